@@ -1,0 +1,116 @@
+// Package engine runs analytic SQL in an in-process DuckDB, and spells values
+// for it. It keeps no data: queries read Parquet files and write new ones.
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// Options size an engine.
+type Options struct {
+	// Memory is the most bytes that queries hold before they spill to SpillDir.
+	Memory   int64
+	SpillDir string
+	// Threads is how many threads share one query. With 1, each query runs on
+	// its caller's thread, and several callers run side by side.
+	Threads int
+}
+
+// Engine is one DuckDB instance. It is safe for concurrent use.
+type Engine struct{ db *sql.DB }
+
+// Open starts an engine.
+func Open(o Options) (*Engine, error) {
+	settings := url.Values{
+		"threads":                      {strconv.Itoa(o.Threads)},
+		"memory_limit":                 {fmt.Sprintf("%dB", o.Memory)},
+		"temp_directory":               {o.SpillDir},
+		"autoinstall_known_extensions": {"false"},
+		"autoload_known_extensions":    {"false"},
+		// The operating system caches files already, outside the memory limit.
+		"enable_external_file_cache": {"false"},
+	}
+	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("start DuckDB: %w", err)
+	}
+	e := &Engine{db: sql.OpenDB(connector)}
+	if err := e.Exec(context.Background(), "SET GLOBAL TimeZone = 'UTC'"); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+// Close stops the engine.
+func (e *Engine) Close() error { return e.db.Close() }
+
+// Exec runs statements.
+func (e *Engine) Exec(ctx context.Context, statements string, args ...any) error {
+	_, err := e.db.ExecContext(ctx, statements, args...)
+	return explain(ctx, err)
+}
+
+// Each runs a query, scans every row into dest, and then calls visit.
+func (e *Engine) Each(ctx context.Context, query string, dest []any, visit func() error) error {
+	rows, err := e.db.QueryContext(ctx, query)
+	if err != nil {
+		return explain(ctx, err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		if err := visit(); err != nil {
+			return err
+		}
+	}
+	return explain(ctx, rows.Err())
+}
+
+// Column returns the result of a query with one column.
+func Column[T any](ctx context.Context, e *Engine, query string) ([]T, error) {
+	var values []T
+	var value T
+	err := e.Each(ctx, query, []any{&value}, func() error {
+		values = append(values, value)
+		return nil
+	})
+	return values, err
+}
+
+// WriteParquet writes the result of a query to a file, and returns how many rows it has.
+func (e *Engine) WriteParquet(ctx context.Context, query, path string) (int64, error) {
+	result, err := e.db.ExecContext(ctx, fmt.Sprintf(
+		"COPY (%s\n) TO %s (FORMAT parquet, ROW_GROUP_SIZE %d, WRITE_BLOOM_FILTER false)", query, Text(path), RowGroupRows))
+	if err != nil {
+		return 0, explain(ctx, err)
+	}
+	return result.RowsAffected()
+}
+
+// RowGroupRows is the size of a Parquet row group, the least that a reader can skip.
+const RowGroupRows = 61_440
+
+// Session returns a connection of its own, on which temporary objects last.
+func (e *Engine) Session(ctx context.Context) (*sql.Conn, error) { return e.db.Conn(ctx) }
+
+func explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if failure, ok := errors.AsType[*duckdb.Error](err); ok && failure.Type == duckdb.ErrorTypeOutOfMemory {
+		return fmt.Errorf("the work does not fit in memory; raise --memory: %w", err)
+	}
+	return err
+}

@@ -1,0 +1,9 @@
+-- The functions that DuckDB spells in its own way.
+
+CREATE OR REPLACE MACRO micros(t) AS epoch_us(t);
+CREATE OR REPLACE MACRO clock_of(microseconds) AS make_timestamp(microseconds);
+CREATE OR REPLACE MACRO quotient(a, b) AS a // b;
+CREATE OR REPLACE MACRO days_since_1970(d) AS d - DATE '1970-01-01';
+CREATE OR REPLACE MACRO week_list(mon, tue, wed, thu, fri, sat, sun) AS [mon, tue, wed, thu, fri, sat, sun];
+CREATE OR REPLACE MACRO ascending(items) AS list_sort(items);
+CREATE OR REPLACE MACRO descending(items) AS list_reverse_sort(items);

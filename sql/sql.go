@@ -1,0 +1,42 @@
+// Package sql embeds the analytic queries. Each file is one SELECT, in the
+// dialect that DuckDB and Spark share, and names its inputs as plain tables.
+// What the engines spell differently is in macros/.
+//
+// It imports nothing from this module.
+package sql
+
+import (
+	"embed"
+	"path"
+	"strings"
+)
+
+//go:embed day week macros
+var files embed.FS
+
+// Text returns the query in the named file, such as "day/step_day".
+func Text(name string) string {
+	text, err := files.ReadFile(name + ".sql")
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+// DuckDBMacros returns the statements that define the queries' functions in DuckDB.
+func DuckDBMacros() string { return Text("macros/duckdb") + Text("macros/shared") }
+
+// Step is a named query that later steps may read.
+type Step struct{ Name, Query string }
+
+// Model returns the named file as a step called by the file's own name.
+func Model(name string) Step { return Step{path.Base(name), Text(name)} }
+
+// With joins steps into one statement that ends in query.
+func With(steps []Step, query string) string {
+	named := make([]string, len(steps))
+	for i, step := range steps {
+		named[i] = step.Name + " AS (\n" + step.Query + "\n)"
+	}
+	return "WITH " + strings.Join(named, ",\n") + "\n" + query
+}

@@ -1,0 +1,42 @@
+-- One row per user and week with a main sleep.
+WITH night AS (
+  SELECT ssoid, day, monday_of(day) AS weekStart, weekday_of(day) AS weekday,
+         asleep_min, whole(asleep_min) AS asleep, in_bed_min, deep_min, light_min, rem_min,
+         micros(bedtime) AS bed, micros(wake_time) AS wake, quotient(micros(bedtime) + micros(wake_time), 2) AS middle
+  FROM user_day WHERE asleep_min IS NOT NULL
+), yesterday AS (
+  -- Each sleep but Sunday's, moved on to the next day.
+  SELECT ssoid, day + 1 AS day, bed + hours(24) AS bed_before, wake + hours(24) AS wake_before FROM night WHERE weekday < 6
+), placed AS (
+  SELECT night.*,
+         sin(angle(bed)) AS bed_sin, cos(angle(bed)) AS bed_cos, sin(angle(wake)) AS wake_sin, cos(angle(wake)) AS wake_cos,
+         sin(angle(middle)) AS middle_sin, cos(angle(middle)) AS middle_cos,
+         -- The middle lies from 21:00 to 09:00.
+         (middle + hours(3)) % hours(24) < hours(12) AS at_night,
+         -- The minutes that lie between bedtime and waking on just one of the two days.
+         in_minutes(wake - bed + wake_before - bed_before
+                    - 2 * greatest(0, least(wake, wake_before) - greatest(bed, bed_before))) AS mismatch
+  FROM night LEFT JOIN yesterday USING (ssoid, day)
+), summed AS (
+  SELECT ssoid, weekStart, count(*) AS sleep_nights,
+         whole(avg(asleep_min)) AS sleep_asleepMeanMin, whole(avg(in_bed_min)) AS sleep_inBedMeanMin,
+         tenths(100 * sum(asleep_min) FILTER (WHERE in_bed_min IS NOT NULL) / sum(in_bed_min)) AS sleep_efficiencyPct,
+         whole(nullif(avg(deep_min), 0)) AS sleep_deepMeanMin, whole(nullif(avg(light_min), 0)) AS sleep_lightMeanMin,
+         whole(nullif(avg(rem_min), 0)) AS sleep_remMeanMin,
+         mean_minute(avg(bed_sin), avg(bed_cos)) AS bed_minute, mean_minute(avg(wake_sin), avg(wake_cos)) AS wake_minute,
+         CASE WHEN count(mismatch) >= 2 THEN whole(100 - 200 * avg(mismatch) / 1440) END AS sleep_regularity,
+         abs(mean_minute(avg(middle_sin) FILTER (WHERE weekday >= 5), avg(middle_cos) FILTER (WHERE weekday >= 5))
+           - mean_minute(avg(middle_sin) FILTER (WHERE weekday < 5), avg(middle_cos) FILTER (WHERE weekday < 5))) AS arc,
+         week_list(
+           max(asleep) FILTER (WHERE weekday = 0), max(asleep) FILTER (WHERE weekday = 1),
+           max(asleep) FILTER (WHERE weekday = 2), max(asleep) FILTER (WHERE weekday = 3),
+           max(asleep) FILTER (WHERE weekday = 4), max(asleep) FILTER (WHERE weekday = 5),
+           max(asleep) FILTER (WHERE weekday = 6)) AS sleep_daily,
+         count(*) FILTER (WHERE at_night) AS _nights,
+         sum(bed_sin) FILTER (WHERE at_night) AS _bed_sin, sum(bed_cos) FILTER (WHERE at_night) AS _bed_cos,
+         sum(wake_sin) FILTER (WHERE at_night) AS _wake_sin, sum(wake_cos) FILTER (WHERE at_night) AS _wake_cos
+  FROM placed GROUP BY ssoid, weekStart
+)
+SELECT summed.*, hh_mm(whole(bed_minute)) AS sleep_bedtime, hh_mm(whole(wake_minute)) AS sleep_wakeTime,
+       whole(least(arc, 1440 - arc)) AS sleep_socialJetLagMin
+FROM summed

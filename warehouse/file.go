@@ -1,0 +1,185 @@
+package warehouse
+
+import (
+	"cmp"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"healthctl/internal/calendar"
+)
+
+const (
+	// The folder above decides whether a group can reach these.
+	tableDirMode = 0o750 | fs.ModeSetgid
+	fileMode     = 0o440
+)
+
+// Range is the values from First to Last, both included.
+type Range[T cmp.Ordered] struct {
+	First T `json:"first"`
+	Last  T `json:"last"`
+}
+
+// Meets reports whether r and other share a value.
+func (r Range[T]) Meets(other Range[T]) bool { return r.First <= other.Last && other.First <= r.Last }
+
+// Hull returns the least range that holds both r and other.
+func (r Range[T]) Hull(other Range[T]) Range[T] {
+	return Range[T]{min(r.First, other.First), max(r.Last, other.Last)}
+}
+
+// include widens r, which is nil while it holds nothing.
+func include[T cmp.Ordered](r *Range[T], other Range[T]) *Range[T] {
+	if r != nil {
+		other = r.Hull(other)
+	}
+	return &other
+}
+
+// Span is a stretch of time.
+type Span = Range[calendar.Micros]
+
+// Days is a run of dates.
+type Days = Range[calendar.Day]
+
+// SpanOf returns the time that the days cover.
+func SpanOf(d Days) Span { return Span{d.First.Start(), d.Last.End()} }
+
+// DaysOf returns the days that a span touches.
+func DaysOf(s Span) Days { return Days{s.First.Day(), s.Last.Day()} }
+
+// File is a Parquet file of a table. It has at most one row for a key.
+type File struct {
+	Name  string
+	Table string
+	Rows  int64
+	Bytes int64
+	// Columns lists the columns that the file has, separated by commas.
+	Columns string
+	// Commits, Owners and Time bound its rows. Where a table has no owner or no
+	// time, the range holds just the zero value.
+	Commits Range[Commit]
+	Owners  Range[string]
+	Time    Span
+	// Deletions says whether any row removes its key.
+	Deletions bool
+}
+
+func (w *Warehouse) path(f File) string { return filepath.Join(w.dir, tablesDir, f.Table, f.Name) }
+
+// mayShareKeys is false for files that are known to have no key in common.
+func (f File) mayShareKeys(other File) bool {
+	return f.Time.Meets(other.Time) && f.Owners.Meets(other.Owners)
+}
+
+// RowsPerDay estimates the rows on each day that the file spans.
+func (f File) RowsPerDay() float64 {
+	days := DaysOf(f.Time)
+	return float64(f.Rows) / float64(days.Last-days.First+1)
+}
+
+// Region is a part of a table. The zero Region is all of it.
+type Region struct {
+	// From and Before bound the owners; empty means unbounded.
+	From, Before string
+	// Time bounds the table's time column.
+	Time *Span
+}
+
+// During returns the part of r that lies in span.
+func (r Region) During(span Span) Region {
+	r.Time = &span
+	return r
+}
+
+func (r Region) holds(owners Range[string], span Span) bool {
+	return owners.Last >= r.From && (r.Before == "" || owners.First < r.Before) && (r.Time == nil || r.Time.Meets(span))
+}
+
+// layers sorts files by how their rows must be read.
+type layers struct {
+	// alone share no key with any other file.
+	alone []File
+	// base share no key with each other, but may with patches.
+	base    []File
+	patches []File
+	// ordered says that every patch is newer than each base file that it meets.
+	ordered bool
+}
+
+// layer puts the large files below the small ones, so that reading compares
+// most rows with a small set of keys and ranks only the few that are left.
+func layer(t *Table, files []File) layers {
+	if len(t.Key) == 0 {
+		return layers{alone: files}
+	}
+	met := meetings(files)
+	order := indexes(len(files))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(files[b].Rows, files[a].Rows) })
+	l := layers{ordered: true}
+	isBase := make([]bool, len(files))
+	for _, i := range order {
+		below := filter(met[i], func(j int) bool { return isBase[j] })
+		switch {
+		case len(met[i]) == 0:
+			l.alone = append(l.alone, files[i])
+		case len(below) == 0:
+			isBase[i] = true
+			l.base = append(l.base, files[i])
+		default:
+			l.patches = append(l.patches, files[i])
+		}
+	}
+	for i, f := range files {
+		if isBase[i] && slices.ContainsFunc(met[i], func(j int) bool { return files[j].Commits.First <= f.Commits.Last }) {
+			l.ordered = false
+		}
+	}
+	return l
+}
+
+// meetings lists, for each file, the others that may share a key with it.
+func meetings(files []File) [][]int {
+	order := indexes(len(files))
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(files[a].Time.First, files[b].Time.First) })
+	met := make([][]int, len(files))
+	for n, i := range order {
+		for _, j := range order[n+1:] {
+			if files[j].Time.First > files[i].Time.Last {
+				break
+			}
+			if files[i].mayShareKeys(files[j]) {
+				met[i], met[j] = append(met[i], j), append(met[j], i)
+			}
+		}
+	}
+	return met
+}
+
+func indexes(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// CountRows adds up the files' rows, replaced ones included.
+func CountRows(files []File) int64 {
+	var rows int64
+	for _, f := range files {
+		rows += f.Rows
+	}
+	return rows
+}

@@ -1,0 +1,136 @@
+package warehouse
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// A lease is a locked file that says "still here". It pins a snapshot, and it
+// owns the files whose names start with its own. The operating system ends the
+// lock with its process, so a killed process leaves nothing that blocks others.
+type lease struct {
+	name string // the pinned commit, a dash, and a random part
+	path string // without leaseSuffix; also the scratch folder
+	lock *flock.Flock
+}
+
+const (
+	leaseSuffix = ".lock"
+	// unpinned is the commit of a lease that keeps no retired file alive.
+	unpinned Commit = math.MaxInt64
+)
+
+func (w *Warehouse) leasePath(name string) string { return filepath.Join(w.dir, leasesDir, name) }
+
+// lease takes a new lease, which keeps every file retired after the pinned commit.
+func (w *Warehouse) lease(pinned Commit) (*lease, error) {
+	for {
+		name := fmt.Sprintf("%d-%s", pinned, strings.ToLower(rand.Text()[:12]))
+		l := &lease{name: name, path: w.leasePath(name)}
+		l.lock = flock.New(l.path + leaseSuffix)
+		if err := l.lock.Lock(); err != nil {
+			return nil, err
+		}
+		// The owner's jobs must be able to test an analyst's lock, whatever the umask.
+		err := os.Chmod(l.lock.Path(), 0o644)
+		if err == nil {
+			return l, nil
+		}
+		_ = l.lock.Unlock()
+		// It is gone if a clean-up came between its making and its locking.
+		if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+}
+
+func (l *lease) scratchDir() (string, error) {
+	if err := os.MkdirAll(l.path, 0o700); err != nil {
+		return "", err
+	}
+	return l.path, nil
+}
+
+func (l *lease) release() error {
+	return errors.Join(os.RemoveAll(l.path), removeFile(l.lock.Path()), l.lock.Unlock())
+}
+
+// claim locks the named lease if its process is gone, and returns nil if it is not.
+func (w *Warehouse) claim(name string) (*lease, error) {
+	l := &lease{name: name, path: w.leasePath(name)}
+	l.lock = flock.New(l.path+leaseSuffix, flock.SetFlag(os.O_RDONLY))
+	free, err := l.lock.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	}
+	if !free {
+		return nil, err
+	}
+	return l, nil
+}
+
+// alive reports whether the named lease's process still holds it.
+func (w *Warehouse) alive(name string) (bool, error) {
+	l, err := w.claim(name)
+	if l == nil {
+		return true, err
+	}
+	return false, l.lock.Unlock()
+}
+
+func pinnedBy(name string) Commit {
+	number, _, _ := strings.Cut(name, "-")
+	pinned, _ := strconv.ParseInt(number, 10, 64)
+	return Commit(pinned)
+}
+
+// ErrBusy says that another process is doing the same job.
+var ErrBusy = errors.New("is already running")
+
+// Unlock ends a lock.
+type Unlock func()
+
+func (w *Warehouse) namedLock(name string) (*flock.Flock, Unlock) {
+	lock := flock.New(PrivatePath(w.dir, strings.ReplaceAll(name, " ", "-")+leaseSuffix))
+	return lock, func() { _ = lock.Unlock() }
+}
+
+// TryLock makes this process the only one doing a job, or fails with ErrBusy.
+func (w *Warehouse) TryLock(job string) (Unlock, error) {
+	lock, unlock := w.namedLock(job)
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !locked {
+		return nil, fmt.Errorf("another %s %w in %s", job, ErrBusy, w.dir)
+	}
+	return unlock, nil
+}
+
+// Lock waits until this process is the only one doing a job.
+func (w *Warehouse) Lock(ctx context.Context, job string) (Unlock, error) {
+	lock, unlock := w.namedLock(job)
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func removeFile(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package warehouse
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+)
+
+// Rows returns a query for the current rows of t in a region.
+func (s *Snapshot) Rows(t *Table, r Region) string {
+	return fmt.Sprintf("SELECT %s FROM (%s) WHERE NOT %s", Names(s.Columns(t)), s.latest(t, s.Files(t, r), r), DeletedColumn)
+}
+
+// Changes returns a query for the keys in a region that changed after a commit,
+// each with its latest row, CommitColumn and DeletedColumn. Of a patched table,
+// only the key is sure to be whole.
+func (s *Snapshot) Changes(t *Table, r Region, since Commit) string {
+	return fmt.Sprintf("SELECT * FROM (%s) WHERE %s > %d", s.latest(t, s.Changed(t, r, since), r), CommitColumn, since)
+}
+
+// latest returns a query for the winning row of each key in the files, deletions included.
+func (s *Snapshot) latest(t *Table, files []File, r Region) string {
+	l := layer(t, files)
+	if len(l.patches) == 0 {
+		return s.stored(t, l.alone, r)
+	}
+	base, contested := s.stored(t, l.base, r), "SELECT * FROM patches"
+	if t.Patched || !l.ordered {
+		contested += fmt.Sprintf(" UNION ALL SELECT * FROM (%s) SEMI JOIN patches USING (%s)", base, t.keyList())
+	}
+	query := fmt.Sprintf("WITH patches AS (%s) SELECT * FROM (%s) ANTI JOIN patches USING (%s) UNION ALL %s",
+		s.stored(t, l.patches, r), base, t.keyList(), s.winners(t, contested))
+	if len(l.alone) > 0 {
+		query += " UNION ALL " + s.stored(t, l.alone, r)
+	}
+	return query
+}
+
+// winners returns a query that settles each key among its versions.
+func (s *Snapshot) winners(t *Table, versions string) string {
+	if !t.Patched {
+		return fmt.Sprintf("SELECT * FROM (SELECT * FROM (%s) QUALIFY row_number() OVER (PARTITION BY %s ORDER BY %s DESC) = 1)",
+			versions, t.keyList(), CommitColumn)
+	}
+	separator := engine.Text(clearedSeparator)
+	values := engine.List(s.Columns(t), func(c Column) string {
+		name := engine.Name(c.Name)
+		if slices.Contains(t.Key, c.Name) {
+			return name
+		}
+		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR list_has_any(string_split(%[3]s, %[4]s), [%[5]s, %[6]s]))",
+			name, CommitColumn, clearedColumn, separator, engine.Text(clearsAll), engine.Text(c.Name))
+	})
+	return fmt.Sprintf(`SELECT %[1]s, max(%[2]s), arg_max(%[3]s, %[2]s),
+		array_to_string(list_distinct(string_split(string_agg(%[4]s, %[5]s), %[5]s)), %[5]s) FROM (%[6]s) GROUP BY %[7]s`,
+		values, CommitColumn, DeletedColumn, clearedColumn, separator, versions, t.keyList())
+}
+
+// stored returns a query for the files' rows as they are, with every column of the table.
+func (s *Snapshot) stored(t *Table, files []File, r Region) string {
+	columns := append(s.Columns(t), t.bookkeeping()...)
+	if len(files) == 0 {
+		return "SELECT " + project(columns, nil) + " WHERE false"
+	}
+	alike := map[string][]File{}
+	for _, f := range files {
+		alike[f.Columns] = append(alike[f.Columns], f)
+	}
+	var parts []string
+	for _, layout := range slices.Sorted(maps.Keys(alike)) {
+		parts = append(parts, s.storedAlike(t, columns, alike[layout], r))
+	}
+	return strings.Join(parts, " UNION ALL ")
+}
+
+func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Region) string {
+	values := map[string]string{}
+	for name := range strings.SplitSeq(files[0].Columns, ",") {
+		values[name] = engine.Name(name)
+	}
+	if _, stored := values[CommitColumn]; !stored {
+		commits := engine.List(files, func(f File) string { return fmt.Sprint(f.Commits.Last) })
+		values[CommitColumn] = fmt.Sprintf("CAST([%s] AS BIGINT[])[CAST(file_index AS BIGINT) + 1]", commits)
+	}
+	if !slices.ContainsFunc(files, func(f File) bool { return f.Deletions }) {
+		delete(values, DeletedColumn)
+	}
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = s.w.path(f)
+	}
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", project(columns, values), engine.ReadParquet(paths...), r.Condition(t))
+}
+
+// project returns a select list that takes each column from values, where it is there.
+func project(columns []Column, values map[string]string) string {
+	return engine.List(columns, func(c Column) string {
+		value, present := values[c.Name]
+		if !present {
+			value = c.absent()
+		}
+		return value + " AS " + engine.Name(c.Name)
+	})
+}
+
+// Condition returns the SQL that is true of t's rows in the region.
+func (r Region) Condition(t *Table) string {
+	terms := []string{"true"}
+	if r.From != "" {
+		terms = append(terms, engine.Name(t.Owner)+" >= "+engine.Text(r.From))
+	}
+	if r.Before != "" {
+		terms = append(terms, engine.Name(t.Owner)+" < "+engine.Text(r.Before))
+	}
+	if r.Time != nil && t.Time != "" {
+		first, last := engine.Instant(r.Time.First), engine.Instant(r.Time.Last)
+		if t.Columns[t.Index(t.Time)].Type == Date {
+			first, last = engine.Date((r.Time.First + calendar.FullDay - 1).Day()), engine.Date(r.Time.Last.Day())
+		}
+		terms = append(terms, fmt.Sprintf("%s BETWEEN %s AND %s", engine.Name(t.Time), first, last))
+	}
+	return strings.Join(terms, " AND ")
+}

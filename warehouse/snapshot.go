@@ -1,0 +1,137 @@
+package warehouse
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+
+	"healthctl/internal/sqlite"
+)
+
+// Snapshot is the state of some tables at one commit. Its files stay on disk
+// until it is closed, whatever writers do meanwhile.
+type Snapshot struct {
+	Position Position
+
+	w       *Warehouse
+	lease   *lease
+	serial  *atomic.Int64 // numbers the files that the lease owns
+	files   map[string][]File
+	traits  map[string]Traits
+	cursors map[string]map[string]Commit // by table, then job
+}
+
+// Snapshot pins the present state of the tables.
+func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, error) {
+	// The pin is taken before the files are listed, and at no later commit,
+	// so that a clean-up either sees it or has retired nothing that is listed.
+	var before Position
+	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &before) }); err != nil {
+		return nil, err
+	}
+	lease, err := w.lease(before.Commit)
+	if err != nil {
+		return nil, err
+	}
+	s := &Snapshot{w: w, lease: lease, serial: new(atomic.Int64),
+		files: map[string][]File{}, traits: map[string]Traits{}, cursors: map[string]map[string]Commit{}}
+	if err := s.read(ctx, tables); err != nil {
+		return nil, errors.Join(err, lease.release())
+	}
+	return s, nil
+}
+
+// Close lets the snapshot's files go.
+func (s *Snapshot) Close() error { return s.lease.release() }
+
+func (w *Warehouse) readPosition(c *sqlite.Tx, p *Position) error {
+	p.Warehouse = w.id
+	return c.Get("SELECT number, stamp FROM commits ORDER BY number DESC LIMIT 1", nil, &p.Commit, &p.Stamp)
+}
+
+func (s *Snapshot) read(ctx context.Context, tables []*Table) error {
+	return s.w.catalog.Read(ctx, func(c *sqlite.Tx) error {
+		for _, t := range tables {
+			if err := s.readTable(c, t.Name); err != nil {
+				return err
+			}
+		}
+		return s.w.readPosition(c, &s.Position)
+	})
+}
+
+func (s *Snapshot) readTable(c *sqlite.Tx, table string) (err error) {
+	if s.traits[table], err = readTraits(c, table); err != nil {
+		return err
+	}
+	s.files[table], s.cursors[table] = nil, map[string]Commit{}
+	var f File
+	if err := c.Each("SELECT "+fileColumns+" FROM files WHERE table_name = ? AND retired IS NULL ORDER BY last_commit, name",
+		sqlite.Args{table}, f.fields(), func() error {
+			s.files[table] = append(s.files[table], f)
+			return nil
+		}); err != nil {
+		return err
+	}
+	var job string
+	var position Commit
+	return c.Each("SELECT job, position FROM cursors WHERE table_name = ?", sqlite.Args{table}, []any{&job, &position}, func() error {
+		s.cursors[table][job] = position
+		return nil
+	})
+}
+
+const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions"
+
+// fields points at f's fields, in the order of fileColumns.
+func (f *File) fields() []any {
+	return []any{&f.Name, &f.Table, &f.Rows, &f.Bytes, &f.Columns, &f.Commits.First, &f.Commits.Last,
+		&f.Owners.First, &f.Owners.Last, &f.Time.First, &f.Time.Last, &f.Deletions}
+}
+
+func readTraits(c *sqlite.Tx, table string) (Traits, error) {
+	var traits Traits
+	text := []byte("{}")
+	if err := c.Get("SELECT value FROM traits WHERE table_name = ?", sqlite.Args{table}, &text); err != nil {
+		return traits, err
+	}
+	return traits, json.Unmarshal(text, &traits)
+}
+
+// Files returns the files of t that may have rows in the region.
+func (s *Snapshot) Files(t *Table, r Region) []File {
+	files, pinned := s.files[t.Name]
+	if !pinned {
+		panic("warehouse: table " + t.Name + " is not in the snapshot")
+	}
+	return filter(files, func(f File) bool { return r.holds(f.Owners, f.Time) })
+}
+
+// Changed returns those of t's files in the region that have rows above a commit.
+func (s *Snapshot) Changed(t *Table, r Region, since Commit) []File {
+	return filter(s.Files(t, r), func(f File) bool { return f.Commits.Last > since })
+}
+
+// Traits returns what t's files have shown of it.
+func (s *Snapshot) Traits(t *Table) Traits { return s.traits[t.Name] }
+
+// Cursor returns the commit up to which a job has dealt with t's changes.
+func (s *Snapshot) Cursor(job string, t *Table) Commit { return s.cursors[t.Name][job] }
+
+// Columns returns t's declared columns, and then its attributes.
+func (s *Snapshot) Columns(t *Table) []Column {
+	columns := t.Columns[:len(t.Columns):len(t.Columns)]
+	for _, a := range s.Traits(t).Attributes {
+		columns = append(columns, Column{Name: a.Name, Type: Text})
+	}
+	return columns
+}
+
+// ScratchPath returns a new path for a file that need not outlive the snapshot.
+func (s *Snapshot) ScratchPath(extension string) (string, error) {
+	dir, err := s.lease.scratchDir()
+	return filepath.Join(dir, fmt.Sprint(s.serial.Add(1), extension)), err
+}

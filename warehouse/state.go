@@ -1,0 +1,75 @@
+package warehouse
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/sqlite"
+)
+
+// State reads the named JSON value into value, which stays as it is when there is none.
+func (w *Warehouse) State(ctx context.Context, name string, value any) error {
+	return w.catalog.Read(ctx, func(c *sqlite.Tx) error { return readState(c, name, value) })
+}
+
+func readState(c *sqlite.Tx, name string, value any) error {
+	var text []byte
+	if err := c.Get("SELECT value FROM states WHERE name = ?", sqlite.Args{name}, &text); err != nil || text == nil {
+		return err
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return fmt.Errorf("the catalog's entry %q is damaged: %w", name, err)
+	}
+	return nil
+}
+
+func writeState(c *sqlite.Tx, name string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return c.Exec("INSERT OR REPLACE INTO states VALUES (?, ?)", name, string(text))
+}
+
+const zoneState = "timezone"
+
+// Zone returns the time zone that was chosen for the warehouse, or nil.
+func (w *Warehouse) Zone(ctx context.Context) (*time.Location, error) {
+	var name string
+	if err := w.State(ctx, zoneState, &name); err != nil || name == "" {
+		return nil, err
+	}
+	return calendar.LoadZone(name)
+}
+
+// RememberZone makes zone the warehouse's own.
+func (w *Warehouse) RememberZone(ctx context.Context, zone *time.Location) error {
+	known, err := w.Zone(ctx)
+	if err != nil || known != nil && known.String() == zone.String() {
+		return err
+	}
+	return w.catalog.Write(ctx, func(c *sqlite.Tx) error { return writeState(c, zoneState, zone.String()) })
+}
+
+// Commit numbers the warehouse's changes, in the order in which they took effect.
+type Commit int64
+
+// Position is a point in one warehouse's history. An outside destination keeps
+// one, to say how far it has been written.
+type Position struct {
+	Warehouse string `json:"warehouse"`
+	Commit    Commit `json:"commit"`
+	Stamp     string `json:"stamp"`
+}
+
+// Passed reports whether p is a point in this warehouse's own past.
+func (w *Warehouse) Passed(ctx context.Context, p Position) (bool, error) {
+	var stamp string
+	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
+		return c.Get("SELECT stamp FROM commits WHERE number = ?", sqlite.Args{p.Commit}, &stamp)
+	})
+	return p.Warehouse == w.id && stamp == p.Stamp, err
+}

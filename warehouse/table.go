@@ -1,0 +1,149 @@
+package warehouse
+
+import (
+	"cmp"
+	"slices"
+
+	"healthctl/internal/engine"
+)
+
+// Type is a column's SQL type.
+type Type string
+
+// The types of stored columns. A Writer takes all but the list.
+const (
+	Text      Type = "VARCHAR"
+	Int       Type = "BIGINT"
+	Float     Type = "DOUBLE"
+	Bool      Type = "BOOLEAN"
+	Date      Type = "DATE"
+	Timestamp Type = "TIMESTAMP" // a reading of some clock
+	Instant   Type = "TIMESTAMPTZ"
+	IntList   Type = "BIGINT[]"
+)
+
+// Widen returns the narrowest type that holds values of both t and other.
+// The empty type holds nothing.
+func (t Type) Widen(other Type) Type {
+	both := func(a, b Type) bool { return t == a && other == b || t == b && other == a }
+	switch {
+	case t == "" || t == other:
+		return other
+	case other == "":
+		return t
+	case both(Int, Float):
+		return Float
+	case both(Date, Timestamp):
+		return Timestamp
+	}
+	return Text
+}
+
+// Column is a stored column.
+type Column struct {
+	Name string
+	Type Type
+	// Filled says that the column is never NULL. A file may leave it out when
+	// it is zero throughout, as it may any other column that is NULL throughout.
+	Filled bool
+	// Meaning is what the column holds, with its unit, for people.
+	Meaning string
+}
+
+// absent returns the SQL for the column's value in a file that leaves it out.
+func (c Column) absent() string {
+	zero := "NULL"
+	if c.Filled {
+		zero = cmp.Or(map[Type]string{Text: "''", Bool: "false", Int: "0", Float: "0"}[c.Type], "'1970-01-01 00:00:00+00'")
+	}
+	return "CAST(" + zero + " AS " + string(c.Type) + ")"
+}
+
+// The columns that the warehouse adds to every table.
+const (
+	// CommitColumn is the commit that stored the row. New files leave it to the
+	// catalog, since their number is not known until they commit.
+	CommitColumn = "_commit"
+	// DeletedColumn marks a row that removes its key.
+	DeletedColumn = "_deleted"
+	// clearedColumn names the columns that a patch sets to NULL, or clearsAll.
+	clearedColumn = "_cleared"
+
+	clearsAll        = "*"
+	clearedSeparator = "|"
+)
+
+// Table declares a table. The warehouse learns of it with its first file.
+type Table struct {
+	Name    string
+	Meaning string
+	Columns []Column
+	// Key names the columns that identify a row; it includes Owner and Time.
+	// A table without a key keeps every row.
+	Key []string
+	// Owner names the text column by which rows are ordered and sharded, if any.
+	Owner string
+	// Time names the date or instant column by whose day rows are filed, if any.
+	Time string
+	// Offsets names columns of minutes between UTC and a local clock. Their
+	// range is kept, to tell which local days a stretch of time can touch.
+	Offsets []string
+	// Patched says that a row updates only the columns that it carries.
+	Patched bool
+	// Open says that rows may bring further columns, called attributes.
+	Open bool
+	// KeepsDeletions is for a table that destinations outside the warehouse
+	// follow, since the warehouse cannot know how far they all are.
+	KeepsDeletions bool
+}
+
+// Index returns the position of the named column, or -1.
+func (t *Table) Index(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// bookkeeping returns the columns that the warehouse adds to t.
+func (t *Table) bookkeeping() []Column {
+	columns := []Column{{Name: CommitColumn, Type: Int, Filled: true}, {Name: DeletedColumn, Type: Bool, Filled: true}}
+	if t.Patched {
+		columns = append(columns, Column{Name: clearedColumn, Type: Text})
+	}
+	return columns
+}
+
+func (t *Table) keyList() string { return engine.List(t.Key, engine.Name) }
+
+// Names returns the columns' names as an SQL list.
+func Names(columns []Column) string {
+	return engine.List(columns, func(c Column) string { return engine.Name(c.Name) })
+}
+
+// Attribute is a column that rows brought to an open table. It is stored as
+// text, so that nothing is lost when a later value widens its type.
+type Attribute struct {
+	Name string `json:"name"`
+	Type Type   `json:"type"`
+}
+
+// Traits is what a table's files have taught about it. They only ever widen,
+// so they also cover rows that have since been replaced.
+type Traits struct {
+	Attributes []Attribute `json:"attributes,omitempty"`
+	// Offsets is the range of the table's offset columns, in minutes.
+	Offsets *Range[int64] `json:"offsets,omitempty"`
+}
+
+func (t Traits) widen(other Traits) Traits {
+	t.Attributes = slices.Clone(t.Attributes)
+	for _, a := range other.Attributes {
+		if i := slices.IndexFunc(t.Attributes, func(known Attribute) bool { return known.Name == a.Name }); i >= 0 {
+			t.Attributes[i].Type = t.Attributes[i].Type.Widen(a.Type)
+		} else {
+			t.Attributes = append(t.Attributes, a)
+		}
+	}
+	if other.Offsets != nil {
+		t.Offsets = include(t.Offsets, *other.Offsets)
+	}
+	return t
+}

@@ -1,0 +1,73 @@
+package tables
+
+import (
+	"slices"
+
+	"healthctl/warehouse"
+)
+
+func perDay(name, meaning string, groups ...[]column) *warehouse.Table {
+	return &warehouse.Table{
+		Name: name, Meaning: meaning, Key: []string{SSOID, Day}, Owner: SSOID, Time: Day,
+		Columns: append([]column{ssoid, filled(date(Day, "the local date"))}, slices.Concat(groups...)...),
+	}
+}
+
+var (
+	stepColumns  = []column{whole("steps", "steps; NULL on a day that was not worn"), distance, energy}
+	totalEnergy  = number("total_kcal", "all energy burned, kcal")
+	sleepColumns = []column{
+		number("asleep_min", "time asleep in the main sleep that ended on this day, minutes"),
+		number("in_bed_min", "its time in bed, minutes"),
+		number("deep_min", "its deep sleep, minutes"),
+		number("light_min", "its light sleep, minutes"),
+		number("rem_min", "its REM sleep, minutes"),
+		clock("bedtime", "when it began, on the local clock"),
+		clock("wake_time", "when it ended, on the local clock"),
+		whole("naps", "other sleeps of at least 15 minutes"),
+		number("nap_min", "time asleep in them, minutes"),
+	}
+	spo2Columns = []column{
+		whole("spo2_samples", "blood-oxygen samples"),
+		number("spo2_mean", "their mean, percent"),
+		number("spo2_min", "the lowest, percent"),
+		whole("spo2_below90", "samples below 90 percent"),
+	}
+	snoreColumns = []column{
+		number("snore_min", "snoring from 18:00 the day before, minutes"),
+		number("snore_max_db", "the loudest of it, decibels"),
+	}
+	resting        = number("resting_bpm", "resting heart rate, beats a minute")
+	heartColumns   = []column{resting, number("max_bpm", "highest heart rate, beats a minute")}
+	active         = number("active_min", "active minutes, with vigorous ones counted twice")
+	workoutColumns = []column{
+		whole("workouts", "workouts, with overlapping ones counted once"),
+		number("workout_min", "their length, minutes"),
+		number("workout_distance_m", "their distance, metres"),
+		number("workout_kcal", "their energy, kcal"),
+		number("longest_workout_min", "the longest, minutes"),
+	}
+)
+
+// Each raw table folds into a table of days of its own, so that a change to
+// one recomputes nothing of the others, and its days outlive its rows.
+var (
+	StepDay    = perDay("step_day", "", stepColumns)
+	SleepDay   = perDay("sleep_day", "", sleepColumns, []column{number("all_asleep_min", "")})
+	SpO2Day    = perDay("spo2_day", "", spo2Columns)
+	HeartDay   = perDay("heart_day", "", heartColumns)
+	SnoreDay   = perDay("snore_day", "", snoreColumns)
+	WorkoutDay = byType(perDay("workout_day", "", workoutColumns, []column{number("farthest_m", "")}))
+	TotalDay   = perDay("total_day", "", stepColumns, []column{totalEnergy, active, number("asleep_min", ""), number("in_bed_min", ""), resting})
+
+	Folds = []*warehouse.Table{StepDay, SleepDay, SpO2Day, HeartDay, SnoreDay, WorkoutDay, TotalDay}
+)
+
+func byType(t *warehouse.Table) *warehouse.Table {
+	t.Columns, t.Key = append(t.Columns, filled(text("type", ""))), append(t.Key, "type")
+	return t
+}
+
+// UserDay merges the folds.
+var UserDay = perDay("user_day", "one row per user and local day, with all devices merged",
+	stepColumns, []column{totalEnergy}, sleepColumns, spo2Columns, snoreColumns, heartColumns, []column{active}, workoutColumns)

@@ -1,0 +1,167 @@
+// Package tables declares the built-in tables: the raw rows that come in, and
+// the days and weeks that are computed from them. It imports only the warehouse.
+package tables
+
+import (
+	"slices"
+	"strings"
+
+	"healthctl/warehouse"
+)
+
+// Columns that many tables share.
+const (
+	SSOID  = "ssoid"
+	Device = "device"
+	Day    = "day"
+	// Variant tells apart rows that would otherwise share a key: the layers of
+	// sleep, local times that a clock change skipped, and events without an id.
+	Variant = "_variant"
+)
+
+type column = warehouse.Column
+
+func text(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Text, Meaning: meaning}
+}
+func whole(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Int, Meaning: meaning}
+}
+func number(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Float, Meaning: meaning}
+}
+func date(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Date, Meaning: meaning}
+}
+func boolean(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Bool, Meaning: meaning}
+}
+func instant(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Instant, Meaning: meaning}
+}
+func clock(name, meaning string) column {
+	return column{Name: name, Type: warehouse.Timestamp, Meaning: meaning}
+}
+
+func filled(c column) column {
+	c.Filled = true
+	return c
+}
+
+// OffsetOf names the column of minutes by which an instant's local clock was ahead of UTC.
+func OffsetOf(instant string) string { return "_" + strings.TrimSuffix(instant, "_at") + "_offset" }
+
+// LocalOf names the local clock of an instant, as analysts see it.
+func LocalOf(instant string) string { return strings.TrimSuffix(instant, "_at") + "_local" }
+
+var (
+	ssoid    = filled(text(SSOID, "the user's id"))
+	device   = filled(text(Device, "the device that measured it"))
+	start    = instant("start_at", "when it began")
+	end      = instant("end_at", "when it ended")
+	taken    = instant("ts", "when it was measured")
+	distance = number("distance_m", "distance, metres")
+	energy   = number("active_kcal", "energy burned by moving, kcal")
+)
+
+// timed declares a table of rows that begin at an instant. Rows are keyed by
+// user, by source (a device or an event's id) and by that instant.
+func timed(name, meaning string, source, at column, rest ...column) *warehouse.Table {
+	t := &warehouse.Table{
+		Name: name, Meaning: meaning, Owner: SSOID, Time: at.Name,
+		Key:     []string{SSOID, source.Name, at.Name, Variant},
+		Columns: slices.Concat([]column{ssoid, source, filled(date(Day, "the local date on which it began")), filled(at)}, rest),
+	}
+	for _, c := range t.Columns {
+		if c.Type == warehouse.Instant {
+			t.Offsets = append(t.Offsets, OffsetOf(c.Name))
+			t.Columns = append(t.Columns, filled(whole(OffsetOf(c.Name), "")))
+		}
+	}
+	t.Columns = append(t.Columns, filled(whole(Variant, "")))
+	return t
+}
+
+func withAttributes(t *warehouse.Table) *warehouse.Table {
+	t.Open = true
+	return t
+}
+
+// The tables that rows are loaded into.
+var (
+	Users = withAttributes(&warehouse.Table{
+		Name: "users", Meaning: "one row per user", Key: []string{SSOID}, Owner: SSOID, Patched: true,
+		Columns: []column{
+			ssoid,
+			text("timezone", "IANA time zone, for times that come without an offset"),
+			whole("step_goal", "steps a day that the user aims for"),
+			text("locale", "language, such as zh or en"),
+			text("name", "what to call the user"),
+		},
+	})
+	Steps = timed("steps", "step samples of every device", device, start, end, whole("steps", "steps"), distance, energy)
+	Sleep = timed("sleep", "stretches of sleep, waking or lying in bed, of every device", device, start, end,
+		text("stage", "asleep, light, deep, rem, awake or in_bed"))
+	SpO2      = timed("spo2", "blood-oxygen samples of every device", device, taken, number("percent", "oxygen saturation, percent"))
+	HeartRate = timed("heart_rate", "heart-rate samples of every device", device, taken, number("bpm", "beats a minute"))
+	Snore     = timed("snore", "stretches of snoring, of every device", device, start, end, number("db", "loudness, decibels"))
+	Workouts  = timed("workouts", "workouts of every device", device, start, end, text("type", "run, walk, cycle, …"), distance, energy)
+	Daily     = &warehouse.Table{
+		Name: "daily", Meaning: "day totals that a device computed itself",
+		Key: []string{SSOID, Device, Day}, Owner: SSOID, Time: Day, Patched: true,
+		Columns: []column{
+			ssoid, device, filled(date(Day, "the local date")),
+			whole("steps", "steps"), distance, energy,
+			number("total_kcal", "all energy burned, kcal"),
+			number("moderate_min", "moderate activity, minutes"),
+			number("vigorous_min", "vigorous activity, minutes"),
+			number("asleep_min", "time asleep, minutes"),
+			number("in_bed_min", "time in bed, minutes"),
+			number("resting_bpm", "resting heart rate, beats a minute"),
+		},
+	}
+	Events = withAttributes(timed("events", "what users did", filled(text("id", "the sender's id for the event")),
+		instant("ts", "when it happened"), text("name", "what happened")))
+
+	// Raw lists them in the order in which one ingest loads them: users first, for their zones.
+	Raw = []*warehouse.Table{Users, Steps, Sleep, SpO2, HeartRate, Snore, Workouts, Daily, Events}
+)
+
+// Rejects holds the rows that could not be loaded.
+var Rejects = &warehouse.Table{
+	Name: "rejects", Meaning: "rows that could not be loaded",
+	Columns: []column{
+		text("file", "the file that held the row"),
+		whole("line", "its line in that file, or its number where the format has no lines"),
+		text("reason", "what is wrong with it"),
+		text("text", "the row as it came"),
+		text("table_name", "the table that it was meant for"),
+		text(SSOID, "the user's id, where it could be read"),
+		instant("rejected_at", "when it was rejected"),
+	},
+}
+
+// Names returns the names of some tables.
+func Names(list []*warehouse.Table) []string {
+	names := make([]string, len(list))
+	for i, t := range list {
+		names[i] = t.Name
+	}
+	return names
+}
+
+// Find returns the table of that name in a list, or nil.
+func Find(list []*warehouse.Table, name string) *warehouse.Table {
+	if i := slices.Index(Names(list), name); i >= 0 {
+		return list[i]
+	}
+	return nil
+}
+
+// All returns every built-in table.
+func All() []*warehouse.Table { return slices.Concat(Public(), Folds) }
+
+// Public returns the tables that analysts see, the most useful first.
+func Public() []*warehouse.Table {
+	return slices.Concat([]*warehouse.Table{UserDay, UserWeek, FullWeek}, Raw, []*warehouse.Table{Rejects})
+}

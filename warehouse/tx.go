@@ -1,0 +1,245 @@
+package warehouse
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"healthctl/internal/sqlite"
+)
+
+// ErrConflict says that another commit changed what this one relies on.
+var ErrConflict = errors.New("another process changed the same data")
+
+// Tx gathers files and notes, and commits them all or none. Nobody else sees
+// them before that. Its methods may be called from several goroutines.
+type Tx struct {
+	// Snapshot is the state at which the transaction began.
+	*Snapshot
+
+	mu      sync.Mutex
+	added   []File // in order: a later file's rows beat an earlier one's
+	retired []File
+	learned map[string]Traits
+	notes   []func(*sqlite.Tx) error
+	// loose counts the files that were begun and are not in the catalog.
+	loose int
+}
+
+// Begin starts a transaction that reads the given tables. It may write to any.
+func (w *Warehouse) Begin(ctx context.Context, tables ...*Table) (*Tx, error) {
+	s, err := w.Snapshot(ctx, tables...)
+	if err != nil {
+		return nil, err
+	}
+	return &Tx{Snapshot: s, learned: map[string]Traits{}}, nil
+}
+
+// Close ends the transaction, and removes its files unless it committed.
+func (tx *Tx) Close() error {
+	if tx.loose > 0 {
+		if err := tx.w.removeOrphans(context.Background(), func(lease string) bool { return lease == tx.lease.name }); err != nil {
+			// The lease's file stays, so that a later clean-up tries again.
+			return errors.Join(err, tx.lease.lock.Unlock())
+		}
+	}
+	return tx.Snapshot.Close()
+}
+
+// newFile returns the name and path for another file of t.
+func (tx *Tx) newFile(t *Table) (name, path string, err error) {
+	dir := filepath.Join(tx.w.dir, tablesDir, t.Name)
+	if err = os.Mkdir(dir, 0o700); err == nil {
+		err = os.Chmod(dir, tableDirMode)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", "", err
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.loose++
+	name = fmt.Sprintf("%s.%06d.parquet", tx.lease.name, tx.serial.Add(1))
+	return name, filepath.Join(dir, name), nil
+}
+
+// add takes a finished file into the transaction.
+func (tx *Tx) add(t *Table, name string) error {
+	f, traits, err := tx.w.describe(t, name)
+	if err != nil {
+		return err
+	}
+	if f.Rows == 0 {
+		err = os.Remove(tx.w.path(f))
+	} else {
+		err = errors.Join(os.Chmod(tx.w.path(f), fileMode), syncPath(tx.w.path(f)))
+	}
+	if err != nil {
+		return err
+	}
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if f.Rows == 0 {
+		tx.loose--
+		return nil
+	}
+	at, _ := slices.BinarySearchFunc(tx.added, name, func(f File, name string) int { return compareNames(f.Name, name) })
+	tx.added = slices.Insert(tx.added, at, f)
+	tx.learned[t.Name] = tx.learned[t.Name].widen(traits)
+	return nil
+}
+
+// compareNames orders one lease's files as they were begun.
+func compareNames(a, b string) int {
+	if len(a) != len(b) {
+		return len(a) - len(b)
+	}
+	return strings.Compare(a, b)
+}
+
+// Insert adds the result of a query to t. It must have at most one row for a
+// key, and t's column names and types; DeletedColumn is optional.
+func (tx *Tx) Insert(ctx context.Context, t *Table, query string) error {
+	e, err := tx.w.Engine()
+	if err != nil {
+		return err
+	}
+	name, path, err := tx.newFile(t)
+	if err != nil {
+		return err
+	}
+	if _, err := e.WriteParquet(ctx, query, path); err != nil {
+		return err
+	}
+	return tx.add(t, name)
+}
+
+// Learn records attributes of an open table, or wider types for them.
+func (tx *Tx) Learn(t *Table, attributes []Attribute) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.learned[t.Name] = tx.learned[t.Name].widen(Traits{Attributes: attributes})
+}
+
+func (tx *Tx) note(write func(*sqlite.Tx) error) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	tx.notes = append(tx.notes, write)
+}
+
+// SetState stores a named JSON value with the commit.
+func (tx *Tx) SetState(name string, value any) {
+	tx.note(func(c *sqlite.Tx) error { return writeState(c, name, value) })
+}
+
+// Advance moves a job's cursor on the tables to where the transaction began,
+// so that changes that arrived since are still waiting.
+func (tx *Tx) Advance(job string, tables ...*Table) {
+	position := tx.Position.Commit
+	tx.note(func(c *sqlite.Tx) error {
+		return c.ExecEach("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", len(tables),
+			func(i int) sqlite.Args { return sqlite.Args{job, tables[i].Name, position} })
+	})
+}
+
+// Refresh moves the transaction's snapshot of the tables to the present.
+func (tx *Tx) Refresh(ctx context.Context, tables ...*Table) error { return tx.read(ctx, tables) }
+
+// Preview returns the snapshot as it would be after a commit. It is not to be closed.
+func (tx *Tx) Preview() *Snapshot {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	s := *tx.Snapshot
+	s.files, s.traits = maps.Clone(s.files), maps.Clone(s.traits)
+	added, _ := number(tx.added, s.Position.Commit)
+	for table, files := range s.files {
+		s.files[table] = slices.Concat(files, filter(added, func(f File) bool { return f.Table == table }))
+		s.traits[table] = s.traits[table].widen(tx.learned[table])
+	}
+	return &s
+}
+
+// number gives each new file a commit number of its own, so that any two
+// versions of a key are ordered, and returns the transaction's number.
+// Rewritten files keep the numbers of their rows.
+func number(files []File, last Commit) ([]File, Commit) {
+	files = slices.Clone(files)
+	next := last
+	for i, f := range files {
+		if f.Commits.Last == 0 {
+			next++
+			files[i].Commits = Range[Commit]{next, next}
+		}
+	}
+	return files, max(next, last+1)
+}
+
+// Commit makes the transaction durable and visible.
+func (tx *Tx) Commit(ctx context.Context) error {
+	dirs := map[string]bool{}
+	for _, f := range tx.added {
+		dirs[filepath.Dir(tx.w.path(f))], dirs[filepath.Join(tx.w.dir, tablesDir)] = true, true
+	}
+	for dir := range dirs {
+		if err := syncPath(dir); err != nil {
+			return err
+		}
+	}
+	if err := tx.w.catalog.Write(ctx, tx.record); err != nil {
+		return fmt.Errorf("commit to %s: %w", tx.w.dir, err)
+	}
+	tx.loose -= len(tx.added)
+	return nil
+}
+
+func (tx *Tx) record(c *sqlite.Tx) error {
+	var last Position
+	if err := tx.w.readPosition(c, &last); err != nil {
+		return err
+	}
+	added, commit := number(tx.added, last.Commit)
+	for _, f := range tx.retired {
+		var name string
+		if err := c.Get("UPDATE files SET retired = ? WHERE name = ? AND retired IS NULL RETURNING name", sqlite.Args{commit, f.Name}, &name); err != nil {
+			return err
+		}
+		if name == "" {
+			return ErrConflict
+		}
+	}
+	insert := "INSERT INTO files (" + fileColumns + ") VALUES (?" + strings.Repeat(", ?", strings.Count(fileColumns, ",")) + ")"
+	if err := c.ExecEach(insert, len(added), func(i int) sqlite.Args { return added[i].fields() }); err != nil {
+		return err
+	}
+	for table, learned := range tx.learned {
+		if err := widenTraits(c, table, learned); err != nil {
+			return err
+		}
+	}
+	for _, write := range tx.notes {
+		if err := write(c); err != nil {
+			return err
+		}
+	}
+	return c.Exec("INSERT INTO commits VALUES (?, ?)", commit, rand.Text()[:8])
+}
+
+func widenTraits(c *sqlite.Tx, table string, learned Traits) error {
+	traits, err := readTraits(c, table)
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(traits.widen(learned))
+	if err != nil {
+		return err
+	}
+	return c.Exec("INSERT OR REPLACE INTO traits VALUES (?, ?)", table, string(text))
+}

@@ -1,0 +1,179 @@
+// Package warehouse keeps tables as immutable Parquet files, listed by a SQLite
+// catalog. Rows enter as keyed changes, and the change with the highest commit
+// number wins. Any number of processes may read and write at once.
+//
+// It imports only from internal.
+package warehouse
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/internal/sqlite"
+)
+
+// What a data folder holds.
+const (
+	catalogFile = "catalog.db"
+	tablesDir   = "tables"  // a folder of Parquet files for each table
+	leasesDir   = "leases"  // who is reading or writing, and their scratch files
+	privateDir  = "private" // never shared with a group: locks, keys, the embedded store
+)
+
+//go:embed catalog.sql
+var catalogSchema string
+
+// ErrMissing says that a folder holds no warehouse.
+var ErrMissing = errors.New("no warehouse")
+
+// Options say where a warehouse is and what this process may use.
+type Options struct {
+	Dir string
+	// Memory is the process's budget in bytes.
+	Memory int64
+	Clock  calendar.Clock
+}
+
+// Warehouse is an open data folder. It is safe for concurrent use.
+type Warehouse struct {
+	dir     string
+	id      string
+	memory  int64
+	clock   calendar.Clock
+	catalog *sqlite.DB
+
+	starting sync.Mutex
+	engine   *engine.Engine
+	spill    *lease
+}
+
+// Open opens the warehouse in a folder, which must have one.
+func Open(ctx context.Context, o Options) (*Warehouse, error) {
+	dir, err := filepath.Abs(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(dir, catalogFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w in %s; pass --data with its folder, or make one with `healthctl init` or `healthctl ingest`", ErrMissing, dir)
+	} else if err != nil {
+		return nil, err
+	}
+	return open(ctx, dir, o)
+}
+
+// Create opens the warehouse in a folder, first making one if there is none.
+func Create(ctx context.Context, o Options) (*Warehouse, error) {
+	dir, err := filepath.Abs(o.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(dir, catalogFile)); errors.Is(err, fs.ErrNotExist) {
+		if err := layOut(dir); err != nil {
+			return nil, fmt.Errorf("make a warehouse in %s: %w", dir, err)
+		}
+	}
+	return open(ctx, dir, o)
+}
+
+// layOut makes the folders and an empty catalog. Each is private by itself,
+// since dir may be an existing folder that others can read.
+func layOut(dir string) error {
+	if tables, _ := os.ReadDir(filepath.Join(dir, tablesDir)); len(tables) > 0 {
+		if _, err := os.Stat(filepath.Join(dir, catalogFile)); err != nil {
+			return fmt.Errorf("it has files under %s but no %s; restore that file, or choose another folder", tablesDir, catalogFile)
+		}
+	}
+	for _, name := range []string{tablesDir, leasesDir, privateDir} {
+		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
+			return err
+		}
+	}
+	catalog, err := os.OpenFile(filepath.Join(dir, catalogFile), os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(catalog.Close(), syncPath(dir), syncPath(filepath.Dir(dir)))
+}
+
+func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
+	first := catalogSchema + fmt.Sprintf("INSERT INTO states VALUES ('id', '%q');", rand.Text())
+	catalog, err := sqlite.Open(ctx, filepath.Join(dir, catalogFile), sqlite.Rollback, []string{first})
+	if err != nil {
+		return nil, err
+	}
+	w := &Warehouse{dir: dir, memory: o.Memory, clock: o.Clock, catalog: catalog}
+	if err := w.State(ctx, "id", &w.id); err != nil {
+		return nil, errors.Join(err, catalog.Close())
+	}
+	return w, nil
+}
+
+// Close releases what this process holds.
+func (w *Warehouse) Close() error {
+	err := w.catalog.Close()
+	if w.engine != nil {
+		err = errors.Join(err, w.engine.Close(), w.spill.release())
+	}
+	return err
+}
+
+// Dir returns the data folder.
+func (w *Warehouse) Dir() string { return w.dir }
+
+// ID tells this warehouse from all others.
+func (w *Warehouse) ID() string { return w.id }
+
+// Now returns the time on the warehouse's clock.
+func (w *Warehouse) Now() time.Time { return w.clock() }
+
+// PrivatePath returns the path of a file in a data folder that only its owner can reach.
+func PrivatePath(dir, name string) string { return filepath.Join(dir, privateDir, name) }
+
+// Workers is how many shards may be worked on at once within the memory budget.
+func (w *Warehouse) Workers() int {
+	const workerMemory = 512 << 20
+	return max(1, min(runtime.GOMAXPROCS(0), int(w.memory/workerMemory)))
+}
+
+// Engine returns the process's engine, started on first use. Each of its
+// queries runs on one thread: shards side by side beat one parallel query.
+func (w *Warehouse) Engine() (*engine.Engine, error) {
+	w.starting.Lock()
+	defer w.starting.Unlock()
+	if w.engine != nil {
+		return w.engine, nil
+	}
+	spill, err := w.lease(unpinned)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := spill.scratchDir()
+	if err == nil {
+		w.engine, err = engine.Open(engine.Options{Memory: w.memory * 6 / 10, SpillDir: filepath.Join(dir, "spill"), Threads: 1})
+	}
+	if err != nil {
+		return nil, errors.Join(err, spill.release())
+	}
+	w.spill = spill
+	return w.engine, nil
+}
+
+// syncPath makes a file's content, or a folder's list of names, durable.
+func syncPath(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

@@ -1,0 +1,170 @@
+package warehouse
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"healthctl/internal/calendar"
+)
+
+// Writer adds rows to a table within a transaction, in bounded memory. Of rows
+// with one key, the last wins. It sorts and writes each chunk of rows in the
+// background while the next is gathered.
+type Writer struct {
+	tx    *Tx
+	table *Table
+	owner int
+	limit int // bytes of a chunk
+
+	gathering *chunk
+	spare     *chunk
+	row       []Value
+	flushing  errgroup.Group
+	// open holds the files that the next chunk may go on with.
+	open map[calendar.Day]*encoder
+}
+
+// Writer returns a writer for t. It must be closed before the commit.
+func (tx *Tx) Writer(t *Table) *Writer {
+	const most = 48 << 20
+	w := &Writer{tx: tx, table: t, owner: t.Index(t.Owner), limit: int(min(most, tx.w.memory/32)),
+		gathering: &chunk{table: t}, open: map[calendar.Day]*encoder{}}
+	for _, c := range t.Columns {
+		w.addColumn(c)
+	}
+	return w
+}
+
+// AddAttribute adds a text column to an open table, and returns its position in a row.
+func (w *Writer) AddAttribute(name string) int { return w.addColumn(Column{Name: name, Type: Text}) }
+
+func (w *Writer) addColumn(c Column) int {
+	w.gathering.addColumn(c, nil)
+	w.row = append(w.row, Null)
+	return len(w.row) - 1
+}
+
+// Row begins a row of the given owner, with every other cell Null. It is
+// stored by Append, and forgotten by the next call of Row.
+func (w *Writer) Row(owner string) ([]Value, error) {
+	if c := w.gathering; c.size() >= w.limit {
+		// Ending a chunk between two owners keeps the files of ordered input apart.
+		if w.owner < 0 || c.size() >= w.limit*5/4 || c.texts[w.owner].texts[c.texts[w.owner].last] != owner {
+			if err := w.flush(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for i := range w.row {
+		w.row[i] = Null
+	}
+	if w.owner >= 0 {
+		w.row[w.owner] = w.Text(w.owner, owner)
+	}
+	return w.row, nil
+}
+
+func (c *chunk) size() int { return len(c.effects)*len(c.cells)*8 + c.bytes }
+
+// Text returns the cell for a text in a column of the present row.
+func (w *Writer) Text(column int, s string) Value { return w.gathering.text(column, s) }
+
+// Append stores the present row. A deleted one removes its key.
+func (w *Writer) Append(deleted bool) {
+	c, e := w.gathering, updates
+	if deleted {
+		e = deletes
+		for i, column := range c.columns {
+			if !column.Filled && !slices.Contains(w.table.Key, column.Name) {
+				w.row[i] = Null
+			}
+		}
+	}
+	for i, v := range w.row {
+		c.cells[i] = append(c.cells[i], v)
+	}
+	c.effects = append(c.effects, e)
+}
+
+func (w *Writer) flush() error {
+	if err := w.flushing.Wait(); err != nil {
+		return err
+	}
+	full := w.gathering
+	w.gathering = &chunk{table: w.table}
+	for i, column := range full.columns {
+		var spare []Value
+		if w.spare != nil && i < len(w.spare.cells) {
+			spare = w.spare.cells[i]
+		}
+		w.gathering.addColumn(column, spare)
+	}
+	w.spare = full
+	if len(full.effects) > 0 {
+		w.flushing.Go(func() error { return w.write(full) })
+	}
+	return nil
+}
+
+// write puts each large day of a chunk in a file of that day, and the rest in one file.
+func (w *Writer) write(c *chunk) error {
+	days := c.arrange()
+	c.addBookkeeping()
+	used := c.used()
+	earlier := w.open
+	w.open = map[calendar.Day]*encoder{}
+	work := map[*encoder][]int32{}
+	var shared []int32
+	for _, d := range days {
+		if len(d.rows) < dayFileRows {
+			shared = append(shared, d.rows...)
+			continue
+		}
+		e := earlier[d.day]
+		if e != nil && e.continues(c, used, d.rows) {
+			delete(earlier, d.day)
+		} else {
+			e = w.tx.encoder(c, used)
+		}
+		w.open[d.day], work[e] = e, d.rows
+	}
+	var group errgroup.Group
+	group.SetLimit(w.tx.w.Workers())
+	for e, rows := range work {
+		group.Go(func() error { return e.write(c, rows) })
+	}
+	for _, e := range earlier {
+		group.Go(e.finish)
+	}
+	if len(shared) > 0 {
+		e := w.tx.encoder(c, used)
+		group.Go(func() error { return errors.Join(e.write(c, shared), e.finish()) })
+	}
+	return group.Wait()
+}
+
+// Close writes the rows that are still in memory.
+func (w *Writer) Close() error {
+	if err := errors.Join(w.flush(), w.flushing.Wait()); err != nil {
+		w.Abandon()
+		return err
+	}
+	var group errgroup.Group
+	for e := range maps.Values(w.open) {
+		group.Go(e.finish)
+	}
+	clear(w.open)
+	return group.Wait()
+}
+
+// Abandon stops a writer whose transaction will not commit. After Close it does nothing.
+func (w *Writer) Abandon() {
+	_ = w.flushing.Wait()
+	for _, e := range w.open {
+		_ = e.out.Close()
+	}
+	clear(w.open)
+}
