@@ -44,6 +44,15 @@ CREATE TABLE states (
   value TEXT NOT NULL
 ) WITHOUT ROWID;
 
+-- One row per erased id, known by its keyed hash. The id itself is kept only
+-- until its erasure is complete.
+CREATE TABLE erasures (
+  hash       BLOB PRIMARY KEY,
+  generation INTEGER NOT NULL,
+  until      INTEGER NOT NULL,
+  pending_id TEXT
+) WITHOUT ROWID;
+
 -- One row per recent run of a job.
 CREATE TABLE runs (
   id      INTEGER PRIMARY KEY,

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -53,13 +54,6 @@ func (w *Warehouse) lease(pinned Commit) (*lease, error) {
 			return nil, err
 		}
 	}
-}
-
-func (l *lease) scratchDir() (string, error) {
-	if err := os.MkdirAll(l.path, 0o700); err != nil {
-		return "", err
-	}
-	return l.path, nil
 }
 
 func (l *lease) release() error {
@@ -134,3 +128,30 @@ func removeFile(path string) error {
 	}
 	return nil
 }
+
+// Scratch is a private folder in the data folder. It goes with its process,
+// even a killed one, so personal data is not left about in the system's.
+type Scratch struct {
+	lease  *lease
+	serial *atomic.Int64
+}
+
+// Scratch returns a new scratch folder.
+func (w *Warehouse) Scratch() (*Scratch, error) { return w.scratch(unpinned) }
+
+func (w *Warehouse) scratch(pinned Commit) (*Scratch, error) {
+	l, err := w.lease(pinned)
+	return &Scratch{l, new(atomic.Int64)}, err
+}
+
+// Dir returns the folder, which is made on first use.
+func (s *Scratch) Dir() (string, error) { return s.lease.path, os.MkdirAll(s.lease.path, 0o700) }
+
+// Path returns a new path in the folder.
+func (s *Scratch) Path(extension string) (string, error) {
+	dir, err := s.Dir()
+	return filepath.Join(dir, fmt.Sprint(s.serial.Add(1), extension)), err
+}
+
+// Close removes the folder, and ends any pin that goes with it.
+func (s *Scratch) Close() error { return s.lease.release() }

@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"path/filepath"
-	"sync/atomic"
 
 	"healthctl/internal/sqlite"
 )
@@ -14,11 +11,10 @@ import (
 // Snapshot is the state of some tables at one commit. Its files stay on disk
 // until it is closed, whatever writers do meanwhile.
 type Snapshot struct {
+	*Scratch
 	Position Position
 
 	w       *Warehouse
-	lease   *lease
-	serial  *atomic.Int64 // numbers the files that the lease owns
 	files   map[string][]File
 	traits  map[string]Traits
 	cursors map[string]map[string]Commit // by table, then job
@@ -32,20 +28,16 @@ func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, 
 	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &before) }); err != nil {
 		return nil, err
 	}
-	lease, err := w.lease(before.Commit)
+	scratch, err := w.scratch(before.Commit)
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{w: w, lease: lease, serial: new(atomic.Int64),
-		files: map[string][]File{}, traits: map[string]Traits{}, cursors: map[string]map[string]Commit{}}
+	s := &Snapshot{Scratch: scratch, w: w, files: map[string][]File{}, traits: map[string]Traits{}, cursors: map[string]map[string]Commit{}}
 	if err := s.read(ctx, tables); err != nil {
-		return nil, errors.Join(err, lease.release())
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
-
-// Close lets the snapshot's files go.
-func (s *Snapshot) Close() error { return s.lease.release() }
 
 func (w *Warehouse) readPosition(c *sqlite.Tx, p *Position) error {
 	p.Warehouse = w.id
@@ -98,7 +90,8 @@ func readTraits(c *sqlite.Tx, table string) (Traits, error) {
 	if err := c.Get("SELECT value FROM traits WHERE table_name = ?", sqlite.Args{table}, &text); err != nil {
 		return traits, err
 	}
-	return traits, json.Unmarshal(text, &traits)
+	err := json.Unmarshal(text, &traits)
+	return traits, err
 }
 
 // Files returns the files of t that may have rows in the region.
@@ -128,10 +121,4 @@ func (s *Snapshot) Columns(t *Table) []Column {
 		columns = append(columns, Column{Name: a.Name, Type: Text})
 	}
 	return columns
-}
-
-// ScratchPath returns a new path for a file that need not outlive the snapshot.
-func (s *Snapshot) ScratchPath(extension string) (string, error) {
-	dir, err := s.lease.scratchDir()
-	return filepath.Join(dir, fmt.Sprint(s.serial.Add(1), extension)), err
 }

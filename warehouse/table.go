@@ -33,8 +33,8 @@ func (t Type) Widen(other Type) Type {
 		return t
 	case both(Int, Float):
 		return Float
-	case both(Date, Timestamp):
-		return Timestamp
+	case both(Date, Instant):
+		return Instant
 	}
 	return Text
 }

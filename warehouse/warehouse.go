@@ -55,7 +55,7 @@ type Warehouse struct {
 
 	starting sync.Mutex
 	engine   *engine.Engine
-	spill    *lease
+	spill    *Scratch
 }
 
 // Open opens the warehouse in a folder, which must have one.
@@ -123,7 +123,7 @@ func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 func (w *Warehouse) Close() error {
 	err := w.catalog.Close()
 	if w.engine != nil {
-		err = errors.Join(err, w.engine.Close(), w.spill.release())
+		err = errors.Join(err, w.engine.Close(), w.spill.Close())
 	}
 	return err
 }
@@ -154,16 +154,16 @@ func (w *Warehouse) Engine() (*engine.Engine, error) {
 	if w.engine != nil {
 		return w.engine, nil
 	}
-	spill, err := w.lease(unpinned)
+	spill, err := w.Scratch()
 	if err != nil {
 		return nil, err
 	}
-	dir, err := spill.scratchDir()
+	dir, err := spill.Path("")
 	if err == nil {
-		w.engine, err = engine.Open(engine.Options{Memory: w.memory * 6 / 10, SpillDir: filepath.Join(dir, "spill"), Threads: 1})
+		w.engine, err = engine.Open(engine.Options{Memory: w.memory * 6 / 10, SpillDir: dir, Threads: 1})
 	}
 	if err != nil {
-		return nil, errors.Join(err, spill.release())
+		return nil, errors.Join(err, spill.Close())
 	}
 	w.spill = spill
 	return w.engine, nil

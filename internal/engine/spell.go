@@ -22,11 +22,12 @@ func Instant(m calendar.Micros) string {
 
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-// ReadParquet returns a table expression for exactly these files, whatever
-// their paths look like: DuckDB reads "[", "*" and "a=b" as instructions.
+// Path returns the literal by which DuckDB reads exactly this file, and no pattern.
+func Path(path string) string { return Text(globEscaper.Replace(path)) }
+
+// ReadParquet returns a table expression for these files, even in a folder named like "a=b".
 func ReadParquet(paths ...string) string {
-	list := List(paths, func(path string) string { return Text(globEscaper.Replace(path)) })
-	return "read_parquet([" + list + "], hive_partitioning = false)"
+	return "read_parquet([" + List(paths, Path) + "], hive_partitioning = false)"
 }
 
 // List spells each item and joins them with commas.

@@ -17,6 +17,10 @@ const (
 	// Variant tells apart rows that would otherwise share a key: the layers of
 	// sleep, local times that a clock change skipped, and events without an id.
 	Variant = "_variant"
+	// Floating marks a measurement whose time came without an offset.
+	Floating = "_floating"
+	// Arrival orders the events of one file.
+	Arrival = "_arrival"
 )
 
 type column = warehouse.Column
@@ -82,6 +86,10 @@ func timed(name, meaning string, source, at column, rest ...column) *warehouse.T
 	return t
 }
 
+func measured(name, meaning string, at column, rest ...column) *warehouse.Table {
+	return timed(name, meaning, device, at, append(rest, filled(boolean(Floating, "")))...)
+}
+
 func withAttributes(t *warehouse.Table) *warehouse.Table {
 	t.Open = true
 	return t
@@ -99,13 +107,13 @@ var (
 			text("name", "what to call the user"),
 		},
 	})
-	Steps = timed("steps", "step samples of every device", device, start, end, whole("steps", "steps"), distance, energy)
-	Sleep = timed("sleep", "stretches of sleep, waking or lying in bed, of every device", device, start, end,
+	Steps = measured("steps", "step samples of every device", start, end, whole("steps", "steps"), distance, energy)
+	Sleep = measured("sleep", "stretches of sleep, waking or lying in bed, of every device", start, end,
 		text("stage", "asleep, light, deep, rem, awake or in_bed"))
-	SpO2      = timed("spo2", "blood-oxygen samples of every device", device, taken, number("percent", "oxygen saturation, percent"))
-	HeartRate = timed("heart_rate", "heart-rate samples of every device", device, taken, number("bpm", "beats a minute"))
-	Snore     = timed("snore", "stretches of snoring, of every device", device, start, end, number("db", "loudness, decibels"))
-	Workouts  = timed("workouts", "workouts of every device", device, start, end, text("type", "run, walk, cycle, …"), distance, energy)
+	SpO2      = measured("spo2", "blood-oxygen samples of every device", taken, number("percent", "oxygen saturation, percent"))
+	HeartRate = measured("heart_rate", "heart-rate samples of every device", taken, number("bpm", "beats a minute"))
+	Snore     = measured("snore", "stretches of snoring, of every device", start, end, number("db", "loudness, decibels"))
+	Workouts  = measured("workouts", "workouts of every device", start, end, text("type", "run, walk, cycle, …"), distance, energy)
 	Daily     = &warehouse.Table{
 		Name: "daily", Meaning: "day totals that a device computed itself",
 		Key: []string{SSOID, Device, Day}, Owner: SSOID, Time: Day, Patched: true,
@@ -121,7 +129,7 @@ var (
 		},
 	}
 	Events = withAttributes(timed("events", "what users did", filled(text("id", "the sender's id for the event")),
-		instant("ts", "when it happened"), text("name", "what happened")))
+		instant("ts", "when it happened"), text("name", "what happened"), filled(whole(Arrival, ""))))
 
 	// Raw lists them in the order in which one ingest loads them: users first, for their zones.
 	Raw = []*warehouse.Table{Users, Steps, Sleep, SpO2, HeartRate, Snore, Workouts, Daily, Events}

@@ -1,0 +1,239 @@
+package etl
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// The units of an export, in the tables' own.
+var (
+	metresIn = map[string]float64{"m": 1, "km": 1000, "mi": 1609.344, "yd": 0.9144, "ft": 0.3048, "cm": 0.01}
+	// "Cal" is the food calorie, and "cal" a thousandth of it.
+	kcalIn  = map[string]float64{"kcal": 1, "Cal": 1, "cal": 0.001, "kJ": 1 / 4.184, "J": 0.001 / 4.184}
+	bpmIn   = map[string]float64{"count/min": 1, "count/s": 60}
+	stepsIn = map[string]float64{"count": 1}
+)
+
+var (
+	appleStages = map[string]string{
+		"InBed": "in_bed", "Asleep": "asleep", "AsleepUnspecified": "asleep",
+		"AsleepCore": "light", "AsleepDeep": "deep", "AsleepREM": "rem", "Awake": "awake",
+	}
+	appleWorkouts = map[string]string{"Running": "run", "Walking": "walk", "Cycling": "cycle", "Swimming": "swim", "Hiking": "hike", "Rowing": "row"}
+)
+
+// appleExport reads the export.xml of Apple Health.
+type appleExport struct {
+	out     *feed
+	decoder *xml.Decoder
+	line    int64
+	// skippedLines are those before the root element, which the decoder never saw.
+	skippedLines int64
+
+	sleep, spo2, heart, resting, workouts *sheet
+	walking                               *appleWalking
+}
+
+func appleSheet(t *warehouse.Table, header ...string) *sheet {
+	return &sheet{table: t, header: append([]string{tables.Device}, header...), exported: true}
+}
+
+func readAppleExport(ctx context.Context, text *bufio.Reader, scratch *warehouse.Scratch, out *feed) (err error) {
+	// The document type is skipped unread, since many exports have a broken one.
+	head, _ := text.Peek(mostRowBytes)
+	root := bytes.Index(head, []byte("<HealthData"))
+	if root < 0 {
+		return fmt.Errorf("it %w: the only XML that can be loaded is the export.xml of Apple Health", errNoTable)
+	}
+	a := &appleExport{
+		out: out, skippedLines: int64(bytes.Count(head[:root], newline)),
+		sleep:    appleSheet(tables.Sleep, "start_at", "end_at", "stage"),
+		spo2:     appleSheet(tables.SpO2, "ts", "percent"),
+		heart:    appleSheet(tables.HeartRate, "ts", "bpm"),
+		resting:  appleSheet(tables.Daily, "day", "resting_bpm"),
+		workouts: appleSheet(tables.Workouts, "start_at", "end_at", "type", "distance_m", "active_kcal"),
+	}
+	if _, err := text.Discard(root); err != nil {
+		return err
+	}
+	if l, _ := out.reading.layOut(a.sleep); len(l.faults) > 0 {
+		return errors.Join(l.faults...)
+	}
+	if a.walking, err = newAppleWalking(scratch); err != nil {
+		return err
+	}
+	defer a.walking.close()
+	clean := &xmlBytes{source: text}
+	a.decoder = xml.NewDecoder(clean)
+	if err := a.readElements(clean); err != nil {
+		return err
+	}
+	return a.walking.send(ctx, out)
+}
+
+func (a *appleExport) readElements(text *xmlBytes) error {
+	var workout *appleWorkout
+	for depth := 0; ; {
+		line, _ := a.decoder.InputPos()
+		a.line, text.tokenBytes = a.skippedLines+int64(line), 0
+		token, err := a.decoder.RawToken()
+		if errors.Is(err, io.EOF) {
+			err = errors.New("it ends before </HealthData>")
+		}
+		if err != nil {
+			return atLine(a.line, "the export is damaged or cut short: %w", err)
+		}
+		switch element := token.(type) {
+		case xml.StartElement:
+			// A record within a correlation is also there by itself.
+			if depth++; depth == 2 && element.Name.Local == "Record" {
+				err = a.record(element.Attr)
+			} else if depth == 2 && element.Name.Local == "Workout" {
+				workout = newAppleWorkout(a.line, element.Attr)
+			} else if depth == 3 && element.Name.Local == "WorkoutStatistics" && workout != nil {
+				workout.addStatistics(element.Attr)
+			}
+		case xml.EndElement:
+			if depth--; depth == 0 {
+				return nil
+			} else if depth == 1 && workout != nil {
+				err, workout = a.send(a.workouts, workout.line, workout.cells()...), nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+type attributes []xml.Attr
+
+func (attrs attributes) get(name string) string {
+	for _, a := range attrs {
+		if a.Name.Local == name {
+			return a.Value
+		}
+	}
+	return ""
+}
+
+// converted returns an amount in the table's unit. What cannot be converted
+// stays text, for the check to reject.
+func converted(value, unit string, units map[string]float64) cell {
+	n, err := strconv.ParseFloat(strings.Replace(value, ",", ".", 1), 64)
+	if factor, known := units[unit]; err == nil && known {
+		return floatOf(n * factor)
+	}
+	if value == "" {
+		return cell{}
+	}
+	return cell{kind: numberCell, text: value + " " + unit}
+}
+
+func (a *appleExport) record(attrs attributes) error {
+	device, start, end := textOf(attrs.get("sourceName")), textOf(attrs.get("startDate")), textOf(attrs.get("endDate"))
+	value, unit := attrs.get("value"), attrs.get("unit")
+	switch strings.TrimPrefix(attrs.get("type"), "HKQuantityTypeIdentifier") {
+	case "StepCount":
+		return a.walking.add(a, stepsMeasure, device, start, end, converted(value, unit, stepsIn))
+	case "DistanceWalkingRunning":
+		return a.walking.add(a, distanceMeasure, device, start, end, converted(value, unit, metresIn))
+	case "ActiveEnergyBurned":
+		return a.walking.add(a, energyMeasure, device, start, end, converted(value, unit, kcalIn))
+	case "HeartRate":
+		return a.send(a.heart, a.line, device, start, converted(value, unit, bpmIn))
+	case "RestingHeartRate":
+		return a.send(a.resting, a.line, device, start, converted(value, unit, bpmIn))
+	case "OxygenSaturation":
+		percent := converted(value, unit, map[string]float64{"%": 1})
+		if percent.kind == floatCell && percent.float() <= 1 {
+			percent = floatOf(float64(int(percent.float()*1e6+0.5)) / 1e4)
+		}
+		return a.send(a.spo2, a.line, device, start, percent)
+	case "HKCategoryTypeIdentifierSleepAnalysis":
+		stage := cmp.Or(appleStages[strings.TrimPrefix(value, "HKCategoryValueSleepAnalysis")], value)
+		return a.send(a.sleep, a.line, device, start, end, textOf(stage))
+	}
+	return nil
+}
+
+func (a *appleExport) send(s *sheet, line int64, cells ...cell) error {
+	r, err := a.out.add(s, line, len(s.header), 0)
+	if err == nil {
+		copy(r.cells, cells)
+	}
+	return err
+}
+
+// appleWorkout is a workout whose totals may still come as child elements.
+type appleWorkout struct {
+	line             int64
+	attrs            attributes
+	distance, energy cell
+}
+
+func newAppleWorkout(line int64, attrs attributes) *appleWorkout {
+	return &appleWorkout{
+		line: line, attrs: attrs,
+		distance: converted(attrs.get("totalDistance"), attrs.get("totalDistanceUnit"), metresIn),
+		energy:   converted(attrs.get("totalEnergyBurned"), attrs.get("totalEnergyBurnedUnit"), kcalIn),
+	}
+}
+
+func (w *appleWorkout) addStatistics(attrs attributes) {
+	switch kind := strings.TrimPrefix(attrs.get("type"), "HKQuantityTypeIdentifier"); {
+	case strings.HasPrefix(kind, "Distance"):
+		w.distance = cmp.Or(w.distance, converted(attrs.get("sum"), attrs.get("unit"), metresIn))
+	case kind == "ActiveEnergyBurned":
+		w.energy = cmp.Or(w.energy, converted(attrs.get("sum"), attrs.get("unit"), kcalIn))
+	}
+}
+
+func (w *appleWorkout) cells() []cell {
+	activity := strings.TrimPrefix(w.attrs.get("workoutActivityType"), "HKWorkoutActivityType")
+	var words strings.Builder
+	for _, r := range activity {
+		if unicode.IsUpper(r) {
+			words.WriteByte(' ')
+		}
+		words.WriteRune(r)
+	}
+	return []cell{
+		textOf(w.attrs.get("sourceName")), textOf(w.attrs.get("startDate")), textOf(w.attrs.get("endDate")),
+		textOf(cmp.Or(appleWorkouts[activity], columnName(words.String()))), w.distance, w.energy,
+	}
+}
+
+// xmlBytes hands the decoder text without the control characters that XML
+// forbids and exports contain, and holds each token to the limit of a row.
+type xmlBytes struct {
+	source     *bufio.Reader
+	tokenBytes int
+}
+
+func (x *xmlBytes) ReadByte() (byte, error) {
+	for {
+		b, err := x.source.ReadByte()
+		if x.tokenBytes++; x.tokenBytes > mostRowBytes {
+			return 0, errLongRow
+		}
+		if b >= ' ' || b == '\n' || b == '\t' || b == '\r' || err != nil {
+			return b, err
+		}
+	}
+}
+
+// Read is never called: a decoder prefers ReadByte.
+func (x *xmlBytes) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }

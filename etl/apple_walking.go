@@ -1,0 +1,117 @@
+package etl
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"healthctl/internal/batches"
+	"healthctl/internal/engine"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// measure is one of the three kinds of record that make up a row of steps.
+type measure int
+
+const (
+	stepsMeasure measure = iota
+	distanceMeasure
+	energyMeasure
+)
+
+// appleWalking joins steps, distance and energy. An export lists each apart,
+// far from the others, but those of one device and start share a key.
+// They are joined on disk, so that memory does not grow with the export.
+type appleWalking struct {
+	sheet   *sheet
+	scratch *warehouse.Scratch
+	file    *os.File
+	records *csv.Writer
+	count   int
+}
+
+func newAppleWalking(scratch *warehouse.Scratch) (*appleWalking, error) {
+	path, err := scratch.Path(".csv")
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	s := appleSheet(tables.Steps, "start_at", "end_at", "steps", "distance_m", "active_kcal")
+	return &appleWalking{sheet: s, scratch: scratch, file: file, records: csv.NewWriter(file)}, nil
+}
+
+func (w *appleWalking) close() {
+	_ = w.file.Close()
+	_ = os.Remove(w.file.Name())
+}
+
+func (w *appleWalking) add(a *appleExport, m measure, device, start, end, amount cell) error {
+	if amount.kind != floatCell || !(amount.float() >= 0 && amount.float() <= anyAmount.Last) {
+		// Sent by itself, it is rejected without taking the other measures along.
+		cells := []cell{device, start, end, {kind: wholeCell}, {}, {}}
+		cells[3+m] = cmp.Or(amount, textOf("missing"))
+		return a.send(w.sheet, a.line, cells...)
+	}
+	w.count++
+	return w.records.Write([]string{strconv.FormatInt(a.line, 10), strconv.Itoa(int(m)), device.text, start.text, end.text, amount.String()})
+}
+
+// joinQuery has one row per device and start. Of two records of one measure, the later wins.
+const joinQuery = `SELECT min(line) AS line, device, start_at, arg_max(end_at, line - measure * 1e12) AS end_at,
+	round(coalesce(arg_max(amount, line) FILTER (WHERE measure = 0), 0)) AS steps,
+	arg_max(amount, line) FILTER (WHERE measure = 1) AS distance_m,
+	arg_max(amount, line) FILTER (WHERE measure = 2) AS active_kcal
+FROM read_csv(%s, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"', buffer_size = 4194304,
+	columns = {line: 'BIGINT', measure: 'INT', device: 'VARCHAR', start_at: 'VARCHAR', end_at: 'VARCHAR', amount: 'DOUBLE'})
+GROUP BY device, start_at ORDER BY start_at`
+
+func (w *appleWalking) join(ctx context.Context) (string, error) {
+	spill, spillErr := w.scratch.Path("")
+	joined, err := w.scratch.Path(".parquet")
+	if w.records.Flush(); cmp.Or(spillErr, err, w.records.Error()) != nil {
+		return "", cmp.Or(spillErr, err, w.records.Error())
+	}
+	e, err := engine.Open(engine.Options{Memory: 128 << 20, SpillDir: spill, Threads: 1})
+	if err != nil {
+		return "", err
+	}
+	_, err = e.WriteParquet(ctx, fmt.Sprintf(joinQuery, engine.Path(w.file.Name())), joined)
+	return joined, errors.Join(err, e.Close())
+}
+
+func (w *appleWalking) send(ctx context.Context, out *feed) error {
+	if w.count == 0 {
+		return nil
+	}
+	path, err := w.join(ctx)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(path)
+	file, err := batches.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Each(ctx, blockCells/len(w.sheet.header), func(batch arrow.RecordBatch) error {
+		records, err := out.addBatch(w.sheet, 0, int(batch.NumRows()))
+		if err != nil {
+			return err
+		}
+		for i, line := range batch.Column(0).(*array.Int64).Values() {
+			records[i].line = line
+		}
+		return fillRecords(records, batch.Columns()[1:])
+	})
+}

@@ -1,0 +1,342 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+const (
+	// Health rows are dated from 2000 until two days from now; events from 1970 to 2099.
+	firstHealthDay calendar.Day = 10957
+	lastEventDay   calendar.Day = 47481
+	mostAhead                   = 48 * calendar.Hour
+)
+
+// fatal is an error that stops the file, where any other stops only its row.
+type fatal struct{ error }
+
+func (f fatal) Unwrap() error { return f.error }
+
+// errErased drops a row without a trace.
+var errErased = errors.New("its user was erased")
+
+// user is the one whose rows are being checked. Rows of one user mostly come together.
+type user struct {
+	id    string
+	fault error
+	// erased says that rows up to erasedUntil are unwanted.
+	erased      bool
+	erasedUntil calendar.Micros
+	zone        *zone
+	zoneKnown   bool
+}
+
+// checker turns the records of one sheet into rows of its table.
+type checker struct {
+	*loader
+	*target
+	sheet       *sheet
+	width       int // of the header that fields were bound to
+	id, deleted field
+	fields      []field
+
+	block *block
+	user  user
+	// What the present record has given so far.
+	row        []warehouse.Value
+	start, end written
+	hasEnd     bool
+	variant    warehouse.Value
+}
+
+// check stores a record, or returns what is wrong with it.
+func (c *checker) check(ctx context.Context, r *record) error {
+	if r.fault != "" {
+		if c.erasures.Mentioned(r.text) || c.meet(c.id.constant.text).erased {
+			return errErased
+		}
+		return errors.New(r.fault)
+	}
+	u := c.meet(c.id.in(r).String())
+	err := u.fault
+	if err == nil {
+		err = c.store(ctx, r)
+	} else if c.erasures.Mentioned(r.String(c.sheet.separator)) {
+		return errErased
+	}
+	if _, stops := errors.AsType[fatal](err); err != nil && u.erased && (!stops || errors.Is(err, errNoZone)) {
+		return errErased
+	}
+	return err
+}
+
+func (c *checker) meet(id string) *user {
+	if id != c.user.id || id == "" {
+		c.user = user{id: id, fault: checkID(id)}
+		c.user.erasedUntil, c.user.erased = c.erasures.Until(id)
+	}
+	return &c.user
+}
+
+func (c *checker) store(ctx context.Context, r *record) (err error) {
+	var deleted bool
+	if mark := c.deleted.in(r); mark.kind > nullCell {
+		if deleted, err = truthOf(mark); err != nil {
+			return err
+		}
+	}
+	if c.user.erased && c.table.Time == "" {
+		return errErased
+	}
+	if c.row, err = c.writer.Row(c.user.id); err != nil {
+		return fatal{err}
+	}
+	c.hasEnd, c.variant = false, 0
+	for i := range c.fields {
+		if f := &c.fields[i]; !deleted || f.keyed {
+			if err := c.take(f, f.in(r), r.line); err != nil {
+				return err
+			}
+		}
+	}
+	if c.table.Time != "" {
+		if err := c.date(ctx, r.line, deleted); err != nil {
+			return err
+		}
+	}
+	c.writer.Append(deleted)
+	return nil
+}
+
+// take puts one cell into the row.
+func (c *checker) take(f *field, in *cell, line int64) (err error) {
+	if in.kind <= nullCell {
+		return c.takeNothing(f, in.kind)
+	}
+	switch f.role {
+	case amount, count:
+		if n, ok := c.numbers.read(in, f.role == count, line); ok {
+			c.row[f.column], err = f.value(n)
+			return err
+		}
+		return c.unreadable(f, in, "a number")
+	case startTime, endTime:
+		at, ok := c.times.read(in, line)
+		if !ok {
+			return c.unreadable(f, in, "a date or time")
+		}
+		if f.role == startTime {
+			c.start = at
+		} else {
+			c.end, c.hasEnd = at, true
+		}
+		return nil
+	}
+	text, err := c.textFor(f, in, line)
+	if err == nil {
+		c.row[f.column] = c.writer.Text(f.column, text)
+	}
+	return err
+}
+
+func (c *checker) takeNothing(f *field, kind cellKind) error {
+	switch {
+	case f.required:
+		return fmt.Errorf("there is no %s", f.name)
+	case f.role == sleepStage:
+		c.row[f.column], c.variant = c.writer.Text(f.column, asleep.name), asleep.layer
+	case f.keyed:
+		c.row[f.column] = c.writer.Text(f.column, "")
+	case kind == nullCell && c.table.Patched:
+		c.row[f.column] = warehouse.Cleared
+	}
+	return nil
+}
+
+func (c *checker) unreadable(f *field, in *cell, wanted string) error {
+	if saysMissing(in) {
+		return c.takeNothing(f, emptyCell)
+	}
+	return fmt.Errorf("%s is %s, not %s", f.name, brief(in.String(), 40), wanted)
+}
+
+var commaFraction = regexp.MustCompile(`^-?\d+,\d+$`)
+
+// textFor returns what is stored for a cell of text.
+func (c *checker) textFor(f *field, in *cell, line int64) (string, error) {
+	text := in.String()
+	// Readers of text have checked their encoding; a Parquet file may hold any bytes.
+	if c.sheet.separator == 0 && !utf8.ValidString(text) {
+		return "", fmt.Errorf("%s is not UTF-8 text", f.name)
+	}
+	switch f.role {
+	case sleepStage:
+		s, err := stageOf(text)
+		c.variant = s.layer
+		return s.name, err
+	case workoutType:
+		return strings.ToLower(text), nil
+	case zoneName:
+		z, err := c.zones.named(text)
+		if err != nil {
+			return "", fmt.Errorf("timezone %w", err)
+		}
+		return z.location.String(), nil
+	case attribute:
+		if c.sheet.separator == ';' && commaFraction.MatchString(text) {
+			n, _ := c.numbers.parse(text, false, line)
+			number := floatOf(n)
+			text = number.String()
+		}
+		if *f.seen != warehouse.Text {
+			*f.seen = f.seen.Widen(typeOf(text))
+		}
+	default:
+		if f.keyed && len(text) > mostIDBytes && f.name != tables.Device {
+			return "", fmt.Errorf("the %s is longer than %d bytes, which is the limit", f.name, mostIDBytes)
+		}
+	}
+	return text, nil
+}
+
+// date works out the row's instants and its local day, and checks them.
+func (c *checker) date(ctx context.Context, line int64, deleted bool) error {
+	// A date is taken as written, unless it is really an instant.
+	if c.table.Time == tables.Day && !c.sheet.exported && (c.start.form != universal || c.start.clock%calendar.FullDay == 0) {
+		c.start = written{clock: c.start.clock.Day().Start(), form: fixed}
+	}
+	start, err := c.resolve(ctx, c.start, math.MinInt64, line)
+	if err != nil {
+		return err
+	}
+	if err := c.checkDay(start); err != nil {
+		return err
+	}
+	c.row[c.at.day] = warehouse.Value(start.clock().Day())
+	if c.table.Time == tables.Day {
+		return nil
+	}
+	c.row[c.at.start], c.row[c.at.startOffset] = warehouse.Value(start.instant), warehouse.Value(start.offset)
+	if c.table == tables.Events {
+		return c.markEvent(deleted)
+	}
+	c.markMeasurement(start)
+	if c.at.end < 0 {
+		return nil
+	}
+	c.row[c.at.endOffset] = warehouse.Value(start.offset)
+	if !c.hasEnd {
+		return nil
+	}
+	return c.dateEnd(ctx, start, line)
+}
+
+func (c *checker) checkDay(start moment) error {
+	switch day := start.clock().Day(); {
+	case c.user.erased && start.instant <= c.user.erasedUntil:
+		return errErased
+	case c.table == tables.Events && (start.instant < 0 || start.instant > lastEventDay.End()):
+		return errors.New("it is not dated from 1970 to 2099")
+	case c.table != tables.Events && start.instant > c.now+mostAhead:
+		return fmt.Errorf("it is dated %s, over 48 hours ahead", start.clock().Time().Format("2006-01-02 15:04"))
+	case c.table != tables.Events && start.clock() < firstHealthDay.Start():
+		return errors.New("it is dated before 2000")
+	case day < c.firstDay:
+		return fmt.Errorf("it is dated %s, and retention keeps %s only from %s", day, c.table.Name, c.firstDay)
+	}
+	return nil
+}
+
+func (c *checker) dateEnd(ctx context.Context, start moment, line int64) error {
+	end, err := c.resolve(ctx, c.end, start.instant, line)
+	if err != nil {
+		return err
+	}
+	// A row that starts in a skipped hour can end, on the clock, at an earlier instant.
+	if start.skipped && end.instant < start.instant && end.clock() >= start.clock() {
+		end = onClock(end.clock(), start.offset)
+	}
+	if end.instant < start.instant {
+		return errors.New("it ends before it starts")
+	}
+	// A day on which the clocks go back has 25 hours, and its total is still one day's.
+	if min(end.instant-start.instant, max(end.clock()-start.clock(), end.instant-start.instant-c.slack)) > c.longest {
+		return fmt.Errorf("it is longer than %d hours", c.longest/calendar.Hour)
+	}
+	c.row[c.at.end], c.row[c.at.endOffset] = warehouse.Value(end.instant), warehouse.Value(end.offset)
+	return nil
+}
+
+func (c *checker) markMeasurement(start moment) {
+	if start.skipped {
+		c.variant += skippedVariant
+	}
+	c.row[c.at.variant], c.row[c.at.floating] = c.variant, 0
+	if c.start.form == floating {
+		c.row[c.at.floating], c.aliased = 1, true
+	} else {
+		c.anchored = true
+	}
+}
+
+// markEvent gives an event without an id a key of its own, so that it is always kept.
+func (c *checker) markEvent(deleted bool) error {
+	c.arrivals++
+	c.row[c.at.variant], c.row[c.at.arrival] = 0, c.arrivals
+	if c.row[c.at.eventID] != c.writer.Text(c.at.eventID, "") {
+		c.aliased = true
+		return nil
+	}
+	if deleted {
+		return errors.New("an event without an id cannot be deleted")
+	}
+	c.row[c.at.variant], c.row[c.at.arrival] = c.serial+c.arrivals, 0
+	return nil
+}
+
+var errNoZone = errors.New("the time is in UTC and its user has no zone, so its local day is unknown; load the users' zones first, or pass --timezone")
+
+// resolve completes a written time with the user's zone, where it needs one.
+func (c *checker) resolve(ctx context.Context, w written, notBefore calendar.Micros, line int64) (moment, error) {
+	if w.form == fixed && !c.sheet.exported {
+		return onClock(w.clock, w.offset), nil
+	}
+	if !c.user.zoneKnown {
+		z, err := c.zones.of(ctx, c.user.id, c.blockUsers)
+		if err != nil {
+			return moment{}, fatal{err}
+		}
+		c.user.zone, c.user.zoneKnown = z, true
+	}
+	z := c.user.zone
+	switch {
+	case z == nil && w.form == universal && c.table != tables.Events && !c.sheet.exported:
+		return moment{}, fatal{&lineError{line, errNoZone}}
+	case z == nil:
+		return onClock(w.clock, w.offset), nil
+	case w.form == floating:
+		return z.place(w.clock, notBefore), nil
+	}
+	instant := onClock(w.clock, w.offset).instant
+	return moment{instant: instant, offset: z.offsetAt(instant)}, nil
+}
+
+// blockUsers lists the users of the records at hand.
+func (c *checker) blockUsers() []string {
+	ids := []string{c.user.id}
+	for i := range c.block.records {
+		if id := c.id.in(&c.block.records[i]).String(); id != ids[len(ids)-1] && checkID(id) == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

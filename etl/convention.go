@@ -1,0 +1,75 @@
+package etl
+
+import "cmp"
+
+// DateOrder says how 04/05/2026 is read.
+type DateOrder string
+
+// The orders of day and month.
+const (
+	DayFirst   DateOrder = "dmy"
+	MonthFirst DateOrder = "mdy"
+)
+
+// DecimalMark says how 1,234 and 1.234 are read.
+type DecimalMark string
+
+// The marks between whole and fraction.
+const (
+	DecimalPoint DecimalMark = "point"
+	DecimalComma DecimalMark = "comma"
+)
+
+// sighting is a value, and the line on which it stands.
+type sighting struct {
+	line int64
+	text string
+}
+
+// convention is one of two habits of spelling, which the whole of a file must
+// reveal. Doubtful values are read on a guess; if the file turns out to show
+// the other habit, it is read again.
+type convention[T comparable] struct {
+	// given is the habit that the user named, or that an earlier reading showed.
+	given T
+	// usual is the habit to assume when the file shows none.
+	usual T
+	shown map[T]sighting
+	first T // the habit shown first
+
+	doubt sighting
+	guess T
+}
+
+func (c *convention[T]) show(habit T, line int64, text string) {
+	if habit == c.first {
+		return
+	}
+	if _, seen := c.shown[habit]; !seen {
+		if c.shown == nil {
+			c.shown, c.first = map[T]sighting{}, habit
+		}
+		c.shown[habit] = sighting{line, text}
+	}
+}
+
+// choose returns the habit by which to read a doubtful value.
+func (c *convention[T]) choose(fallback T, line int64, text string) T {
+	if c.doubt.line == 0 {
+		c.doubt, c.guess = sighting{line, text}, cmp.Or(c.given, c.first, c.usual, fallback)
+	}
+	return c.guess
+}
+
+// settled reports whether the doubtful values need no further thought.
+func (c *convention[T]) settled() bool {
+	var none T
+	return c.given != none || c.doubt.line == 0
+}
+
+// conclude takes habit as the file's, and reports whether the guess was another.
+func (c *convention[T]) conclude(habit T) (misread bool) {
+	misread = habit != c.guess
+	c.given = habit
+	return misread
+}

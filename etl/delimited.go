@@ -1,0 +1,259 @@
+package etl
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// titleRows is how far down a header may stand.
+const titleRows = 30
+
+// readDelimited reads CSV and its kin.
+func readDelimited(text io.Reader, head []byte, name string, out *feed) error {
+	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 {
+		text, head = carriageReturns{text}, bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	}
+	s := &sheet{name: name}
+	headerLine := findHeader(s, string(head), out.reading)
+	d := &delimited{sheet: s, out: out, window: &window{source: text}}
+	d.restart(0)
+	for range headerLine - 1 {
+		d.skipLine()
+	}
+	header, err := d.csv.Read()
+	if _, malformed := errors.AsType[*csv.ParseError](err); malformed {
+		header, err = s.header, nil
+	}
+	if err != nil {
+		return d.failure(err)
+	}
+	if len(header) > mostColumns {
+		return atLine(headerLine, "%w", errColumns)
+	}
+	if s.header = slices.Clone(header); !utf8.Valid(d.take()) {
+		return atLine(headerLine, "%w", errNotUTF8)
+	}
+	if err := out.begin(s); err != nil {
+		return err
+	}
+	return d.readRecords()
+}
+
+// findHeader sets the sheet's header and separator to the first line that has
+// all that its table needs, or else the one that comes nearest, and returns its number.
+func findHeader(s *sheet, head string, reading Reading) int64 {
+	best, bestLine := fit{known: -1}, int64(1)
+	lines := strings.SplitN(head, "\n", titleRows+1)
+	for i, line := range lines[:min(len(lines), titleRows)] {
+		for _, separator := range ",;\t|" {
+			cells, err := newCSV(strings.NewReader(line), separator, true).Read()
+			if err != nil || !slices.ContainsFunc(cells, func(c string) bool { return squash(c) != "" }) {
+				continue
+			}
+			candidate := sheet{name: s.name, header: cells, separator: separator}
+			if f := reading.fit(&candidate); f.beats(best) || bestLine == int64(i+1) && f == best && len(cells) > len(s.header) {
+				best, bestLine, *s = f, int64(i+1), candidate
+			}
+		}
+		if best.whole {
+			break
+		}
+	}
+	if s.separator == 0 {
+		s.separator = ','
+	}
+	return bestLine
+}
+
+func newCSV(r io.Reader, separator rune, lazy bool) *csv.Reader {
+	c := csv.NewReader(r)
+	c.Comma, c.FieldsPerRecord, c.ReuseRecord, c.LazyQuotes = separator, -1, true, lazy
+	c.TrimLeadingSpace = lazy && separator != '\t'
+	return c
+}
+
+type delimited struct {
+	sheet  *sheet
+	out    *feed
+	window *window
+	buffer *bufio.Reader
+	csv    *csv.Reader
+	// taken counts the bytes of the CSV reader's finished records.
+	taken int64
+	// passed counts the lines before the next record, and line is where the latest began.
+	passed, line int64
+}
+
+// restart begins reading anew, skip bytes into the present record.
+func (d *delimited) restart(skip int) {
+	d.window.rewind(skip)
+	if d.buffer == nil {
+		d.buffer = bufio.NewReaderSize(d.window, 64<<10)
+	}
+	d.buffer.Reset(d.window)
+	d.csv, d.taken = newCSV(d.buffer, d.sheet.separator, false), 0
+}
+
+func (d *delimited) skipLine() {
+	line, _ := d.buffer.ReadBytes('\n')
+	d.passed++
+	d.restart(len(line))
+}
+
+// take returns the text of the record just read.
+func (d *delimited) take() []byte {
+	n := d.csv.InputOffset() - d.taken
+	d.taken += n
+	text := d.window.take(int(n))
+	d.line = d.passed + 1
+	d.passed += int64(bytes.Count(text, newline))
+	for len(text) > 1 && (text[0] == '\n' || text[0] == '\r') {
+		if text[0] == '\n' {
+			d.line++
+		}
+		text = text[1:]
+	}
+	return text
+}
+
+var newline = []byte("\n")
+
+func (d *delimited) failure(err error) error {
+	if _, located := errors.AsType[*lineError](err); !located && errors.Is(err, errLongRow) {
+		return atLine(d.passed+1, "%w", err)
+	}
+	return err
+}
+
+func (d *delimited) readRecords() error {
+	for {
+		fields, err := d.csv.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
+			err = d.recover(malformed.Err)
+		} else if errors.Is(err, errLongRow) && d.window.strayQuote() {
+			err = d.recover(csv.ErrQuote)
+		} else if err == nil {
+			err = d.send(fields, d.take())
+		}
+		if err != nil {
+			return d.failure(err)
+		}
+	}
+}
+
+// recover deals with the first line of a record whose quotes are wrong, and
+// reads on from the next, so that one stray quote costs one row at most.
+func (d *delimited) recover(cause error) error {
+	pending := d.window.pending()
+	blank := len(pending) - len(bytes.TrimLeft(pending, "\r\n"))
+	line, _, _ := bytes.Cut(pending[blank:], newline)
+	line = bytes.Clone(line)
+	d.passed += int64(bytes.Count(pending[:blank], newline)) + 1
+	d.line = d.passed
+	d.restart(min(blank+len(line)+1, len(pending)))
+	// People type `a, "b"` and `5'10"`, which say what they mean.
+	if errors.Is(cause, csv.ErrBareQuote) {
+		if fields, err := newCSV(bytes.NewReader(line), d.sheet.separator, true).Read(); err == nil && len(fields) == len(d.sheet.header) {
+			return d.send(fields, line)
+		}
+	}
+	if !utf8.Valid(line) {
+		return atLine(d.line, "%w", errNotUTF8)
+	}
+	return d.out.addFault(d.sheet, d.line, "a quote is out of place or never closed", string(bytes.TrimSpace(line)))
+}
+
+func (d *delimited) send(fields []string, text []byte) error {
+	if len(text) > mostRowBytes+2 {
+		return atLine(d.line, "%w", errLongRow)
+	}
+	if !utf8.Valid(text) {
+		return atLine(d.line, "%w", errNotUTF8)
+	}
+	if len(fields) < len(d.sheet.header) && text[len(text)-1] != '\n' && len(bytes.Trim(text, "\r\n\t ,;|\x1a")) > 0 {
+		fault := fmt.Sprintf("the file ends after %d of this row's %d cells", len(fields), len(d.sheet.header))
+		return d.out.addFault(d.sheet, d.line, fault, string(bytes.TrimSpace(text)))
+	}
+	return sendFields(d.out, d.sheet, d.line, fields, len(text))
+}
+
+// sendFields adds a row of text cells, unless it is empty or the header again.
+func sendFields(out *feed, s *sheet, line int64, fields []string, size int) error {
+	width := len(fields)
+	for width > 0 && strings.Trim(fields[width-1], " \t\x1a") == "" {
+		width--
+	}
+	if width == 0 || slices.Equal(fields, s.header) {
+		return nil
+	}
+	if width > len(s.header) {
+		fault := fmt.Sprintf("it has %d cells, and the header has %d", width, len(s.header))
+		return out.addFault(s, line, fault, strings.Join(fields, string(s.separator)))
+	}
+	r, err := out.add(s, line, len(s.header), size)
+	if err != nil {
+		return err
+	}
+	for i, field := range fields[:width] {
+		r.cells[i] = textOf(field)
+	}
+	return nil
+}
+
+// window remembers what has been read of the present record, so that it can be
+// shown or read again, and refuses a record that outgrows the limit.
+type window struct {
+	source io.Reader
+	text   []byte
+	// start is where the present record begins in text, and next what Read returns next.
+	start, next int
+}
+
+func (w *window) Read(p []byte) (int, error) {
+	if w.next-w.start > mostRowBytes+2 {
+		return 0, errLongRow
+	}
+	if w.next < len(w.text) {
+		n := copy(p, w.text[w.next:])
+		w.next += n
+		return n, nil
+	}
+	n, err := w.source.Read(p)
+	w.text = append(append(w.text[:0], w.text[w.start:]...), p[:n]...)
+	w.start, w.next = 0, len(w.text)
+	return n, err
+}
+
+func (w *window) pending() []byte { return w.text[w.start:w.next] }
+
+// strayQuote reports whether the present record has run over its first line.
+func (w *window) strayQuote() bool { return bytes.Contains(bytes.TrimSpace(w.pending()), newline) }
+
+func (w *window) take(n int) []byte {
+	w.start += n
+	return w.text[w.start-n : w.start]
+}
+
+func (w *window) rewind(skip int) {
+	w.start += skip
+	w.next = w.start
+}
+
+// carriageReturns reads text whose lines end as on old Macs.
+type carriageReturns struct{ io.Reader }
+
+func (r carriageReturns) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	copy(p, bytes.ReplaceAll(p[:n], []byte("\r"), []byte("\n")))
+	return n, err
+}

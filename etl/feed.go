@@ -1,0 +1,201 @@
+package etl
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+)
+
+// cellKind says what a file's format knows of a cell.
+type cellKind uint8
+
+const (
+	emptyCell   cellKind = iota
+	nullCell             // JSON's null, which clears
+	textCell             // text, spelled as its author liked
+	numberCell           // text that is a number in JSON's spelling
+	wholeCell            // n
+	floatCell            // the bits of n
+	dateCell             // n days
+	clockCell            // n microseconds on a local clock
+	instantCell          // n microseconds on the UTC clock
+)
+
+type cell struct {
+	text string
+	n    int64
+	kind cellKind
+}
+
+// textOf returns the cell for a field of text, without the spaces around it.
+func textOf(s string) cell {
+	if s = strings.TrimSpace(s); s == "" {
+		return cell{}
+	}
+	return cell{kind: textCell, text: s}
+}
+
+func floatOf(f float64) cell { return cell{kind: floatCell, n: int64(math.Float64bits(f))} }
+
+func (c *cell) float() float64 { return math.Float64frombits(uint64(c.n)) }
+
+func (c *cell) String() string {
+	switch c.kind {
+	case wholeCell:
+		return strconv.FormatInt(c.n, 10)
+	case floatCell:
+		return strconv.FormatFloat(c.float(), 'f', -1, 64)
+	case dateCell:
+		return calendar.Day(c.n).String()
+	case clockCell:
+		return calendar.Micros(c.n).Time().Format("2006-01-02 15:04:05.999999")
+	case instantCell:
+		return calendar.Micros(c.n).Time().Format(time.RFC3339Nano)
+	}
+	return c.text
+}
+
+// sheet is a run of records with one header: a file, or a part of one.
+type sheet struct {
+	// name is the file's, or the worksheet's where that names a table.
+	name string
+	// table is set when the format itself decides it.
+	table  *warehouse.Table
+	header []string
+	// loose says that records need not have the same columns, so the header grows.
+	loose bool
+	// separator is what stood between cells in delimited text.
+	separator rune
+	// exported says that offsets are those of the moment of export, not of each row.
+	exported bool
+}
+
+// record is one row of a file.
+type record struct {
+	line  int64
+	cells []cell
+	// text is the row as it came, where the cells would not show it.
+	text string
+	// fault is why the row could not be split into cells.
+	fault string
+}
+
+func (r *record) String(separator rune) string {
+	if r.text != "" {
+		return r.text
+	}
+	texts := make([]string, len(r.cells))
+	for i := range r.cells {
+		texts[i] = r.cells[i].String()
+	}
+	return strings.Join(texts, string(cmp.Or(separator, ',')))
+}
+
+// block is some records of one sheet.
+type block struct {
+	sheet   *sheet
+	header  []string // as far as it had grown
+	records []record
+	cells   []cell
+	bytes   int
+}
+
+const (
+	blockCells  = 8192
+	blockBytes  = 1 << 20
+	blocksAhead = 8
+)
+
+// feed carries records from a reader to the loader, which runs beside it.
+type feed struct {
+	ctx     context.Context
+	reading Reading
+	full    chan *block
+	free    chan *block
+	filling *block
+}
+
+func newFeed(ctx context.Context, reading Reading) *feed {
+	return &feed{ctx: ctx, reading: reading, full: make(chan *block, blocksAhead), free: make(chan *block, blocksAhead+2)}
+}
+
+// begin announces a sheet, so that its header is checked even if it has no records.
+func (f *feed) begin(s *sheet) error {
+	if err := f.flush(); err != nil {
+		return err
+	}
+	select {
+	case f.filling = <-f.free:
+	default:
+		f.filling = &block{cells: make([]cell, 0, blockCells)}
+	}
+	*f.filling = block{sheet: s, records: f.filling.records[:0], cells: f.filling.cells[:0]}
+	return nil
+}
+
+// add returns a new record of about size bytes, with width empty cells for the reader to fill.
+func (f *feed) add(s *sheet, line int64, width, size int) (*record, error) {
+	if b := f.filling; b == nil || b.sheet != s || len(b.cells)+width > blockCells || len(b.records) == blockCells || b.bytes > blockBytes {
+		if err := f.begin(s); err != nil {
+			return nil, err
+		}
+	}
+	b := f.filling
+	b.bytes += size
+	b.cells = b.cells[:len(b.cells)+width]
+	cells := b.cells[len(b.cells)-width:]
+	clear(cells)
+	b.records = append(b.records, record{line: line, cells: cells})
+	return &b.records[len(b.records)-1], nil
+}
+
+// addFault adds a row that could not be split into cells.
+func (f *feed) addFault(s *sheet, line int64, fault, text string) error {
+	r, err := f.add(s, line, 0, len(text))
+	if err == nil {
+		r.fault, r.text = fault, text
+	}
+	return err
+}
+
+func (f *feed) flush() error {
+	if f.filling == nil {
+		return nil
+	}
+	f.filling.header = f.filling.sheet.header
+	select {
+	case f.full <- f.filling:
+		f.filling = nil
+		return f.ctx.Err()
+	case <-f.ctx.Done():
+		return f.ctx.Err()
+	}
+}
+
+// recycle hands a block back once the loader is done with it.
+func (f *feed) recycle(b *block) {
+	select {
+	case f.free <- b:
+	default:
+	}
+}
+
+// addBatch returns a block's worth of new records, numbered from line.
+func (f *feed) addBatch(s *sheet, line int64, n int) ([]record, error) {
+	if err := f.begin(s); err != nil {
+		return nil, err
+	}
+	b, width := f.filling, len(s.header)
+	b.cells = b.cells[:n*width]
+	clear(b.cells)
+	for i := range n {
+		b.records = append(b.records, record{line: line + int64(i), cells: b.cells[i*width : (i+1)*width]})
+	}
+	return b.records, nil
+}

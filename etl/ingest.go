@@ -1,0 +1,188 @@
+// Package etl brings rows into the warehouse: it finds and reads files in the
+// forms that people save them, checks every row, and commits each file whole.
+//
+// It imports the warehouse and internal, and no other job.
+package etl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"healthctl/internal/progress"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Reading says how files are to be understood. A file that was loaded with the
+// same Reading is skipped.
+type Reading struct {
+	// Table is the table for every file; empty leaves it to each file's layout or name.
+	Table string
+	// Map gives, for a column of the table, the file's name for it.
+	Map map[string]string
+	// Set gives a column the same value in every row.
+	Set       map[string]string
+	DateOrder DateOrder
+	Decimal   DecimalMark
+	// Encoding is the text encoding of files without a byte-order mark; empty is UTF-8.
+	Encoding string
+}
+
+// Options control one ingest.
+type Options struct {
+	Reading
+	// Again loads files that were loaded before.
+	Again bool
+	// Zone is the zone of users who have none; nil if none was chosen.
+	Zone *time.Location
+	// Retention is how many days of rows a table keeps, by its name.
+	Retention map[string]int
+	Stdin     io.Reader
+	Progress  *progress.Display
+}
+
+// Status is what became of a file.
+type Status string
+
+// What can become of a file.
+const (
+	Loaded  Status = "loaded"
+	Skipped Status = "skipped"
+	Refused Status = "refused"
+)
+
+// Reject is a row that could not be loaded.
+type Reject struct {
+	Line   int64  `json:"line"`
+	Reason string `json:"reason"`
+}
+
+// FileResult is what became of one file.
+type FileResult struct {
+	Path   string `json:"path"`
+	Status Status `json:"status"`
+	// Reason says why it was skipped or refused.
+	Reason   string   `json:"reason,omitempty"`
+	Tables   []string `json:"tables,omitempty"`
+	Rows     int64    `json:"rows"`
+	Rejected int64    `json:"rejected"`
+	// Erased counts the rows that were dropped because their user was erased.
+	Erased       int64    `json:"erased,omitempty"`
+	FirstRejects []Reject `json:"firstRejects,omitempty"`
+	// Ignored lists the file's columns that the table has no place for.
+	Ignored []string `json:"ignored,omitempty"`
+}
+
+// Summary is the result of an ingest.
+type Summary struct {
+	Rows     int64        `json:"rows"`
+	Rejected int64        `json:"rejected"`
+	Files    []FileResult `json:"files"`
+}
+
+// Ingest loads files, folders and archives; the path "-" is standard input.
+// Each file commits whole or not at all. The error joins those of the refused
+// files, and the summary is valid with it.
+func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Options) (summary Summary, err error) {
+	summary.Files = []FileResult{}
+	if err := o.Check(); err != nil {
+		return summary, err
+	}
+	scratch, err := w.Scratch()
+	if err != nil {
+		return summary, err
+	}
+	defer func() { err = errors.Join(err, scratch.Close()) }()
+	sources, err := findSources(paths, o.Stdin, scratch)
+	if err != nil {
+		return summary, err
+	}
+	// Users go first, since their zones decide what other rows' times mean.
+	isUsers := func(s source) bool { return tableByName(s.name) == tables.Users }
+	slices.SortStableFunc(sources, func(a, b source) int { return cmp.Compare(rankFirst(isUsers(a)), rankFirst(isUsers(b))) })
+
+	in := &ingest{w: w, options: o, scratch: scratch, zones: newZones(w, o.Zone)}
+	var failures []error
+	for _, s := range sources {
+		result, err := in.file(ctx, s)
+		summary.Files = append(summary.Files, result)
+		summary.Rows += result.Rows
+		summary.Rejected += result.Rejected
+		if ctx.Err() != nil {
+			return summary, context.Cause(ctx)
+		}
+		if failures = append(failures, err); err != nil && isUsers(s) && len(summary.Files) < len(sources) {
+			failures = append(failures, errors.New("the remaining files were not loaded, since their times depend on the users' zones"))
+			break
+		}
+	}
+	return summary, errors.Join(failures...)
+}
+
+func rankFirst(first bool) int {
+	if first {
+		return 0
+	}
+	return 1
+}
+
+// ingest is the state that one call's files share.
+type ingest struct {
+	w       *warehouse.Warehouse
+	options Options
+	scratch *warehouse.Scratch
+	zones   *zones
+}
+
+// errNoTable says that a file is for no table, which is no fault of a file found in a folder.
+var errNoTable = errors.New("matches no table")
+
+// errLoadedBefore says that a file is a replay.
+var errLoadedBefore = errors.New("already loaded; pass --again to load it anew")
+
+func (in *ingest) file(ctx context.Context, s source) (FileResult, error) {
+	result, written, err := in.load(ctx, s)
+	result.Path = s.name
+	switch {
+	case errors.Is(err, errLoadedBefore):
+		return FileResult{Path: s.name, Status: Skipped, Reason: err.Error()}, nil
+	case errors.Is(err, errNoTable) && !s.outright:
+		return FileResult{Path: s.name, Status: Skipped, Reason: errNoTable.Error()}, nil
+	case err != nil:
+		err = locate(s.name, err)
+		return FileResult{Path: s.name, Status: Refused, Reason: err.Error(), FirstRejects: result.FirstRejects}, err
+	}
+	result.Status = Loaded
+	if slices.Contains(written, tables.Users) {
+		in.zones.forget()
+	}
+	if err := in.w.Compact(ctx, written...); err != nil {
+		return result, fmt.Errorf("%s is loaded, but tidying up after it failed: %w", s.name, err)
+	}
+	return result, nil
+}
+
+// lineError is a fault at one line that stops a whole file.
+type lineError struct {
+	line int64
+	err  error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+func (e *lineError) Unwrap() error { return e.err }
+
+func atLine(line int64, format string, args ...any) error {
+	return &lineError{line, fmt.Errorf(format, args...)}
+}
+
+func locate(name string, err error) error {
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s:%d: %w", name, at.line, at.err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

@@ -1,0 +1,147 @@
+package etl
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// readJSON reads JSON Lines, an array of objects, or objects spread over several lines.
+func readJSON(text *bufio.Reader, head []byte, name string, out *feed) error {
+	j := &jsonObjects{sheet: &sheet{name: name, loose: true}, out: out, byKey: map[string]int{}, byName: map[string]int{}}
+	head = bytes.TrimSpace(head)
+	if firstLine, _, _ := bytes.Cut(head, newline); head[0] == '[' || string(bytes.TrimSpace(firstLine)) == "{" {
+		return j.readValues(text, head[0] == '[')
+	}
+	return j.readLines(text)
+}
+
+// jsonObjects turns objects into records. Each new key adds a column.
+type jsonObjects struct {
+	sheet         *sheet
+	out           *feed
+	byKey, byName map[string]int
+	cells         []cell
+}
+
+func (j *jsonObjects) readLines(text *bufio.Reader) error {
+	for line := int64(1); ; line++ {
+		object, err := text.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			return atLine(line, "%w", errLongRow)
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if object = bytes.TrimSpace(object); len(object) > 0 {
+			if err := j.send(line, object); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return nil
+		}
+	}
+}
+
+func (j *jsonObjects) readValues(text io.Reader, array bool) error {
+	seen := &window{source: text}
+	decoder := json.NewDecoder(seen)
+	line, taken := int64(1), int64(0)
+	fail := func(err error) error {
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return atLine(line, "the JSON is cut short after this line")
+		}
+		return atLine(line, "the JSON cannot be read from here on: %w", err)
+	}
+	if array {
+		if _, err := decoder.Token(); err != nil {
+			return fail(err)
+		}
+	}
+	var object json.RawMessage
+	for decoder.More() {
+		if err := decoder.Decode(&object); err != nil {
+			return fail(err)
+		}
+		line += int64(bytes.Count(seen.take(int(decoder.InputOffset()-taken)), newline))
+		taken = decoder.InputOffset()
+		if err := j.send(line-int64(bytes.Count(object, newline)), object); err != nil {
+			return err
+		}
+	}
+	if array {
+		if _, err := decoder.Token(); err != nil {
+			return fail(err)
+		}
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return fail(errors.Join(err, errors.New("something follows its end")))
+	}
+	return nil
+}
+
+func (j *jsonObjects) send(line int64, object []byte) error {
+	if len(object) > mostRowBytes {
+		return atLine(line, "%w", errLongRow)
+	}
+	if !utf8.Valid(object) {
+		return atLine(line, "%w", errNotUTF8)
+	}
+	text := string(object)
+	if text[0] != '{' || !gjson.Valid(text) {
+		return j.out.addFault(j.sheet, line, "it is not a JSON object", text)
+	}
+	clear(j.cells)
+	position := 0
+	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
+		// Most objects have their keys in the order of the first.
+		if position >= len(j.cells) || j.sheet.header[position] != key.Str {
+			position = j.column(key.Str)
+		}
+		j.cells[position] = jsonCell(value)
+		position++
+		return len(j.cells) <= mostColumns
+	})
+	if len(j.cells) > mostColumns {
+		return atLine(line, "%w", errColumns)
+	}
+	r, err := j.out.add(j.sheet, line, len(j.cells), len(text))
+	if err == nil {
+		copy(r.cells, j.cells)
+		r.text = text
+	}
+	return err
+}
+
+func (j *jsonObjects) column(key string) int {
+	if i, known := j.byKey[key]; known {
+		return i
+	}
+	key = strings.Clone(key)
+	i, known := j.byName[columnName(key)]
+	if !known {
+		i = len(j.cells)
+		j.byName[columnName(key)] = i
+		j.sheet.header, j.cells = append(j.sheet.header, key), append(j.cells, cell{})
+	}
+	j.byKey[key] = i
+	return i
+}
+
+func jsonCell(value gjson.Result) cell {
+	switch value.Type {
+	case gjson.Null:
+		return cell{kind: nullCell}
+	case gjson.String:
+		return textOf(value.Str)
+	case gjson.Number:
+		return cell{kind: numberCell, text: value.Raw}
+	}
+	return textOf(value.Raw)
+}

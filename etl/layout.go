@@ -1,0 +1,252 @@
+package etl
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"healthctl/internal/suggest"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// export is the layout of a file that another product writes.
+type export struct {
+	table *warehouse.Table
+	// marks are the headers by which it is known.
+	marks []string
+	// headers gives its name for each column.
+	headers map[string]string
+}
+
+// kilometres is the one header of an export whose unit is not the table's.
+const kilometres = "TotalDistance"
+
+var fitabase = []export{
+	{tables.Daily, []string{"ActivityDate", "TotalSteps"}, map[string]string{
+		"ssoid": "Id", "day": "ActivityDate", "steps": "TotalSteps", "distance_m": kilometres, "total_kcal": "Calories",
+		"moderate_min": "FairlyActiveMinutes", "vigorous_min": "VeryActiveMinutes"}},
+	{tables.Daily, []string{"ActivityDay", "StepTotal"}, map[string]string{"ssoid": "Id", "day": "ActivityDay", "steps": "StepTotal"}},
+	{tables.Daily, []string{"SleepDay", "TotalMinutesAsleep"}, map[string]string{
+		"ssoid": "Id", "day": "SleepDay", "asleep_min": "TotalMinutesAsleep", "in_bed_min": "TotalTimeInBed"}},
+	{tables.Steps, []string{"ActivityHour", "StepTotal"}, map[string]string{"ssoid": "Id", "start_at": "ActivityHour", "steps": "StepTotal"}},
+}
+
+func wordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// columnName turns a header into a column's name: "Credit Line" into credit_line.
+func columnName(header string) string {
+	return strings.ToLower(strings.Join(strings.FieldsFunc(header, func(r rune) bool { return !wordRune(r) }), "_"))
+}
+
+// squash drops all that people vary in a name: case, spaces and punctuation.
+func squash(name string) string { return strings.ReplaceAll(columnName(name), "_", "") }
+
+// tableByName returns the table with whose name a file's name starts, or nil.
+func tableByName(file string) *warehouse.Table {
+	name := columnName(filepath.Base(file)) + "_"
+	for _, t := range tables.Raw {
+		if rest, starts := strings.CutPrefix(name, t.Name); starts && !unicode.IsLetter([]rune(rest)[0]) {
+			return t
+		}
+	}
+	return nil
+}
+
+// Check reports what is wrong with the options, whatever the files hold.
+func (r Reading) Check() error {
+	if r.Table != "" && tables.Find(tables.Raw, r.Table) == nil {
+		return fmt.Errorf("there is no table %q to load; %s", r.Table, suggest.Hint(r.Table, tables.Names(tables.Raw)))
+	}
+	if !slices.Contains([]DateOrder{"", DayFirst, MonthFirst}, r.DateOrder) {
+		return fmt.Errorf("--date-order is %s or %s, not %q", DayFirst, MonthFirst, r.DateOrder)
+	}
+	if !slices.Contains([]DecimalMark{"", DecimalPoint, DecimalComma}, r.Decimal) {
+		return fmt.Errorf("--decimal is %s or %s, not %q", DecimalPoint, DecimalComma, r.Decimal)
+	}
+	_, err := textEncoding(r.Encoding)
+	return err
+}
+
+// exportOf returns the known export that a sheet is, or an empty one.
+func (r Reading) exportOf(s *sheet) export {
+	for _, e := range fitabase {
+		missing := slices.ContainsFunc(e.marks, func(mark string) bool { return s.find(mark) < 0 })
+		if !missing && (r.Table == "" || r.Table == e.table.Name) {
+			return e
+		}
+	}
+	return export{}
+}
+
+func (s *sheet) find(header string) int {
+	header = squash(header)
+	return slices.IndexFunc(s.header, func(h string) bool { return squash(h) == header })
+}
+
+// tableFor returns the table that a sheet is for.
+func (r Reading) tableFor(s *sheet) (*warehouse.Table, error) {
+	if t := cmp.Or(s.table, tables.Find(tables.Raw, r.Table), r.exportOf(s).table, tableByName(s.name)); t != nil {
+		return t, nil
+	}
+	return nil, fmt.Errorf("it %w; pass --table, or start its name with one of %s", errNoTable, strings.Join(tables.Names(tables.Raw), ", "))
+}
+
+// layout says where each column of a table is in a sheet.
+type layout struct {
+	table  *warehouse.Table
+	export export
+	// sources gives the position of a column or an attribute, and constants its --set value.
+	sources   map[string]int
+	constants map[string]string
+	ignored   []string
+	// faults are what keeps the sheet from being loaded.
+	faults []error
+}
+
+// layOut matches a sheet's header to its table.
+func (r Reading) layOut(s *sheet) (*layout, error) {
+	t, err := r.tableFor(s)
+	if err != nil {
+		return nil, err
+	}
+	l := &layout{table: t, export: r.exportOf(s), sources: map[string]int{}, constants: map[string]string{}}
+	claimed := map[int]bool{}
+	for _, target := range slices.Sorted(maps.Keys(r.Map)) {
+		if name, position := l.optionColumn("--map", target), s.find(r.Map[target]); name != "" && position >= 0 {
+			l.sources[name], claimed[position] = position, true
+		} else if name != "" && s.find(name) < 0 && !s.loose && s.table == nil {
+			l.fault("--map %s=%s: there is no such column; %s", target, r.Map[target], suggest.Hint(r.Map[target], s.header))
+		}
+	}
+	for name, header := range l.export.headers {
+		if position := s.find(header); position >= 0 && !l.has(name) {
+			l.sources[name], claimed[position] = position, true
+		}
+	}
+	l.claimByName(s, claimed)
+	for _, target := range slices.Sorted(maps.Keys(r.Set)) {
+		name := l.optionColumn("--set", target)
+		if position, both := l.sources[name]; both && s.table == nil {
+			l.fault("--set %s would override its column %q; leave one of them out", target, s.header[position])
+		} else if name != "" {
+			delete(l.sources, name)
+			l.constants[name] = r.Set[target]
+		}
+	}
+	if !s.loose {
+		l.checkRequired(s)
+	}
+	return l, nil
+}
+
+func (l *layout) fault(format string, args ...any) {
+	l.faults = append(l.faults, fmt.Errorf(format, args...))
+}
+
+func (l *layout) has(name string) bool {
+	_, sourced := l.sources[name]
+	_, constant := l.constants[name]
+	return sourced || constant
+}
+
+// column returns the table's name for a header, or "" if it has no place for it.
+func (l *layout) column(header string) string {
+	if name := inputColumn(l.table, header); name != "" || !l.table.Open || squash(header) == "" {
+		return name
+	}
+	name := columnName(header)
+	if l.table.Index(name) >= 0 || name == tables.LocalOf(l.table.Time) {
+		return "property_" + name
+	}
+	return name
+}
+
+func inputColumn(t *warehouse.Table, header string) string {
+	header = squash(header)
+	for _, name := range inputColumns(t) {
+		if squash(name) == header {
+			return name
+		}
+	}
+	return ""
+}
+
+// optionColumn returns the column that --map or --set names. One that belongs
+// to another table is passed over, since a folder may hold files of several.
+func (l *layout) optionColumn(flag, target string) string {
+	elsewhere := slices.ContainsFunc(tables.Raw, func(t *warehouse.Table) bool { return inputColumn(t, target) != "" })
+	name := l.column(target)
+	if name == "" && !elsewhere {
+		l.fault("%s %s: %s has no such column; %s", flag, target, l.table.Name, suggest.Hint(target, inputColumns(l.table)))
+	}
+	return name
+}
+
+func (l *layout) claimByName(s *sheet, claimed map[int]bool) {
+	for position, header := range s.header {
+		name := l.column(header)
+		earlier, taken := l.sources[name]
+		switch {
+		case claimed[position] || squash(header) == "":
+		case taken && !claimed[earlier]:
+			l.fault("the columns %q and %q are both %s; remove one", s.header[earlier], header, name)
+		case name != "" && !taken:
+			l.sources[name] = position
+		case l.export.table == nil:
+			l.ignored = append(l.ignored, strings.TrimSpace(header))
+		}
+	}
+}
+
+func (l *layout) checkRequired(s *sheet) {
+	for _, name := range requiredColumns(l.table) {
+		// A file of deletions needs only their keys.
+		if l.has(name) || l.has(deletedColumn) && !slices.Contains(l.table.Key, name) {
+			continue
+		}
+		advice := fmt.Sprintf("pass --map %s=COLUMN or --set %s=VALUE", name, name)
+		if name == tables.SSOID && (l.export.table != nil || s.exported) {
+			l.fault("this export does not say whose it is; pass --set ssoid=ID")
+		} else {
+			l.fault("%s needs the column %s, and the header has %s; %s", l.table.Name, name, brief(strings.Join(s.header, ", "), 200), advice)
+		}
+	}
+}
+
+// fit is how well a row would serve as a header.
+type fit struct {
+	whole bool
+	known int
+}
+
+func (f fit) beats(other fit) bool {
+	return f.whole && !other.whole || f.whole == other.whole && f.known > other.known
+}
+
+func (r Reading) fit(s *sheet) fit {
+	l, err := r.layOut(s)
+	if err != nil {
+		return fit{}
+	}
+	f := fit{}
+	for _, name := range inputColumns(l.table) {
+		if _, found := l.sources[name]; found {
+			f.known++
+		}
+	}
+	f.whole = len(l.faults) == 0 && f.known > 0
+	return f
+}
+
+// brief shortens text for a message, and quotes it.
+func brief(text string, most int) string {
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "…"
+	}
+	return fmt.Sprintf("%q", text)
+}

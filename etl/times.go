@@ -1,0 +1,175 @@
+package etl
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"healthctl/internal/calendar"
+)
+
+// timeForm is how much a written time says.
+type timeForm uint8
+
+const (
+	// floating is a local clock without an offset.
+	floating timeForm = iota
+	// universal is an instant without a local clock.
+	universal
+	// fixed has both.
+	fixed
+)
+
+// written is a time as a file gives it.
+type written struct {
+	// clock is the local clock, or the instant of a universal time.
+	clock  calendar.Micros
+	offset int32 // minutes
+	form   timeForm
+}
+
+// times reads the dates and times of one file.
+type times struct{ convention[DateOrder] }
+
+func (t *times) read(c *cell, line int64) (written, bool) {
+	switch c.kind {
+	case clockCell:
+		return written{clock: calendar.Micros(c.n)}, true
+	case instantCell:
+		return written{clock: calendar.Micros(c.n), form: universal}, true
+	case dateCell:
+		return written{clock: calendar.Day(c.n).Start()}, true
+	case wholeCell:
+		return fromNumber(float64(c.n))
+	case floatCell:
+		return fromNumber(c.float())
+	}
+	if w, ok := t.parse(c.text, line); ok {
+		return w, true
+	}
+	number, err := strconv.ParseFloat(strings.Replace(c.text, ",", ".", 1), 64)
+	w, ok := fromNumber(number)
+	return w, ok && err == nil
+}
+
+// fromNumber tells a time's unit by its size.
+func fromNumber(n float64) (written, bool) {
+	switch {
+	case n >= 30_000 && n < 80_000:
+		return written{clock: fromSerial(n)}, true
+	case n >= 1900_00_00 && n < 2200_00_00:
+		day, ok := civilDay(int(n)/10000, int(n)/100%100, int(n)%100)
+		return written{clock: day.Start()}, ok
+	case n >= 1e8 && n < 1e11:
+		return written{clock: calendar.Micros(n*1e6 + 0.5), form: universal}, true
+	case n >= 1e11 && n < 1e14:
+		return written{clock: calendar.Micros(n*1e3 + 0.5), form: universal}, true
+	}
+	return written{}, false
+}
+
+func civilDay(year, month, day int) (calendar.Day, bool) {
+	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	return calendar.At(t).Day(), month >= 1 && month <= 12 && day >= 1 && (day <= 28 || t.Day() == day)
+}
+
+// parse reads a date in digits or with a month's name, and then a time of day
+// and an offset if there are any.
+func (t *times) parse(text string, line int64) (written, bool) {
+	s := scanner{text: text}
+	day, ok := t.date(&s, line)
+	if !ok {
+		return written{}, false
+	}
+	w := written{clock: day.Start()}
+	if s.done() {
+		return w, true
+	}
+	since, ok := s.timeOfDay()
+	if w.clock += since; !ok || s.done() {
+		return w, ok
+	}
+	w.offset, ok = s.offset()
+	if w.form = fixed; w.offset == 0 {
+		w.form = universal
+	}
+	return w, ok && s.done()
+}
+
+func (t *times) date(s *scanner, line int64) (calendar.Day, bool) {
+	s.skipWeekday()
+	if month := s.month(); month > 0 { // Apr 5, 2026
+		s.skipDateMark()
+		day, _ := s.number()
+		s.skipDateMark()
+		return civilDay(s.year(), month, day)
+	}
+	first, digits := s.number()
+	if digits == 8 && s.peek() == 'T' {
+		return civilDay(first/10000, first/100%100, first%100)
+	}
+	s.skipDateMark()
+	month := s.month()
+	second := month
+	if month == 0 {
+		second, _ = s.number()
+	}
+	s.skipDateMark()
+	switch {
+	case digits == 4: // 2026-04-05
+		day, dayDigits := s.number()
+		s.accept("日")
+		date, ok := civilDay(first, second, day)
+		return date, ok && dayDigits <= 2
+	case month > 0: // 5 Apr 2026
+		return civilDay(s.year(), month, first)
+	}
+	return t.dayOrMonthFirst(first, second, s.year(), s.text, line)
+}
+
+func (t *times) dayOrMonthFirst(first, second, year int, text string, line int64) (calendar.Day, bool) {
+	dayFirst, canBeDayFirst := civilDay(year, second, first)
+	monthFirst, canBeMonthFirst := civilDay(year, first, second)
+	order := t.given
+	switch {
+	case year == 0 || !canBeDayFirst && !canBeMonthFirst:
+		return 0, false
+	case first == second || order != "":
+	case canBeDayFirst && canBeMonthFirst:
+		order = t.choose(MonthFirst, line, text)
+	case canBeDayFirst:
+		order = DayFirst
+		t.show(order, line, text)
+	default:
+		order = MonthFirst
+		t.show(order, line, text)
+	}
+	if order == DayFirst {
+		return dayFirst, canBeDayFirst
+	}
+	return monthFirst, canBeMonthFirst
+}
+
+// verdict is called after the last row. It reports whether the file must be read again.
+func (t *times) verdict() (again bool, err error) {
+	if len(t.shown) > 1 {
+		dayFirst, monthFirst := t.shown[DayFirst], t.shown[MonthFirst]
+		return false, atLine(max(dayFirst.line, monthFirst.line),
+			"line %d has the day first (%q) and line %d the month first (%q); mend the dates, or pass --date-order dmy or mdy",
+			dayFirst.line, dayFirst.text, monthFirst.line, monthFirst.text)
+	}
+	if t.settled() {
+		return false, nil
+	}
+	order := cmp.Or(t.first, t.usual)
+	if order == "" {
+		read := func(order DateOrder) string {
+			w, _ := (&times{convention[DateOrder]{given: order}}).parse(t.doubt.text, 0)
+			return w.clock.Time().Format("2 January")
+		}
+		return false, atLine(t.doubt.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
+			t.doubt.text, read(DayFirst), read(MonthFirst))
+	}
+	return t.conclude(order), nil
+}

@@ -1,0 +1,153 @@
+package etl
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xuri/excelize/v2"
+
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+)
+
+// readWorkbook reads every worksheet of an xlsx file that is for a table.
+func readWorkbook(path, name string, scratch *warehouse.Scratch, out *feed) error {
+	archive, err := source{path: path}.openZip()
+	if err != nil {
+		return err
+	}
+	dir, err := scratch.Dir()
+	if err := errors.Join(err, archive.Close()); err != nil {
+		return err
+	}
+	book, err := excelize.OpenFile(path, excelize.Options{TmpDir: dir})
+	if err != nil || book.SheetCount == 0 {
+		return errors.Join(errors.New("this is no workbook, and an archive within an archive must be unpacked first"), err)
+	}
+	defer book.Close()
+	properties, err := book.GetWorkbookProps()
+	if err != nil {
+		return err
+	}
+	var nearest *worksheet
+	var read bool
+	for _, title := range book.GetSheetList() {
+		w := &worksheet{book: book, title: title, from1904: properties.Date1904 != nil && *properties.Date1904}
+		if err := w.findHeader(name, out.reading); err != nil {
+			return err
+		}
+		// A sheet of notes beside the data is no fault, but one named after a table is meant for it.
+		if w.fit.whole || w.fit.known >= 2 || w.sheet.name == title && w.sheet.header != nil {
+			if read, err = true, w.read(out); err != nil {
+				return err
+			}
+		} else if nearest == nil || w.fit.beats(nearest.fit) {
+			nearest = w
+		}
+	}
+	if read {
+		return nil
+	}
+	return nearest.read(out)
+}
+
+type worksheet struct {
+	book       *excelize.File
+	title      string
+	from1904   bool
+	sheet      sheet
+	fit        fit
+	headerLine int64
+}
+
+// each visits the rows as they are stored and as they are shown, while visit returns true.
+func (w *worksheet) each(visit func(line int64, stored, shown []string) (bool, error)) error {
+	storedRows, err := w.book.Rows(w.title)
+	if err != nil {
+		return err
+	}
+	defer storedRows.Close()
+	shownRows, err := w.book.Rows(w.title)
+	if err != nil {
+		return err
+	}
+	defer shownRows.Close()
+	for line := int64(1); storedRows.Next() && shownRows.Next(); line++ {
+		stored, storedErr := storedRows.Columns(excelize.Options{RawCellValue: true})
+		shown, shownErr := shownRows.Columns()
+		if err := errors.Join(storedErr, shownErr); err != nil {
+			return atLine(line, "worksheet %q: %w", w.title, err)
+		}
+		if more, err := visit(line, stored, shown); err != nil || !more {
+			return err
+		}
+	}
+	return storedRows.Error()
+}
+
+func (w *worksheet) findHeader(fileName string, reading Reading) error {
+	w.sheet, w.fit = sheet{name: fileName, separator: ','}, fit{known: -1}
+	if tableByName(w.title) != nil {
+		w.sheet.name = w.title
+	}
+	return w.each(func(line int64, _, shown []string) (bool, error) {
+		if len(shown) > mostColumns {
+			return false, atLine(line, "%w", errColumns)
+		}
+		candidate := sheet{name: w.sheet.name, header: shown, separator: ','}
+		if f := reading.fit(&candidate); len(shown) > 0 && f.beats(w.fit) {
+			w.sheet, w.fit, w.headerLine = candidate, f, line
+		}
+		return !w.fit.whole && line < titleRows, nil
+	})
+}
+
+func (w *worksheet) read(out *feed) error {
+	if err := out.begin(&w.sheet); err != nil {
+		return err
+	}
+	return w.each(func(line int64, stored, shown []string) (bool, error) {
+		if line <= w.headerLine {
+			return true, nil
+		}
+		fields := slices.Clone(stored)
+		for i := range min(len(stored), len(shown)) {
+			fields[i] = w.meaning(stored[i], shown[i])
+		}
+		return true, sendFields(out, &w.sheet, line, fields, len(strings.Join(fields, "")))
+	})
+}
+
+var (
+	shownAsDate   = regexp.MustCompile(`\d[-/:年]\d|\d\.\d+\.\d|(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)`)
+	shownAsPadded = regexp.MustCompile(`^(0\d+|TRUE|FALSE)$`)
+)
+
+// meaning spells out a cell. A workbook stores dates, truth values and ids with
+// leading zeros as bare numbers, and only their formats tell them apart.
+func (w *worksheet) meaning(stored, shown string) string {
+	number, err := strconv.ParseFloat(stored, 64)
+	switch {
+	case err != nil || stored == shown:
+		return stored
+	case shownAsPadded.MatchString(shown):
+		return shown
+	case shownAsDate.MatchString(shown):
+		if w.from1904 {
+			number += 1462
+		}
+		text := fromSerial(number).Time().Format(time.DateTime)
+		return strings.TrimSuffix(text, " 00:00:00")
+	}
+	return strconv.FormatFloat(number, 'f', -1, 64)
+}
+
+// fromSerial converts a spreadsheet's count of days to a clock, to the second.
+func fromSerial(days float64) calendar.Micros {
+	const serialOf1970 = 25569
+	return calendar.Micros((days-serialOf1970)*86400+0.5) * calendar.Second
+}

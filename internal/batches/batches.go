@@ -1,0 +1,73 @@
+// Package batches reads a Parquet file as Arrow record batches.
+package batches
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+)
+
+// File is an open Parquet file.
+type File struct {
+	Schema *arrow.Schema
+	Rows   int64
+
+	parquet *file.Reader
+}
+
+// Open reads a file's footer.
+func Open(path string) (*File, error) {
+	// Buffered streams keep memory flat however large a row group is.
+	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
+	properties.BufferedStreamEnabled, properties.BufferSize = true, 64<<10
+	reader, err := file.OpenParquetFile(path, false, file.WithReadProps(properties))
+	if err != nil {
+		return nil, err
+	}
+	schema, err := pqarrow.FromParquet(reader.MetaData().Schema, &pqarrow.ArrowReadProperties{}, reader.MetaData().KeyValueMetadata())
+	if err != nil {
+		return nil, errors.Join(err, reader.Close())
+	}
+	return &File{Schema: schema, Rows: reader.NumRows(), parquet: reader}, nil
+}
+
+// Close closes the file.
+func (f *File) Close() error { return f.parquet.Close() }
+
+// Each calls visit with every batch of up to the given number of rows. A batch
+// is valid during the call; strings taken from it stay valid.
+func (f *File) Each(ctx context.Context, rows int, visit func(arrow.RecordBatch) error) (err error) {
+	if f.Rows == 0 {
+		return nil
+	}
+	reader, err := pqarrow.NewFileReader(f.parquet, pqarrow.ArrowReadProperties{BatchSize: int64(rows)}, memory.DefaultAllocator)
+	if err != nil {
+		return err
+	}
+	records, err := reader.GetRecordReader(ctx, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer records.Release()
+	var read int64
+	for records.Next() {
+		read += records.RecordBatch().NumRows()
+		if err := errors.Join(ctx.Err(), visit(records.RecordBatch())); err != nil {
+			return err
+		}
+	}
+	if err := records.Err(); err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("the Parquet file is damaged after row %d: %w", read, err)
+	}
+	if read != f.Rows {
+		return fmt.Errorf("the Parquet file is damaged: it has %d of its %d rows", read, f.Rows)
+	}
+	return nil
+}
