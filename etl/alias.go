@@ -23,17 +23,14 @@ func replaceAliases(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.T
 	}
 	match, margin, among := sameEvent, eventWindow, with
 	if t != tables.Events {
-		offsets := with.Traits(t).Offsets
-		match, margin = sameClock(t), calendar.Micros(offsets.Last-offsets.First)*calendar.Minute
+		offsets := with.Offsets(t)
+		match, margin = sameClock(t), offsets.Last-offsets.First
 		// Rows that all lack an offset cannot clash with each other.
 		if !g.anchored {
 			among = tx.Snapshot
 		}
 	}
-	span := staged[0].Time
-	for _, f := range staged {
-		span = span.Hull(f.Time)
-	}
+	span := warehouse.TimeOf(staged)
 	span = warehouse.Span{First: span.First - margin, Last: span.Last + margin}
 	if margin == 0 || len(among.Part(t, span).Files) == 0 {
 		return nil

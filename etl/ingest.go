@@ -90,7 +90,7 @@ type Summary struct {
 // files, and the summary is valid with it.
 func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Options) (summary Summary, err error) {
 	summary.Files = []FileResult{}
-	if err := o.Check(); err != nil {
+	if err := cmp.Or(o.Check(), CheckPaths(paths)); err != nil {
 		return summary, err
 	}
 	scratch, err := w.Scratch()

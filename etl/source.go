@@ -37,6 +37,16 @@ type source struct {
 	fault error
 }
 
+// CheckPaths reports the first path that does not exist.
+func CheckPaths(paths []string) error {
+	for _, p := range paths {
+		if _, err := os.Stat(p); p != "-" && errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s: no such file or folder", p)
+		}
+	}
+	return nil
+}
+
 // findSources expands folders and archives into their files, in name order.
 func findSources(paths []string, stdin io.Reader, scratch *warehouse.Scratch) ([]source, error) {
 	var sources []source
@@ -47,8 +57,6 @@ func findSources(paths []string, stdin io.Reader, scratch *warehouse.Scratch) ([
 		case p == "-":
 			s.name = "standard input"
 			s.path, err = spool(stdin, scratch)
-		case errors.Is(err, fs.ErrNotExist):
-			err = fmt.Errorf("%s: no such file or folder", p)
 		case err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0:
 			s.path, err = s.spooled(scratch)
 		}

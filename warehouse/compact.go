@@ -199,13 +199,9 @@ func (s *Snapshot) outputRegions(ctx context.Context, t *Table, chosen []File) (
 // outputSpans gives each large day a span, and packs the small days between them.
 func (s *Snapshot) outputSpans(ctx context.Context, t *Table, chosen []File) ([]Span, error) {
 	if t.Time == "" || CountRows(chosen) < 2*dayFileRows {
-		span := chosen[0].Time
-		for _, f := range chosen {
-			span = span.Hull(f.Time)
-		}
-		return []Span{span}, nil
+		return []Span{TimeOf(chosen)}, nil
 	}
-	rows, err := s.CountByDay(ctx, t, s.stored(t, chosen, Region{}))
+	rows, err := s.CountByDay(ctx, t, chosen, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -219,23 +215,6 @@ func (s *Snapshot) outputSpans(ctx context.Context, t *Table, chosen []File) ([]
 		packed += rows[day]
 	}
 	return spans, nil
-}
-
-// CountByDay counts the rows of a query on t by the day of their time column.
-func (s *Snapshot) CountByDay(ctx context.Context, t *Table, query string) (map[calendar.Day]int64, error) {
-	e, err := s.w.Engine()
-	if err != nil {
-		return nil, err
-	}
-	counts := map[calendar.Day]int64{}
-	var day calendar.Day
-	var rows int64
-	err = e.Each(ctx, fmt.Sprintf("SELECT CAST(floor(epoch_us(%s) / %d) AS INT), count(*) FROM (%s) GROUP BY 1", engine.Name(t.Time), calendar.FullDay, query),
-		[]any{&day, &rows}, func() error {
-			counts[day] = rows
-			return nil
-		})
-	return counts, err
 }
 
 // merged returns the query for one output file. A deletion is dropped once it

@@ -26,6 +26,8 @@ type Erasures struct {
 	Generation Generation
 	// Pending lists the ids whose erasure has begun and not ended.
 	Pending []string
+	// Unfinished bounds their generations; it is nil without any.
+	Unfinished *Range[Generation]
 
 	key   []byte
 	until map[string]calendar.Micros
@@ -61,6 +63,7 @@ func (w *Warehouse) Erasures(ctx context.Context) (*Erasures, error) {
 				e.until[hash], e.Generation = until, max(e.Generation, generation)
 				if pending != "" {
 					e.Pending = append(e.Pending, pending)
+					e.Unfinished = include(e.Unfinished, Range[Generation]{generation, generation})
 				}
 				return nil
 			})
@@ -126,12 +129,15 @@ func (w *Warehouse) FinishErasure(ctx context.Context, ids []string) error {
 	}); err != nil {
 		return err
 	}
-	return w.catalog.Write(ctx, func(c *sqlite.Tx) error {
+	if err := w.catalog.Write(ctx, func(c *sqlite.Tx) error {
 		if err := c.ExecEach("UPDATE runs SET detail = '' WHERE instr(detail, ?) > 0", len(ids), func(i int) sqlite.Args { return sqlite.Args{ids[i]} }); err != nil {
 			return err
 		}
 		return c.Exec("UPDATE erasures SET pending_id = NULL WHERE pending_id IS NOT NULL")
-	})
+	}); err != nil {
+		return err
+	}
+	return w.catalog.Scrub(ctx)
 }
 
 // Mentioned reports whether an erased id stands as a word in text that could not be parsed.

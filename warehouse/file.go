@@ -183,3 +183,12 @@ func CountRows(files []File) int64 {
 	}
 	return rows
 }
+
+// TimeOf returns the time that some files span. There must be at least one.
+func TimeOf(files []File) Span {
+	span := files[0].Time
+	for _, f := range files {
+		span = span.Hull(f.Time)
+	}
+	return span
+}

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -124,4 +125,24 @@ func (r Region) Condition(t *Table) string {
 		terms = append(terms, fmt.Sprintf("%s BETWEEN %s AND %s", engine.Name(t.Time), first, last))
 	}
 	return strings.Join(terms, " AND ")
+}
+
+// CountByDay counts the files' rows above a commit, by the day of their time column.
+func (s *Snapshot) CountByDay(ctx context.Context, t *Table, files []File, since Commit) (map[calendar.Day]int64, error) {
+	counts := map[calendar.Day]int64{}
+	if len(files) == 0 {
+		return counts, nil
+	}
+	e, err := s.w.Engine()
+	if err != nil {
+		return nil, err
+	}
+	var day calendar.Day
+	var rows int64
+	query := fmt.Sprintf("SELECT epoch_us(%s) // %d, count(*) FROM (%s) WHERE %s > %d GROUP BY 1",
+		engine.Name(t.Time), calendar.FullDay, s.stored(t, files, Region{}), CommitColumn, since)
+	return counts, e.Each(ctx, query, []any{&day, &rows}, func() error {
+		counts[day] = rows
+		return nil
+	})
 }

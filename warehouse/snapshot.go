@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
+	"healthctl/internal/calendar"
 	"healthctl/internal/sqlite"
 )
 
@@ -108,8 +110,23 @@ func (s *Snapshot) Changed(t *Table, r Region, since Commit) []File {
 	return filter(s.Files(t, r), func(f File) bool { return f.Commits.Last > since })
 }
 
+// Settled reports whether every row in t's files is a current one.
+func (s *Snapshot) Settled(t *Table) bool {
+	files := s.Files(t, Region{})
+	return len(layer(t, files).patches) == 0 && !slices.ContainsFunc(files, func(f File) bool { return f.Deletions })
+}
+
 // Traits returns what t's files have shown of it.
 func (s *Snapshot) Traits(t *Table) Traits { return s.traits[t.Name] }
+
+// Offsets returns the least and the most by which a local clock of t has ever been ahead of UTC.
+func (s *Snapshot) Offsets(t *Table) Span {
+	minutes := s.Traits(t).Offsets
+	if minutes == nil {
+		return Span{}
+	}
+	return Span{calendar.Micros(minutes.First) * calendar.Minute, calendar.Micros(minutes.Last) * calendar.Minute}
+}
 
 // Cursor returns the commit up to which a job has dealt with t's changes.
 func (s *Snapshot) Cursor(job string, t *Table) Commit { return s.cursors[t.Name][job] }

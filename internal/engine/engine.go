@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"sync"
 
 	"github.com/duckdb/duckdb-go/v2"
 )
@@ -21,10 +22,16 @@ type Options struct {
 	// Threads is how many threads share one query. With 1, each query runs on
 	// its caller's thread, and several callers run side by side.
 	Threads int
+	// OneSession runs all statements on one connection, on which temporary objects last.
+	OneSession bool
 }
 
 // Engine is one DuckDB instance. It is safe for concurrent use.
-type Engine struct{ db *sql.DB }
+type Engine struct {
+	db *sql.DB
+	// defined holds the definitions that have been run.
+	defined sync.Map
+}
 
 // Open starts an engine.
 func Open(o Options) (*Engine, error) {
@@ -42,6 +49,9 @@ func Open(o Options) (*Engine, error) {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	e := &Engine{db: sql.OpenDB(connector)}
+	if o.OneSession {
+		e.db.SetMaxOpenConns(1)
+	}
 	if err := e.Exec(context.Background(), "SET GLOBAL TimeZone = 'UTC'"); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
@@ -55,6 +65,18 @@ func (e *Engine) Close() error { return e.db.Close() }
 func (e *Engine) Exec(ctx context.Context, statements string, args ...any) error {
 	_, err := e.db.ExecContext(ctx, statements, args...)
 	return explain(ctx, err)
+}
+
+// Define runs statements that define macros, unless it has run them before.
+func (e *Engine) Define(ctx context.Context, statements string) error {
+	if _, done := e.defined.Load(statements); done {
+		return nil
+	}
+	if err := e.Exec(ctx, statements); err != nil {
+		return err
+	}
+	e.defined.Store(statements, true)
+	return nil
 }
 
 // Each runs a query, scans every row into dest, and then calls visit.
@@ -99,8 +121,14 @@ func (e *Engine) WriteParquet(ctx context.Context, query, path string) (int64, e
 // RowGroupRows is the size of a Parquet row group, the least that a reader can skip.
 const RowGroupRows = 61_440
 
-// Session returns a connection of its own, on which temporary objects last.
-func (e *Engine) Session(ctx context.Context) (*sql.Conn, error) { return e.db.Conn(ctx) }
+// Check reports what is wrong with a statement, without running it.
+func (e *Engine) Check(ctx context.Context, statement string) error {
+	prepared, err := e.db.PrepareContext(ctx, statement)
+	if err != nil {
+		return explain(ctx, err)
+	}
+	return prepared.Close()
+}
 
 func explain(ctx context.Context, err error) error {
 	if err == nil {

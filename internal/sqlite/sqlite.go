@@ -160,3 +160,19 @@ func (tx *Tx) Each(query string, args Args, dest []any, visit func() error) erro
 	}
 	return rows.Err()
 }
+
+// Scrub rewrites the database and empties its log. Deleting a row zeroes it,
+// but not the copies that earlier page splits left in unused space.
+func (db *DB) Scrub(ctx context.Context) error {
+	if _, err := db.ExecContext(ctx, "VACUUM"); err != nil {
+		return err
+	}
+	var busy, frames, moved int
+	if err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved); err != nil {
+		return err
+	}
+	if busy != 0 {
+		return errors.New("a long reader keeps old pages of the database alive; try again when it has ended")
+	}
+	return nil
+}

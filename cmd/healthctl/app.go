@@ -1,0 +1,184 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+	"healthctl/internal/progress"
+	"healthctl/internal/store"
+	"healthctl/internal/suggest"
+	"healthctl/reports"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// app is what a command works with: the settings, and what it has opened.
+type app struct {
+	config.Config
+	clock    calendar.Clock
+	json     bool
+	progress *progress.Display
+	opened   []io.Closer
+}
+
+// operands says how many arguments a command takes; most is -1 for any number.
+type operands struct{ least, most int }
+
+var (
+	noOperands   = operands{0, 0}
+	oneOperand   = operands{1, 1}
+	someOperands = operands{1, -1}
+)
+
+// action runs a command with its settings, and closes what it opened.
+func action(wanted operands, command func(*cli.Context, *app) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if c.NArg() < wanted.least {
+			return usage("%s needs %s; see `%s --help`", c.Command.HelpName, c.Command.ArgsUsage, c.Command.HelpName)
+		}
+		if wanted.most >= 0 && c.NArg() > wanted.most {
+			return usage("%s does not expect %q; see `%s --help`", c.Command.HelpName, c.Args().Get(wanted.most), c.Command.HelpName)
+		}
+		a, err := newApp(c)
+		if err != nil {
+			return misused(err)
+		}
+		err = command(c, a)
+		for _, opened := range slices.Backward(a.opened) {
+			err = cmp.Or(err, opened.Close())
+		}
+		return err
+	}
+}
+
+func newApp(c *cli.Context) (*app, error) {
+	given := config.Settings{Data: c.String("data"), Store: c.String("store"), Timezone: c.String("timezone"), Memory: c.String("memory")}
+	given.Weekly.Rules = c.String("rules")
+	path := c.String("config")
+	if _, err := os.Stat(path); path != "" && err != nil && c.Command.Name == "init" {
+		path = os.DevNull // init is about to write it
+	}
+	settings, err := config.Load(path, given)
+	if err != nil {
+		return nil, err
+	}
+	a := &app{Config: settings, clock: time.Now, json: c.Bool("json")}
+	if text := c.String("now"); text != "" {
+		now, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return nil, fmt.Errorf("--now is an RFC 3339 time such as 2026-12-28T09:00:00+08:00, and not %q", text)
+		}
+		a.clock = calendar.StartingAt(now)
+	}
+	if isTerminal(os.Stderr) {
+		a.progress = progress.On(os.Stderr)
+	}
+	// The engine has most of the budget, outside Go's heap.
+	debug.SetMemoryLimit(a.Memory * 4 / 10)
+	return a, a.checkRetention()
+}
+
+func (a *app) checkRetention() error {
+	dated := tables.Names(slices.DeleteFunc(slices.Clone(tables.Raw), func(t *warehouse.Table) bool { return t.Time == "" }))
+	for name := range a.Retention {
+		if !slices.Contains(dated, name) {
+			return fmt.Errorf("retention: there is no table %q with dated rows; %s", name, suggest.Hint(name, dated))
+		}
+	}
+	return nil
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// opener is warehouse.Open or warehouse.Create.
+type opener func(context.Context, warehouse.Options) (*warehouse.Warehouse, error)
+
+// warehouse opens the warehouse, and settles the zone: the one given, else the one it remembers.
+func (a *app) warehouse(ctx context.Context, open opener) (*warehouse.Warehouse, error) {
+	w, err := open(ctx, warehouse.Options{Dir: a.Data, Memory: a.Memory, Clock: a.clock})
+	if err != nil {
+		return nil, err
+	}
+	a.opened = append(a.opened, w)
+	if a.Zone == nil {
+		a.Zone, err = w.Zone(ctx)
+	}
+	return w, err
+}
+
+// warehouseToWrite also has the warehouse remember the zone.
+func (a *app) warehouseToWrite(ctx context.Context, open opener) (*warehouse.Warehouse, error) {
+	w, err := a.warehouse(ctx, open)
+	if err != nil || a.Zone == nil {
+		return w, err
+	}
+	return w, w.RememberZone(ctx, a.Zone)
+}
+
+func (a *app) zone() *time.Location { return cmp.Or(a.Zone, time.UTC) }
+
+func (a *app) store(ctx context.Context, address string) (store.Store, error) {
+	s, err := store.Open(ctx, address, warehouse.PrivatePath(a.Data, "store.db"))
+	if err == nil {
+		a.opened = append(a.opened, s)
+	}
+	return s, err
+}
+
+// reader opens the store for reading. MongoDB needs no warehouse beside it.
+func (a *app) reader(ctx context.Context) (r reports.Reader, err error) {
+	if r.Rules, err = reports.LoadRules(ctx, a.Rules); err != nil {
+		return r, err
+	}
+	if a.Store == store.Embedded {
+		if _, err := a.warehouse(ctx, warehouse.Open); err != nil {
+			return r, err
+		}
+	}
+	r.Store, err = a.store(ctx, a.Store)
+	return r, err
+}
+
+// print writes a command's result: value as JSON, or else what forPeople writes.
+func (a *app) print(value any, forPeople func(out io.Writer) error) error {
+	out := bufio.NewWriter(os.Stdout)
+	if a.json {
+		return errors.Join(jsonEncoder(out).Encode(value), out.Flush())
+	}
+	return errors.Join(forPeople(out), out.Flush())
+}
+
+func jsonEncoder(out io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+func weekFlag(usage string) cli.Flag { return &cli.StringFlag{Name: "week", Usage: usage} }
+
+// week returns the --week flag, or nil.
+func week(c *cli.Context) (*calendar.Week, error) {
+	if !c.IsSet("week") {
+		return nil, nil
+	}
+	w, err := calendar.ParseWeek(c.String("week"))
+	return &w, misused(err)
+}
+
+func rulesFlag() cli.Flag {
+	return &cli.StringFlag{Name: "rules", Usage: "read WeekRule from a `FILE` or URL", EnvVars: []string{"HEALTHCTL_RULES", "HEALTHCTL_WEEKLY_RULES"}}
+}

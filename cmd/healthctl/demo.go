@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"healthctl/etl"
+	"healthctl/fixtures"
+	"healthctl/internal/config"
+	"healthctl/internal/layout"
+	"healthctl/internal/store"
+	"healthctl/reports"
+	"healthctl/warehouse"
+)
+
+const (
+	demoUsers = 1000
+	demoWeeks = 3
+	// demoMark is the file by which a folder is known to be the demo's own, and safe to empty.
+	demoMark = "THIS-IS-A-DEMO"
+)
+
+func demoCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "demo",
+		Usage: "try it all on a thousand made-up people, with no server",
+		Description: "The demo has a folder of its own, which it empties each time. It ignores --data and --store.\n\n" +
+			"Example:\n  healthctl demo",
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "dir", Value: "healthctl-demo", Usage: "keep the demo in `DIR`"}},
+		Action: action(noOperands, runDemo),
+	}
+}
+
+type demoResult struct {
+	Data    string          `json:"data"`
+	Rows    int64           `json:"rows"`
+	Written int64           `json:"written"`
+	Report  *reports.Report `json:"report"`
+}
+
+func runDemo(c *cli.Context, a *app) error {
+	ctx, dir := c.Context, c.String("dir")
+	// Only the machine's limits carry over: nothing here may reach real data.
+	elsewhere := a.Store != store.Embedded
+	a.Config = config.Config{Data: dir, Store: store.Embedded, Memory: a.Memory}
+	if err := resetDemo(dir); err != nil {
+		return err
+	}
+	result := demoResult{Data: dir}
+	var err error
+	if result.Rows, err = a.loadDemo(ctx); err != nil {
+		return err
+	}
+	run, err := a.runWeekly(ctx, reports.RunOptions{})
+	if err != nil {
+		return err
+	}
+	reader, err := a.reader(ctx)
+	if err != nil {
+		return err
+	}
+	if result.Report, err = reader.Report(ctx, fixtures.UserID(1), a.lastWeek()); err != nil {
+		return err
+	}
+	result.Written = run.Written
+	return a.print(result, func(out io.Writer) error {
+		fmt.Fprintf(out, "Made up %s people, loaded %s and published %s. Here is one:\n\n",
+			layout.Number(demoUsers), layout.Count(result.Rows, "row"), layout.Count(result.Written, "report"))
+		return errors.Join(result.Report.Draw(out, reader.Rules), suggestNext(out, dir, elsewhere))
+	})
+}
+
+func resetDemo(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		if _, err := os.Stat(filepath.Join(dir, demoMark)); err != nil {
+			return fmt.Errorf("%s holds files that are not the demo's; choose another --dir", dir)
+		}
+		for _, entry := range entries {
+			if entry.Name() == demoMark {
+				continue
+			}
+			if err := os.RemoveAll(filepath.Join(dir, entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, demoMark), []byte("`healthctl demo` empties this folder each time it runs.\n"), 0o600)
+}
+
+func (a *app) loadDemo(ctx context.Context) (int64, error) {
+	files := filepath.Join(a.Data, "files")
+	if _, err := fixtures.Generate(ctx, fixtures.Options{
+		Users: demoUsers, Weeks: demoWeeks, Seed: 1, Last: a.lastWeek(), Dir: files, Format: fixtures.CSV, Progress: a.progress,
+	}); err != nil {
+		return 0, err
+	}
+	w, err := a.warehouse(ctx, warehouse.Create)
+	if err != nil {
+		return 0, err
+	}
+	summary, err := etl.Ingest(ctx, w, []string{files}, etl.Options{Progress: a.progress})
+	return summary.Rows, err
+}
+
+func suggestNext(out io.Writer, dir string, storeElsewhere bool) error {
+	command := os.Args[0] + " --data " + dir
+	if storeElsewhere {
+		command += " --store " + store.Embedded
+	}
+	_, err := fmt.Fprintf(out, `
+Try next:
+  %[1]s report show %[2]s
+  %[1]s sql "SELECT day, round(avg(steps)) AS steps FROM user_day GROUP BY day ORDER BY day"
+  %[1]s sql --tables
+  %[1]s status
+The made-up input is in %[3]s. For your own: %[4]s ingest --help
+`, command, fixtures.UserID(7), filepath.Join(dir, "files"), os.Args[0])
+	return err
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"healthctl/etl"
+	"healthctl/internal/layout"
+	"healthctl/warehouse"
+)
+
+func ingestCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "ingest",
+		Usage:     "load files, folders, archives or standard input",
+		ArgsUsage: "PATH…",
+		Description: "Reads CSV, TSV, JSON, Parquet, xlsx, gzip and zip, and the exports of Fitabase and Apple Health.\n" +
+			"Each file loads whole or not at all. Bad rows go to the rejects table, and the exit code is 3.\n\n" +
+			"Examples:\n  healthctl ingest exports/\n  healthctl ingest export.zip --set ssoid=ann\n" +
+			"  healthctl ingest - --table steps --map ssoid=user_id < today.csv",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "table", Usage: "load into `TABLE`, whatever the files are called"},
+			&cli.StringSliceFlag{Name: "map", Usage: "take a column from another header, as `COLUMN=HEADER`"},
+			&cli.StringSliceFlag{Name: "set", Usage: "give every row a value, as `COLUMN=VALUE`"},
+			&cli.StringFlag{Name: "date-order", Usage: "read 04/05/2026 in `ORDER` dmy or mdy"},
+			&cli.StringFlag{Name: "decimal", Usage: "read 1,234 and 1.234 with the decimal `MARK` point or comma"},
+			&cli.StringFlag{Name: "encoding", Usage: "`NAME` of the text's encoding if it is not UTF-8, such as gbk"},
+			switchFlag("again", "load files that were loaded before"),
+		},
+		Action: action(someOperands, runIngest),
+	}
+}
+
+func runIngest(c *cli.Context, a *app) error {
+	renames, mapErr := pairs(c, "map")
+	constants, setErr := pairs(c, "set")
+	reading := etl.Reading{
+		Table: c.String("table"), Map: renames, Set: constants, Encoding: c.String("encoding"),
+		DateOrder: etl.DateOrder(strings.ToLower(c.String("date-order"))), Decimal: etl.DecimalMark(c.String("decimal")),
+	}
+	if err := cmp.Or(mapErr, setErr, reading.Check()); err != nil {
+		return misused(err)
+	}
+	// A mistyped path must not leave a new warehouse behind.
+	if err := etl.CheckPaths(c.Args().Slice()); err != nil {
+		return err
+	}
+	w, err := a.warehouseToWrite(c.Context, warehouse.Create)
+	if err != nil {
+		return err
+	}
+	summary, err := etl.Ingest(c.Context, w, c.Args().Slice(), etl.Options{
+		Reading: reading, Again: c.Bool("again"), Zone: a.Zone, Retention: a.Retention, Stdin: os.Stdin, Progress: a.progress,
+	})
+	printRejects(summary)
+	if err = errors.Join(err, a.print(summary, func(out io.Writer) error { return printIngest(out, summary) })); err == nil && summary.Rejected > 0 {
+		return errRejected
+	}
+	return err
+}
+
+func pairs(c *cli.Context, flag string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range c.StringSlice(flag) {
+		name, value, ok := strings.Cut(pair, "=")
+		if _, twice := values[name]; !ok || name == "" || twice {
+			return nil, fmt.Errorf("--%s takes each column once, as in --%s ssoid=…, and not %q", flag, flag, pair)
+		}
+		values[name] = value
+	}
+	return values, nil
+}
+
+func printRejects(summary etl.Summary) {
+	for _, f := range summary.Files {
+		for _, r := range f.FirstRejects {
+			fmt.Fprintln(os.Stderr, layout.Safe(fmt.Sprintf("%s:%d: %s", f.Path, r.Line, r.Reason)))
+		}
+	}
+	if summary.Rejected > 0 {
+		fmt.Fprintf(os.Stderr, "%s rejected. To see why: healthctl sql \"FROM rejects\"\n", layout.Count(summary.Rejected, "row"))
+	}
+}
+
+func printIngest(out io.Writer, summary etl.Summary) error {
+	var rows [][]string
+	for _, f := range summary.Files {
+		outcome := string(f.Status)
+		switch f.Status {
+		case etl.Loaded:
+			outcome = describeLoad(f)
+		case etl.Skipped:
+			outcome += ": " + f.Reason
+		case etl.Refused:
+		}
+		rows = append(rows, []string{f.Path, outcome})
+	}
+	if err := new(layout.Columns).Print(out, rows...); err != nil || len(summary.Files) == 1 {
+		return err
+	}
+	_, err := fmt.Fprintf(out, "Loaded %s.\n", layout.Count(summary.Rows, "row"))
+	return err
+}
+
+func describeLoad(f etl.FileResult) string {
+	text := layout.Count(f.Rows, "row")
+	if len(f.Tables) > 0 {
+		text += " into " + strings.Join(f.Tables, ", ")
+	}
+	if f.Rejected > 0 {
+		text += "; " + layout.Number(f.Rejected) + " rejected"
+	}
+	if f.Erased > 0 {
+		text += "; " + layout.Number(f.Erased) + " of erased users dropped"
+	}
+	if len(f.Ignored) > 0 {
+		text += "; ignored the columns " + strings.Join(f.Ignored, ", ")
+	}
+	return text
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/layout"
+	"healthctl/reports"
+	"healthctl/warehouse"
+)
+
+func weeklyCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "weekly",
+		Usage: "compute and publish the weekly reports",
+		Subcommands: []*cli.Command{{
+			Name:  "run",
+			Usage: "bring every finished week up to date",
+			Description: "Computes new weeks, and revises those whose data changed. It is safe to run at any time,\n" +
+				"and with nothing to do it writes nothing.\n\n" +
+				"Examples:\n  healthctl weekly run\n  healthctl weekly run --week 2026-W52 --dry-run",
+			Flags: []cli.Flag{
+				weekFlag("publish `WEEK` alone, finished or not"),
+				switchFlag("force", "recompute from the raw rows, and check every stored report"),
+				switchFlag("dry-run", "say what would change, and change nothing"),
+				switchFlag("no-publish", "stop before the store, so that the figures can be checked with sql"),
+				switchFlag("adopt", "take over a store that is another warehouse's, or ahead of this one, and replace its reports"),
+				rulesFlag(),
+			},
+			Action: action(noOperands, runWeekly),
+		}},
+	}
+}
+
+func (a *app) weekly(w *warehouse.Warehouse) *reports.Weekly {
+	return &reports.Weekly{Warehouse: w, Zone: a.zone(), Retention: a.Retention, Progress: a.progress}
+}
+
+func runWeekly(c *cli.Context, a *app) (err error) {
+	o := reports.RunOptions{Force: c.Bool("force"), DryRun: c.Bool("dry-run"), NoPublish: c.Bool("no-publish"), Adopt: c.Bool("adopt")}
+	if o.Week, err = week(c); err != nil {
+		return err
+	}
+	// Rules apply when a report is read, so a run only checks those named outright.
+	if _, err := reports.LoadRules(c.Context, c.String("rules")); err != nil {
+		return err
+	}
+	summary, err := a.runWeekly(c.Context, o)
+	if err != nil {
+		return err
+	}
+	return a.print(summary, func(out io.Writer) error { return printRun(out, summary, o) })
+}
+
+func (a *app) runWeekly(ctx context.Context, o reports.RunOptions) (reports.Summary, error) {
+	open := a.warehouseToWrite
+	if o.DryRun {
+		open = a.warehouse
+	}
+	w, err := open(ctx, warehouse.Open)
+	if err != nil {
+		return reports.Summary{}, err
+	}
+	weekly := a.weekly(w)
+	if !o.NoPublish {
+		if weekly.Store, err = a.store(ctx, a.Store); err != nil {
+			return reports.Summary{}, err
+		}
+	}
+	if !o.DryRun && !o.NoPublish {
+		if err := a.resumeErasure(ctx, weekly); err != nil {
+			return reports.Summary{}, err
+		}
+	}
+	return weekly.Run(ctx, o)
+}
+
+func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {
+	written, removed := layout.Count(s.Written, "report"), layout.Number(s.Removed)
+	switch {
+	case len(s.Weeks) == 0 && o.Week != nil:
+		fmt.Fprintf(out, "Nothing to publish for %s.\n", o.Week)
+	case len(s.Weeks) == 0:
+		fmt.Fprintln(out, "Up to date: no finished week has changed.")
+	case o.NoPublish && o.DryRun:
+		fmt.Fprintf(out, "Would compute %s.\n", listWeeks(s.Weeks))
+	case o.NoPublish:
+		fmt.Fprintf(out, "Computed %s, and published nothing. To look: healthctl sql \"FROM full_week\"\n", listWeeks(s.Weeks))
+	case o.DryRun:
+		fmt.Fprintf(out, "Would write %s and remove %s, in %s.\n", written, removed, listWeeks(s.Weeks))
+	default:
+		fmt.Fprintf(out, "Wrote %s and removed %s, in %s.\n", written, removed, listWeeks(s.Weeks))
+	}
+	if s.Expired > 0 {
+		fmt.Fprintf(out, "Retention removed %s.\n", layout.Count(s.Expired, "raw row"))
+	}
+	var times []string
+	for _, stage := range s.Stages {
+		times = append(times, fmt.Sprintf("%s %.2f s", stage.Name, stage.Seconds))
+	}
+	if len(times) == 0 {
+		return nil
+	}
+	_, err := fmt.Fprintln(out, strings.Join(times, " · "))
+	return err
+}
+
+func listWeeks(weeks []calendar.Week) string {
+	if len(weeks) > 3 {
+		return fmt.Sprintf("%d weeks from %s to %s", len(weeks), weeks[0], weeks[len(weeks)-1])
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(weeks), "[]"), " ", ", ")
+}

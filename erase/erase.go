@@ -1,0 +1,135 @@
+// Package erase removes people from the warehouse and the store, for good.
+//
+// It imports the warehouse and internal, and no other job.
+package erase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/internal/progress"
+	"healthctl/internal/store"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Eraser erases users. Its caller keeps the weekly job from running meanwhile,
+// which also makes it the only one erasing.
+type Eraser struct {
+	Warehouse *warehouse.Warehouse
+	Stores    []store.Store
+	Progress  *progress.Display
+}
+
+// Summary is the result of an erasure.
+type Summary struct {
+	Users int `json:"users"`
+	// Rows counts the rows removed from the warehouse, and Reports the documents removed from stores.
+	Rows    int64 `json:"rows"`
+	Reports int64 `json:"reports"`
+	// Generations are those that this erasure completed.
+	Generations warehouse.Range[warehouse.Generation] `json:"-"`
+}
+
+// Erase removes the users, and finishes any earlier erasure that was cut short.
+func (e Eraser) Erase(ctx context.Context, ssoids []string) (Summary, error) {
+	if len(ssoids) > 0 {
+		if err := e.begin(ctx, ssoids); err != nil {
+			return Summary{}, err
+		}
+	}
+	erasures, err := e.Warehouse.Erasures(ctx)
+	if err != nil || len(erasures.Pending) == 0 {
+		return Summary{}, err
+	}
+	summary := Summary{Users: len(erasures.Pending), Generations: *erasures.Unfinished}
+	if err := e.finish(ctx, erasures.Pending, &summary); err != nil {
+		return summary, fmt.Errorf("the erasure is recorded but not complete; run `healthctl users erase` again: %w", err)
+	}
+	return summary, nil
+}
+
+// begin records the ids while no load can commit, so that every row of theirs
+// is either stored already or will be dropped.
+func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
+	unlock, err := e.Warehouse.LockTables(ctx, append(slices.Clone(tables.Raw), tables.Rejects)...)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	now := calendar.At(e.Warehouse.Now())
+	until := map[string]calendar.Micros{}
+	for _, id := range ssoids {
+		until[id] = now
+	}
+	s, err := e.Warehouse.Snapshot(ctx, tables.Raw...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	// A stored row may be dated ahead of the clock, and a replay must not bring that back either.
+	ahead := warehouse.Region{}.During(warehouse.Span{First: now, Last: now + 100*365*calendar.FullDay})
+	for _, t := range tables.Raw {
+		if t.Time == "" || len(s.Files(t, ahead)) == 0 {
+			continue
+		}
+		db, err := e.Warehouse.Engine()
+		if err != nil {
+			return err
+		}
+		var id string
+		var last calendar.Micros
+		query := fmt.Sprintf("SELECT ssoid, max(epoch_us(%s)) FROM (%s) WHERE %s GROUP BY ssoid", t.Time, s.Changes(t, ahead, 0), among(ssoids))
+		if err := db.Each(ctx, query, []any{&id, &last}, func() error {
+			until[id] = max(until[id], last)
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return e.Warehouse.BeginErasure(ctx, until)
+}
+
+func among(ssoids []string) string { return "ssoid IN (" + engine.List(ssoids, engine.Text) + ")" }
+
+func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) error {
+	// Reports go first, since they are what others can see.
+	for _, s := range e.Stores {
+		reports, err := s.Erase(ctx, ssoids)
+		if summary.Reports += reports; err != nil {
+			return err
+		}
+	}
+	all := tables.All()
+	bar := e.Progress.Start("erasing", int64(len(all)))
+	defer bar.Finish()
+	for _, t := range all {
+		if t.Index(tables.SSOID) >= 0 {
+			rows, err := e.Warehouse.Purge(ctx, t, rowsOf(t, ssoids))
+			if summary.Rows += rows; err != nil {
+				return err
+			}
+		}
+		bar.Add(1)
+	}
+	return e.Warehouse.FinishErasure(ctx, ssoids)
+}
+
+func rowsOf(t *warehouse.Table, ssoids []string) warehouse.Purge {
+	p := warehouse.Purge{Condition: among(ssoids), Suspect: func(f warehouse.File) bool {
+		return t.Owner == "" || slices.ContainsFunc(ssoids, func(id string) bool { return f.Owners.First <= id && id <= f.Owners.Last })
+	}}
+	if t == tables.Rejects {
+		// A row that could not be split into cells may hold the id anywhere.
+		for _, id := range ssoids {
+			word := engine.Text(`(^|[\s,;|"':{\[])` + regexp.QuoteMeta(id) + `($|[\s,;|"'}\]])`)
+			p.Condition += fmt.Sprintf(" OR ssoid IS NULL AND regexp_matches(text, %s)", word)
+		}
+	}
+	return p
+}

@@ -1,0 +1,143 @@
+// Package config reads the settings: a flag wins over a HEALTHCTL_* variable,
+// that over healthctl.yaml, and that over the default.
+package config
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pbnjay/memory"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+)
+
+// DefaultFile is read from the working folder, if it is there.
+const DefaultFile = "healthctl.yaml"
+
+//go:embed template.yaml
+var template string
+
+// Template returns a commented settings file, which names the data folder if data is not empty.
+func Template(data string) string {
+	if data == "" {
+		return template
+	}
+	return strings.Replace(template, "# data: healthctl-data", "data: "+strconv.Quote(data), 1)
+}
+
+// Settings is what has been written down, in flags, variables or the file.
+type Settings struct {
+	Data     string `yaml:"data"`
+	Store    string `yaml:"store"`
+	Timezone string `yaml:"timezone"`
+	Memory   string `yaml:"memory"`
+	Weekly   struct {
+		Rules string `yaml:"rules"`
+	} `yaml:"weekly"`
+	Retention map[string]string `yaml:"retention"`
+}
+
+// Config is the settings, checked and with their defaults.
+type Config struct {
+	Data  string
+	Store string
+	// Zone is nil if none was given.
+	Zone *time.Location
+	// Memory is the budget of a job, and QueryMemory that of an analyst's query, in bytes.
+	Memory, QueryMemory int64
+	// Rules is a file or a URL; empty for the built-in rules.
+	Rules string
+	// Retention is how many days of rows a table keeps, by its name.
+	Retention map[string]int
+}
+
+// Load reads the file at path, or DefaultFile if path is empty, and lays the given settings over it.
+func Load(path string, given Settings) (Config, error) {
+	var file Settings
+	text, err := os.ReadFile(cmp.Or(path, DefaultFile))
+	if err == nil {
+		path = cmp.Or(path, DefaultFile)
+		err = decode(path, text, &file)
+	} else if path == "" && errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if err != nil {
+		return Config{}, err
+	}
+	// A path in the file starts at the file, so that it means the same from any folder.
+	beside := func(p string) string {
+		if p == "" || filepath.IsAbs(p) || strings.Contains(p, "://") {
+			return p
+		}
+		return filepath.Join(filepath.Dir(path), p)
+	}
+	c := Config{
+		Data:  cmp.Or(given.Data, beside(file.Data), "healthctl-data"),
+		Store: cmp.Or(given.Store, file.Store, store.Embedded),
+		Rules: cmp.Or(given.Weekly.Rules, beside(file.Weekly.Rules)),
+	}
+	err = errors.Join(store.Check(c.Store), c.setZone(cmp.Or(given.Timezone, file.Timezone)),
+		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention))
+	return c, err
+}
+
+func (c *Config) setZone(name string) (err error) {
+	if name != "" {
+		c.Zone, err = calendar.LoadZone(name)
+	}
+	return err
+}
+
+const (
+	usualMemory = 4 << 30
+	leastMemory = 256_000_000
+)
+
+func (c *Config) setMemory(size string) error {
+	if size == "" {
+		machine := cmp.Or(int64(memory.TotalMemory()), 2*usualMemory)
+		c.Memory, c.QueryMemory = min(usualMemory, machine/2), machine/4
+		return nil
+	}
+	bytes, err := humanize.ParseBytes(size)
+	if err != nil || bytes < leastMemory || bytes > 1<<50 {
+		return fmt.Errorf("memory is a size of at least 256MB, such as 4GiB, and not %q", size)
+	}
+	c.Memory, c.QueryMemory = int64(bytes), int64(bytes)
+	return nil
+}
+
+var period = regexp.MustCompile(`^([1-9]\d{0,4}) ?(d|w|M|y)$`)
+
+func (c *Config) setRetention(periods map[string]string) error {
+	c.Retention = map[string]int{}
+	for table, text := range periods {
+		if text == "forever" {
+			continue
+		}
+		parts := period.FindStringSubmatch(text)
+		if parts == nil {
+			return fmt.Errorf("retention.%s is a length such as 90d, 52w, 18M or 2y, or forever, and not %q", table, text)
+		}
+		n, _ := strconv.Atoi(parts[1])
+		// Months and years are taken at their longest, so that nothing goes early.
+		c.Retention[table] = min(n*map[string]int{"d": 1, "w": 7, "M": 31, "y": 366}[parts[2]], 100*366)
+	}
+	return nil
+}
+
+var password = regexp.MustCompile(`(://[^/:@\s]*:)\S*@`)
+
+// Redact hides the passwords of the URLs in a text.
+func Redact(text string) string { return password.ReplaceAllString(text, "${1}***@") }

@@ -1,0 +1,26 @@
+# Settings for healthctl. A flag wins over a HEALTHCTL_* variable, and that over
+# this file. ${NAME} in a value reads the environment, which keeps passwords out
+# of here. Relative paths start at this file's folder.
+
+# The folder of the warehouse and of the embedded store.
+# data: healthctl-data
+
+# Where reports are published. The default, embedded, needs no server.
+# store: mongodb://127.0.0.1:27017/health
+
+# Decides when a week is finished, and stands in for users without a zone.
+# The warehouse remembers it. Until one is chosen it is UTC.
+# timezone: Asia/Shanghai
+
+# What one job may use. The default is 4GiB, or half the machine if that is less.
+# memory: 4GiB
+
+# A file or URL of WeekRule lines. Categories left out keep the built-in rules.
+# weekly:
+#   rules: rules.properties
+
+# How long raw rows are kept, by table; the default is forever. Reports and
+# personal bests outlive their rows.
+# retention:
+#   heart_rate: 90d
+#   steps: 2y

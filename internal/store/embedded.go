@@ -1,0 +1,188 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/sqlite"
+)
+
+// A week is the day number of its Monday. Week comes first in the key, so that
+// a new week is appended in order and is one range to scan.
+const embeddedSchema = `
+CREATE TABLE userWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (week, ssoid));
+CREATE TABLE fullWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (week, ssoid));
+CREATE TABLE ledger (owner TEXT NOT NULL, progress BLOB NOT NULL);`
+
+// embedded is the store in a SQLite file, which is made by the first write.
+type embedded struct {
+	path string
+
+	opening sync.Mutex
+	db      *sqlite.DB
+	// writing queues this process's writers, which SQLite would leave to poll.
+	writing sync.Mutex
+}
+
+func (e *embedded) open(ctx context.Context, create bool) (*sqlite.DB, error) {
+	e.opening.Lock()
+	defer e.opening.Unlock()
+	if e.db != nil {
+		return e.db, nil
+	}
+	_, err := os.Stat(e.path)
+	if !create && err != nil {
+		return nil, err
+	}
+	e.db, err = sqlite.Open(ctx, e.path, sqlite.WriteAhead, []string{embeddedSchema})
+	return e.db, err
+}
+
+// read runs work, unless there is no file yet and so nothing to find.
+func (e *embedded) read(ctx context.Context, work func(*sqlite.Tx) error) error {
+	db, err := e.open(ctx, false)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return db.Read(ctx, work)
+}
+
+func (e *embedded) write(ctx context.Context, work func(*sqlite.Tx) error) error {
+	db, err := e.open(ctx, true)
+	if err != nil {
+		return err
+	}
+	e.writing.Lock()
+	defer e.writing.Unlock()
+	return db.Write(ctx, work)
+}
+
+func (e *embedded) Close() error {
+	if e.db == nil {
+		return nil
+	}
+	return e.db.Close()
+}
+
+func (e *embedded) Fetch(ctx context.Context, c Collection, keys []Key) (map[Key]bson.Raw, error) {
+	found := make(map[Key]bson.Raw, len(keys))
+	return found, e.read(ctx, func(tx *sqlite.Tx) error {
+		for _, key := range keys {
+			var body []byte
+			if err := tx.Get("SELECT body FROM "+string(c)+" WHERE week = ? AND ssoid = ?", sqlite.Args{int64(key.Week), key.SSOID}, &body); err != nil {
+				return err
+			}
+			if body != nil {
+				found[key] = body
+			}
+		}
+		return nil
+	})
+}
+
+func (e *embedded) Scan(ctx context.Context, week calendar.Week, visit func(Document) error) error {
+	return e.read(ctx, func(tx *sqlite.Tx) error {
+		var ssoid string
+		var body sql.RawBytes
+		return tx.Each("SELECT ssoid, body FROM userWeekStat WHERE week = ? ORDER BY ssoid", sqlite.Args{int64(week)}, []any{&ssoid, &body}, func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return visit(Document{Key{week, ssoid}, bson.Raw(body)})
+		})
+	})
+}
+
+// weeksOf hops from each week of a collection to the next, through the index.
+func weeksOf(c Collection) string {
+	return `WITH RECURSIVE weeks(week) AS (
+		SELECT min(week) FROM ` + string(c) + `
+		UNION ALL SELECT (SELECT min(week) FROM ` + string(c) + ` WHERE week > weeks.week) FROM weeks WHERE week IS NOT NULL) `
+}
+
+func (e *embedded) Weeks(ctx context.Context, c Collection, ssoid string) ([]calendar.Week, error) {
+	var weeks []calendar.Week
+	err := e.read(ctx, func(tx *sqlite.Tx) error {
+		var week calendar.Week
+		return tx.Each(weeksOf(c)+`SELECT week FROM weeks WHERE week IS NOT NULL
+			AND (?1 = '' OR EXISTS (SELECT 1 FROM `+string(c)+` WHERE week = weeks.week AND ssoid = ?1))`, sqlite.Args{ssoid}, []any{&week}, func() error {
+			weeks = append(weeks, week)
+			return nil
+		})
+	})
+	return weeks, err
+}
+
+func (e *embedded) Write(ctx context.Context, c Collection, changes Changes) error {
+	put := func(tx *sqlite.Tx, statement string, documents []Document) error {
+		return tx.ExecEach(statement, len(documents), func(i int) sqlite.Args {
+			return sqlite.Args{int64(documents[i].Week), documents[i].SSOID, []byte(documents[i].Body)}
+		})
+	}
+	return e.write(ctx, func(tx *sqlite.Tx) error {
+		insert := "INSERT INTO " + string(c) + " VALUES (?, ?, ?)"
+		if err := put(tx, insert, changes.Insert); err != nil {
+			return err
+		}
+		if err := put(tx, insert+" ON CONFLICT DO UPDATE SET body = excluded.body", changes.Replace); err != nil {
+			return err
+		}
+		return tx.ExecEach("DELETE FROM "+string(c)+" WHERE week = ? AND ssoid = ?", len(changes.Remove), func(i int) sqlite.Args {
+			return sqlite.Args{int64(changes.Remove[i].Week), changes.Remove[i].SSOID}
+		})
+	})
+}
+
+func (e *embedded) Erase(ctx context.Context, ssoids []string) (int64, error) {
+	if _, err := e.open(ctx, false); errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	var erased int64
+	if err := e.write(ctx, func(tx *sqlite.Tx) error {
+		for _, ssoid := range ssoids {
+			if err := tx.Each(weeksOf(UserWeeks)+"DELETE FROM userWeekStat WHERE week IN (SELECT week FROM weeks) AND ssoid = ? RETURNING 1",
+				sqlite.Args{ssoid}, []any{new(int)}, func() error {
+					erased++
+					return nil
+				}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}); err != nil {
+		return 0, err
+	}
+	return erased, e.db.Scrub(ctx)
+}
+
+func (e *embedded) Ledger(ctx context.Context) (ledger Ledger, foreign bool, err error) {
+	err = e.read(ctx, func(tx *sqlite.Tx) error {
+		if err := tx.Get("SELECT owner, progress FROM ledger", nil, &ledger.Owner, &ledger.Progress); err != nil || ledger.Owner != "" {
+			return err
+		}
+		return tx.Get("SELECT EXISTS (SELECT 1 FROM userWeekStat) OR EXISTS (SELECT 1 FROM fullWeekStat)", nil, &foreign)
+	})
+	return ledger, foreign, err
+}
+
+func (e *embedded) SaveLedger(ctx context.Context, owner string, ledger Ledger) error {
+	return e.write(ctx, func(tx *sqlite.Tx) error {
+		var present string
+		if err := tx.Get("DELETE FROM ledger RETURNING owner", nil, &present); err != nil {
+			return err
+		}
+		if present != owner {
+			return errClaimed
+		}
+		return tx.Exec("INSERT INTO ledger VALUES (?, ?)", ledger.Owner, ledger.Progress)
+	})
+}

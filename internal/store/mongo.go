@@ -1,0 +1,305 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
+
+	"healthctl/internal/calendar"
+)
+
+const (
+	mongoFormat      = 1
+	ledgerCollection = "healthctl"
+	ledgerID         = "ledger"
+	// patience is how long an unreachable server is waited for, unless the URL
+	// says otherwise. It outlasts an election.
+	patience = 15 * time.Second
+	// stall ends a call to a server that has stopped answering.
+	stall = 2 * time.Minute
+)
+
+type mongoStore struct {
+	db *mongo.Database
+	// durable is the write concern of the ledger.
+	durable *writeconcern.WriteConcern
+
+	indexing sync.Mutex
+	indexed  bool
+}
+
+func openMongo(ctx context.Context, address string) (Store, error) {
+	parsed, err := connstring.ParseAndValidate(address)
+	if err != nil {
+		return nil, fmt.Errorf("the store's URL is wrong: %w", err)
+	}
+	settings := options.Client().SetAppName("healthctl").SetServerSelectionTimeout(patience).ApplyURI(address)
+	client, err := mongo.Connect(settings)
+	if err != nil {
+		return nil, fmt.Errorf("the store's URL is wrong: %w", err)
+	}
+	m := &mongoStore{db: client.Database(cmp.Or(parsed.Database, "healthctl")), durable: writeconcern.Majority()}
+	m.durable.Journal = new(true)
+	if err := client.Ping(ctx, nil); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot use MongoDB at %s; check that it runs, and the URL of --store: %w", strings.Join(parsed.Hosts, ","), err), m.Close())
+	}
+	return m, nil
+}
+
+func (m *mongoStore) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	return m.db.Client().Disconnect(ctx)
+}
+
+// id is the week and then the user, so that a new week is inserted in order and is one range.
+func id(week string, ssoid string) string { return week + "/" + ssoid }
+
+// afterWeek sorts just above every id of a week.
+func afterWeek(week calendar.Week) string { return week.String() + "0" }
+
+func keyOf(document bson.Raw) (Key, error) {
+	text, _ := document.Lookup("_id").StringValueOK()
+	code, ssoid, _ := strings.Cut(text, "/")
+	week, err := calendar.ParseWeek(code)
+	if err != nil {
+		return Key{}, fmt.Errorf("the store has a document that healthctl did not write, with _id %s", document.Lookup("_id"))
+	}
+	return Key{week, ssoid}, nil
+}
+
+// withID returns a document's body with its _id in front.
+func withID(id string, body bson.Raw) bson.Raw {
+	start, document := bsoncore.AppendDocumentStart(make([]byte, 0, len(body)+len(id)+16))
+	document = append(bsoncore.AppendStringElement(document, "_id", id), body[4:]...)
+	return bsoncore.UpdateLength(document, start, int32(len(document)))
+}
+
+// withoutID undoes withID; MongoDB always keeps _id first.
+func withoutID(document bson.Raw) bson.Raw {
+	_, rest, _ := bsoncore.ReadElement(document[4:])
+	return append(bsoncore.AppendInt32(make([]byte, 0, len(rest)+4), int32(len(rest)+4)), rest...)
+}
+
+func ids(keys []Key) []string {
+	list := make([]string, len(keys))
+	for i, key := range keys {
+		list[i] = id(key.Week.String(), key.SSOID)
+	}
+	return list
+}
+
+func (m *mongoStore) find(ctx context.Context, c Collection, filter bson.M, o *options.FindOptionsBuilder, visit func(Document) error) error {
+	call, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	cursor, err := m.db.Collection(string(c)).Find(call, filter, o.SetBatchSize(4096))
+	if err != nil {
+		return fmt.Errorf("read %s: %w", c, err)
+	}
+	defer cursor.Close(ctx)
+	for cursor.Next(ctx) {
+		key, err := keyOf(cursor.Current)
+		if err != nil {
+			return err
+		}
+		if err := visit(Document{key, withoutID(cursor.Current)}); err != nil {
+			return err
+		}
+	}
+	return cursor.Err()
+}
+
+func (m *mongoStore) Fetch(ctx context.Context, c Collection, keys []Key) (map[Key]bson.Raw, error) {
+	found := make(map[Key]bson.Raw, len(keys))
+	if len(keys) == 0 {
+		return found, nil
+	}
+	filter := bson.M{"_id": bson.M{"$in": ids(keys)}}
+	if len(keys) == 1 && keys[0].SSOID != "" {
+		// The shard key sends one user's read to one shard.
+		filter = bson.M{"_id": ids(keys)[0], "ssoid": keys[0].SSOID}
+	}
+	return found, m.find(ctx, c, filter, options.Find(), func(d Document) error {
+		found[d.Key] = d.Body
+		return nil
+	})
+}
+
+func (m *mongoStore) Scan(ctx context.Context, week calendar.Week, visit func(Document) error) error {
+	filter := bson.M{"_id": bson.M{"$gt": week.String(), "$lt": afterWeek(week)}}
+	return m.find(ctx, UserWeeks, filter, options.Find().SetSort(bson.M{"_id": 1}), visit)
+}
+
+func (m *mongoStore) Weeks(ctx context.Context, c Collection, ssoid string) ([]calendar.Week, error) {
+	var weeks []calendar.Week
+	collect := func(d Document) error {
+		weeks = append(weeks, d.Week)
+		return nil
+	}
+	keysOnly := func() *options.FindOptionsBuilder { return options.Find().SetProjection(bson.M{"_id": 1}) }
+	if ssoid != "" || c == FullWeeks {
+		filter := bson.M{"_id": bson.M{"$type": "string"}}
+		if ssoid != "" {
+			filter["ssoid"] = ssoid
+		}
+		err := m.find(ctx, c, filter, keysOnly(), collect)
+		slices.Sort(weeks)
+		return weeks, err
+	}
+	// Each query hops to the next week through the index.
+	for after := ""; ; after = afterWeek(weeks[len(weeks)-1]) {
+		known := len(weeks)
+		err := m.find(ctx, c, bson.M{"_id": bson.M{"$gt": after}}, keysOnly().SetSort(bson.M{"_id": 1}).SetLimit(1), collect)
+		if err != nil || len(weeks) == known {
+			return weeks, err
+		}
+	}
+}
+
+// index makes the unique indexes before the first write, so that readers need no right to.
+func (m *mongoStore) index(ctx context.Context) error {
+	m.indexing.Lock()
+	defer m.indexing.Unlock()
+	if m.indexed {
+		return nil
+	}
+	for c, keys := range map[Collection]bson.D{
+		UserWeeks: {{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}},
+		FullWeeks: {{Key: "weekCode", Value: 1}},
+	} {
+		model := mongo.IndexModel{Keys: keys, Options: options.Index().SetUnique(true)}
+		const sameKeysOtherName = 85
+		_, err := m.db.Collection(string(c)).Indexes().CreateOne(ctx, model)
+		if failure, ok := errors.AsType[mongo.ServerError](err); err != nil && (!ok || !failure.HasErrorCode(sameKeysOtherName)) {
+			return fmt.Errorf("make the unique index of %s: %w", c, err)
+		}
+	}
+	m.indexed = true
+	return nil
+}
+
+func (m *mongoStore) Write(ctx context.Context, c Collection, changes Changes) error {
+	if err := m.index(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	collection := m.db.Collection(string(c))
+	if err := cmp.Or(m.insert(ctx, collection, changes.Insert), m.change(ctx, collection, changes)); err != nil {
+		return fmt.Errorf("write to %s in MongoDB: %w", c, err)
+	}
+	return nil
+}
+
+func (m *mongoStore) insert(ctx context.Context, collection *mongo.Collection, documents []Document) error {
+	if len(documents) == 0 {
+		return nil
+	}
+	bodies := make([]bson.Raw, len(documents))
+	var code string
+	for i, d := range documents {
+		if i == 0 || d.Week != documents[i-1].Week {
+			code = d.Week.String()
+		}
+		bodies[i] = withID(id(code, d.SSOID), d.Body)
+	}
+	_, err := collection.InsertMany(ctx, bodies, options.InsertMany().SetOrdered(false))
+	return err
+}
+
+func (m *mongoStore) change(ctx context.Context, collection *mongo.Collection, changes Changes) error {
+	var models []mongo.WriteModel
+	for _, d := range changes.Replace {
+		filter := bson.M{"_id": id(d.Week.String(), d.SSOID)}
+		if d.SSOID != "" {
+			// A sharded collection needs its whole key for an upsert.
+			filter["ssoid"], filter["weekCode"] = d.SSOID, d.Week.String()
+		}
+		models = append(models, mongo.NewReplaceOneModel().SetFilter(filter).SetReplacement(d.Body).SetUpsert(true))
+	}
+	if len(changes.Remove) > 0 {
+		models = append(models, mongo.NewDeleteManyModel().SetFilter(bson.M{"_id": bson.M{"$in": ids(changes.Remove)}}))
+	}
+	if len(models) == 0 {
+		return nil
+	}
+	_, err := collection.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	return err
+}
+
+func (m *mongoStore) Erase(ctx context.Context, ssoids []string) (int64, error) {
+	collection := m.db.Collection(string(UserWeeks), options.Collection().SetWriteConcern(m.durable))
+	result, err := collection.DeleteMany(ctx, bson.M{"ssoid": bson.M{"$in": ssoids}})
+	if err != nil {
+		return 0, fmt.Errorf("erase from MongoDB: %w", err)
+	}
+	return result.DeletedCount, nil
+}
+
+type mongoLedger struct {
+	Format   int    `bson:"format"`
+	Owner    string `bson:"owner"`
+	Progress string `bson:"progress"`
+}
+
+func (m *mongoStore) Ledger(ctx context.Context) (Ledger, bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	var stored mongoLedger
+	err := m.db.Collection(ledgerCollection).FindOne(ctx, bson.M{"_id": ledgerID}).Decode(&stored)
+	if stored.Format > mongoFormat {
+		return Ledger{}, false, fmt.Errorf("the store has format %d, and this healthctl reads up to format %d; upgrade healthctl", stored.Format, mongoFormat)
+	}
+	if !errors.Is(err, mongo.ErrNoDocuments) {
+		return Ledger{stored.Owner, []byte(stored.Progress)}, false, err
+	}
+	for _, c := range []Collection{UserWeeks, FullWeeks} {
+		if err := m.db.Collection(string(c)).FindOne(ctx, bson.M{}).Err(); !errors.Is(err, mongo.ErrNoDocuments) {
+			return Ledger{}, err == nil, err
+		}
+	}
+	return Ledger{}, false, nil
+}
+
+func (m *mongoStore) SaveLedger(ctx context.Context, owner string, ledger Ledger) error {
+	if owner == "" {
+		if err := m.checkIDs(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	// The journal and the oplog are in order, so this write carries the earlier ones with it.
+	collection := m.db.Collection(ledgerCollection, options.Collection().SetWriteConcern(m.durable))
+	_, err := collection.ReplaceOne(ctx, bson.M{"_id": ledgerID, "owner": owner},
+		mongoLedger{mongoFormat, ledger.Owner, string(ledger.Progress)}, options.Replace().SetUpsert(true))
+	if mongo.IsDuplicateKeyError(err) {
+		return errClaimed
+	}
+	return err
+}
+
+// checkIDs refuses collections that another program filled: its documents are not ours to replace.
+func (m *mongoStore) checkIDs(ctx context.Context) error {
+	for _, c := range []Collection{UserWeeks, FullWeeks} {
+		err := m.db.Collection(string(c)).FindOne(ctx, bson.M{"_id": bson.M{"$not": bson.Regex{Pattern: `^\d{4}-W\d\d/`}}}).Err()
+		if err == nil {
+			return fmt.Errorf("%s has documents that healthctl did not write; rename that collection, or name another database in --store", c)
+		} else if !errors.Is(err, mongo.ErrNoDocuments) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+// Package store holds the published documents, in an embedded SQLite database
+// or in MongoDB. Both keep the same BSON, and pass the same tests.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"healthctl/internal/calendar"
+)
+
+// Collection is a kind of document.
+type Collection string
+
+// The collections.
+const (
+	UserWeeks Collection = "userWeekStat"
+	FullWeeks Collection = "fullWeekStat"
+)
+
+// Key identifies a document. That of a FullWeeks document has no SSOID.
+type Key struct {
+	Week  calendar.Week
+	SSOID string
+}
+
+// Document is a stored document. Its body has the fields weekCode and, if its key has one, ssoid.
+type Document struct {
+	Key
+	Body bson.Raw
+}
+
+// Changes is writes to one collection, with each key at most once. They are
+// not atomic, so whoever fails part-way must compare before writing again.
+type Changes struct {
+	// Insert holds documents whose keys are not stored, which is the quick way in.
+	Insert  []Document
+	Replace []Document
+	Remove  []Key
+}
+
+// Empty reports whether there is nothing to write.
+func (c Changes) Empty() bool { return len(c.Insert)+len(c.Replace)+len(c.Remove) == 0 }
+
+// Ledger is a store's record of whose it is and how far it has been written.
+type Ledger struct {
+	// Owner is the id of the warehouse that publishes here; empty if none has.
+	Owner string
+	// Progress is that warehouse's own note, as JSON.
+	Progress []byte
+}
+
+// Store is a place for documents. It is safe for concurrent use.
+type Store interface {
+	// Fetch returns those of the documents that are stored.
+	Fetch(ctx context.Context, c Collection, keys []Key) (map[Key]bson.Raw, error)
+	// Scan visits a week's UserWeeks documents in the byte order of their ids.
+	// A body is valid only during its visit.
+	Scan(ctx context.Context, week calendar.Week, visit func(Document) error) error
+	// Weeks lists, in order, the weeks that have documents; those of one user, if ssoid is not empty.
+	Weeks(ctx context.Context, c Collection, ssoid string) ([]calendar.Week, error)
+	Write(ctx context.Context, c Collection, changes Changes) error
+	// Erase removes all that is stored of some users, and returns how many documents that was.
+	Erase(ctx context.Context, ssoids []string) (int64, error)
+
+	// Ledger reads the ledger. foreign says that there are documents that no ledger accounts for.
+	Ledger(ctx context.Context) (ledger Ledger, foreign bool, err error)
+	// SaveLedger makes all earlier writes durable, and then replaces the ledger
+	// if its owner is still the given one.
+	SaveLedger(ctx context.Context, owner string, ledger Ledger) error
+	Close() error
+}
+
+// Embedded is the address of the store inside the data folder.
+const Embedded = "embedded"
+
+// Check reports whether an address is that of a store.
+func Check(address string) error {
+	if address == Embedded || strings.HasPrefix(address, "mongodb://") || strings.HasPrefix(address, "mongodb+srv://") {
+		return nil
+	}
+	return fmt.Errorf("a store is %q or a URL such as mongodb://127.0.0.1:27017/health", Embedded)
+}
+
+// Open opens the store at an address. embeddedPath is the file of the embedded one.
+func Open(ctx context.Context, address, embeddedPath string) (Store, error) {
+	if err := Check(address); err != nil {
+		return nil, err
+	}
+	if address == Embedded {
+		return &embedded{path: embeddedPath}, nil
+	}
+	return openMongo(ctx, address)
+}
+
+// errClaimed is the failure of SaveLedger when the owner has changed.
+var errClaimed = errors.New("another warehouse has just begun to publish to this store")

@@ -1,0 +1,217 @@
+package query
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"healthctl/internal/batches"
+	"healthctl/internal/engine"
+	"healthctl/internal/suggest"
+)
+
+// Format is a way to write a result.
+type Format string
+
+// The formats. JSON is one object with the rows in a list.
+const (
+	AsTable   Format = "table"
+	AsCSV     Format = "csv"
+	AsJSONL   Format = "jsonl"
+	AsJSON    Format = "json"
+	AsParquet Format = "parquet"
+	AsArrow   Format = "arrow"
+	AsXLSX    Format = "xlsx"
+)
+
+var formats = []string{"table", "csv", "jsonl", "json", "parquet", "arrow", "xlsx"}
+
+// ParseFormat returns the named format or, without a name, the one that an output file's name suggests.
+func ParseFormat(name, file string) (Format, error) {
+	if suffix := strings.TrimPrefix(strings.ToLower(filepath.Ext(file)), "."); name == "" && slices.Contains(formats, suffix) {
+		name = suffix
+	}
+	if name = cmp.Or(name, string(AsTable)); !slices.Contains(formats, name) {
+		return "", fmt.Errorf("there is no format %q; %s", name, suggest.Hint(name, formats))
+	}
+	return Format(name), nil
+}
+
+// Binary reports whether the format would garble a terminal.
+func (f Format) Binary() bool { return f == AsParquet || f == AsArrow || f == AsXLSX }
+
+func (f Format) concatenates() bool { return !f.Binary() && f != AsJSON }
+
+// result is a query, with the columns that it will give.
+type result struct {
+	query   string
+	columns []resultColumn
+}
+
+type resultColumn struct{ name, kind string }
+
+var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\))$`)
+
+func (c resultColumn) numeric() bool { return numericType.MatchString(c.kind) }
+
+// mayBeText reports whether the column's values, written out, can start as a user chose.
+func (c resultColumn) mayBeText() bool {
+	return c.kind == "VARCHAR" || c.kind == "JSON" || c.kind == "BLOB" || c.kind == "VARIANT" || strings.HasPrefix(c.kind, "ENUM") || strings.HasPrefix(c.kind, "UNION")
+}
+
+// selecting returns the query with each column passed through spell.
+func (r result) selecting(spell func(c resultColumn, value string) (newValue, name string)) string {
+	list := make([]string, len(r.columns))
+	for i, c := range r.columns {
+		value, name := spell(c, fmt.Sprintf("#%d", i+1))
+		list[i] = value + " AS " + engine.Name(name)
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM (" + r.query + "\n)"
+}
+
+func (s *Session) describe(ctx context.Context, query string) (result, error) {
+	r := result{query: query}
+	var c resultColumn
+	var rest any
+	err := s.engine.Each(ctx, "DESCRIBE FROM (\n"+query+"\n)", []any{&c.name, &c.kind, &rest, &rest, &rest, &rest}, func() error {
+		r.columns = append(r.columns, c)
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		// The query's own error points at its own lines.
+		err = cmp.Or(s.engine.Check(ctx, query), err)
+	}
+	return r, err
+}
+
+func (s *Session) write(ctx context.Context, query string, format Format, out io.Writer) error {
+	r, err := s.describe(ctx, query)
+	if err != nil {
+		return err
+	}
+	pass := func(stream io.Reader) error {
+		_, err := io.Copy(out, stream)
+		return err
+	}
+	switch format {
+	case AsCSV:
+		return s.stream(ctx, r.selecting(forSpreadsheet), "FORMAT csv", pass)
+	case AsJSONL:
+		return s.stream(ctx, r.selecting(forJSON), "FORMAT json", pass)
+	case AsJSON:
+		return s.stream(ctx, r.selecting(forJSON), "FORMAT json, ARRAY", func(rows io.Reader) error {
+			buffered := bufio.NewReader(rows)
+			if _, err := buffered.Peek(1); err != nil {
+				return nil // the query failed, and says so itself
+			}
+			return pass(io.MultiReader(strings.NewReader(`{"rows": `), buffered, strings.NewReader("}\n")))
+		})
+	case AsParquet:
+		return s.stream(ctx, r.selecting(forParquet), "FORMAT parquet", pass)
+	case AsArrow:
+		return s.throughParquet(ctx, r.selecting(forParquet), func(file *batches.File) error { return writeArrow(ctx, file, out) })
+	case AsXLSX:
+		return s.throughParquet(ctx, r.selecting(forWorkbook), func(file *batches.File) error { return s.writeWorkbook(ctx, file, out) })
+	default:
+		return s.stream(ctx, r.selecting(forTable), "FORMAT csv, HEADER false, FORCE_QUOTE *", func(rows io.Reader) error { return writeTable(r, rows, out) })
+	}
+}
+
+// formulaStarts are the characters by which a spreadsheet takes a cell for a formula.
+const formulaStarts = "=+-@\t\r"
+
+// forSpreadsheet puts an apostrophe before text that would be run as a formula.
+func forSpreadsheet(c resultColumn, value string) (newValue, name string) {
+	if name = c.name; strings.ContainsAny(name[:1], formulaStarts) {
+		name = "'" + name
+	}
+	if !c.mayBeText() {
+		return value, name
+	}
+	text := "CAST(" + value + " AS VARCHAR)"
+	return fmt.Sprintf("CASE WHEN ascii(%[1]s) IN (%[2]s) THEN '''' || %[1]s ELSE %[1]s END",
+		text, engine.List([]byte(formulaStarts), func(b byte) string { return fmt.Sprint(b) })), name
+}
+
+// forJSON turns the numbers that JSON cannot spell into null.
+func forJSON(c resultColumn, value string) (newValue, name string) {
+	if c.kind == "DOUBLE" || c.kind == "FLOAT" {
+		value = fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN %[1]s END", value)
+	}
+	return value, c.name
+}
+
+// forParquet keeps sums of whole numbers whole; DuckDB would write them as floating-point.
+func forParquet(c resultColumn, value string) (newValue, name string) {
+	if c.kind == "HUGEINT" {
+		value = "CAST(" + value + " AS BIGINT)"
+	}
+	return value, c.name
+}
+
+// stream has DuckDB write a result into a pipe, so that it is read as it comes
+// and never held whole.
+func (s *Session) stream(ctx context.Context, query, options string, read func(io.Reader) error) error {
+	from, into, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	path := fmt.Sprintf("/dev/fd/%d", into.Fd())
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	copied := make(chan error, 1)
+	go func() {
+		err := s.engine.Exec(ctx, fmt.Sprintf("COPY (%s) TO '%s' (%s, USE_TMP_FILE false)", query, path, options))
+		copied <- errors.Join(err, into.Close())
+	}()
+	readErr := read(from)
+	if readErr != nil {
+		stop()
+	}
+	_, _ = io.Copy(io.Discard, from)
+	err = errors.Join(<-copied, from.Close())
+	if readErr != nil && errors.Is(err, context.Canceled) {
+		return readErr
+	}
+	return cmp.Or(err, readErr)
+}
+
+// throughParquet spools a result to disk, for the formats that are built from Arrow batches.
+func (s *Session) throughParquet(ctx context.Context, query string, write func(*batches.File) error) error {
+	path, err := s.scratch.Path(".parquet")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(path)
+	if _, err := s.engine.WriteParquet(ctx, query, path); err != nil {
+		return err
+	}
+	file, err := batches.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(file), file.Close())
+}
+
+func writeArrow(ctx context.Context, file *batches.File, out io.Writer) error {
+	buffered := bufio.NewWriterSize(out, 1<<20)
+	writer, err := ipc.NewFileWriter(buffered, ipc.WithSchema(file.Schema))
+	if err != nil {
+		return err
+	}
+	if err := file.Each(ctx, engine.RowGroupRows, func(batch arrow.RecordBatch) error { return writer.Write(batch) }); err != nil {
+		return err
+	}
+	return errors.Join(writer.Close(), buffered.Flush())
+}

@@ -1,0 +1,215 @@
+package reports
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"healthctl/internal/calendar"
+	"healthctl/sql"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+var allDays = warehouse.Days{Last: math.MaxInt32 / 128}
+
+// compute brings the days and weeks up to date within the run's transaction.
+func (r *run) compute(ctx context.Context) error {
+	e, err := r.Warehouse.Engine()
+	if err != nil {
+		return err
+	}
+	if err := e.Define(ctx, sql.DuckDBMacros()); err != nil {
+		return err
+	}
+	if err := r.timed(tables.UserDay.Name, func() error { return r.computeDays(ctx) }); err != nil {
+		return err
+	}
+	if err := r.timed(tables.UserWeek.Name, func() error { return r.computeWeeks(ctx) }); err != nil {
+		return err
+	}
+	return r.timed(tables.FullWeek.Name, func() error { return r.computePopulation(ctx) })
+}
+
+// staleSince returns a stage's stale days, with those that --force adds.
+func (r *run) staleSince(ctx context.Context, st stage, view *warehouse.Snapshot, since warehouse.Commit) (staleDays, error) {
+	stale, err := st.stale(ctx, view, since)
+	if err != nil || !r.options.Force {
+		return stale, err
+	}
+	forced := allDays
+	if week := r.options.Week; week != nil {
+		forced = warehouse.Days{First: week.Monday(), Last: week.Sunday()}
+	}
+	for _, t := range st.sources {
+		stale.markFiles(view.Files(t, warehouse.Region{}), st.reachIn(view), forced)
+	}
+	stale.markFiles(view.Files(st.output, warehouse.Region{}), reach{}, forced)
+	return stale, nil
+}
+
+func (r *run) computeDays(ctx context.Context) error {
+	var shards []shard
+	for _, st := range folds {
+		since := r.tx.Cursor(job, st.sources[0])
+		stale, err := r.staleSince(ctx, st, r.tx.Snapshot, since)
+		if err != nil {
+			return err
+		}
+		// Days that have lost their rows to retention keep their figures.
+		whole, err := r.Warehouse.Expired(ctx, st.sources[0])
+		if err != nil {
+			return err
+		}
+		stale.keep(warehouse.Days{First: whole, Last: allDays.Last})
+		more, err := r.shards(st, r.tx.Snapshot, since, r.passes(st, r.tx.Snapshot, stale)...)
+		if err != nil {
+			return err
+		}
+		shards = append(shards, more...)
+	}
+	if err := r.runShards(ctx, "folding days", shards); err != nil {
+		return err
+	}
+	view := r.tx.Preview()
+	stale, err := r.staleSince(ctx, dayStage, view, r.began())
+	if err != nil {
+		return err
+	}
+	return r.runPasses(ctx, "merging days", dayStage, view, r.passes(dayStage, view, stale)...)
+}
+
+// began is the commit at which the run began. What lies above it in a preview is the run's own.
+func (r *run) began() warehouse.Commit { return r.tx.Position.Commit }
+
+func (r *run) computeWeeks(ctx context.Context) error {
+	view := r.tx.Preview()
+	stale, err := r.staleSince(ctx, weekStage, view, r.began())
+	if err != nil {
+		return err
+	}
+	stale.markFiles(view.Files(tables.UserDay, warehouse.Region{}), reach{}, r.newWeeks())
+	for _, week := range r.openGoals() {
+		stale[week.Monday()] = everyone
+	}
+	var last calendar.Day
+	for _, f := range slices.Concat(view.Files(tables.UserDay, warehouse.Region{}), view.Files(tables.UserWeek, warehouse.Region{})) {
+		last = max(last, f.Time.Last.Day())
+	}
+	stale = stale.cascade(warehouse.Days{Last: min(last.Week(), r.horizon).Sunday()})
+	// Each pass builds on the weeks of those before it.
+	for _, p := range r.passes(weekStage, view, stale) {
+		if err := r.runPasses(ctx, "weeks from "+p.days.First.Week().String(), weekStage, r.tx.Preview(), p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) computePopulation(ctx context.Context) error {
+	view := r.tx.Preview()
+	changed, err := view.CountByDay(ctx, tables.UserWeek, view.Changed(tables.UserWeek, warehouse.Region{}, r.began()), 0)
+	if err != nil {
+		return err
+	}
+	weeks := map[calendar.Week]bool{}
+	for monday := range changed {
+		weeks[monday.Week()] = true
+	}
+	// An erasure takes rows out of weeks without leaving a change behind.
+	for week := range r.state.Weeks {
+		if r.state.Erasures != r.erasures || r.options.Force && r.wanted(week) {
+			weeks[week] = true
+		}
+	}
+	stale := staleDays{}
+	for week := range weeks {
+		stale.mark(warehouse.Days{First: week.Monday(), Last: week.Sunday()}, everyone)
+	}
+	if err := r.runPasses(ctx, "population", populationStage, view, r.passes(populationStage, view, stale)...); err != nil {
+		return err
+	}
+	return r.noteWeeks(ctx, slices.Sorted(maps.Keys(weeks)))
+}
+
+// shardRows is how many source rows one query of a stage takes on.
+func (r *run) shardRows(st stage) int64 {
+	if st.weekly {
+		return r.Warehouse.ShardRows() / 4
+	}
+	return r.Warehouse.ShardRows()
+}
+
+func sourceParts(st stage, view *warehouse.Snapshot, days warehouse.Days) (parts []warehouse.Part, rows int64) {
+	for _, t := range st.sources {
+		part := view.Part(t, st.reachIn(view).needs(days))
+		parts, rows = append(parts, part), rows+warehouse.CountRows(part.Files)
+	}
+	return parts, rows
+}
+
+func (r *run) passes(st stage, view *warehouse.Snapshot, stale staleDays) []pass {
+	return stale.passes(func(days warehouse.Days) int64 {
+		_, rows := sourceParts(st, view, days)
+		return rows
+	}, r.shardRows(st))
+}
+
+// shards cuts passes into ranges of users that fit in a worker's memory.
+func (r *run) shards(st stage, view *warehouse.Snapshot, since warehouse.Commit, passes ...pass) ([]shard, error) {
+	var shards []shard
+	for _, p := range passes {
+		parts, rows := sourceParts(st, view, p.days)
+		size := r.shardRows(st)
+		if p.extent == changedUsers {
+			size *= 4
+		}
+		size = min(size, max(smallWork/2, rows/int64(r.Warehouse.Workers())))
+		if st.output.Owner == "" {
+			size = math.MaxInt64
+		}
+		regions, err := view.Shards(size, parts...)
+		if err != nil {
+			return nil, err
+		}
+		for _, owners := range regions {
+			if sh := (shard{st, p, owners, view, since, r.state.frozen()}); !sh.idle() {
+				shards = append(shards, sh)
+			}
+		}
+	}
+	return shards, nil
+}
+
+func (r *run) runPasses(ctx context.Context, label string, st stage, view *warehouse.Snapshot, passes ...pass) error {
+	shards, err := r.shards(st, view, r.began(), passes...)
+	if err != nil {
+		return err
+	}
+	return r.runShards(ctx, label, shards)
+}
+
+func (r *run) runShards(ctx context.Context, label string, shards []shard) error {
+	e, err := r.Warehouse.Engine()
+	if err != nil {
+		return err
+	}
+	bar := r.Progress.Start(label, int64(len(shards)))
+	defer bar.Finish()
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(r.Warehouse.Workers())
+	for _, sh := range shards {
+		group.Go(func() error {
+			defer bar.Add(1)
+			if err := sh.run(ctx, e, r.tx); err != nil {
+				return fmt.Errorf("compute %s for %s to %s: %w", sh.output.Name, sh.days.First, sh.days.Last, err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,173 @@
+package reports
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+func publishedColumns(t *warehouse.Table) []warehouse.Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c warehouse.Column) bool { return strings.HasPrefix(c.Name, "_") })
+}
+
+// node is a field of a document: a column, or a section of further fields.
+type node struct {
+	name   string
+	column arrow.Array
+	fields []*node
+}
+
+// add places a column at its path. The columns of a section lie together.
+func (n *node) add(path []string, column arrow.Array) {
+	if len(path) == 0 {
+		n.column = column
+		return
+	}
+	if len(n.fields) == 0 || n.fields[len(n.fields)-1].name != path[0] {
+		n.fields = append(n.fields, &node{name: path[0]})
+	}
+	n.fields[len(n.fields)-1].add(path[1:], column)
+}
+
+// documentsOf builds BSON straight from the columns of user_week or full_week.
+// Every document is at revision 1.
+func documentsOf(batch arrow.RecordBatch) []store.Document {
+	root := &node{}
+	var ssoids *array.String
+	var mondays *array.Date32
+	var deleted *array.Boolean
+	for i, column := range batch.Columns() {
+		switch batch.ColumnName(i) {
+		case warehouse.DeletedColumn:
+			deleted = column.(*array.Boolean)
+			continue
+		case tables.SSOID:
+			ssoids = column.(*array.String)
+		case tables.WeekStart:
+			mondays = column.(*array.Date32)
+		}
+		root.add(strings.Split(batch.ColumnName(i), "_"), column)
+	}
+	const usualBytes = 1100
+	b := builder{out: make([]byte, 0, usualBytes*batch.NumRows()), dates: map[arrow.Date32]string{}}
+	documents := make([]store.Document, batch.NumRows())
+	for row := range documents {
+		d := &documents[row]
+		if d.Week = calendar.Week(mondays.Value(row)); ssoids != nil {
+			d.SSOID = ssoids.Value(row)
+		}
+		if !deleted.Value(row) {
+			d.Body = b.document(root, row)
+		}
+	}
+	return documents
+}
+
+// builder appends documents to one buffer.
+type builder struct {
+	out   []byte
+	dates map[arrow.Date32]string
+}
+
+func (b *builder) document(root *node, row int) bson.Raw {
+	var start int32
+	start, b.out = bsoncore.AppendDocumentStart(b.out)
+	b.fields(root, row)
+	b.out = bsoncore.AppendInt32Element(b.out, "revision", 1)
+	b.end(start)
+	return b.out[start:len(b.out):len(b.out)]
+}
+
+func (b *builder) end(start int32) {
+	b.out = bsoncore.UpdateLength(append(b.out, 0), start, int32(len(b.out)+1)-start)
+}
+
+// fields appends what was measured. A section with nothing in it is left out.
+func (b *builder) fields(section *node, row int) {
+	for _, n := range section.fields {
+		if n.column != nil {
+			if n.column.IsValid(row) {
+				b.value(n.name, n.column, row)
+			}
+			continue
+		}
+		before := len(b.out)
+		var start int32
+		start, b.out = bsoncore.AppendDocumentElementStart(b.out, n.name)
+		if b.fields(n, row); len(b.out) == int(start)+4 {
+			b.out = b.out[:before]
+		} else {
+			b.end(start)
+		}
+	}
+}
+
+func (b *builder) value(name string, column arrow.Array, row int) {
+	switch a := column.(type) {
+	case *array.Int64:
+		if n := a.Value(row); n >= math.MinInt32 && n <= math.MaxInt32 {
+			b.out = bsoncore.AppendInt32Element(b.out, name, int32(n))
+		} else {
+			b.out = bsoncore.AppendInt64Element(b.out, name, n)
+		}
+	case *array.Float64:
+		b.out = bsoncore.AppendDoubleElement(b.out, name, a.Value(row))
+	case *array.Boolean:
+		b.out = bsoncore.AppendBooleanElement(b.out, name, a.Value(row))
+	case *array.String:
+		b.out = bsoncore.AppendStringElement(b.out, name, a.Value(row))
+	case *array.Date32:
+		b.out = bsoncore.AppendStringElement(b.out, name, b.date(a.Value(row)))
+	case *array.List:
+		b.list(name, a, row)
+	}
+}
+
+func (b *builder) date(day arrow.Date32) string {
+	text, known := b.dates[day]
+	if !known {
+		text = calendar.Day(day).String()
+		b.dates[day] = text
+	}
+	return text
+}
+
+func (b *builder) list(name string, a *array.List, row int) {
+	var start int32
+	start, b.out = bsoncore.AppendArrayElementStart(b.out, name)
+	first, end := a.ValueOffsets(row)
+	for i, items := 0, a.ListValues(); i < int(end-first); i++ {
+		if items.IsValid(int(first) + i) {
+			b.value(strconv.Itoa(i), items, int(first)+i)
+		} else {
+			b.out = bsoncore.AppendNullElement(b.out, strconv.Itoa(i))
+		}
+	}
+	b.end(start)
+}
+
+// revise reports whether a new document's content differs from the stored
+// one's, and gives it the next revision. The revision is a document's last
+// four bytes but one.
+func revise(fresh, stored bson.Raw) bool {
+	at := len(fresh) - 5
+	if len(fresh) == len(stored) && bytes.Equal(fresh[:at], stored[:at]) {
+		return false
+	}
+	revision, _ := stored.Lookup("revision").AsInt64OK()
+	binary.LittleEndian.PutUint32(fresh[at:], uint32(revision+1))
+	return true
+}

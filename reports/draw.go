@@ -1,0 +1,204 @@
+package reports
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"healthctl/internal/layout"
+	"healthctl/rules"
+)
+
+const barWidth = 32
+
+// Draw writes the report for a terminal, with a bar a day. The rules give each summary's English wording.
+func (r *Report) Draw(out io.Writer, weekRules rules.WeekRules) error {
+	d := &drawing{report: r, rules: weekRules}
+	monday, err := time.Parse(time.DateOnly, r.WeekStart)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(d, "%s  %s  %s to %s", r.WeekCode, layout.Safe(r.SSOID), monday.Format("2 Jan"), monday.AddDate(0, 0, 6).Format("2 Jan 2006"))
+	if r.Revision > 1 {
+		fmt.Fprintf(d, "  (revision %d)", r.Revision)
+	}
+	d.WriteString("\n")
+	d.steps()
+	d.sleep()
+	d.exercise()
+	d.vitals()
+	d.bests()
+	_, err = io.WriteString(out, d.String())
+	return err
+}
+
+type drawing struct {
+	strings.Builder
+	report *Report
+	rules  rules.WeekRules
+}
+
+func (d *drawing) heading(title string, c rules.Category) {
+	if i := d.rules.Match(c, d.report.Figure); i >= 0 {
+		title = strings.TrimSpace(fmt.Sprintf("%s  %s  %s", title, d.rules[c][i].Code, d.rules[c][i].Text["en"]))
+	}
+	d.WriteString("\n" + layout.Safe(title) + "\n")
+}
+
+// line writes the parts that are not empty.
+func (d *drawing) line(parts ...string) {
+	if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+		d.WriteString("  " + layout.Safe(strings.Join(parts, " · ")) + "\n")
+	}
+}
+
+// say formats a figure, or is empty where there is none.
+func say(format string, spell func(int64) string, figure *int64) string {
+	if figure == nil {
+		return ""
+	}
+	return fmt.Sprintf(format, spell(*figure))
+}
+
+func when(condition bool, text string) string {
+	if !condition {
+		return ""
+	}
+	return text
+}
+
+func count(noun string) func(int64) string {
+	return func(n int64) string { return layout.Count(n, noun) }
+}
+
+func duration(minutes int64) string {
+	if minutes < 60 {
+		return fmt.Sprintf("%d min", minutes)
+	}
+	return fmt.Sprintf("%d h %02d", minutes/60, minutes%60)
+}
+
+func minutes(n int64) string { return layout.Number(n) + " min" }
+
+func kilometres(metres int64) string { return fmt.Sprintf("%.1f km", float64(metres)/1000) }
+
+func change(spell func(int64) string, by *int64) string {
+	switch {
+	case by == nil:
+		return ""
+	case *by > 0:
+		return "up " + spell(*by) + " on last week"
+	case *by < 0:
+		return "down " + spell(-*by) + " on last week"
+	}
+	return "as last week"
+}
+
+func (d *drawing) standing(s Standing, among *Distribution, spell func(int64) string) {
+	if among != nil && s.Percentile != nil {
+		d.line(fmt.Sprintf("above %d%% of %s", *s.Percentile, layout.Count(among.Users, "user")),
+			say("rank %s", layout.Number, s.Rank), say("median %s", spell, &among.Median))
+	}
+}
+
+// bars draws the days from Monday, and marks those that reach the goal, if there is one.
+func (d *drawing) bars(days []*int64, goal int64, spell func(int64) string) {
+	longest := max(goal, 1)
+	for _, value := range days {
+		if value != nil {
+			longest = max(longest, *value)
+		}
+	}
+	for i, value := range days {
+		name := time.Weekday((i + 1) % 7).String()[:3]
+		if value == nil {
+			fmt.Fprintf(d, "  %s %s %7s\n", name, strings.Repeat(" ", barWidth), "-")
+			continue
+		}
+		filled := max(1, int((*value*barWidth+longest/2)/longest))
+		fmt.Fprintf(d, "  %s %s%s %7s%s\n", name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
+			spell(*value), when(goal > 0 && *value >= goal, " ✓"))
+	}
+}
+
+func (d *drawing) steps() {
+	s := d.report.Steps
+	if s == nil {
+		return
+	}
+	d.heading("Steps", rules.Step)
+	d.bars(s.Daily, s.Goal, layout.Number)
+	d.line(layout.Count(s.Total, "step"), layout.Number(s.DailyMean)+" a day", change(layout.Number, s.Change))
+	d.line(fmt.Sprintf("goal of %s reached on %s", layout.Number(s.Goal), layout.Count(s.GoalDays, "day")), say("%s", kilometres, s.DistanceM))
+	d.standing(s.Standing, d.report.Population.Steps, layout.Number)
+}
+
+func (d *drawing) sleep() {
+	s := d.report.Sleep
+	if s == nil {
+		return
+	}
+	d.heading("Sleep", rules.Sleep)
+	d.bars(s.Daily, 0, duration)
+	efficiency := ""
+	if s.EfficiencyPct != nil {
+		efficiency = fmt.Sprintf("%.1f%% of the time in bed", *s.EfficiencyPct)
+	}
+	d.line(say("%s asleep a night", duration, s.AsleepMeanMin), efficiency, change(duration, s.Change))
+	d.line(when(s.Bedtime != "", "bedtime "+s.Bedtime), when(s.WakeTime != "", "waking "+s.WakeTime),
+		say("regularity %s", layout.Number, s.Regularity), say("weekend shift %s", duration, s.SocialJetLagMin))
+	d.line(say("deep %s", duration, s.DeepMeanMin), say("light %s", duration, s.LightMeanMin), say("REM %s", duration, s.RemMeanMin),
+		say("%s", count("nap"), s.Naps)+say(", %s in all", duration, s.NapMin))
+	d.standing(s.Standing, d.report.Population.Sleep, duration)
+}
+
+func (d *drawing) exercise() {
+	e := d.report.Exercise
+	if e == nil {
+		return
+	}
+	d.heading("Exercise", rules.Exercise)
+	d.line(say("%s", count("active minute"), e.ActiveMin), when(e.GuidelineMet != nil && *e.GuidelineMet, "guideline of 150 met"), change(minutes, e.Change))
+	d.line(say("%s", count("workout"), e.Workouts), say("%s", duration, e.WorkoutMin), say("%s", kilometres, e.DistanceM),
+		say("%s kcal", layout.Number, e.Kcal), when(e.TopType != "", "mostly "+e.TopType))
+	d.standing(e.Standing, d.report.Population.Exercise, minutes)
+}
+
+func (d *drawing) vitals() {
+	r := d.report
+	if r.Energy == nil && r.Heart == nil && r.SpO2 == nil && r.Snore == nil {
+		return
+	}
+	d.heading("Body", "")
+	if e := r.Energy; e != nil {
+		d.line(say("%s active kcal a day", layout.Number, e.ActiveKcalMean), say("%s kcal a day in all", layout.Number, e.TotalKcalMean))
+	}
+	if h := r.Heart; h != nil {
+		d.line(say("resting heart rate %s", layout.Number, h.RestingMean), change(layout.Number, h.Change), say("highest heart rate %s", layout.Number, h.Max))
+	}
+	if o := r.SpO2; o != nil {
+		d.line(fmt.Sprintf("blood oxygen %.1f%%", o.Mean), fmt.Sprintf("lowest %d%%", o.Min), fmt.Sprintf("%.1f%% of samples below 90", o.Below90Pct))
+	}
+	if s := r.Snore; s != nil {
+		d.line("snoring on "+layout.Count(s.Nights, "night"), duration(s.MeanMin)+" a night", say("up to %s dB", layout.Number, s.MaxDb))
+	}
+}
+
+func (d *drawing) bests() {
+	b := d.report.Bests
+	if b == nil {
+		return
+	}
+	d.heading("Personal bests", "")
+	best := func(name string, b *Best, spell func(int64) string) {
+		if b != nil {
+			fmt.Fprintf(d, "  %-16s %9s  %s%s\n", name, spell(b.Value), b.Day, when(b.New, "  new!"))
+		}
+	}
+	best("steps in a day", b.DaySteps, layout.Number)
+	best("steps in a week", b.WeekSteps, layout.Number)
+	best("longest workout", b.WorkoutMin, duration)
+	best("longest run", b.RunDistanceM, kilometres)
+}

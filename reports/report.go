@@ -1,0 +1,216 @@
+// Package reports is the weekly job: it folds raw rows into days and weeks,
+// publishes the weeks to a store, and reads them back as reports.
+//
+// It imports the warehouse, rules, sql and internal, and no other job.
+package reports
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"healthctl/rules"
+)
+
+// Report is one user's week, with its place in the population and its summary.
+// What was not measured is nil or empty, never zero.
+type Report struct {
+	SSOID      string                    `json:"ssoid"`
+	WeekCode   string                    `json:"weekCode"`
+	WeekStart  string                    `json:"weekStart"`
+	Revision   int64                     `json:"revision"`
+	Steps      *Steps                    `json:"steps,omitempty"`
+	Energy     *Energy                   `json:"energy,omitempty"`
+	Sleep      *Sleep                    `json:"sleep,omitempty"`
+	SpO2       *SpO2                     `json:"spo2,omitempty"`
+	Snore      *Snore                    `json:"snore,omitempty"`
+	Heart      *Heart                    `json:"heart,omitempty"`
+	Exercise   *Exercise                 `json:"exercise,omitempty"`
+	Bests      *Bests                    `json:"bests,omitempty"`
+	Population Population                `json:"population"`
+	Overview   map[rules.Category]string `json:"overview,omitempty"`
+}
+
+// Standing is a user's place among all who measured a section.
+type Standing struct {
+	Percentile *int64 `json:"percentile,omitempty"`
+	Rank       *int64 `json:"rank,omitempty"`
+}
+
+// Steps is the section on walking.
+type Steps struct {
+	Days      int64    `json:"days"`
+	Total     int64    `json:"total"`
+	DailyMean int64    `json:"dailyMean"`
+	Change    *int64   `json:"change,omitempty"`
+	Max       int64    `json:"max"`
+	MaxDay    string   `json:"maxDay"`
+	Goal      int64    `json:"goal"`
+	GoalDays  int64    `json:"goalDays"`
+	DistanceM *int64   `json:"distanceM,omitempty"`
+	Daily     []*int64 `json:"daily"`
+	Standing
+}
+
+// Energy is the section on calories.
+type Energy struct {
+	ActiveKcalMean *int64 `json:"activeKcalMean,omitempty"`
+	TotalKcalMean  *int64 `json:"totalKcalMean,omitempty"`
+}
+
+// Sleep is the section on main sleeps and naps.
+type Sleep struct {
+	Nights          *int64   `json:"nights,omitempty"`
+	AsleepMeanMin   *int64   `json:"asleepMeanMin,omitempty"`
+	Change          *int64   `json:"change,omitempty"`
+	InBedMeanMin    *int64   `json:"inBedMeanMin,omitempty"`
+	EfficiencyPct   *float64 `json:"efficiencyPct,omitempty"`
+	DeepMeanMin     *int64   `json:"deepMeanMin,omitempty"`
+	LightMeanMin    *int64   `json:"lightMeanMin,omitempty"`
+	RemMeanMin      *int64   `json:"remMeanMin,omitempty"`
+	Bedtime         string   `json:"bedtime,omitempty"`
+	WakeTime        string   `json:"wakeTime,omitempty"`
+	Regularity      *int64   `json:"regularity,omitempty"`
+	SocialJetLagMin *int64   `json:"socialJetLagMin,omitempty"`
+	Daily           []*int64 `json:"daily,omitempty"`
+	Naps            *int64   `json:"naps,omitempty"`
+	NapMin          *int64   `json:"napMin,omitempty"`
+	Standing
+}
+
+// SpO2 is the section on blood oxygen.
+type SpO2 struct {
+	Days       int64   `json:"days"`
+	Mean       float64 `json:"mean"`
+	Min        int64   `json:"min"`
+	Below90Pct float64 `json:"below90Pct"`
+}
+
+// Snore is the section on snoring.
+type Snore struct {
+	Nights  int64  `json:"nights"`
+	MeanMin int64  `json:"meanMin"`
+	MaxDb   *int64 `json:"maxDb,omitempty"`
+}
+
+// Heart is the section on heart rate.
+type Heart struct {
+	RestingMean *int64 `json:"restingMean,omitempty"`
+	Change      *int64 `json:"change,omitempty"`
+	Max         *int64 `json:"max,omitempty"`
+}
+
+// Exercise is the section on active minutes and workouts.
+type Exercise struct {
+	ActiveMin    *int64 `json:"activeMin,omitempty"`
+	Change       *int64 `json:"change,omitempty"`
+	GuidelineMet *bool  `json:"guidelineMet,omitempty"`
+	Workouts     *int64 `json:"workouts,omitempty"`
+	WorkoutMin   *int64 `json:"workoutMin,omitempty"`
+	DistanceM    *int64 `json:"distanceM,omitempty"`
+	Kcal         *int64 `json:"kcal,omitempty"`
+	LongestMin   *int64 `json:"longestMin,omitempty"`
+	TopType      string `json:"topType,omitempty"`
+	Standing
+}
+
+// Bests is the personal bests up to the week's end.
+type Bests struct {
+	DaySteps     *Best `json:"daySteps,omitempty"`
+	WeekSteps    *Best `json:"weekSteps,omitempty"`
+	WorkoutMin   *Best `json:"workoutMin,omitempty"`
+	RunDistanceM *Best `json:"runDistanceM,omitempty"`
+}
+
+// Best is one personal best.
+type Best struct {
+	Value int64  `json:"value"`
+	Day   string `json:"day"`
+	New   bool   `json:"new"`
+}
+
+// Population is everyone's figures for a week.
+type Population struct {
+	Users    int64         `json:"users"`
+	Steps    *Distribution `json:"steps,omitempty"`
+	Sleep    *Distribution `json:"sleep,omitempty"`
+	Exercise *Distribution `json:"exercise,omitempty"`
+	Energy   *Distribution `json:"energy,omitempty"`
+}
+
+// Distribution is how a section's main figure is spread over its users.
+type Distribution struct {
+	Users    int64  `json:"users"`
+	Mean     int64  `json:"mean"`
+	Median   int64  `json:"median"`
+	Bedtime  string `json:"bedtime,omitempty"`
+	WakeTime string `json:"wakeTime,omitempty"`
+	// Cuts rise and Top falls. They are other people's figures, and stay out of a report's JSON.
+	Cuts []int64 `json:"-" bson:"cuts"`
+	Top  []int64 `json:"-" bson:"top"`
+}
+
+const (
+	// fewestUsers keeps the population's figures from giving away one person's.
+	fewestUsers = 10
+	mostRank    = 1000
+)
+
+func decode(body bson.Raw, into any) error {
+	decoder := bson.NewDecoder(bson.NewDocumentReader(bytes.NewReader(body)))
+	decoder.UseJSONStructTags()
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("a stored document is damaged; `healthctl weekly run --force` mends it: %w", err)
+	}
+	return nil
+}
+
+func decodePopulation(body bson.Raw) (Population, error) {
+	var p Population
+	err := decode(body, &p)
+	for _, section := range []**Distribution{&p.Steps, &p.Sleep, &p.Exercise, &p.Energy} {
+		if *section != nil && (*section).Users < fewestUsers {
+			*section = nil
+		}
+	}
+	return p, err
+}
+
+func (d *Distribution) standing(figure *int64) Standing {
+	if d == nil || figure == nil {
+		return Standing{}
+	}
+	below, _ := slices.BinarySearch(d.Cuts, *figure)
+	above, _ := slices.BinarySearchFunc(d.Top, *figure, func(top, figure int64) int { return int(figure - top) })
+	s := Standing{Percentile: new(int64(below))}
+	if above < mostRank {
+		s.Rank = new(int64(above + 1))
+	}
+	return s
+}
+
+// assemble joins a user's document with the population and the rules.
+func assemble(body bson.Raw, p Population, weekRules rules.WeekRules) (*Report, error) {
+	r := &Report{}
+	if err := decode(body, r); err != nil {
+		return nil, err
+	}
+	r.Population, r.Overview = p, map[rules.Category]string{}
+	if r.Steps != nil {
+		r.Steps.Standing = p.Steps.standing(&r.Steps.DailyMean)
+	}
+	if r.Sleep != nil {
+		r.Sleep.Standing = p.Sleep.standing(r.Sleep.AsleepMeanMin)
+	}
+	if r.Exercise != nil {
+		r.Exercise.Standing = p.Exercise.standing(r.Exercise.ActiveMin)
+	}
+	for _, c := range rules.Categories {
+		if i := weekRules.Match(c, r.Figure); i >= 0 {
+			r.Overview[c] = weekRules[c][i].Code
+		}
+	}
+	return r, nil
+}

@@ -1,0 +1,157 @@
+package reports
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/sql"
+	"healthctl/warehouse"
+)
+
+// shard is one query's worth of a stage: a range of users, on the days of one pass.
+type shard struct {
+	stage
+	pass
+	owners warehouse.Region
+	// view is the warehouse as earlier stages have left it, and since the commit above which sources have changed.
+	view  *warehouse.Snapshot
+	since warehouse.Commit
+	// frozen lists the weeks whose step goals stay as they are.
+	frozen []calendar.Week
+}
+
+// read returns the time of the sources that the shard's days depend on.
+func (sh shard) read() warehouse.Span { return sh.reachIn(sh.view).needs(sh.days) }
+
+// watched returns the part of the sources whose changes make users stale.
+func (sh shard) watched() warehouse.Region {
+	span := sh.read()
+	if sh.weekly {
+		span.First = 0
+	}
+	return sh.owners.During(span)
+}
+
+// stored returns the part of the output that the shard replaces.
+func (sh shard) stored() warehouse.Region { return sh.owners.During(warehouse.SpanOf(sh.days)) }
+
+// idle reports whether the shard has nothing to compute and nothing to remove.
+func (sh shard) idle() bool {
+	has := func(files func(*warehouse.Table) []warehouse.File) bool {
+		return slices.ContainsFunc(sh.sources, func(t *warehouse.Table) bool { return len(files(t)) > 0 })
+	}
+	if sh.extent == changedUsers && !has(func(t *warehouse.Table) []warehouse.File { return sh.view.Changed(t, sh.watched(), sh.since) }) {
+		return true
+	}
+	return len(sh.view.Files(sh.output, sh.stored())) == 0 &&
+		!has(func(t *warehouse.Table) []warehouse.File { return sh.view.Files(t, sh.owners.During(sh.read())) })
+}
+
+// staleUsers returns a query with one row per stale user, and the days to compute for them.
+func (sh shard) staleUsers() string {
+	var changes string
+	for i, t := range sh.sources {
+		if i > 0 {
+			changes += " UNION ALL "
+		}
+		changes += fmt.Sprintf("SELECT ssoid, micros(%s) AS moment FROM (%s)", t.Time, sh.view.Changes(t, sh.watched(), sh.since))
+	}
+	r := sh.reachIn(sh.view)
+	first := fmt.Sprintf("date_of(quotient(min(moment) + %d, hours(24)))", r.early)
+	last := fmt.Sprintf("date_of(quotient(max(moment) + %d, hours(24)))", r.late)
+	if sh.weekly {
+		first, last = engine.Date(sh.days.First), engine.Date(sh.days.Last)
+	}
+	return fmt.Sprintf("SELECT ssoid AS stale_ssoid, %s AS first_day, %s AS last_day FROM (%s) GROUP BY ssoid", first, last, changes)
+}
+
+// narrow keeps the rows of a query that belong to stale users and, if day names
+// a column, lie within margin of their days.
+func (sh shard) narrow(query, day string, margin calendar.Day) string {
+	if sh.extent == everyone {
+		return query
+	}
+	on := "ssoid = stale_ssoid"
+	if day != "" {
+		on += fmt.Sprintf(" AND %s BETWEEN first_day - %d AND last_day + %d", day, margin, margin)
+	}
+	return fmt.Sprintf("SELECT * FROM (%s) SEMI JOIN stale ON %s", query, on)
+}
+
+// steps returns the named queries that end in fresh, the rows that the shard's days should have.
+func (sh shard) steps() []sql.Step {
+	var steps []sql.Step
+	if sh.extent == changedUsers {
+		steps = append(steps, sql.Step{Name: "stale", Query: sh.staleUsers()})
+	}
+	for _, t := range sh.sources {
+		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(sh.view.Rows(t, sh.owners.During(sh.read())), "day", sh.contextDays())})
+	}
+	if sh.weekly {
+		for _, in := range history(sh.days, sh.frozen) {
+			rows := sh.view.Rows(in.table, warehouse.Region{From: sh.owners.From, Before: sh.owners.Before, Time: in.time})
+			if in.where != "" {
+				rows = fmt.Sprintf("SELECT * FROM (%s) WHERE %s", rows, in.where)
+			}
+			steps = append(steps, sql.Step{Name: in.name, Query: sh.narrow(rows, "", 0)})
+		}
+	}
+	for _, model := range sh.models {
+		steps = append(steps, sql.Model(model))
+	}
+	typed := engine.List(sh.output.Columns, func(c warehouse.Column) string {
+		return fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", c.Name, c.Type)
+	})
+	fresh := fmt.Sprintf("SELECT %s FROM %s WHERE %s BETWEEN %s AND %s",
+		typed, sh.output.Name, sh.output.Time, engine.Date(sh.days.First), engine.Date(sh.days.Last))
+	return append(steps, sql.Step{Name: "fresh", Query: sh.narrow(fresh, sh.output.Time, 0)})
+}
+
+var differences atomic.Int64
+
+// run computes the shard, and adds to tx the rows that differ from the stored ones.
+func (sh shard) run(ctx context.Context, e *engine.Engine, tx *warehouse.Tx) (err error) {
+	t, steps := sh.output, sh.steps()
+	stored := sh.view.Files(t, sh.stored())
+	if len(stored) == 0 {
+		return tx.Insert(ctx, t, sql.With(steps, "SELECT * FROM fresh"))
+	}
+	steps = append(steps, sql.Step{Name: "stored", Query: sh.narrow(sh.view.Rows(t, sh.stored()), t.Time, 0)})
+	key := engine.List(t.Key, engine.Name)
+	difference := fmt.Sprint("difference_", differences.Add(1))
+	if err := e.Exec(ctx, "CREATE TABLE "+difference+" AS "+sql.With(steps, fmt.Sprintf(`
+		SELECT fresh.*, false AS %[2]s FROM fresh LEFT JOIN stored USING (%[1]s) WHERE stored.%[3]s IS NULL OR %[4]s
+		UNION ALL BY NAME
+		SELECT %[1]s, true AS %[2]s FROM stored ANTI JOIN fresh USING (%[1]s)`, key, warehouse.DeletedColumn, t.Time, differs(t)))); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Exec(context.WithoutCancel(ctx), "DROP TABLE "+difference)) }()
+	// New days get a file of their own, which reads need not compare with the older ones.
+	last := warehouse.TimeOf(stored).Last
+	sides := []string{"<="}
+	if last.Day() < sh.days.Last {
+		sides = append(sides, ">")
+	}
+	for _, side := range sides {
+		if err := tx.Insert(ctx, t, fmt.Sprintf("SELECT * FROM %s WHERE %s %s %s", difference, t.Time, side, engine.Date(last.Day()))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// differs returns the SQL that is true when a fresh row is not the stored one.
+func differs(t *warehouse.Table) string {
+	condition := "false"
+	for _, c := range t.Columns {
+		if !slices.Contains(t.Key, c.Name) {
+			condition += fmt.Sprintf(" OR fresh.%[1]s IS DISTINCT FROM stored.%[1]s", c.Name)
+		}
+	}
+	return condition
+}

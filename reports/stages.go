@@ -1,0 +1,119 @@
+package reports
+
+import (
+	"fmt"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// stage computes one table from others, with the SQL files of the same names.
+type stage struct {
+	output *warehouse.Table
+	// models are its SQL files. Each may read those before it, and the last is the output.
+	models []string
+	// sources are the tables whose changes make its rows stale.
+	sources []*warehouse.Table
+	// A source row can change the days from before ahead of its local clock to after behind it.
+	before, after calendar.Micros
+	// weekly says that its rows are weeks, each of which depends on all the earlier ones.
+	weekly bool
+}
+
+// fold declares the stage that makes days of one raw table.
+func fold(raw, output *warehouse.Table, before, after calendar.Micros, steps ...string) stage {
+	return stage{output: output, models: append(steps, "day/"+output.Name), sources: []*warehouse.Table{raw}, before: before, after: after}
+}
+
+// chainReach is how far workouts are followed through one another.
+const chainReach = 7 * calendar.FullDay
+
+var (
+	folds = []stage{
+		fold(tables.Steps, tables.StepDay, 0, 0),
+		// A row can join or split the sessions that end from 26 hours before its
+		// start to 50 hours after, and a session's day turns at 18:00.
+		fold(tables.Sleep, tables.SleepDay, 20*calendar.Hour, 56*calendar.Hour, "day/sleep_session"),
+		fold(tables.HeartRate, tables.HeartDay, 0, 0),
+		fold(tables.SpO2, tables.SpO2Day, 0, 0),
+		fold(tables.Daily, tables.TotalDay, 0, 0),
+		fold(tables.Snore, tables.SnoreDay, -6*calendar.Hour, 6*calendar.Hour),
+		fold(tables.Workouts, tables.WorkoutDay, chainReach, chainReach),
+	}
+	dayStage  = stage{output: tables.UserDay, models: []string{"day/user_day"}, sources: tables.Folds}
+	weekStage = stage{
+		output: tables.UserWeek, sources: []*warehouse.Table{tables.UserDay, tables.WorkoutDay}, weekly: true,
+		models: []string{"week/week_totals", "week/week_sleep", "week/week_workouts", "week/week_goal", "week/week_bests", "week/user_week"},
+	}
+	populationStage = stage{output: tables.FullWeek, models: []string{"week/distribution", "week/full_week"}, sources: []*warehouse.Table{tables.UserWeek}}
+)
+
+// followed returns the tables that the weekly job reads or writes.
+func followed() []*warehouse.Table {
+	all := []*warehouse.Table{tables.Users, tables.UserDay, tables.UserWeek, tables.FullWeek}
+	for _, f := range folds {
+		all = append(all, f.sources[0], f.output)
+	}
+	return all
+}
+
+// input is a table as a stage's SQL sees it.
+type input struct {
+	name  string
+	table *warehouse.Table
+	// time is nil for all of it.
+	time  *warehouse.Span
+	where string
+}
+
+// history returns what computing some weeks needs besides their own days.
+func history(days warehouse.Days, frozen []calendar.Week) []input {
+	earlier := warehouse.SpanOf(warehouse.Days{Last: days.First - 1})
+	previous := warehouse.SpanOf(warehouse.Days{First: days.First - 7, Last: days.First - 1})
+	published := "false"
+	if len(frozen) > 0 {
+		published = weekIn(frozen)
+	}
+	return []input{
+		{name: "users", table: tables.Users},
+		{name: "earlier_week", table: tables.UserWeek, time: &earlier},
+		{name: "earlier_workout_day", table: tables.WorkoutDay, time: &earlier},
+		{name: "previous_week", table: tables.UserWeek, time: &previous},
+		{name: "published_week", table: tables.UserWeek, time: new(warehouse.SpanOf(days)), where: published},
+	}
+}
+
+func weekIn(weeks []calendar.Week) string {
+	return fmt.Sprintf("%s IN (%s)", tables.WeekStart, engine.List(weeks, func(w calendar.Week) string { return engine.Date(w.Monday()) }))
+}
+
+// reach relates the times of a stage's source rows to the days of its output.
+type reach struct {
+	// A row at time t can change the days from t+early to t+late.
+	early, late calendar.Micros
+}
+
+// reachIn allows for every offset that the source has ever had, since a new
+// row may have replaced one that lay on another local day.
+func (st stage) reachIn(s *warehouse.Snapshot) reach {
+	offsets := s.Offsets(st.sources[0])
+	return reach{offsets.First - st.before, offsets.Last + st.after}
+}
+
+func (r reach) changes(rows warehouse.Span) warehouse.Days {
+	return warehouse.DaysOf(warehouse.Span{First: rows.First + r.early, Last: rows.Last + r.late})
+}
+
+func (r reach) needs(days warehouse.Days) warehouse.Span {
+	return warehouse.Span{First: days.First.Start() - r.late, Last: days.Last.End() - r.early}
+}
+
+// contextDays is how many local days before or after a day may hold rows that bear on it.
+func (st stage) contextDays() calendar.Day {
+	if st.after == 0 {
+		return 0
+	}
+	return (max(st.before, st.after) - 1).Day() + 2
+}

@@ -1,0 +1,44 @@
+package reports
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+)
+
+// Status is what the next run has to do.
+type Status struct {
+	// Unfolded lists the tables with rows that no run has seen.
+	Unfolded []string `json:"unfolded"`
+	// Outdated says that a run has figures to compute.
+	Outdated bool `json:"outdated"`
+	// Published lists the store's weeks, and Unpublished the computed ones that it lacks or has an old form of.
+	Published   []calendar.Week `json:"published"`
+	Unpublished []calendar.Week `json:"unpublished"`
+}
+
+// Status looks at what is waiting. It changes nothing, and works beside a run.
+// Without a store it tells of the warehouse alone.
+func (w *Weekly) Status(ctx context.Context) (status Status, err error) {
+	status = Status{Unfolded: []string{}, Published: []calendar.Week{}, Unpublished: []calendar.Week{}}
+	r, err := w.begin(ctx, RunOptions{NoPublish: w.Store == nil})
+	if err != nil {
+		return status, err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	status.Unfolded, status.Outdated = append(status.Unfolded, r.unfolded()...), r.outdated()
+	if r.destination != nil {
+		status.Published = append(status.Published, slices.Sorted(maps.Keys(r.destination.published))...)
+		status.Unpublished = append(status.Unpublished, r.unpublished()...)
+	}
+	return status, nil
+}
+
+// Pause waits for any run to end, and keeps others from starting until the returned function is called.
+func Pause(ctx context.Context, w *warehouse.Warehouse) (warehouse.Unlock, error) {
+	return w.Lock(ctx, job)
+}

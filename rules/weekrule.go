@@ -1,0 +1,90 @@
+// Package rules parses, checks and evaluates WeekRule, which sums a report up
+// in a few words. It does no I/O, and imports only from internal.
+package rules
+
+import (
+	_ "embed"
+	"math"
+)
+
+// Category is a part of a report that gets a summary.
+type Category string
+
+// The categories.
+const (
+	Step     Category = "step"
+	Sleep    Category = "sleep"
+	Exercise Category = "exercise"
+)
+
+// Categories lists them in the order of a report.
+var Categories = []Category{Step, Sleep, Exercise}
+
+// Kind is a rule's type: which figure of its category it tests.
+type Kind int
+
+// The types of rule.
+const (
+	OnChange Kind = iota + 1
+	OnRank
+	OnMainFigure
+)
+
+// Metric is the path of a number in a report, such as steps.total.
+type Metric string
+
+var usualMetrics = map[Category]map[Kind]Metric{
+	Step:     {OnChange: "steps.change", OnRank: "steps.rank", OnMainFigure: "steps.dailyMean"},
+	Sleep:    {OnChange: "sleep.change", OnRank: "sleep.rank", OnMainFigure: "sleep.asleepMeanMin"},
+	Exercise: {OnChange: "exercise.change", OnRank: "exercise.rank", OnMainFigure: "exercise.activeMin"},
+}
+
+// Domain is the values that a metric can take: from Least to Most, in steps of Step.
+type Domain struct{ Least, Most, Step float64 }
+
+// Metrics is the numbers that a report has.
+type Metrics map[Metric]Domain
+
+// Rule gives its code to the reports whose metric lies from Low to High.
+type Rule struct {
+	Kind   Kind
+	Code   string
+	Metric Metric
+	// Low and High are included, and infinite where the rule leaves them out.
+	Low, High float64
+	// Text gives wording by locale.
+	Text map[string]string
+	// Line is where the rule stands in its file.
+	Line int
+}
+
+// unbounded is the high that stands for "no limit" in rules written for 32-bit systems.
+const unbounded = math.MaxInt32
+
+// WeekRules is each category's rules, in the order in which they are tried.
+type WeekRules map[Category][]Rule
+
+// Figures gives a report's numbers; ok is false for one that is absent.
+type Figures func(Metric) (value float64, ok bool)
+
+// Match returns the position of the category's first rule that matches, or -1.
+func (w WeekRules) Match(c Category, figures Figures) int {
+	for i, r := range w[c] {
+		if value, ok := figures(r.Metric); ok && value >= r.Low && value <= r.High {
+			return i
+		}
+	}
+	return -1
+}
+
+//go:embed builtin.properties
+var builtIn string
+
+// BuiltIn returns the rules that hold until others are given.
+func BuiltIn(metrics Metrics) WeekRules {
+	w, err := parse(builtIn, metrics)
+	if err != nil {
+		panic(err)
+	}
+	return w
+}
