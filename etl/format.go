@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
@@ -63,12 +64,7 @@ func textEncoding(name string) (encoding.Encoding, error) {
 const headBytes = 64 << 10
 
 // read sends a source's rows to the feed, in whichever format its content has.
-func (in *ingest) read(ctx context.Context, s source, out *feed, bar *progress.Bar) error {
-	content, err := s.open(bar)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
+func (in *ingest) read(ctx context.Context, s source, content io.Reader, out *feed, bar *progress.Bar) error {
 	buffered := bufio.NewReaderSize(content, headBytes)
 	magic, _ := buffered.Peek(4)
 	switch {
@@ -89,12 +85,17 @@ func (in *ingest) read(ctx context.Context, s source, out *feed, bar *progress.B
 	return in.readText(ctx, s, buffered, out)
 }
 
-func (in *ingest) readText(ctx context.Context, s source, content io.Reader, out *feed) error {
+func (in *ingest) readText(ctx context.Context, s source, content *bufio.Reader, out *feed) error {
 	given, err := textEncoding(in.options.Encoding)
 	if err != nil {
 		return err
 	}
-	text := bufio.NewReaderSize(transform.NewReader(content, unicode.BOMOverride(given.NewDecoder())), mostRowBytes+2)
+	// Plain UTF-8, the usual case, is spared a copy through the decoder.
+	decoded := io.Reader(content)
+	if start, _ := content.Peek(1); given != encoding.Nop || len(start) == 1 && start[0] >= utf8.RuneSelf {
+		decoded = transform.NewReader(content, unicode.BOMOverride(given.NewDecoder()))
+	}
+	text := bufio.NewReaderSize(decoded, mostRowBytes+2)
 	head, err := text.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err

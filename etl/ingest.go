@@ -142,9 +142,6 @@ type ingest struct {
 // errNoTable says that a file is for no table, which is no fault of a file found in a folder.
 var errNoTable = errors.New("matches no table")
 
-// errLoadedBefore says that a file is a replay.
-var errLoadedBefore = errors.New("already loaded; pass --again to load it anew")
-
 func (in *ingest) file(ctx context.Context, s source) (FileResult, error) {
 	result, written, err := in.load(ctx, s)
 	result.Path = s.name

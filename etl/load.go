@@ -3,15 +3,12 @@ package etl
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
 
-	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/internal/calendar"
@@ -33,13 +30,13 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 	if s.fault != nil {
 		return FileResult{}, nil, s.fault
 	}
-	digest, err := in.digest(s)
+	glimpse, err := in.glimpse(ctx, s)
 	if err != nil {
 		return FileResult{}, nil, err
 	}
 	order, mark := in.options.DateOrder, in.options.Decimal
 	for attempt := 1; ; attempt++ {
-		l := &loader{ingest: in, source: s, receipt: "loaded/" + digest, checkers: map[*sheet]*checker{},
+		l := &loader{ingest: in, source: s, glimpse: glimpse, checkers: map[*sheet]*checker{},
 			now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
 		l.times.given, l.numbers.given = order, mark
 		err := l.run(ctx)
@@ -50,32 +47,13 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 	}
 }
 
-// digest identifies a file's content together with how it is read.
-func (in *ingest) digest(s source) (string, error) {
-	r, err := s.open(nil)
-	if err != nil {
-		return "", err
-	}
-	defer r.Close()
-	reading := in.options.Reading
-	if t := tableByName(s.name); t != nil {
-		reading.Table = cmp.Or(reading.Table, t.Name)
-	}
-	hash := xxh3.New()
-	if err := json.NewEncoder(hash).Encode(reading); err != nil {
-		return "", err
-	}
-	_, err = io.CopyBuffer(hash, r, make([]byte, 256<<10))
-	return fmt.Sprintf("%x", hash.Sum128().Bytes()), err
-}
-
 // loader is one reading of one file.
 type loader struct {
 	*ingest
 	source source
-	// receipt names the catalog's note that the file is loaded.
-	receipt string
-	now     calendar.Micros
+	// glimpse and receipt name the catalog's notes that the file is loaded.
+	glimpse, receipt string
+	now              calendar.Micros
 	// serial is where the keys of events without an id start.
 	serial   warehouse.Value
 	erasures *warehouse.Erasures
@@ -90,9 +68,6 @@ type loader struct {
 }
 
 func (l *loader) run(ctx context.Context) (err error) {
-	if err := l.checkReceipt(ctx); err != nil {
-		return err
-	}
 	if l.erasures, err = l.w.Erasures(ctx); err != nil {
 		return err
 	}
@@ -139,17 +114,6 @@ func (l *loader) written() []*warehouse.Table {
 	return written
 }
 
-func (l *loader) checkReceipt(ctx context.Context) error {
-	var loaded bool
-	if err := l.w.State(ctx, l.receipt, &loaded); err != nil {
-		return err
-	}
-	if loaded && !l.options.Again {
-		return errLoadedBefore
-	}
-	return nil
-}
-
 // readAll checks the records while the reader goes on ahead.
 func (l *loader) readAll(ctx context.Context) error {
 	bar := l.options.Progress.Start(filepath.Base(l.source.name), l.source.size)
@@ -160,7 +124,7 @@ func (l *loader) readAll(ctx context.Context) error {
 	group.Go(func() error {
 		defer close(in.full)
 		// What was read before a failure is still checked: a wrong header is the better complaint.
-		readErr = l.read(ctx, l.source, in, bar)
+		l.receipt, readErr = l.readAndDigest(ctx, l.source, in, bar)
 		return in.flush()
 	})
 	group.Go(func() error {
@@ -247,7 +211,7 @@ func (l *loader) commit(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := errors.Join(l.checkReceipt(ctx), l.tx.Refresh(ctx, written...)); err != nil {
+	if err := errors.Join(l.checkReceipt(ctx, l.receipt), l.tx.Refresh(ctx, written...)); err != nil {
 		return err
 	}
 	if erasures, err := l.w.Erasures(ctx); err != nil || erasures.Generation != l.erasures.Generation {
@@ -259,6 +223,7 @@ func (l *loader) commit(ctx context.Context) error {
 		}
 		l.result.Tables = append(l.result.Tables, g.table.Name)
 	}
+	l.tx.SetState(l.glimpse, true)
 	l.tx.SetState(l.receipt, true)
 	return l.tx.Commit(ctx)
 }

@@ -45,50 +45,50 @@ var (
 	spaces    = strings.NewReplacer(" ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "", "\u2009", "")
 )
 
+// parse reads digits with at most one mark among them itself, since nearly every number is such.
 func (n *numbers) parse(text string, whole bool, line int64) (float64, bool) {
-	mark, plain := n.plainMark(text, whole, line)
-	if !plain {
-		return n.parseGrouped(text, line)
-	}
-	if mark == DecimalComma {
-		text = strings.Replace(strings.Replace(text, ".", "", 1), ",", ".", 1)
-	} else if mark == DecimalPoint {
-		text = strings.Replace(text, ",", "", 1)
-	}
-	f, err := strconv.ParseFloat(text, 64)
-	return f, err == nil
-}
-
-// plainMark decides the decimal mark of digits with at most one mark among them.
-func (n *numbers) plainMark(text string, whole bool, line int64) (mark DecimalMark, plain bool) {
-	at := -1
+	const exactDigits = 15
+	at, digits := -1, int64(0)
 	for i := range len(text) {
-		if b := text[i]; (b == '.' || b == ',') && at < 0 {
+		if b := text[i]; b-'0' <= 9 && len(text) <= exactDigits {
+			digits = digits*10 + int64(b-'0')
+		} else if (b == '.' || b == ',') && at < 0 && len(text) > 1 {
 			at = i
-		} else if b < '0' || b > '9' {
-			return "", false
+		} else {
+			return n.parseGrouped(text, line)
 		}
 	}
-	if at < 0 {
-		return "", true
+	if at < 0 || !n.marksFraction(text, at, whole, line) {
+		return float64(digits), true
 	}
+	return float64(digits) / math.Pow10(len(text)-at-1), true
+}
+
+// marksFraction reports whether the one mark in a number is the decimal mark.
+func (n *numbers) marksFraction(text string, at int, whole bool, line int64) bool {
 	written, other := DecimalPoint, DecimalComma
 	if text[at] == ',' {
 		written, other = other, written
 	}
 	if len(text)-at != 4 || at == 0 || at > 3 || text[0] == '0' {
 		n.show(written, line, text)
-		return written, true
+		return true
 	}
 	if whole && text[at+1:] != "000" {
 		n.hinted = cmp.Or(n.hinted, other)
 	}
-	return n.choose(cmp.Or(n.hinted, DecimalPoint), line, text), true
+	return n.choose(cmp.Or(n.hinted, DecimalPoint), line, text) == written
 }
 
 // parseGrouped reads signs, exponents and separators between thousands.
 func (n *numbers) parseGrouped(text string, line int64) (float64, bool) {
 	digits := strings.Replace(text, "−", "-", 1)
+	// Programs print fractions with more digits than a float holds.
+	if whole, fraction, _ := strings.Cut(digits, "."); len(fraction) > 3 && strings.Trim(whole, "0123456789") == "" && strings.Trim(fraction, "0123456789") == "" {
+		n.show(DecimalPoint, line, text)
+		f, err := strconv.ParseFloat(digits, 64)
+		return f, err == nil
+	}
 	if spaced.MatchString(digits) {
 		digits = spaces.Replace(digits)
 	}

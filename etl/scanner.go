@@ -104,6 +104,9 @@ func (s *scanner) skipWeekday() {
 
 // timeOfDay reads the time since midnight, on a 24-hour or a 12-hour clock.
 func (s *scanner) timeOfDay() (calendar.Micros, bool) {
+	if since, ok := s.isoTime(); ok {
+		return since, true
+	}
 	var morning, afternoon bool
 	if !s.acceptByte('T') {
 		s.acceptByte(',')
@@ -128,6 +131,26 @@ func (s *scanner) timeOfDay() (calendar.Micros, bool) {
 	}
 	since += calendar.Micros(hour) * calendar.Hour
 	return since, ok && since <= calendar.FullDay
+}
+
+// isoTime reads THH:MM:SS, the spelling of nearly every large file, without a step for each byte.
+func (s *scanner) isoTime() (calendar.Micros, bool) {
+	t := s.text[s.at:]
+	if len(t) < 9 || t[0] != 'T' && t[0] != ' ' || t[3] != ':' || t[6] != ':' || len(t) > 9 && t[9] != '+' && t[9] != '-' && t[9] != 'Z' {
+		return 0, false
+	}
+	pair := func(at int, limit byte) (calendar.Micros, bool) {
+		tens, ones := t[at]-'0', t[at+1]-'0'
+		return calendar.Micros(tens*10 + ones), tens <= 9 && ones <= 9 && tens*10+ones < limit
+	}
+	hour, hourOK := pair(1, 24)
+	minute, minuteOK := pair(4, 60)
+	second, secondOK := pair(7, 60)
+	if !hourOK || !minuteOK || !secondOK {
+		return 0, false
+	}
+	s.at += 9
+	return hour*calendar.Hour + minute*calendar.Minute + second*calendar.Second, true
 }
 
 // clock reads H:MM, H:MM:SS with any fraction, or HHMMSS.

@@ -30,7 +30,12 @@ type written struct {
 }
 
 // times reads the dates and times of one file.
-type times struct{ convention[DateOrder] }
+type times struct {
+	convention[DateOrder]
+	// lastDate is the latest date that was spelled YYYY-MM-DD, and lastDay its value.
+	lastDate string
+	lastDay  calendar.Day
+}
 
 func (t *times) read(c *cell, line int64) (written, bool) {
 	switch c.kind {
@@ -77,10 +82,17 @@ func civilDay(year, month, day int) (calendar.Day, bool) {
 // parse reads a date in digits or with a month's name, and then a time of day
 // and an offset if there are any.
 func (t *times) parse(text string, line int64) (written, bool) {
-	s := scanner{text: text}
-	day, ok := t.date(&s, line)
-	if !ok {
-		return written{}, false
+	s := scanner{text: text, at: len(t.lastDate)}
+	day, ok := t.lastDay, true
+	// Rows that follow one another mostly share their date.
+	if t.lastDate == "" || !strings.HasPrefix(text, t.lastDate) || s.atDigit() {
+		s.at = 0
+		if day, ok = t.date(&s, line); !ok {
+			return written{}, false
+		}
+		if s.at == len(time.DateOnly) && text[4] == '-' && text[0]-'0' <= 9 {
+			t.lastDate, t.lastDay = text[:s.at], day
+		}
 	}
 	w := written{clock: day.Start()}
 	if s.done() {
@@ -165,7 +177,7 @@ func (t *times) verdict() (again bool, err error) {
 	order := cmp.Or(t.first, t.usual)
 	if order == "" {
 		read := func(order DateOrder) string {
-			w, _ := (&times{convention[DateOrder]{given: order}}).parse(t.doubt.text, 0)
+			w, _ := (&times{convention: convention[DateOrder]{given: order}}).parse(t.doubt.text, 0)
 			return w.clock.Time().Format("2 January")
 		}
 		return false, atLine(t.doubt.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",

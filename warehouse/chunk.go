@@ -51,6 +51,7 @@ type chunk struct {
 	cells   [][]Value
 	effects []effect
 	texts   []*dictionary // for the text columns
+	space   []Value       // a spare column
 	bytes   int           // of the texts
 }
 
@@ -97,7 +98,10 @@ func (c *chunk) arrange() []dayRows {
 	}
 	if owner := c.table.Index(c.table.Owner); owner >= 0 {
 		ranks := rank(c.texts[owner].texts)
-		rows, _ = countingSort(rows, len(ranks), func(row int32) int { return ranks[c.cells[owner][row]] })
+		// Input that is in order already numbers its owners in order.
+		if owners := c.cells[owner]; !slices.IsSorted(ranks) || !slices.IsSorted(owners) {
+			rows, _ = countingSort(rows, len(ranks), func(row int32) int { return ranks[owners[row]] })
+		}
 	}
 	days := c.byDay(rows)
 	if len(c.table.Key) > 0 {
@@ -178,10 +182,18 @@ func (c *chunk) settle(rows []int32) []int32 {
 		}
 		return 0
 	}
+	var owners []Value
+	if t.Owner != "" {
+		owners = c.cells[t.Index(t.Owner)]
+	}
 	kept := rows[:0]
 	for len(rows) > 0 {
-		own := rows[:c.sameOwner(rows)]
+		own := rows[:sameOwner(rows, owners)]
 		rows = rows[len(own):]
+		if ascends(own, key) {
+			kept = append(kept, own...)
+			continue
+		}
 		slices.SortFunc(own, func(a, b int32) int { return cmp.Or(compare(a, b), int(a-b)) })
 		for i, row := range own {
 			if i+1 < len(own) && compare(row, own[i+1]) == 0 {
@@ -194,13 +206,22 @@ func (c *chunk) settle(rows []int32) []int32 {
 	return kept
 }
 
+// ascends reports whether the first column of the key alone puts the rows in strict order.
+func ascends(rows []int32, key [][]Value) bool {
+	for i := 1; i < len(rows); i++ {
+		if len(key) == 0 || key[0][rows[i-1]] >= key[0][rows[i]] {
+			return false
+		}
+	}
+	return true
+}
+
 // sameOwner counts the leading rows that have the first one's owner.
-func (c *chunk) sameOwner(rows []int32) int {
-	column := c.table.Index(c.table.Owner)
-	if column < 0 {
+func sameOwner(rows []int32, owners []Value) int {
+	if owners == nil {
 		return len(rows)
 	}
-	owners, n := c.cells[column], 1
+	n := 1
 	for n < len(rows) && owners[rows[n]] == owners[rows[0]] {
 		n++
 	}
@@ -252,14 +273,44 @@ func (c *chunk) addBookkeeping() {
 	}
 }
 
-// used returns the columns that hold anything, which are the only ones written.
-func (c *chunk) used() []int {
-	return filter(indexes(len(c.columns)), func(i int) bool {
-		column := c.columns[i]
-		if column.Name == c.table.Owner || column.Name == c.table.Time {
+// reorder puts the given rows in order and drops the rest, and returns the
+// columns that hold anything. Each column is read once from start to end,
+// which is far kinder to the cache than picking one day's rows out of it.
+func (c *chunk) reorder(days []dayRows) (used []int) {
+	var kept int32
+	space := c.space
+	// Dropped rows land on the last place, which they leave free.
+	places := slices.Repeat([]int32{int32(len(c.effects) - 1)}, len(c.effects))
+	for _, d := range days {
+		for _, row := range d.rows {
+			places[row], kept = kept, kept+1
+		}
+	}
+	for i, cells := range c.cells {
+		if !c.holds(i) {
+			continue
+		}
+		space = slices.Grow(space[:0], len(cells))[:len(cells)]
+		for row, v := range cells {
+			space[places[row]] = v
+		}
+		c.cells[i], space, used = space[:kept], cells, append(used, i)
+	}
+	c.space = space
+	return used
+}
+
+// holds is false of a column that a file may leave out.
+func (c *chunk) holds(i int) bool {
+	column := c.columns[i]
+	if column.Name == c.table.Owner || column.Name == c.table.Time {
+		return true
+	}
+	zeroIsAbsent := column.Filled && column.Type != Text
+	for _, v := range c.cells[i] {
+		if v.Present() && (v != 0 || !zeroIsAbsent) {
 			return true
 		}
-		zeroIsAbsent := column.Filled && column.Type != Text
-		return slices.ContainsFunc(c.cells[i], func(v Value) bool { return v.Present() && (v != 0 || !zeroIsAbsent) })
-	})
+	}
+	return false
 }

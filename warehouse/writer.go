@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -95,6 +96,9 @@ func (w *Writer) flush() error {
 	}
 	full := w.gathering
 	w.gathering = &chunk{table: w.table}
+	if w.spare != nil {
+		w.gathering.space, w.gathering.effects = w.spare.space, w.spare.effects[:0]
+	}
 	for i, column := range full.columns {
 		var spare []Value
 		if w.spare != nil && i < len(w.spare.cells) {
@@ -112,36 +116,31 @@ func (w *Writer) flush() error {
 // write puts each large day of a chunk in a file of that day, and the rest in one file.
 func (w *Writer) write(c *chunk) error {
 	days := c.arrange()
+	large := filter(days, func(d dayRows) bool { return len(d.rows) >= dayFileRows })
 	c.addBookkeeping()
-	used := c.used()
+	used := c.reorder(append(large, filter(days, func(d dayRows) bool { return len(d.rows) < dayFileRows })...))
 	earlier := w.open
 	w.open = map[calendar.Day]*encoder{}
-	work := map[*encoder][]int32{}
-	var shared []int32
-	for _, d := range days {
-		if len(d.rows) < dayFileRows {
-			shared = append(shared, d.rows...)
-			continue
-		}
-		e := earlier[d.day]
-		if e != nil && e.continues(c, used, d.rows) {
-			delete(earlier, d.day)
-		} else {
-			e = w.tx.encoder(c, used)
-		}
-		w.open[d.day], work[e] = e, d.rows
-	}
 	var group errgroup.Group
 	group.SetLimit(w.tx.w.Workers())
-	for e, rows := range work {
-		group.Go(func() error { return e.write(c, rows) })
+	rest := stretch{c, used, 0, len(c.cells[used[0]])}
+	for _, d := range large {
+		rows := stretch{c, used, rest.from, rest.from + len(d.rows)}
+		e := earlier[d.day]
+		if e != nil && e.continues(rows) {
+			delete(earlier, d.day)
+		} else {
+			e = w.tx.encoder(rows)
+		}
+		w.open[d.day], rest.from = e, rows.to
+		group.Go(func() error { return e.write(rows) })
 	}
 	for _, e := range earlier {
 		group.Go(e.finish)
 	}
-	if len(shared) > 0 {
-		e := w.tx.encoder(c, used)
-		group.Go(func() error { return errors.Join(e.write(c, shared), e.finish()) })
+	if rest.from < rest.to {
+		e := w.tx.encoder(rest)
+		group.Go(func() error { return cmp.Or(e.write(rest), e.finish()) })
 	}
 	return group.Wait()
 }
