@@ -104,14 +104,7 @@ func (w *appleWalking) send(ctx context.Context, out *feed) error {
 		return err
 	}
 	defer file.Close()
-	return file.Each(ctx, blockCells/len(w.sheet.header), func(batch arrow.RecordBatch) error {
-		records, err := out.addBatch(w.sheet, 0, int(batch.NumRows()))
-		if err != nil {
-			return err
-		}
-		for i, line := range batch.Column(0).(*array.Int64).Values() {
-			records[i].line = line
-		}
-		return fillRecords(records, batch.Columns()[1:])
+	return file.Each(ctx, batchCells/len(w.sheet.header), func(batch arrow.RecordBatch) error {
+		return sendColumns(out, w.sheet, batch.Columns()[1:], batch.Column(0).(*array.Int64).Value)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -61,7 +60,7 @@ type checker struct {
 // check stores a record, or returns what is wrong with it.
 func (c *checker) check(ctx context.Context, r *record) error {
 	if r.fault != "" {
-		if c.erasures.Mentioned(r.text) || c.meet(c.id.constant.text).erased {
+		if c.erasures.Mentioned(r.text) || c.meet(c.id.in(r).String()).erased {
 			return errErased
 		}
 		return errors.New(r.fault)
@@ -73,7 +72,10 @@ func (c *checker) check(ctx context.Context, r *record) error {
 	} else if c.erasures.Mentioned(r.String(c.sheet.separator)) {
 		return errErased
 	}
-	if _, stops := errors.AsType[fatal](err); err != nil && u.erased && (!stops || errors.Is(err, errNoZone)) {
+	if err == nil || !u.erased {
+		return err
+	}
+	if _, stops := errors.AsType[fatal](err); !stops || errors.Is(err, errNoZone) {
 		return errErased
 	}
 	return err
@@ -174,10 +176,6 @@ var commaFraction = regexp.MustCompile(`^-?\d+,\d+$`)
 // textFor returns what is stored for a cell of text.
 func (c *checker) textFor(f *field, in *cell, line int64) (string, error) {
 	text := in.String()
-	// Readers of text have checked their encoding; a Parquet file may hold any bytes.
-	if c.sheet.separator == 0 && !utf8.ValidString(text) {
-		return "", fmt.Errorf("%s is not UTF-8 text", f.name)
-	}
 	switch f.role {
 	case sleepStage:
 		s, err := stageOf(text)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -186,16 +187,15 @@ func (f *feed) recycle(b *block) {
 	}
 }
 
-// addBatch returns a block's worth of new records, numbered from line.
-func (f *feed) addBatch(s *sheet, line int64, n int) ([]record, error) {
+// addBatch returns a block of n new records, every cell of which the reader must set.
+func (f *feed) addBatch(s *sheet, n int) ([]record, error) {
 	if err := f.begin(s); err != nil {
 		return nil, err
 	}
 	b, width := f.filling, len(s.header)
-	b.cells = b.cells[:n*width]
-	clear(b.cells)
-	for i := range n {
-		b.records = append(b.records, record{line: line + int64(i), cells: b.cells[i*width : (i+1)*width]})
+	b.cells, b.records = b.cells[:n*width], slices.Grow(b.records, n)[:n]
+	for i := range b.records {
+		b.records[i] = record{cells: b.cells[i*width : (i+1)*width]}
 	}
 	return b.records, nil
 }

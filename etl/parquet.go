@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -33,33 +34,49 @@ func readParquet(ctx context.Context, path string, s *sheet, out *feed, bar *pro
 	if err := out.begin(s); err != nil {
 		return err
 	}
-	var line int64
-	return file.Each(ctx, blockCells/max(1, len(s.header)), func(batch arrow.RecordBatch) error {
-		records, err := out.addBatch(s, line+1, int(batch.NumRows()))
-		if err != nil {
-			return err
-		}
+	line := int64(1)
+	file.TextAsDictionary = true
+	return file.Each(ctx, batchCells/max(1, len(s.header)), func(batch arrow.RecordBatch) error {
+		first := line
 		line += batch.NumRows()
 		bar.Add(info.Size() * batch.NumRows() / file.Rows)
-		return fillRecords(records, batch.Columns())
+		return sendColumns(out, s, batch.Columns(), func(row int) int64 { return first + int64(row) })
 	})
 }
 
-func fillRecords(records []record, columns []arrow.Array) error {
-	for i, column := range columns {
-		if err := fillColumn(records, i, column); err != nil {
+// batchCells is how many cells are decoded at a time.
+const batchCells = 16 * blockCells
+
+// sendColumns adds the rows of some Arrow columns, a block at a time.
+func sendColumns(out *feed, s *sheet, columns []arrow.Array, lineOf func(row int) int64) error {
+	rows, step := columns[0].Len(), blockCells/len(columns)
+	for from := 0; from < rows; from += step {
+		records, err := out.addBatch(s, min(step, rows-from))
+		if err != nil {
 			return err
+		}
+		for row := range records {
+			records[row].line = lineOf(from + row)
+		}
+		for i, column := range columns {
+			if err := fillColumn(records, i, array.NewSlice(column, int64(from), int64(from+len(records)))); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
+// fillColumn sets one cell of every record.
 func fillColumn(records []record, i int, column arrow.Array) error {
 	switch a := column.(type) {
-	case *array.String:
-		return fillTexts(records, i, a)
-	case *array.LargeString:
-		return fillTexts(records, i, a)
+	case *array.Dictionary:
+		place := a.GetValueIndex
+		if indices, usual := a.Indices().(*array.Int32); usual {
+			places := indices.Values()
+			place = func(row int) int { return int(places[row]) }
+		}
+		return fillTexts(records, i, a, a.Dictionary(), place)
 	case *array.Int64:
 		fillWhole(records, i, wholeCell, a.Values())
 	case *array.Int32:
@@ -73,7 +90,7 @@ func fillColumn(records []record, i int, column arrow.Array) error {
 	case *array.Timestamp:
 		fillTimes(records, i, a)
 	default:
-		return fillTexts(records, i, spelled{a})
+		return fillTexts(records, i, a, a, func(row int) int { return row })
 	}
 	for row := 0; column.NullN() > 0 && row < len(records); row++ {
 		if column.IsNull(row) {
@@ -85,8 +102,7 @@ func fillColumn(records []record, i int, column arrow.Array) error {
 
 func fillWhole[T ~int32 | ~int64](records []record, i int, kind cellKind, values []T) {
 	for row, n := range values {
-		c := &records[row].cells[i]
-		c.kind, c.n = kind, int64(n)
+		records[row].cells[i] = cell{kind: kind, n: int64(n)}
 	}
 }
 
@@ -103,41 +119,39 @@ func fillTimes(records []record, i int, a *array.Timestamp) {
 	}
 }
 
-// texts is a column whose values can be had as text.
-type texts interface {
-	IsNull(row int) bool
-	Value(row int) string
-	DataType() arrow.DataType
-}
-
-// spelled gives the text of any other type: small numbers, decimals, booleans, lists.
-type spelled struct{ arrow.Array }
-
-func (s spelled) Value(row int) string {
-	switch a := s.Array.(type) {
-	case *array.Binary:
-		return string(a.Value(row))
-	case *array.Float32:
-		return strconv.FormatFloat(float64(a.Value(row)), 'f', -1, 32)
-	}
-	return s.ValueStr(row)
-}
-
-func fillTexts(records []record, i int, a texts) error {
-	id := a.DataType().ID()
+// fillTexts serves text, and every type that is read by its spelling: small
+// numbers, decimals, booleans and lists. place finds a row's value among values.
+func fillTexts(records []record, i int, column, values arrow.Array, place func(row int) int) error {
+	id := values.DataType().ID()
 	numeric := arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id)
+	c, last, nulls := cell{}, -1, column.NullN() > 0
 	for row := range records {
-		if a.IsNull(row) {
+		if nulls && column.IsNull(row) {
+			records[row].cells[i] = cell{}
 			continue
 		}
-		c := textOf(a.Value(row))
-		if len(c.text) > mostRowBytes {
-			return atLine(records[row].line, "%w", errLongRow)
-		}
-		if numeric {
-			c.kind = numberCell
+		if at := place(row); at != last {
+			if c, last = textOf(spell(values, at)), at; len(c.text) > mostRowBytes {
+				return atLine(records[row].line, "%w", errLongRow)
+			} else if !utf8.ValidString(c.text) {
+				records[row].fault, last = "it holds bytes that are not UTF-8 text", -1
+			} else if numeric {
+				c.kind = numberCell
+			}
 		}
 		records[row].cells[i] = c
 	}
 	return nil
+}
+
+func spell(values arrow.Array, at int) string {
+	switch a := values.(type) {
+	case *array.String:
+		return a.Value(at)
+	case *array.Binary:
+		return a.ValueString(at)
+	case *array.Float32:
+		return strconv.FormatFloat(float64(a.Value(at)), 'f', -1, 32)
+	}
+	return values.ValueStr(at)
 }

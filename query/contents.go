@@ -35,7 +35,7 @@ func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, 
 		if len(files) == 0 {
 			continue
 		}
-		c := Content{Table: t.Name, Rows: warehouse.CountRows(files), Rough: !s.Settled(t)}
+		c := Content{Table: t.Name, Rows: warehouse.CountRows(files), Rough: !s.Settled(t, warehouse.Region{})}
 		for _, f := range files {
 			c.Bytes += f.Bytes
 		}

@@ -90,7 +90,9 @@ func (sh shard) steps() []sql.Step {
 		steps = append(steps, sql.Step{Name: "stale", Query: sh.staleUsers()})
 	}
 	for _, t := range sh.sources {
-		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(sh.view.Rows(t, sh.owners.During(sh.read())), "day", sh.contextDays())})
+		region := sh.owners.During(sh.read())
+		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(sh.view.Rows(t, region), "day", sh.contextDays()),
+			Reread: sh.extent == everyone && sh.view.Settled(t, region)})
 	}
 	if sh.weekly {
 		for _, in := range history(sh.days, sh.frozen) {

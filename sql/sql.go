@@ -27,16 +27,24 @@ func Text(name string) string {
 func DuckDBMacros() string { return Text("macros/duckdb") + Text("macros/shared") }
 
 // Step is a named query that later steps may read.
-type Step struct{ Name, Query string }
+type Step struct {
+	Name, Query string
+	// Reread says that reading it again costs less than keeping its rows, as with a plain scan.
+	Reread bool
+}
 
 // Model returns the named file as a step called by the file's own name.
-func Model(name string) Step { return Step{path.Base(name), Text(name)} }
+func Model(name string) Step { return Step{Name: path.Base(name), Query: Text(name)} }
 
 // With joins steps into one statement that ends in query.
 func With(steps []Step, query string) string {
 	named := make([]string, len(steps))
 	for i, step := range steps {
-		named[i] = step.Name + " AS (\n" + step.Query + "\n)"
+		as := " AS (\n"
+		if step.Reread {
+			as = " AS NOT MATERIALIZED (\n"
+		}
+		named[i] = step.Name + as + step.Query + "\n)"
 	}
 	return "WITH " + strings.Join(named, ",\n") + "\n" + query
 }

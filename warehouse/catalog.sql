@@ -19,6 +19,7 @@ CREATE TABLE files (
   first_time   INTEGER NOT NULL,
   last_time    INTEGER NOT NULL,
   deletions    INTEGER NOT NULL,
+  novel        INTEGER NOT NULL,
   retired      INTEGER
 );
 CREATE INDEX live_files ON files (table_name, last_commit) WHERE retired IS NULL;

@@ -49,7 +49,8 @@ type chunk struct {
 	table   *Table
 	columns []Column
 	cells   [][]Value
-	effects []effect
+	effects []effect      // one for each row
+	room    int           // the length of each column, which runs ahead of the rows
 	texts   []*dictionary // for the text columns
 	space   []Value       // a spare column
 	bytes   int           // of the texts
@@ -64,8 +65,15 @@ type dictionary struct {
 
 func (c *chunk) addColumn(column Column, spare []Value) {
 	c.columns = append(c.columns, column)
-	c.cells = append(c.cells, append(spare[:0], slices.Repeat([]Value{Null}, len(c.effects))...))
+	c.cells = append(c.cells, append(spare[:0], slices.Repeat([]Value{Null}, c.room)...))
 	c.texts = append(c.texts, &dictionary{codes: map[string]Value{}})
+}
+
+func (c *chunk) resize(rows int) {
+	for i, cells := range c.cells {
+		c.cells[i] = slices.Grow(cells, max(0, rows-len(cells)))[:rows]
+	}
+	c.room = rows
 }
 
 func (c *chunk) text(column int, s string) Value {

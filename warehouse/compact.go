@@ -10,23 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
-)
-
-const (
-	// A day with dayFileRows rows gets files of its own. Smaller days share
-	// files, and a file below this size is small.
-	dayFileRows = 16_384
-	// smallFileLimit is how many small files a table may collect.
-	smallFileLimit = 12
-	// A day is rewritten when its patches reach one in patchShare of its rows,
-	// or it has patchLimit of them.
-	patchShare = 8
-	patchLimit = 24
-	// dayFileLimit is how many files a day may have that are not yet full.
-	dayFileLimit = 48
-	fullFileRows = 500_000
 )
 
 // Compact merges the files of the tables that need it, and cleans up. Writers
@@ -62,7 +46,9 @@ func (w *Warehouse) compact(ctx context.Context, tables []*Table, choose func(*T
 		} else if err != nil {
 			return err
 		}
-		err = w.merge(ctx, t, choose)
+		if err = w.separate(ctx, t, choose); err == nil {
+			err = w.merge(ctx, t, choose)
+		}
 		unlock()
 		if err != nil {
 			return fmt.Errorf("compact %s: %w", t.Name, err)
@@ -73,50 +59,6 @@ func (w *Warehouse) compact(ctx context.Context, tables []*Table, choose func(*T
 
 // rewriteJob names the lock of whoever retires files of t.
 func rewriteJob(t *Table) string { return "rewrite " + t.Name }
-
-func (f File) small() bool { return f.Rows < dayFileRows }
-
-// neglected chooses the files that slow reads enough to be worth rewriting.
-// Every rule waits for a share of what it rewrites, so a row is rewritten only
-// a few times however small the commits are.
-func neglected(t *Table, files []File) []File {
-	type crowd struct {
-		baseRows, patchRows float64
-		patches, unfilled   int
-	}
-	days := map[calendar.Day]crowd{}
-	count := func(files []File, add func(*crowd, File)) {
-		for _, f := range files {
-			for d := f.Time.First.Day(); d <= f.Time.Last.Day() && !f.small(); d++ {
-				c := days[d]
-				add(&c, f)
-				days[d] = c
-			}
-		}
-	}
-	unfilled := func(f File) bool { return f.Rows < fullFileRows && f.Time.First.Day() == f.Time.Last.Day() }
-	l := layer(t, files)
-	count(l.base, func(c *crowd, f File) { c.baseRows += f.RowsPerDay() })
-	count(l.patches, func(c *crowd, f File) { c.patchRows += f.RowsPerDay(); c.patches++ })
-	count(filter(l.alone, unfilled), func(c *crowd, _ File) { c.unfilled++ })
-
-	var patched, crowded []calendar.Day
-	for d, c := range days {
-		if c.patches >= patchLimit || c.patches > 0 && c.patchRows*patchShare >= c.baseRows {
-			patched = append(patched, d)
-		}
-		if c.unfilled >= dayFileLimit {
-			crowded = append(crowded, d)
-		}
-	}
-	on := func(days []calendar.Day, f File) bool {
-		return slices.ContainsFunc(days, func(d calendar.Day) bool { return DaysOf(f.Time).Meets(Days{d, d}) })
-	}
-	manySmall := len(filter(files, File.small)) >= smallFileLimit
-	return slices.Concat(
-		filter(slices.Concat(l.base, l.patches), func(f File) bool { return manySmall && f.small() || on(patched, f) }),
-		filter(l.alone, func(f File) bool { return manySmall && f.small() || unfilled(f) && on(crowded, f) }))
-}
 
 // merge replaces the chosen files with their winning rows.
 func (w *Warehouse) merge(ctx context.Context, t *Table, choose func(*Table, []File) []File) (err error) {

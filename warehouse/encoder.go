@@ -7,11 +7,10 @@ import (
 	"os"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"healthctl/internal/engine"
 )
@@ -26,10 +25,9 @@ type encoder struct {
 	name  string
 	used  []int // the chunk's columns that the file has
 
-	schema    *arrow.Schema
 	out       *os.File
 	buffer    *bufio.Writer
-	parquet   *pqarrow.FileWriter
+	parquet   *file.Writer
 	err       error
 	rows      int
 	lastOwner string
@@ -52,19 +50,44 @@ func (e *encoder) begin(like stretch) error {
 	}
 	e.name, e.buffer = name, bufio.NewWriterSize(e.out, 64<<10)
 	properties := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithDictionaryDefault(false), parquet.WithBatchSize(engine.RowGroupRows),
+		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithBatchSize(engine.RowGroupRows),
 	}
-	var fields []arrow.Field
+	var fields schema.FieldList
 	for _, i := range e.used {
 		c := like.columns[i]
-		fields = append(fields, arrow.Field{Name: c.Name, Type: arrowTypes[c.Type], Nullable: !c.Filled})
+		fields = append(fields, parquetField(c))
 		// Readers skip row groups by owner and time. Other ranges would cost more than they save.
 		properties = append(properties, parquet.WithDictionaryFor(c.Name, c.Type == Text),
 			parquet.WithStatsFor(c.Name, c.Name == e.table.Owner || c.Filled && c.Type != Text))
+		if c.Type == Instant || c.Type == Int {
+			properties = append(properties, parquet.WithEncodingFor(c.Name, parquet.Encodings.DeltaBinaryPacked),
+				parquet.WithCompressionFor(c.Name, compress.Codecs.Uncompressed))
+		}
 	}
-	e.schema = arrow.NewSchema(fields, nil)
-	e.parquet, err = pqarrow.NewFileWriter(e.schema, e.buffer, parquet.NewWriterProperties(properties...), pqarrow.DefaultWriterProps())
+	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1))
+	e.parquet, err = file.NewParquetWriterWithError(e.buffer, root, file.WithWriterProps(parquet.NewWriterProperties(properties...)))
 	return err
+}
+
+func parquetField(c Column) schema.Node {
+	repetition := parquet.Repetitions.Optional
+	if c.Filled {
+		repetition = parquet.Repetitions.Required
+	}
+	physical, logical := parquet.Types.Int64, schema.LogicalType(schema.NoLogicalType{})
+	switch c.Type {
+	case Text:
+		physical, logical = parquet.Types.ByteArray, schema.StringLogicalType{}
+	case Float:
+		physical = parquet.Types.Double
+	case Bool:
+		physical = parquet.Types.Boolean
+	case Date:
+		physical, logical = parquet.Types.Int32, schema.DateLogicalType{}
+	case Timestamp, Instant:
+		logical = schema.NewTimestampLogicalType(c.Type == Instant, schema.TimeUnitMicros)
+	}
+	return schema.MustPrimitive(schema.NewPrimitiveNodeLogical(c.Name, repetition, logical, physical, -1, -1))
 }
 
 // continues reports whether the rows can go on in this file, which needs them
@@ -80,7 +103,7 @@ func (e *encoder) write(rows stretch) error {
 	groups := (n + engine.RowGroupRows - 1) / engine.RowGroupRows
 	for g := 0; g < groups && e.err == nil; g++ {
 		group := stretch{rows.chunk, rows.used, rows.from + n*g/groups, rows.from + n*(g+1)/groups}
-		if err := e.parquet.Write(array.NewRecordBatch(e.schema, group.arrays(), int64(group.to-group.from))); err != nil {
+		if err := group.writeTo(e.parquet); err != nil {
 			e.err = fmt.Errorf("write %s: %w", e.out.Name(), err)
 		}
 	}

@@ -64,14 +64,19 @@ type File struct {
 	Time    Span
 	// Deletions says whether any row removes its key.
 	Deletions bool
+	// Novel says that a check has shown none of its keys to be in an older file.
+	Novel bool
 }
 
 func (w *Warehouse) path(f File) string { return filepath.Join(w.dir, tablesDir, f.Table, f.Name) }
 
 // mayShareKeys is false for files that are known to have no key in common.
 func (f File) mayShareKeys(other File) bool {
-	return f.Time.Meets(other.Time) && f.Owners.Meets(other.Owners)
+	return f.Time.Meets(other.Time) && f.Owners.Meets(other.Owners) && !(f.Novel && f.follows(other)) && !(other.Novel && other.follows(f))
 }
+
+// follows reports whether all of f's rows are newer than all of other's.
+func (f File) follows(other File) bool { return f.Commits.First > other.Commits.Last }
 
 // RowsPerDay estimates the rows on each day that the file spans.
 func (f File) RowsPerDay() float64 {
@@ -132,7 +137,7 @@ func layer(t *Table, files []File) layers {
 		}
 	}
 	for i, f := range files {
-		if isBase[i] && slices.ContainsFunc(met[i], func(j int) bool { return files[j].Commits.First <= f.Commits.Last }) {
+		if isBase[i] && slices.ContainsFunc(met[i], func(j int) bool { return !files[j].follows(f) }) {
 			l.ordered = false
 		}
 	}

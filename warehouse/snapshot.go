@@ -78,12 +78,12 @@ func (s *Snapshot) readTable(c *sqlite.Tx, table string) (err error) {
 	})
 }
 
-const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions"
+const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions, novel"
 
 // fields points at f's fields, in the order of fileColumns.
 func (f *File) fields() []any {
 	return []any{&f.Name, &f.Table, &f.Rows, &f.Bytes, &f.Columns, &f.Commits.First, &f.Commits.Last,
-		&f.Owners.First, &f.Owners.Last, &f.Time.First, &f.Time.Last, &f.Deletions}
+		&f.Owners.First, &f.Owners.Last, &f.Time.First, &f.Time.Last, &f.Deletions, &f.Novel}
 }
 
 func readTraits(c *sqlite.Tx, table string) (Traits, error) {
@@ -110,9 +110,9 @@ func (s *Snapshot) Changed(t *Table, r Region, since Commit) []File {
 	return filter(s.Files(t, r), func(f File) bool { return f.Commits.Last > since })
 }
 
-// Settled reports whether every row in t's files is a current one.
-func (s *Snapshot) Settled(t *Table) bool {
-	files := s.Files(t, Region{})
+// Settled reports whether every row in the region's files is a current one.
+func (s *Snapshot) Settled(t *Table, r Region) bool {
+	files := s.Files(t, r)
 	return len(layer(t, files).patches) == 0 && !slices.ContainsFunc(files, func(f File) bool { return f.Deletions })
 }
 

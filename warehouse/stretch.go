@@ -1,23 +1,14 @@
 package warehouse
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
 )
-
-var arrowTypes = map[Type]arrow.DataType{
-	Text:      &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String},
-	Int:       arrow.PrimitiveTypes.Int64,
-	Float:     arrow.PrimitiveTypes.Float64,
-	Bool:      arrow.FixedWidthTypes.Boolean,
-	Date:      arrow.FixedWidthTypes.Date32,
-	Timestamp: &arrow.TimestampType{Unit: arrow.Microsecond},
-	Instant:   &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
-}
 
 // stretch is some consecutive rows of a chunk that has been put in order.
 type stretch struct {
@@ -35,77 +26,108 @@ func (c *chunk) ownerOf(row int) string {
 	return c.texts[column].texts[c.cells[column][row]]
 }
 
-// arrays returns the rows as Arrow columns. Those of eight bytes a value share the chunk's memory.
-func (s stretch) arrays() []arrow.Array {
-	arrays := make([]arrow.Array, len(s.used))
-	for n, i := range s.used {
-		cells, is := s.cells[i][s.from:s.to], s.columns[i].Type
-		valid, nulls := validity(s.columns[i], cells)
-		data := func(values []byte) *array.Data {
-			return array.NewData(arrowTypes[is], len(cells), []*memory.Buffer{valid, memory.NewBufferBytes(values)}, nil, nulls, 0)
+// writeTo writes the rows as one row group. It uses the chunk's cells up.
+func (s stretch) writeTo(out *file.Writer) error {
+	group, err := out.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
+	levels := make([]int16, s.to-s.from)
+	for _, i := range s.used {
+		column, err := group.NextColumn()
+		if err != nil {
+			return err
 		}
-		switch is {
-		case Text:
-			indices, texts := s.texts[i].subset(cells)
-			d := data(arrow.GetBytes(indices))
-			d.SetDictionary(texts.Data())
-			arrays[n] = array.NewDictionaryData(d)
-		case Bool:
-			arrays[n] = array.MakeFromData(data(bits(cells, func(v Value) bool { return v > 0 })))
-		case Date:
-			days := make([]int32, len(cells))
-			for row, v := range cells {
-				days[row] = int32(v)
+		if err := s.writeColumn(column, i, levels); err != nil {
+			return err
+		}
+	}
+	return group.Close()
+}
+
+func (s stretch) writeColumn(column file.ColumnChunkWriter, i int, levels []int16) (err error) {
+	cells := s.cells[i][s.from:s.to]
+	if s.columns[i].Filled {
+		levels = nil
+	} else {
+		for row, v := range cells {
+			levels[row] = 0
+			if v.Present() {
+				levels[row] = 1
 			}
-			arrays[n] = array.MakeFromData(data(arrow.GetBytes(days)))
-		default:
-			arrays[n] = array.MakeFromData(data(unsafe.Slice((*byte)(unsafe.Pointer(&cells[0])), 8*len(cells))))
 		}
 	}
-	return arrays
+	switch w := column.(type) {
+	case *file.ByteArrayColumnChunkWriter:
+		return s.texts[i].write(w, cells, levels)
+	case *file.Int64ColumnChunkWriter:
+		_, err = w.WriteBatch(reinterpret[int64](present(cells)), levels, nil)
+	case *file.Float64ColumnChunkWriter:
+		_, err = w.WriteBatch(reinterpret[float64](present(cells)), levels, nil)
+	case *file.Int32ColumnChunkWriter:
+		_, err = w.WriteBatch(convert(present(cells), func(v Value) int32 { return int32(v) }), levels, nil)
+	case *file.BooleanColumnChunkWriter:
+		_, err = w.WriteBatch(convert(present(cells), func(v Value) bool { return v != 0 }), levels, nil)
+	}
+	return err
 }
 
-func validity(c Column, cells []Value) (valid *memory.Buffer, nulls int) {
-	if c.Filled {
-		return nil, 0
-	}
+// present moves the cells that have a value to the front, and returns them.
+func present(cells []Value) []Value {
+	n := 0
 	for _, v := range cells {
-		if !v.Present() {
-			nulls++
+		if v.Present() {
+			cells[n], n = v, n+1
 		}
 	}
-	if nulls == 0 {
-		return nil, 0
-	}
-	return memory.NewBufferBytes(bits(cells, Value.Present)), nulls
+	return cells[:n]
 }
 
-func bits(cells []Value, set func(Value) bool) []byte {
-	bitmap := make([]byte, bitutil.BytesForBits(int64(len(cells))))
+func reinterpret[T int64 | float64](cells []Value) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(cells))), len(cells))
+}
+
+func convert[T any](cells []Value, to func(Value) T) []T {
+	values := make([]T, len(cells))
 	for row, v := range cells {
-		if set(v) {
-			bitutil.SetBit(bitmap, row)
-		}
+		values[row] = to(v)
 	}
-	return bitmap
+	return values
 }
 
-// subset returns the texts that the cells use, and each cell's place among them.
-func (d *dictionary) subset(cells []Value) ([]int32, arrow.Array) {
-	texts := array.NewStringBuilder(memory.DefaultAllocator)
-	indices, places := make([]int32, len(cells)), make([]int32, len(d.texts))
+// write hands Parquet a ready dictionary of the texts that the cells use, so
+// that it need not hash and compare every one again.
+func (d *dictionary) write(w *file.ByteArrayColumnChunkWriter, cells []Value, levels []int16) error {
+	builder := array.NewStringBuilder(memory.DefaultAllocator)
+	indices, places, values := make([]int32, len(cells)), make([]int32, len(d.texts)), 0
 	for row, v := range cells {
 		if !v.Present() {
 			continue
 		}
 		if places[v] == 0 {
-			texts.Append(d.texts[v])
-			places[v] = int32(texts.Len())
+			builder.Append(d.texts[v])
+			places[v] = int32(builder.Len())
 		}
-		indices[row] = places[v] - 1
+		indices[row], values = places[v]-1, values+1
 	}
-	if texts.Len() == 0 {
-		texts.Append("") // a dictionary may not be empty
+	if values == 0 {
+		_, err := w.WriteBatch(nil, levels, nil)
+		return err
 	}
-	return indices, texts.NewArray()
+	texts := builder.NewArray()
+	encoder, ok := w.CurrentEncoder().(interface{ PutDictionary(arrow.Array) error })
+	if !ok {
+		return errors.New("the Parquet writer takes no dictionary")
+	}
+	if err := encoder.PutDictionary(texts); err != nil {
+		return err
+	}
+	if statistics := w.PageStatistics(); statistics != nil {
+		statistics.IncNumValues(int64(values))
+		if err := statistics.UpdateFromArrow(texts, false); err != nil {
+			return err
+		}
+	}
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(indices))}
+	return w.WriteDictIndices(array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(cells), buffers, nil, 0, 0)), levels, nil)
 }

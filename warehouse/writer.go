@@ -23,7 +23,9 @@ type Writer struct {
 	gathering *chunk
 	spare     *chunk
 	row       []Value
-	flushing  errgroup.Group
+	// ordered counts the rows since the owners last went backwards.
+	ordered  int
+	flushing errgroup.Group
 	// open holds the files that the next chunk may go on with.
 	open map[calendar.Day]*encoder
 }
@@ -51,12 +53,9 @@ func (w *Writer) addColumn(c Column) int {
 // Row begins a row of the given owner, with every other cell Null. It is
 // stored by Append, and forgotten by the next call of Row.
 func (w *Writer) Row(owner string) ([]Value, error) {
-	if c := w.gathering; c.size() >= w.limit {
-		// Ending a chunk between two owners keeps the files of ordered input apart.
-		if w.owner < 0 || c.size() >= w.limit*5/4 || c.texts[w.owner].texts[c.texts[w.owner].last] != owner {
-			if err := w.flush(); err != nil {
-				return nil, err
-			}
+	if w.endsBefore(owner) {
+		if err := w.flush(); err != nil {
+			return nil, err
 		}
 	}
 	for i := range w.row {
@@ -66,6 +65,28 @@ func (w *Writer) Row(owner string) ([]Value, error) {
 		w.row[w.owner] = w.Text(w.owner, owner)
 	}
 	return w.row, nil
+}
+
+// endsBefore reports whether the present chunk should end before a row of the
+// owner. Ending it between two owners, and where ordered input starts over,
+// keeps files from overlapping.
+func (w *Writer) endsBefore(owner string) bool {
+	c := w.gathering
+	if w.owner < 0 || len(c.effects) == 0 {
+		return c.size() >= w.limit
+	}
+	owners := c.texts[w.owner]
+	previous := owners.texts[owners.last]
+	if owner == previous {
+		return c.size() >= w.limit*5/4
+	}
+	if owner < previous {
+		longRun := w.ordered >= 8*dayFileRows
+		if w.ordered = 0; longRun {
+			return true
+		}
+	}
+	return c.size() >= w.limit
 }
 
 func (c *chunk) size() int { return len(c.effects)*len(c.cells)*8 + c.bytes }
@@ -84,10 +105,15 @@ func (w *Writer) Append(deleted bool) {
 			}
 		}
 	}
-	for i, v := range w.row {
-		c.cells[i] = append(c.cells[i], v)
+	n := len(c.effects)
+	if n == c.room {
+		c.resize(min(2*n+1024, n+w.limit/8/len(c.cells)+1))
+	}
+	for i, cells := range c.cells {
+		cells[n] = w.row[i]
 	}
 	c.effects = append(c.effects, e)
+	w.ordered++
 }
 
 func (w *Writer) flush() error {
@@ -115,6 +141,7 @@ func (w *Writer) flush() error {
 
 // write puts each large day of a chunk in a file of that day, and the rest in one file.
 func (w *Writer) write(c *chunk) error {
+	c.resize(len(c.effects))
 	days := c.arrange()
 	large := filter(days, func(d dayRows) bool { return len(d.rows) >= dayFileRows })
 	c.addBookkeeping()

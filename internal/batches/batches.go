@@ -19,6 +19,9 @@ type File struct {
 	Schema *arrow.Schema
 	Rows   int64
 
+	// TextAsDictionary has Each give text as dictionary arrays, which is quicker where values repeat.
+	TextAsDictionary bool
+
 	parquet *file.Reader
 }
 
@@ -47,7 +50,11 @@ func (f *File) Each(ctx context.Context, rows int, visit func(arrow.RecordBatch)
 	if f.Rows == 0 {
 		return nil
 	}
-	reader, err := pqarrow.NewFileReader(f.parquet, pqarrow.ArrowReadProperties{BatchSize: int64(rows)}, memory.DefaultAllocator)
+	properties := pqarrow.ArrowReadProperties{BatchSize: int64(rows)}
+	for i, column := range f.parquet.MetaData().Schema.Columns() {
+		properties.SetReadDict(i, f.TextAsDictionary && column.PhysicalType() == parquet.Types.ByteArray && len(column.ColumnPath()) == 1)
+	}
+	reader, err := pqarrow.NewFileReader(f.parquet, properties, memory.DefaultAllocator)
 	if err != nil {
 		return err
 	}

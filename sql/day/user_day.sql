@@ -30,13 +30,14 @@ WITH workout AS (
          coalesce(t.resting_bpm, h.resting_bpm) AS resting_bpm, max_bpm,
          CASE WHEN w.steps > 0 OR workout_min > 0 OR t.active_min > 0 THEN greatest(workout_min, t.active_min) END AS active_min,
          workouts, workout_min, workout_distance_m, workout_kcal, longest_workout_min
-  FROM walking w
-  FULL JOIN sleeping s USING (ssoid, day)
-  FULL JOIN total_day t USING (ssoid, day)
-  FULL JOIN heart_day h USING (ssoid, day)
-  FULL JOIN spo2_day USING (ssoid, day)
-  FULL JOIN snore_day USING (ssoid, day)
+  -- The rarest measures come first, which keeps the joins small.
+  FROM snore_day
   FULL JOIN workout USING (ssoid, day)
+  FULL JOIN total_day t USING (ssoid, day)
+  FULL JOIN spo2_day USING (ssoid, day)
+  FULL JOIN heart_day h USING (ssoid, day)
+  FULL JOIN sleeping s USING (ssoid, day)
+  FULL JOIN walking w USING (ssoid, day)
 )
 SELECT merged.* FROM merged
 WHERE coalesce(steps, asleep_min, naps, spo2_samples, snore_min, resting_bpm, max_bpm, active_min, workouts) IS NOT NULL

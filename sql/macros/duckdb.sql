@@ -7,3 +7,4 @@ CREATE OR REPLACE MACRO days_since_1970(d) AS d - DATE '1970-01-01';
 CREATE OR REPLACE MACRO week_list(mon, tue, wed, thu, fri, sat, sun) AS [mon, tue, wed, thu, fri, sat, sun];
 CREATE OR REPLACE MACRO ascending(items) AS list_sort(items);
 CREATE OR REPLACE MACRO descending(items) AS list_reverse_sort(items);
+CREATE OR REPLACE MACRO count_reaching(items, goal) AS len(list_filter(items, lambda item: item >= goal));
