@@ -66,6 +66,6 @@ func (s *Snapshot) rowGroups(parts []Part) ([]rowGroup, error) {
 
 // ShardRows is how many narrow rows one worker takes on at a time.
 func (w *Warehouse) ShardRows() int64 {
-	const most, bytesPerRow = 1_500_000, 600
+	const most, bytesPerRow = 900_000, 800
 	return min(most, w.memory/int64(w.Workers())/bytesPerRow)
 }

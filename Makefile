@@ -1,0 +1,22 @@
+.PHONY: build demo test lint bench clean
+
+build:
+	go build -o bin/ ./cmd/healthctl
+
+demo: build
+	bin/healthctl demo
+
+# Starts the servers that it needs, and ends with a list of what it skipped.
+test:
+	go tool gotestsum --format pkgname -- -timeout 15m ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# For example: make bench BENCH="-users 30000 -rows W2,I1"
+bench: build
+	go run ./bench $(BENCH)
+
+clean:
+	rm -rf bin healthctl-demo

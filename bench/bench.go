@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"healthctl/internal/testserver"
+)
+
+// The data's last week is 2026-W52.
+const (
+	saturdayNight = "2026-12-27T00:00:00Z"
+	monday        = "2026-12-28T12:00:00Z"
+	weekBefore    = "2026-12-21T12:00:00Z"
+)
+
+// bench runs programs in one working folder.
+type bench struct {
+	ctx               context.Context
+	dir, binary       string
+	users, runs, seed int
+	prepared          map[string]bool
+	mongo             *testserver.Mongo
+	servers           []io.Closer
+}
+
+func (b *bench) close() (err error) {
+	for _, server := range b.servers {
+		err = errors.Join(err, server.Close())
+	}
+	return err
+}
+
+// timing is what one run took.
+type timing struct {
+	seconds float64
+	peak    uint64 // bytes of resident memory
+}
+
+func (b *bench) path(names ...string) string {
+	return filepath.Join(append([]string{b.dir}, names...)...)
+}
+
+// exec runs a program to its end, and returns what it printed.
+func (b *bench) exec(dir, stdin, program string, args ...string) (string, timing, error) {
+	command := exec.CommandContext(b.ctx, program, args...)
+	var out, errs bytes.Buffer
+	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, strings.NewReader(stdin), &out, &errs
+	// What earlier steps left unwritten must not be charged to this one.
+	syscall.Sync()
+	began := time.Now()
+	if err := command.Run(); err != nil {
+		return "", timing{}, fmt.Errorf("%s %s: %w\n%s", filepath.Base(program), strings.Join(args, " "), err, errs.String())
+	}
+	t := timing{time.Since(began).Seconds(), uint64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)}
+	if runtime.GOOS == "linux" {
+		t.peak *= 1024
+	}
+	return out.String(), t, nil
+}
+
+// healthctl runs a command on the warehouse in data, on the Monday after the last week unless it says otherwise.
+func (b *bench) healthctl(data string, args ...string) (string, timing, error) {
+	return b.exec(b.dir, "", b.binary, append([]string{"--data", data, "--memory", "4GiB", "--now", monday}, args...)...)
+}
+
+// all runs several commands, and stops at the first that fails.
+func (b *bench) all(data string, commands ...[]string) error {
+	for _, args := range commands {
+		if _, _, err := b.healthctl(data, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) duckdb(dir, script string) (string, timing, error) {
+	program, err := testserver.DuckDB.Find(b.ctx)
+	if err != nil {
+		return "", timing{}, err
+	}
+	return b.exec(dir, script, program, "-bail", "-csv", "-noheader")
+}
+
+// median runs both sides in turn, so that a busy moment of the machine falls on both.
+func (b *bench) median(ours, theirs func() (timing, error)) (timing, timing, error) {
+	var runs [2][]timing
+	for range b.runs {
+		for side, measure := range []func() (timing, error){ours, theirs} {
+			t, err := measure()
+			if err != nil {
+				return timing{}, timing{}, err
+			}
+			runs[side] = append(runs[side], t)
+		}
+	}
+	middle := func(all []timing) timing {
+		slices.SortFunc(all, func(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) })
+		return timing{all[len(all)/2].seconds, slices.MaxFunc(all, func(a, b timing) int { return cmp.Compare(a.peak, b.peak) }).peak}
+	}
+	return middle(runs[0]), middle(runs[1]), nil
+}
+
+// input returns a folder of input files, which build fills unless an earlier run of the bench has.
+func (b *bench) input(name string, build func(dir string) error) (string, error) {
+	dir := b.path(fmt.Sprintf("%s-%d-%d", name, b.users, b.seed))
+	if _, err := os.Stat(dir); err == nil {
+		return dir, nil
+	}
+	draft := dir + ".new"
+	if err := cmp.Or(os.RemoveAll(draft), os.MkdirAll(draft, 0o750)); err != nil {
+		return "", err
+	}
+	if err := build(draft); err != nil {
+		return "", err
+	}
+	return dir, os.Rename(draft, dir)
+}
+
+// warehouse returns a warehouse that runs start from, built once by the binary under test.
+func (b *bench) warehouse(name string, commands ...[]string) (string, error) {
+	dir := b.path("warehouse-" + name)
+	if b.prepared[name] {
+		return dir, nil
+	}
+	b.prepared[name] = true
+	return dir, cmp.Or(os.RemoveAll(dir), b.all(dir, commands...))
+}
+
+// clone returns a fresh copy of a warehouse. Its Parquet files never change, so they are linked.
+func (b *bench) clone(source string) (string, error) {
+	target := b.path("warehouse-clone")
+	if err := os.RemoveAll(target); err != nil {
+		return "", err
+	}
+	return target, filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
+		to := filepath.Join(target, strings.TrimPrefix(path, source))
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.Mkdir(to, 0o700)
+		case filepath.Ext(path) == ".parquet":
+			return os.Link(path, to)
+		}
+		content, err := os.ReadFile(path)
+		return cmp.Or(err, os.WriteFile(to, content, 0o600))
+	})
+}
+
+// onClone returns a measurement of one command on a fresh copy of a warehouse.
+func (b *bench) onClone(source string, args ...string) func() (timing, error) {
+	return func() (timing, error) {
+		data, err := b.clone(source)
+		if err != nil {
+			return timing{}, err
+		}
+		_, t, err := b.healthctl(data, args...)
+		return t, err
+	}
+}
+
+// generated returns a folder of made-up people, whose weeks end before now.
+func (b *bench) generated(format string, users, weeks int, now string) (string, error) {
+	return b.input(fmt.Sprintf("people-%s-%d-%d-%s", format, users, weeks, now[:10]), func(dir string) error {
+		return b.all(dir, []string{"generate", "--out", dir, "--format", format, "--now", now,
+			"--users", fmt.Sprint(users), "--weeks", fmt.Sprint(weeks), "--seed", fmt.Sprint(b.seed)})
+	})
+}

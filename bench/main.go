@@ -1,0 +1,102 @@
+// Command bench times healthctl beside its baselines, and prints each ratio
+// with its target. Every figure is a median, and every baseline's result is
+// checked against ours.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"healthctl/internal/layout"
+)
+
+// row is one comparison.
+type row struct {
+	id, work string
+	target   target
+	measure  func(*bench) (ours, theirs timing, err error)
+}
+
+// target is a ratio to reach: theirs over ours at least, or ours over theirs at most.
+type target struct {
+	ratio  float64
+	atMost bool
+}
+
+var rows = []row{
+	{"W2", "compute a week / DuckDB, plain SQL", target{ratio: 2}, (*bench).computeWeek},
+	{"W4", "publish a week / bulk upserts", target{ratio: 3}, (*bench).publishWeek},
+	{"W4-52", "the same with 52 weeks stored, a tenth of the users", target{ratio: 3}, (*bench).publishOnHistory},
+	{"W5", "Monday's compute / the whole week's", target{1. / 3, true}, (*bench).computeMonday},
+	{"W6", "revise after 1% upload late / a full run", target{1. / 5, true}, (*bench).reviseLate},
+	{"W8", "compute on 52 weeks / on 1, a tenth of the users", target{1.3, true}, (*bench).computeOnHistory},
+	{"I1-csv", "ingest CSV / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("csv") }},
+	{"I1-parquet", "ingest Parquet / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("parquet") }},
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() (err error) {
+	b := &bench{prepared: map[string]bool{}}
+	flag.IntVar(&b.users, "users", 300_000, "users in a week")
+	flag.IntVar(&b.runs, "runs", 3, "runs of which each figure is the median")
+	flag.IntVar(&b.seed, "seed", 1, "seed of the generated people")
+	flag.StringVar(&b.binary, "healthctl", "bin/healthctl", "the binary to time")
+	only := flag.String("rows", "", "the rows to measure, such as W2,I1 (default: all)")
+	keep := flag.String("dir", "", "keep the input in this folder, and reuse what is there")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if b.ctx, b.dir = ctx, *keep; b.dir == "" {
+		if b.dir, err = os.MkdirTemp("", "healthctl-bench-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(b.dir)
+	}
+	if b.binary, err = filepath.Abs(b.binary); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.close()) }()
+	table := [][]string{{"", "ours / baseline", "ours", "baseline", "ratio", "target", "our peak"}}
+	for _, r := range rows {
+		family, _, _ := strings.Cut(r.id, "-")
+		if wanted := strings.Split(*only, ","); *only != "" && !slices.Contains(wanted, r.id) && !slices.Contains(wanted, family) {
+			continue
+		}
+		ours, theirs, err := r.measure(b)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.id, err)
+		}
+		table = append(table, r.report(ours, theirs))
+		fmt.Fprintln(os.Stderr, strings.Join(table[len(table)-1], "  "))
+	}
+	fmt.Printf("%s users, median of %d\n", layout.Number(int64(b.users)), b.runs)
+	return (&layout.Columns{Right: []bool{2: true, 3: true, 4: true, 6: true}}).Print(os.Stdout, table...)
+}
+
+func (r row) report(ours, theirs timing) []string {
+	ratio, sign := theirs.seconds/ours.seconds, "≥"
+	met := ratio >= r.target.ratio
+	if r.target.atMost {
+		ratio, sign = 1/ratio, "≤"
+		met = ratio <= r.target.ratio
+	}
+	verdict := map[bool]string{true: "met", false: "MISSED"}[met]
+	return []string{r.id, r.work, fmt.Sprintf("%.2f s", ours.seconds), fmt.Sprintf("%.2f s", theirs.seconds), fmt.Sprintf("%.2f", ratio),
+		fmt.Sprintf("%s %.2f %s", sign, r.target.ratio, verdict), humanize.IBytes(ours.peak)}
+}

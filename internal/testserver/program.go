@@ -1,0 +1,82 @@
+// Package testserver finds, installs and starts the real servers that tests and
+// benchmarks run against. Each listens on loopback and lives in a temporary folder.
+package testserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// Program is an executable, and the conda-forge packages that bring it.
+type Program struct {
+	Name     string
+	Packages []string
+}
+
+// The programs that are used.
+var (
+	Mongod = Program{"mongod", []string{"mongodb"}}
+	DuckDB = Program{"duckdb", []string{"duckdb-cli"}}
+)
+
+// CacheDir returns where programs are installed, outside the checkout.
+func CacheDir() (string, error) {
+	if dir := os.Getenv("HEALTHCTL_TOOLS"); dir != "" {
+		return dir, nil
+	}
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "healthctl", "servers"), err
+}
+
+// Find returns the program's path: on PATH, in the cache, or after installing it there with micromamba.
+func (p Program) Find(ctx context.Context) (string, error) {
+	if path, err := exec.LookPath(p.Name); err == nil {
+		return path, nil
+	}
+	cache, err := CacheDir()
+	if err == nil {
+		err = os.MkdirAll(cache, 0o755)
+	}
+	if err != nil {
+		return "", err
+	}
+	// The tests of several packages may all want it at once.
+	lock := flock.New(filepath.Join(cache, "install.lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	prefix := filepath.Join(cache, p.Packages[0])
+	path := filepath.Join(prefix, "bin", p.Name)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		return "", fmt.Errorf("%s is not installed; put it on PATH, or install micromamba so that it can be fetched", p.Name)
+	}
+	install := exec.CommandContext(ctx, "micromamba", append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, p.Packages...)...)
+	if output, err := install.CombinedOutput(); err != nil {
+		return "", errors.Join(fmt.Errorf("install %s: %w: %s", p.Name, err, strings.TrimSpace(string(output))), os.RemoveAll(prefix))
+	}
+	return path, nil
+}
+
+// Need returns the program's path. Without it the test is skipped, or fails under CI.
+func (p Program) Need(t testing.TB) string {
+	t.Helper()
+	path, err := p.Find(context.WithoutCancel(t.Context()))
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+	return path
+}
