@@ -198,7 +198,7 @@ func sendFields(out *feed, s *sheet, line int64, fields []string, size int) erro
 	}
 	if width > len(s.header) {
 		fault := fmt.Sprintf("it has %d cells, and the header has %d", width, len(s.header))
-		return out.addFault(s, line, fault, strings.Join(fields, string(s.separator)))
+		return out.addFault(s, line, fault, joinCells(fields, s.separator))
 	}
 	r, err := out.add(s, line, len(s.header), size)
 	if err != nil {

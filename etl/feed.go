@@ -3,6 +3,7 @@ package etl
 import (
 	"cmp"
 	"context"
+	"encoding/csv"
 	"math"
 	"slices"
 	"strconv"
@@ -95,7 +96,16 @@ func (r *record) String(separator rune) string {
 	for i := range r.cells {
 		texts[i] = r.cells[i].String()
 	}
-	return strings.Join(texts, string(cmp.Or(separator, ',')))
+	return joinCells(texts, separator)
+}
+
+// joinCells spells a row as delimited text, so that it can be mended and loaded again.
+func joinCells(texts []string, separator rune) string {
+	var row strings.Builder
+	w := csv.NewWriter(&row)
+	w.Comma = cmp.Or(separator, ',')
+	_ = w.WriteAll([][]string{texts}) // a builder cannot fail
+	return strings.TrimSuffix(row.String(), "\n")
 }
 
 // block is some records of one sheet.

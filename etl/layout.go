@@ -119,7 +119,8 @@ func (r Reading) layOut(s *sheet) (*layout, error) {
 	for _, target := range slices.Sorted(maps.Keys(r.Map)) {
 		if name, position := l.optionColumn("--map", target), s.find(r.Map[target]); name != "" && position >= 0 {
 			l.sources[name], claimed[position] = position, true
-		} else if name != "" && s.find(name) < 0 && !s.loose && s.table == nil {
+		} else if name != "" && (s.find(name) < 0 || name != tables.SSOID) && !s.loose && s.table == nil {
+			// In a folder, some files may call their id ssoid already.
 			l.fault("--map %s=%s: there is no such column; %s", target, r.Map[target], suggest.Hint(r.Map[target], s.header))
 		}
 	}

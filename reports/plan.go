@@ -41,7 +41,7 @@ func (s staleDays) keep(within warehouse.Days) {
 }
 
 // smallWork is a number of rows that one query handles faster than several can be planned.
-const smallWork = 200_000
+var smallWork int64 = 200_000
 
 // activity is how many of a stage's source rows lie on each UTC day.
 type activity struct {

@@ -38,7 +38,7 @@ func (s *Snapshot) Shards(rows int64, parts ...Part) ([]Region, error) {
 	shards := []Region{{}}
 	var filled int64
 	for i, g := range groups {
-		if filled >= rows && g.owners.First > groups[i-1].owners.First {
+		if filled >= max(rows, 1) && g.owners.First > groups[i-1].owners.First {
 			shards[len(shards)-1].Before = g.owners.First
 			shards, filled = append(shards, Region{From: g.owners.First}), 0
 		}

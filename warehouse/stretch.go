@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/file"
 )
@@ -100,11 +101,12 @@ func convert[T any](cells []Value, to func(Value) T) []T {
 func (d *dictionary) write(w *file.ByteArrayColumnChunkWriter, cells []Value, levels []int16) error {
 	builder := array.NewStringBuilder(memory.DefaultAllocator)
 	indices, places, values := make([]int32, len(cells)), make([]int32, len(d.texts)), 0
+	valid := make([]byte, bitutil.BytesForBits(int64(len(cells))))
 	for row, v := range cells {
 		if !v.Present() {
 			continue
 		}
-		if places[v] == 0 {
+		if bitutil.SetBit(valid, row); places[v] == 0 {
 			builder.Append(d.texts[v])
 			places[v] = int32(builder.Len())
 		}
@@ -128,6 +130,6 @@ func (d *dictionary) write(w *file.ByteArrayColumnChunkWriter, cells []Value, le
 			return err
 		}
 	}
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(indices))}
-	return w.WriteDictIndices(array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(cells), buffers, nil, 0, 0)), levels, nil)
+	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.GetBytes(indices))}
+	return w.WriteDictIndices(array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(cells), buffers, nil, len(cells)-values, 0)), levels, nil)
 }

@@ -1,0 +1,62 @@
+version: "2"
+run:
+  timeout: 10m
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - funlen
+    - gocognit
+    - misspell
+    - nilerr
+    - noctx
+    - nolintlint
+    - predeclared
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    funlen: {lines: 70, statements: 50}
+    gocognit: {min-complexity: 30}
+    nolintlint: {require-explanation: true, require-specific: true}
+    # Imports point one way: cmd, then the jobs, then warehouse, rules and sql, then internal.
+    # Tests may reach across, to load and query.
+    depguard:
+      rules:
+        jobs:
+          list-mode: lax
+          files: ["**/etl/**", "**/reports/**", "**/query/**", "**/erase/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql]
+          deny: [{pkg: healthctl/, desc: a job imports no other job}]
+        warehouse:
+          list-mode: lax
+          files: ["**/warehouse/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse]
+          deny: [{pkg: healthctl/, desc: the warehouse imports only internal}]
+        foundations:
+          list-mode: lax
+          files: ["**/internal/**", "**/rules/**", "**/sql/**", "**/fixtures/*.go", "!$test"]
+          allow: [healthctl/internal]
+          deny: [{pkg: healthctl/, desc: this package imports only internal}]
+        rules-do-no-io:
+          list-mode: lax
+          files: ["**/rules/**", "!$test"]
+          deny:
+            - {pkg: os, desc: rules do no I/O}
+            - {pkg: net, desc: rules do no I/O}
+            - {pkg: database/sql, desc: rules do no I/O}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports: {local-prefixes: [healthctl]}
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,63 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func load(t *testing.T, text string, given Settings) (Config, string, error) {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, DefaultFile), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := Load(filepath.Join(dir, DefaultFile), given)
+	return c, dir, err
+}
+
+func TestGivenSettingsWinOverTheFile(t *testing.T) {
+	t.Setenv("SECRET", "a: #b")
+	c, dir, err := load(t, "\uFEFFdata: here\r\ntimezone: Asia/Shanghai\r\nmemory: 1GiB\r\nstore: mongodb://me:${SECRET}@db/x\r\nretention: {steps: 2w, sleep: forever}\r\n",
+		Settings{Timezone: "Europe/Berlin"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c.Data != filepath.Join(dir, "here") || c.Zone.String() != "Europe/Berlin" || c.Memory != 1<<30 ||
+		c.Store != "mongodb://me:a: #b@db/x" || len(c.Retention) != 1 || c.Retention["steps"] != 14 {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"data: x\ntimzone: UTC":     `:2: unknown key "timzone"; did you mean "timezone"?`,
+		"weekly:\n  rule: x":        `:2: unknown key "weekly.rule"; did you mean "rules"?`,
+		"weekly: x":                 ":1: weekly settings must be lines",
+		"store: ${NOT_SET_AT_ALL}":  "${NOT_SET_AT_ALL}, which is not set",
+		"store: mysql://a:secret@b": "a store is",
+		"memory: 4":                 "at least 256MB",
+		"retention: {steps: 3}":     "retention.steps is a length",
+		"data: a\ndata: b":          "already defined",
+		"timezone: Local":           "not a time zone",
+	} {
+		if _, _, err := load(t, text, Settings{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestTheTemplatesExamplesAreValid(t *testing.T) {
+	uncommented := regexp.MustCompile(`(?m)^# ( *[a-z_]+:( .*)?)$`).ReplaceAllString(Template(""), "$1")
+	if c, _, err := load(t, uncommented, Settings{}); err != nil || c.Zone == nil || c.Retention["heart_rate"] != 90 {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
+func TestRedact(t *testing.T) {
+	if got := Redact("cannot use mongodb://me:p@ss/word@db:27017/x today"); got != "cannot use mongodb://me:***@db:27017/x today" {
+		t.Error(got)
+	}
+}

@@ -1,0 +1,245 @@
+package reports_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"healthctl/etl"
+	"healthctl/fixtures"
+	"healthctl/fixtures/testbed"
+	"healthctl/internal/store"
+	"healthctl/reports"
+	"healthctl/warehouse/tables"
+)
+
+var rowHeaders = map[string]string{
+	"steps": "start_at,end_at,steps,distance_m", "sleep": "start_at,end_at,stage", "spo2": "ts,percent", "heart_rate": "ts,bpm",
+	"snore": "start_at,end_at,db", "workouts": "start_at,end_at,type,distance_m", "daily": "day,steps,asleep_min,in_bed_min,moderate_min",
+}
+
+// world makes up crowded rows, and keeps the latest of each key as the warehouse should.
+type world struct {
+	*rand.Rand
+	// latest maps a table, and then a key, to its row's line.
+	latest map[string]map[string]string
+	keys   map[string][]rowKey
+	// offsets are those of the clocks, in minutes.
+	offsets []int
+}
+
+type rowKey struct {
+	user, device string
+	at           time.Time
+}
+
+func choose[T any](w *world, options ...T) T { return options[w.IntN(len(options))] }
+
+// row returns a new row, or a correction or deletion of an earlier one, perhaps on another clock.
+func (w *world) row(table string, firstDay int) string {
+	k := rowKey{fmt.Sprint("u", w.IntN(4)), choose(w, "a", "a", "b"),
+		time.Date(2026, time.December, firstDay, 0, 0, 0, 0, time.UTC).Add(time.Duration(w.IntN(5*48)) * 30 * time.Minute)}
+	if len(w.keys[table]) > 0 && w.IntN(3) == 0 {
+		k = choose(w, w.keys[table]...)
+	}
+	w.keys[table] = append(w.keys[table], k)
+	zone := time.FixedZone("", 60*choose(w, w.offsets...))
+	start := k.at.In(zone).Format(time.RFC3339)
+	length := choose(w, 0, 10, 30, 90, 90, 200, 200, 480, 1250, 1440)
+	if table == "workouts" {
+		length = max(length, 1) // the plain SQL would take zero minutes for a personal best
+	}
+	stretch := start + "," + k.at.Add(time.Duration(length)*time.Minute).In(zone).Format(time.RFC3339)
+	stage := choose(w, "asleep", "asleep", "light", "light", "deep", "rem", "awake", "in_bed")
+	cells := map[string]string{
+		"steps": fmt.Sprintf("%s,%d,%d", stretch, choose(w, 0, 100, 100, w.IntN(9000)), w.IntN(5000)), "sleep": stretch + "," + stage,
+		"spo2": fmt.Sprint(start, ",", 85+w.IntN(15)), "heart_rate": fmt.Sprint(start, ",", 50+w.IntN(90)), "snore": fmt.Sprint(stretch, ",", 30+w.IntN(40)),
+		"workouts": fmt.Sprintf("%s,%s,%d", stretch, choose(w, "run", "walk"), 1+w.IntN(9000)),
+		"daily":    fmt.Sprintf("%s,%d,%d,%d,%d", k.at.Format(time.DateOnly), choose(w, 0, w.IntN(9000)), w.IntN(500), w.IntN(600), choose(w, 0, 40)),
+	}[table]
+	key := fmt.Sprint(k)
+	if table == "daily" {
+		key = k.user + k.device + k.at.Format(time.DateOnly)
+	} else if table == "sleep" && (stage == "asleep" || stage == "in_bed") {
+		key += stage
+	}
+	deleted := w.IntN(6) == 0
+	line := fmt.Sprintf("%s,%s,%s,%t", k.user, k.device, cells, deleted)
+	if w.latest[table][key] = line; deleted {
+		delete(w.latest[table], key)
+	}
+	return line
+}
+
+func fileOf(b *testbed.Bed, table string, lines []string) string {
+	return b.Write(table+".csv", "ssoid,device,"+rowHeaders[table]+",deleted\n"+testbed.Lines(lines...))
+}
+
+// fuse is a context that ends when it has been consulted a number of times,
+// which stops the work at an arbitrary step of its own.
+type fuse struct {
+	context.Context
+	blow context.CancelFunc
+	left atomic.Int64
+}
+
+func (f *fuse) Done() <-chan struct{} {
+	if f.left.Add(-1) == 0 {
+		f.blow()
+	}
+	return f.Context.Done()
+}
+
+// failing runs work with such a context. Any other error fails the test.
+func failing(t *testing.T, steps int, work func(context.Context) error) {
+	t.Helper()
+	f := &fuse{}
+	f.Context, f.blow = context.WithCancel(t.Context())
+	defer f.blow()
+	f.left.Store(int64(1 + steps))
+	if err := work(f); err != nil && f.Err() == nil && !errors.Is(err, errOutage) {
+		t.Fatal(err)
+	}
+}
+
+var errOutage = errors.New("the store is down")
+
+func TestAnyHistoryEqualsAFreshBuild(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			if seed%3 > 0 {
+				reports.PlanAsIfLarge(t)
+			}
+			w := &world{rand.New(rand.NewPCG(seed, 1)), map[string]map[string]string{}, map[string][]rowKey{}, []int{330}}
+			if seed%2 == 0 {
+				w.offsets = []int{60, 60, 60, -660, 330, 840}
+			}
+			names := slices.Sorted(maps.Keys(rowHeaders))
+			for _, table := range names {
+				w.latest[table] = map[string]string{}
+			}
+			b := testbed.New(t)
+			var sent []string
+			for round := range 10 {
+				for range 4 {
+					table, firstDay := choose(w, append(names, "sleep", "sleep", "steps")...), 1+w.IntN(24)
+					lines := make([]string, choose(w, 1, 3, 20, 120))
+					for i := range lines {
+						lines[i] = w.row(table, firstDay)
+					}
+					// Whoever gets no answer sends the file again.
+					sent = append(sent, fileOf(b, table, lines))
+					failing(t, w.IntN(40), func(ctx context.Context) error {
+						_, err := etl.Ingest(ctx, b.Warehouse, sent[len(sent)-1:], b.Options)
+						return err
+					})
+					b.Ingest(sent[len(sent)-1], choose(w, sent...))
+				}
+				disturb(t, w, b, round)
+			}
+			b.Now = time.Date(2027, time.January, 11, 0, 0, 0, 0, time.UTC)
+			b.Run()
+
+			fresh := testbed.New(t)
+			fresh.Now = b.Now
+			for _, table := range names {
+				fresh.Ingest(fileOf(fresh, table, slices.Collect(maps.Values(w.latest[table]))))
+			}
+			for _, table := range names {
+				if rows := "FROM " + table + " ORDER BY ALL"; b.Query(rows) != fresh.Query(rows) {
+					t.Fatalf("%s differs: %s", table, cmp.Diff(fresh.Query(rows), b.Query(rows)))
+				}
+			}
+			fresh.Run()
+			if diff := cmp.Diff(fresh.Figures(), b.Figures()); diff != "" || len(b.Figures()) < 12 {
+				t.Errorf("%d reports: %s", len(b.Figures()), diff)
+			}
+			b.Expect(roundedDays, fresh.Query(roundedDays))
+			// The plain SQL leaves to chance which clock counts where two rows share an instant.
+			if len(w.offsets) == 1 {
+				expectPlainSQL(t, fresh)
+			}
+		})
+	}
+}
+
+const roundedDays = "SELECT COLUMNS(* EXCLUDE (spo2_mean))::VARCHAR, round(spo2_mean, 6) FROM user_day ORDER BY ssoid, day"
+
+// disturb runs the job and compacts, in ways that mostly do not reach their end.
+func disturb(t *testing.T, w *world, b *testbed.Bed, round int) {
+	t.Helper()
+	b.Now = time.Date(2027, time.January, 1+round/2, 12, 0, 0, 0, time.UTC)
+	weekly := b.Weekly()
+	var writes atomic.Int64
+	outage := int64(w.IntN(8))
+	weekly.Store = watched{b.Store, func(store.Collection) error {
+		if writes.Add(1) == outage {
+			return errOutage
+		}
+		return nil
+	}}
+	options := choose(w, reports.RunOptions{}, reports.RunOptions{}, reports.RunOptions{}, reports.RunOptions{NoPublish: true},
+		reports.RunOptions{Week: week(choose(w, "2026-W50", "2026-W53"))})
+	failing(t, choose(w, w.IntN(200), 1e6), func(ctx context.Context) error {
+		_, err := weekly.Run(ctx, options)
+		return err
+	})
+	if w.IntN(3) == 0 {
+		failing(t, choose(w, w.IntN(150), 1e6), func(ctx context.Context) error { return b.CompactAll(ctx, tables.All()...) })
+	}
+}
+
+// expectPlainSQL compares the weeks with those of the benchmark's plain SQL, which is written independently.
+func expectPlainSQL(t *testing.T, b *testbed.Bed) {
+	t.Helper()
+	plain, err := os.ReadFile(filepath.Join("..", "bench", "baseline", "weekly.sql"))
+	b.Must(err)
+	script := strings.NewReplacer("user_week", "plain_week", "full_week", "plain_full").Replace(string(plain))
+	// It forgets a run in a week that has no report, which has a test of its own.
+	differences := b.Query(script + `
+		SELECT ssoid, weekCode, figure, ours.value, plain.value
+		FROM (UNPIVOT (SELECT COLUMNS(*)::VARCHAR FROM user_week) ON COLUMNS(* EXCLUDE (ssoid, weekCode)) INTO NAME figure VALUE value) ours
+		FULL JOIN (UNPIVOT (SELECT COLUMNS(*)::VARCHAR FROM plain_week WHERE weekCode <= (SELECT max(weekCode) FROM user_week))
+			ON COLUMNS(* EXCLUDE (ssoid, weekCode)) INTO NAME figure VALUE value) plain USING (ssoid, weekCode, figure)
+		WHERE ours.value IS DISTINCT FROM plain.value AND figure NOT LIKE 'bests_run%' ORDER BY ALL LIMIT 20`)
+	if differences != "" {
+		t.Errorf("ours, and then the plain SQL's:\n%s", differences)
+	}
+}
+
+// At this size days get files of their own, and the run has several passes and shards.
+func TestDayByDayEqualsAllAtOnce(t *testing.T) {
+	whole, daily, dir := testbed.New(t), testbed.New(t), t.TempDir()
+	_, err := fixtures.Generate(t.Context(), fixtures.Options{Users: 2500, Weeks: 2, Seed: 7, Last: *week("2026-W53"), Dir: dir, Format: fixtures.Parquet})
+	whole.Must(err)
+	whole.Ingest(dir)
+	whole.Run()
+	daily.Ingest(filepath.Join(dir, "users.parquet"))
+	// One user in fifty uploads everything five days late.
+	for _, days := range [][2]int{{-9, 5}, {5, 6}, {6, 7}, {7, 12}, {12, 13}, {13, 30}} {
+		var files []string
+		for table := range rowHeaders {
+			text, err := whole.TryQuery(t.Context(), fmt.Sprintf(`FROM %s WHERE day - DATE '2026-12-21' + 5 * (hash(ssoid) %% 50 = 0)::INT BETWEEN %d AND %d - 1`,
+				table, days[0], days[1]), "parquet")
+			whole.Must(err)
+			files = append(files, daily.Write(table+".parquet", text))
+		}
+		daily.Ingest(files...)
+		daily.Run()
+	}
+	if diff := cmp.Diff(whole.Figures(), daily.Figures()); diff != "" {
+		t.Error(diff[:min(len(diff), 5000)])
+	}
+	expectPlainSQL(t, whole)
+}

@@ -1,0 +1,76 @@
+package reports_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"healthctl/fixtures/testbed"
+	"healthctl/internal/store"
+	"healthctl/internal/testserver"
+)
+
+// inBothStores runs a test with the embedded store and with MongoDB. address gives an empty store.
+func inBothStores(t *testing.T, test func(t *testing.T, address func() string)) {
+	t.Helper()
+	t.Run("embedded", func(t *testing.T) { test(t, func() string { return store.Embedded }) })
+	t.Run("mongodb", func(t *testing.T) { test(t, testserver.NewMongo(t).NewDatabase) })
+}
+
+// expectKnown compares all reports with those that a separate program worked out, under the step rules.
+func expectKnown(t *testing.T, b *testbed.Bed, name string) {
+	t.Helper()
+	text, err := os.ReadFile(testbed.PublicData(t, "expected/"+name+".jsonl"))
+	b.Must(err)
+	want := map[string]testbed.Document{}
+	for line := range strings.Lines(string(text)) {
+		var d testbed.Document
+		b.Must(json.Unmarshal([]byte(line), &d))
+		want[fmt.Sprint(d["ssoid"], " ", d["weekCode"])] = d
+	}
+	got := b.Figures()
+	for _, d := range got {
+		overview, _ := d["overview"].(testbed.Document)
+		if d["overview"] = (testbed.Document{"step": overview["step"]}); overview["step"] == nil {
+			delete(d, "overview")
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s: %s", name, diff)
+	}
+}
+
+func TestPublicDataGivesTheKnownReports(t *testing.T) {
+	inBothStores(t, func(t *testing.T, address func() string) {
+		for name, folders := range map[string][]string{
+			"garmin": {"garmin"}, "untidy": {"untidy"}, "fitbit-march-then-april": {"fitbit/march", "fitbit/april"},
+		} {
+			b := testbed.NewWithStore(t, address())
+			for _, folder := range folders {
+				b.Ingest(testbed.PublicData(t, folder))
+			}
+			b.Run()
+			expectKnown(t, b, name)
+		}
+	})
+}
+
+func TestARealLateUpload(t *testing.T) {
+	inBothStores(t, func(t *testing.T, address func() string) {
+		b := testbed.NewWithStore(t, address())
+		b.Ingest(testbed.PublicData(t, "fitbit/march"))
+		b.Run()
+		expectKnown(t, b, "fitbit-march")
+		b.Ingest(testbed.PublicData(t, "fitbit/april"))
+		b.Run()
+		expectKnown(t, b, "fitbit-march-then-april")
+		all := b.Reports()
+		expect(t, all["1503960366 2016-W14"], "revision=1")
+		expect(t, all["1503960366 2016-W15"], "revision=2")
+		expect(t, all["1503960366 2016-W16"], "revision=1 steps.total=86062 overview.step=健走达人")
+	})
+}
