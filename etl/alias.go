@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
@@ -35,27 +37,27 @@ func replaceAliases(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.T
 	if margin == 0 || len(among.Part(t, span).Files) == 0 {
 		return nil
 	}
-	shards, err := with.Shards(w.ShardRows(), with.Part(t, span))
+	shards, err := with.Shards(4*w.ShardRows(), with.Part(t, span))
 	if err != nil {
 		return err
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(w.Workers())
 	for _, shard := range shards {
 		if len(with.Changed(t, shard, since)) == 0 || len(among.Files(t, shard.During(span))) == 0 {
 			continue
 		}
 		// A key that the file itself wrote is no longer the stored row's to lose.
 		key := engine.List(t.Key, engine.Name)
-		query := fmt.Sprintf(`WITH new AS (%[1]s), old AS (SELECT * FROM (%[2]s) WHERE NOT _deleted),
+		query := fmt.Sprintf(`WITH new AS (%[1]s), old AS (SELECT * FROM (%[2]s) SEMI JOIN new USING (ssoid) WHERE NOT _deleted),
 			lost AS (SELECT * FROM old SEMI JOIN new ON %[3]s)
 			SELECT %[4]s, day, %[5]s, true AS _deleted
 			FROM lost ANTI JOIN new ON (%[6]s) = (%[7]s) AND new._commit > lost._commit`,
 			with.Changes(t, shard, since), among.Changes(t, shard.During(span), 0), match, key, engine.List(t.Offsets, engine.Name),
 			qualified("lost", t.Key), qualified("new", t.Key))
-		if err := tx.Insert(ctx, t, query); err != nil {
-			return err
-		}
+		group.Go(func() error { return tx.Insert(ctx, t, query) })
 	}
-	return nil
+	return group.Wait()
 }
 
 func qualified(table string, columns []string) string {

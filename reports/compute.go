@@ -80,7 +80,11 @@ func (r *run) computeDays(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.runPasses(ctx, "merging days", dayStage, view, r.passes(dayStage, view, stale)...)
+	// Days that are not over get files of their own, which later runs replace without touching the rest.
+	today, open := calendar.DayOf(r.Warehouse.Now().In(r.Zone)), maps.Clone(stale)
+	stale.keep(warehouse.Days{Last: today - 1})
+	open.keep(warehouse.Days{First: today, Last: allDays.Last})
+	return r.runPasses(ctx, "merging days", dayStage, view, slices.Concat(r.passes(dayStage, view, stale), r.passes(dayStage, view, open))...)
 }
 
 // began is the commit at which the run began. What lies above it in a preview is the run's own.

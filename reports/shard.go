@@ -91,7 +91,11 @@ func (sh shard) steps() []sql.Step {
 	}
 	for _, t := range sh.sources {
 		region := sh.owners.During(sh.read())
-		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(sh.view.Rows(t, region), "day", sh.contextDays()),
+		rows := sh.view.Rows(t, region)
+		if sh.lasting > 0 {
+			rows = fmt.Sprintf("SELECT * FROM (%s) WHERE end_at >= %s", rows, engine.Instant(sh.read().First+sh.lasting))
+		}
+		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(rows, "day", sh.contextDays()),
 			Reread: sh.extent == everyone && sh.view.Settled(t, region)})
 	}
 	if sh.weekly {

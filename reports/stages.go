@@ -18,13 +18,15 @@ type stage struct {
 	sources []*warehouse.Table
 	// A source row can change the days from before ahead of its local clock to after behind it.
 	before, after calendar.Micros
+	// lasting is the part of after that allows for a row's own length, and need not where its end is known.
+	lasting calendar.Micros
 	// weekly says that its rows are weeks, each of which depends on all the earlier ones.
 	weekly bool
 }
 
 // fold declares the stage that makes days of one raw table.
-func fold(raw, output *warehouse.Table, before, after calendar.Micros, steps ...string) stage {
-	return stage{output: output, models: append(steps, "day/"+output.Name), sources: []*warehouse.Table{raw}, before: before, after: after}
+func fold(raw, output *warehouse.Table, before, after calendar.Micros) stage {
+	return stage{output: output, models: []string{"day/" + output.Name}, sources: []*warehouse.Table{raw}, before: before, after: after}
 }
 
 // chainReach is how far workouts are followed through one another.
@@ -35,7 +37,8 @@ var (
 		fold(tables.Steps, tables.StepDay, 0, 0),
 		// A row can join or split the sessions that end from 26 hours before its
 		// start to 50 hours after, and a session's day turns at 18:00.
-		fold(tables.Sleep, tables.SleepDay, 20*calendar.Hour, 56*calendar.Hour, "day/sleep_session"),
+		{output: tables.SleepDay, models: []string{"day/sleep_session", "day/sleep_day"}, sources: []*warehouse.Table{tables.Sleep},
+			before: 20 * calendar.Hour, after: 56 * calendar.Hour, lasting: calendar.FullDay},
 		fold(tables.HeartRate, tables.HeartDay, 0, 0),
 		fold(tables.SpO2, tables.SpO2Day, 0, 0),
 		fold(tables.Daily, tables.TotalDay, 0, 0),

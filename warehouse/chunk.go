@@ -81,6 +81,14 @@ func (c *chunk) text(column int, s string) Value {
 	if len(d.texts) > 0 && d.texts[d.last] == s {
 		return d.last
 	}
+	// A few devices or stages are found sooner by looking than by hashing.
+	const few = 8
+	if len(d.texts) <= few {
+		if i := slices.Index(d.texts, s); i >= 0 {
+			d.last = Value(i)
+			return d.last
+		}
+	}
 	code, known := d.codes[s]
 	if !known {
 		s, code = strings.Clone(s), Value(len(d.texts))

@@ -59,7 +59,8 @@ func (e *encoder) begin(like stretch) error {
 		// Readers skip row groups by owner and time. Other ranges would cost more than they save.
 		properties = append(properties, parquet.WithDictionaryFor(c.Name, c.Type == Text),
 			parquet.WithStatsFor(c.Name, c.Name == e.table.Owner || c.Filled && c.Type != Text))
-		if c.Type == Instant || c.Type == Int {
+		// Bookkeeping numbers come in long runs, which Snappy passes over faster still.
+		if c.Type == Instant || c.Type == Int && !c.Filled {
 			properties = append(properties, parquet.WithEncodingFor(c.Name, parquet.Encodings.DeltaBinaryPacked),
 				parquet.WithCompressionFor(c.Name, compress.Codecs.Uncompressed))
 		}

@@ -47,7 +47,7 @@ func overPatched(l layers) []File {
 	}
 	for _, f := range l.base {
 		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && len(patches) > 0; d++ {
-			baseRows[d] += f.RowsPerDay()
+			baseRows[d] += float64(f.Rows) // all of it would be rewritten
 		}
 	}
 	return filter(slices.Concat(l.base, l.patches), func(f File) bool {

@@ -29,12 +29,17 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 	if len(l.patches) == 0 {
 		return s.stored(t, l.alone, r)
 	}
-	base, contested := s.stored(t, l.base, r), "SELECT * FROM patches"
-	if t.Patched || !l.ordered {
-		contested += fmt.Sprintf(" UNION ALL SELECT * FROM (%s) SEMI JOIN patches USING (%s)", base, t.keyList())
+	base, patches := s.stored(t, l.base, r), s.stored(t, l.patches, r)
+	var contested string
+	switch {
+	case t.Patched || !l.ordered:
+		contested = s.winners(t, fmt.Sprintf("%s UNION ALL SELECT * FROM (%s) SEMI JOIN (%s) USING (%s)", patches, base, patches, t.keyList()))
+	case len(layer(t, l.patches).patches) > 0:
+		contested = s.winners(t, patches)
+	default:
+		contested = patches
 	}
-	query := fmt.Sprintf("WITH patches AS (%s) SELECT * FROM (%s) ANTI JOIN patches USING (%s) UNION ALL %s",
-		s.stored(t, l.patches, r), base, t.keyList(), s.winners(t, contested))
+	query := fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s) UNION ALL %s", base, patches, t.keyList(), contested)
 	if len(l.alone) > 0 {
 		query += " UNION ALL " + s.stored(t, l.alone, r)
 	}
@@ -44,7 +49,8 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 // winners returns a query that settles each key among its versions.
 func (s *Snapshot) winners(t *Table, versions string) string {
 	if !t.Patched {
-		return fmt.Sprintf("SELECT * FROM (SELECT * FROM (%s) QUALIFY row_number() OVER (PARTITION BY %s ORDER BY %s DESC) = 1)",
+		// A join on the winning commit leaves the columns that are not asked for unread.
+		return fmt.Sprintf("SELECT * FROM (%[1]s) SEMI JOIN (SELECT %[2]s, max(%[3]s) AS %[3]s FROM (%[1]s) GROUP BY %[2]s) USING (%[2]s, %[3]s)",
 			versions, t.keyList(), CommitColumn)
 	}
 	separator := engine.Text(clearedSeparator)

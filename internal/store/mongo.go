@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -35,6 +36,8 @@ type mongoStore struct {
 	db *mongo.Database
 	// durable is the write concern of the ledger.
 	durable *writeconcern.WriteConcern
+	// concern is that of the URL, as an element of a command.
+	concern []byte
 
 	indexing sync.Mutex
 	indexed  bool
@@ -46,12 +49,15 @@ func openMongo(ctx context.Context, address string) (Store, error) {
 		return nil, fmt.Errorf("the store's URL is wrong: %w", err)
 	}
 	settings := options.Client().SetAppName("healthctl").SetServerSelectionTimeout(patience).ApplyURI(address)
+	if !settings.WriteConcern.Acknowledged() {
+		return nil, errors.New("the store's URL has w=0, with which a lost report would go unnoticed; remove it")
+	}
 	client, err := mongo.Connect(settings)
 	if err != nil {
 		return nil, fmt.Errorf("the store's URL is wrong: %w", err)
 	}
 	m := &mongoStore{db: client.Database(cmp.Or(parsed.Database, "healthctl")), durable: writeconcern.Majority()}
-	m.durable.Journal = new(true)
+	m.durable.Journal, m.concern = new(true), concernElement(settings.WriteConcern)
 	if err := client.Ping(ctx, nil); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use MongoDB at %s; check that it runs, and the URL of --store: %w", strings.Join(parsed.Hosts, ","), err), m.Close())
 	}
@@ -80,14 +86,7 @@ func keyOf(document bson.Raw) (Key, error) {
 	return Key{week, ssoid}, nil
 }
 
-// withID returns a document's body with its _id in front.
-func withID(id string, body bson.Raw) bson.Raw {
-	start, document := bsoncore.AppendDocumentStart(make([]byte, 0, len(body)+len(id)+16))
-	document = append(bsoncore.AppendStringElement(document, "_id", id), body[4:]...)
-	return bsoncore.UpdateLength(document, start, int32(len(document)))
-}
-
-// withoutID undoes withID; MongoDB always keeps _id first.
+// withoutID returns a stored document's body; MongoDB always keeps _id first.
 func withoutID(document bson.Raw) bson.Raw {
 	_, rest, _ := bsoncore.ReadElement(document[4:])
 	return append(bsoncore.AppendInt32(make([]byte, 0, len(rest)+4), int32(len(rest)+4)), rest...)
@@ -196,27 +195,56 @@ func (m *mongoStore) Write(ctx context.Context, c Collection, changes Changes) e
 	}
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
-	collection := m.db.Collection(string(c))
-	if err := cmp.Or(m.insert(ctx, collection, changes.Insert), m.change(ctx, collection, changes)); err != nil {
+	err := m.insert(ctx, c, changes.Insert)
+	if err == nil {
+		err = m.change(ctx, m.db.Collection(string(c)), changes)
+	}
+	if err != nil {
 		return fmt.Errorf("write to %s in MongoDB: %w", c, err)
 	}
 	return nil
 }
 
-func (m *mongoStore) insert(ctx context.Context, collection *mongo.Collection, documents []Document) error {
-	if len(documents) == 0 {
+// insert builds the command itself. The driver's InsertMany decodes and copies
+// every document again, which takes longer than building them.
+func (m *mongoStore) insert(ctx context.Context, c Collection, documents []Document) error {
+	const commandBytes = 8 << 20 // half of what MongoDB takes
+	for len(documents) > 0 {
+		start, command := bsoncore.AppendDocumentStart(make([]byte, 0, min(commandBytes, len(documents)*(len(documents[0].Body)+256))))
+		command = bsoncore.AppendBooleanElement(bsoncore.AppendStringElement(command, "insert", string(c)), "ordered", false)
+		list, command := bsoncore.AppendArrayElementStart(append(command, m.concern...), "documents")
+		var code string
+		n := 0
+		for ; n < len(documents) && len(command) < commandBytes; n++ {
+			d := documents[n]
+			if n == 0 || d.Week != documents[n-1].Week {
+				code = d.Week.String()
+			}
+			var at int32
+			at, command = bsoncore.AppendDocumentElementStart(command, strconv.Itoa(n))
+			command = append(bsoncore.AppendStringElement(command, "_id", id(code, d.SSOID)), d.Body[4:]...)
+			command = bsoncore.UpdateLength(command, at, int32(len(command))-at)
+		}
+		command, _ = bsoncore.AppendArrayEnd(command, list)
+		command, _ = bsoncore.AppendDocumentEnd(command, start)
+		if err := m.db.RunCommand(ctx, bson.Raw(command)).Err(); err != nil {
+			return err
+		}
+		documents = documents[n:]
+	}
+	return nil
+}
+
+// concernElement spells a URL's write concern for a command, which the driver does not do.
+func concernElement(w *writeconcern.WriteConcern) []byte {
+	if w == nil {
 		return nil
 	}
-	bodies := make([]bson.Raw, len(documents))
-	var code string
-	for i, d := range documents {
-		if i == 0 || d.Week != documents[i-1].Week {
-			code = d.Week.String()
-		}
-		bodies[i] = withID(id(code, d.SSOID), d.Body)
-	}
-	_, err := collection.InsertMany(ctx, bodies, options.InsertMany().SetOrdered(false))
-	return err
+	concern, _ := bson.Marshal(struct {
+		W any   `bson:"w,omitempty"`
+		J *bool `bson:"j,omitempty"`
+	}{w.W, w.Journal})
+	return bsoncore.AppendDocumentElement(nil, "writeConcern", concern)
 }
 
 func (m *mongoStore) change(ctx context.Context, collection *mongo.Collection, changes Changes) error {

@@ -33,6 +33,6 @@ WITH device AS (
          CASE WHEN is_total THEN max(active_kcal) ELSE sum(active_kcal) END AS active_kcal
   FROM period GROUP BY person, day, is_total
 )
-SELECT ssoid, day, max(steps) AS steps, max(distance_m) AS distance_m, max(active_kcal) AS active_kcal
+SELECT ssoid, day, max(steps) AS steps, steady(max(distance_m)) AS distance_m, steady(max(active_kcal)) AS active_kcal
 FROM kind JOIN (SELECT person, ssoid FROM device WHERE place = 1) USING (person)
 GROUP BY ssoid, day

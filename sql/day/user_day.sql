@@ -1,8 +1,8 @@
 -- One row per user and local day on which anything was measured: what the
 -- samples show, merged with the totals that devices computed themselves.
 WITH workout AS (
-  SELECT ssoid, day, sum(workouts) AS workouts, sum(workout_min) AS workout_min,
-         sum(workout_distance_m) AS workout_distance_m, sum(workout_kcal) AS workout_kcal,
+  SELECT ssoid, day, sum(workouts) AS workouts, steady(sum(workout_min)) AS workout_min,
+         steady(sum(workout_distance_m)) AS workout_distance_m, steady(sum(workout_kcal)) AS workout_kcal,
          max(longest_workout_min) AS longest_workout_min
   FROM workout_day WHERE workouts > 0 GROUP BY ssoid, day
 ), walking AS (

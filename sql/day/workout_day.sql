@@ -19,8 +19,8 @@ WITH workout AS (
 SELECT ssoid, day, type,
        nullif(count(*) FILTER (WHERE stands), 0) AS workouts,
        in_minutes(sum(length) FILTER (WHERE stands)) AS workout_min,
-       sum(distance_m) FILTER (WHERE stands) AS workout_distance_m,
-       sum(active_kcal) FILTER (WHERE stands) AS workout_kcal,
+       steady(sum(distance_m) FILTER (WHERE stands)) AS workout_distance_m,
+       steady(sum(active_kcal) FILTER (WHERE stands)) AS workout_kcal,
        in_minutes(max(length) FILTER (WHERE stands)) AS longest_workout_min,
        -- A run keeps its distance even where a longer workout stands for it.
        max(distance_m) AS farthest_m

@@ -5,6 +5,8 @@
 -- floating-point sums have left it a little short.
 CREATE OR REPLACE MACRO whole(x) AS CAST(sign(x) * floor(abs(x) + 5000001e-7) AS BIGINT);
 CREATE OR REPLACE MACRO tenths(x) AS whole(x * 10) / 1e1;
+-- A floating-point sum depends on the order of its terms. This keeps that from looking like a change.
+CREATE OR REPLACE MACRO steady(x) AS floor(x * 1e8 + 5e-1) / 1e8;
 
 CREATE OR REPLACE MACRO minutes(n) AS CAST(n AS BIGINT) * 60000000;
 CREATE OR REPLACE MACRO hours(n) AS CAST(n AS BIGINT) * 3600000000;

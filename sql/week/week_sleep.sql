@@ -33,8 +33,8 @@ WITH night AS (
            max(asleep) FILTER (WHERE weekday = 4), max(asleep) FILTER (WHERE weekday = 5),
            max(asleep) FILTER (WHERE weekday = 6)) AS sleep_daily,
          count(*) FILTER (WHERE at_night) AS _nights,
-         sum(bed_sin) FILTER (WHERE at_night) AS _bed_sin, sum(bed_cos) FILTER (WHERE at_night) AS _bed_cos,
-         sum(wake_sin) FILTER (WHERE at_night) AS _wake_sin, sum(wake_cos) FILTER (WHERE at_night) AS _wake_cos
+         steady(sum(bed_sin) FILTER (WHERE at_night)) AS _bed_sin, steady(sum(bed_cos) FILTER (WHERE at_night)) AS _bed_cos,
+         steady(sum(wake_sin) FILTER (WHERE at_night)) AS _wake_sin, steady(sum(wake_cos) FILTER (WHERE at_night)) AS _wake_cos
   FROM placed GROUP BY ssoid, weekStart
 )
 SELECT summed.*, hh_mm(whole(bed_minute)) AS sleep_bedtime, hh_mm(whole(wake_minute)) AS sleep_wakeTime,
