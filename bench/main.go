@@ -40,6 +40,7 @@ var rows = []row{
 	{"W5", "Monday's compute / the whole week's", target{1. / 3, true}, (*bench).computeMonday},
 	{"W6", "revise after 1% upload late / a full run", target{1. / 5, true}, (*bench).reviseLate},
 	{"W8", "compute on 52 weeks / on 1, a tenth of the users", target{1.3, true}, (*bench).computeOnHistory},
+	{"Q2", "queries after 10,000 small commits / compacted, a tenth of the users", target{2, true}, (*bench).queryAfterSmallCommits},
 	{"I1-csv", "ingest CSV / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("csv") }},
 	{"I1-parquet", "ingest Parquet / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("parquet") }},
 }

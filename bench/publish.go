@@ -91,7 +91,7 @@ func (b *bench) publishBeside(data string, history bool) (ours, theirs timing, e
 			if err == nil && history {
 				err = b.all(clone, []string{"weekly", "run", "--store", db.url, "--now", weekBefore})
 			}
-			if err != nil {
+			if err = cmp.Or(err, b.settle(db)); err != nil {
 				return err
 			}
 			if _, t, err = b.healthctl(clone, "weekly", "run", "--store", db.url); err != nil || week != nil {
@@ -106,25 +106,40 @@ func (b *bench) publishBeside(data string, history bool) (ours, theirs timing, e
 		return t, err
 	}, func() (t timing, err error) {
 		err = b.withDatabase(func(db database) (err error) {
-			for bulk := range slices.Chunk(earlier, 10_000) {
-				if _, err := db.reports().InsertMany(b.ctx, bulk); err != nil {
-					return err
-				}
-			}
-			if _, err := b.upsert(db, nil); err != nil {
-				return err
-			}
-			if t, err = b.upsert(db, week); err != nil {
-				return err
-			}
-			stored, err := b.documents(db, bson.M{"weekCode": lastWeek})
-			if err == nil && (len(week) == 0 || !slices.EqualFunc(stored, week, func(a, b bson.Raw) bool { return bytes.Equal(a, b) })) {
-				err = fmt.Errorf("the upserts stored %d documents, which are not our %d", len(stored), len(week))
-			}
+			t, err = b.upsertAfter(db, earlier, week)
 			return err
 		})
 		return t, err
 	})
+}
+
+// upsertAfter stores the earlier documents, times the upserts of a week, and checks them.
+func (b *bench) upsertAfter(db database, earlier, week []bson.Raw) (timing, error) {
+	if _, err := b.upsert(db, nil); err != nil {
+		return timing{}, err
+	}
+	for bulk := range slices.Chunk(earlier, 10_000) {
+		if _, err := db.reports().InsertMany(b.ctx, bulk); err != nil {
+			return timing{}, err
+		}
+	}
+	if err := b.settle(db); err != nil {
+		return timing{}, err
+	}
+	t, err := b.upsert(db, week)
+	if err != nil {
+		return t, err
+	}
+	stored, err := b.documents(db, bson.M{"weekCode": lastWeek})
+	if err == nil && (len(week) == 0 || !slices.EqualFunc(stored, week, func(a, b bson.Raw) bool { return bytes.Equal(a, b) })) {
+		err = fmt.Errorf("the upserts stored %d documents, which are not our %d", len(stored), len(week))
+	}
+	return t, err
+}
+
+// settle has MongoDB finish writing what came before, so that it is not charged to what is timed next.
+func (b *bench) settle(db database) error {
+	return db.Client().Database("admin").RunCommand(b.ctx, bson.M{"fsync": 1}).Err()
 }
 
 // computed returns a copy of a warehouse, with its weeks computed and not published.
@@ -201,7 +216,7 @@ func (b *bench) reviseLate() (ours, theirs timing, err error) {
 
 func (b *bench) revise(db database, late string) (timing, error) {
 	data := b.path("warehouse-clone")
-	if err := b.all(data, []string{"ingest", late}); err != nil {
+	if err := cmp.Or(b.all(data, []string{"ingest", late}), b.settle(db)); err != nil {
 		return timing{}, err
 	}
 	out, t, err := b.healthctl(data, "weekly", "run", "--store", db.url, "--json")

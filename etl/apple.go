@@ -34,6 +34,9 @@ var (
 	appleWorkouts = map[string]string{"Running": "run", "Walking": "walk", "Cycling": "cycle", "Swimming": "swim", "Hiking": "hike", "Rowing": "row"}
 )
 
+// appleTables is how many tables an export fills.
+const appleTables = 6
+
 // appleExport reads the export.xml of Apple Health.
 type appleExport struct {
 	out     *feed

@@ -34,7 +34,7 @@ type attributeColumn struct {
 	column int
 }
 
-func (l *loader) targetFor(ctx context.Context, t *warehouse.Table) (*target, error) {
+func (l *loader) targetFor(ctx context.Context, t *warehouse.Table, s *sheet) (*target, error) {
 	if i := slices.IndexFunc(l.targets, func(known *target) bool { return known.table == t }); i >= 0 {
 		return l.targets[i], nil
 	}
@@ -45,6 +45,9 @@ func (l *loader) targetFor(ctx context.Context, t *warehouse.Table) (*target, er
 	g := &target{table: t, writer: l.tx.Writer(t), longest: longest(t), firstDay: expired}
 	if days, limited := l.options.Retention[t.Name]; limited {
 		g.firstDay = max(expired, l.now.Day()-calendar.Day(days))
+	}
+	if s.exported {
+		g.writer.Share(appleTables)
 	}
 	if t == tables.Steps {
 		g.slack = calendar.Hour
@@ -80,7 +83,7 @@ func (l *loader) checkerFor(ctx context.Context, b *block) (*checker, error) {
 	if err := errors.Join(layout.faults...); err != nil {
 		return nil, err
 	}
-	g, err := l.targetFor(ctx, layout.table)
+	g, err := l.targetFor(ctx, layout.table, s)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 
 	"healthctl/internal/calendar"
@@ -144,7 +143,7 @@ func (c *checker) take(f *field, in *cell, line int64) (err error) {
 		return nil
 	}
 	text, err := c.textFor(f, in, line)
-	if err == nil {
+	if err == nil && text != "" {
 		c.row[f.column] = c.writer.Text(f.column, text)
 	}
 	return err
@@ -171,8 +170,6 @@ func (c *checker) unreadable(f *field, in *cell, wanted string) error {
 	return fmt.Errorf("%s is %s, not %s", f.name, brief(in.String(), 40), wanted)
 }
 
-var commaFraction = regexp.MustCompile(`^-?\d+,\d+$`)
-
 // textFor returns what is stored for a cell of text.
 func (c *checker) textFor(f *field, in *cell, line int64) (string, error) {
 	text := in.String()
@@ -190,12 +187,7 @@ func (c *checker) textFor(f *field, in *cell, line int64) (string, error) {
 		}
 		return z.location.String(), nil
 	case attribute:
-		if c.sheet.separator == ';' && commaFraction.MatchString(text) {
-			n, _ := c.numbers.parse(text, false, line)
-			number := floatOf(n)
-			text = number.String()
-		}
-		if *f.seen != warehouse.Text {
+		if text = c.respell(text, line); text != "" && *f.seen != warehouse.Text {
 			*f.seen = f.seen.Widen(typeOf(text))
 		}
 	default:

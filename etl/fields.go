@@ -205,31 +205,3 @@ func checkID(id string) error {
 	}
 	return nil
 }
-
-var attributeTypes = []struct {
-	is      warehouse.Type
-	pattern *regexp.Regexp
-}{
-	// A leading zero, or more digits than a number holds, marks a code.
-	{warehouse.Int, regexp.MustCompile(`^-?(0|[1-9]\d{0,17})$`)},
-	{warehouse.Float, regexp.MustCompile(`^-?(0|[1-9]\d{0,14})(\.\d+|(\.\d+)?[eE][-+]\d{1,2})$`)},
-	{warehouse.Bool, regexp.MustCompile(`^(?i:true|false)$`)},
-	{warehouse.Date, regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)},
-	{warehouse.Instant, regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)?$`)},
-}
-
-// typeOf returns the narrowest type that an attribute's text can be read as.
-func typeOf(text string) warehouse.Type {
-	for _, t := range attributeTypes {
-		if !t.pattern.MatchString(text) {
-			continue
-		}
-		if t.is == warehouse.Date || t.is == warehouse.Instant {
-			if _, real := new(times).parse(text, 0); !real {
-				break
-			}
-		}
-		return t.is
-	}
-	return warehouse.Text
-}

@@ -33,9 +33,10 @@ type jsonObjects struct {
 func (j *jsonObjects) readLines(text *bufio.Reader) error {
 	for line := int64(1); ; line++ {
 		object, err := text.ReadSlice('\n')
+		last := errors.Is(err, io.EOF)
 		if errors.Is(err, bufio.ErrBufferFull) {
 			return atLine(line, "%w", errLongRow)
-		} else if err != nil && !errors.Is(err, io.EOF) {
+		} else if err != nil && !last {
 			return err
 		}
 		if object = bytes.TrimSpace(object); len(object) > 0 {
@@ -43,7 +44,7 @@ func (j *jsonObjects) readLines(text *bufio.Reader) error {
 				return err
 			}
 		}
-		if err != nil {
+		if last {
 			return nil
 		}
 	}

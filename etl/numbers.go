@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // numbers reads the numbers of one file.
@@ -38,9 +40,10 @@ func (n *numbers) read(c *cell, whole bool, line int64) (float64, bool) {
 
 var (
 	// 1,234 and 1.234 are each a fraction in one country and thousands in another.
-	doubtful  = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
-	withPoint = regexp.MustCompile(`^[-+]?(\d*|\d{1,3}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$`)
-	withComma = regexp.MustCompile(`^[-+]?(\d*|\d{1,3}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)
+	doubtful = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	// A number with an exponent has no separators between thousands.
+	withPoint = regexp.MustCompile(`^[-+]?(\d*(\.\d*)?([eE][-+]?\d+)?|\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?)$`)
+	withComma = regexp.MustCompile(`^[-+]?(\d*(,\d*)?([eE][-+]?\d+)?|\d{1,3}(\.\d{3})+(,\d*)?)$`)
 	spaced    = regexp.MustCompile(`^[-+]?\d{1,3}([ '’\x{a0}\x{202f}\x{2009}]\d{3})+([.,]\d*)?$`)
 	spaces    = strings.NewReplacer(" ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "", "\u2009", "")
 )
@@ -82,7 +85,7 @@ func (n *numbers) marksFraction(text string, at int, whole bool, line int64) boo
 
 // parseGrouped reads signs, exponents and separators between thousands.
 func (n *numbers) parseGrouped(text string, line int64) (float64, bool) {
-	digits := strings.Replace(text, "−", "-", 1)
+	digits := strings.Replace(width.Fold.String(text), "−", "-", 1)
 	// Programs print fractions with more digits than a float holds.
 	if whole, fraction, _ := strings.Cut(digits, "."); len(fraction) > 3 && strings.Trim(whole, "0123456789") == "" && strings.Trim(fraction, "0123456789") == "" {
 		n.show(DecimalPoint, line, text)
@@ -96,6 +99,8 @@ func (n *numbers) parseGrouped(text string, line int64) (float64, bool) {
 	switch {
 	case doubtful.MatchString(digits):
 		comma = n.choose(DecimalPoint, line, text) == DecimalComma
+	case point && comma:
+		comma = false // it has no mark at all
 	case point && !comma:
 		n.show(DecimalPoint, line, text)
 	case comma && !point:

@@ -109,6 +109,14 @@ func TestUsersAndDailyUpdateOnlyWhatARowCarries(t *testing.T) {
 	b.Expect("SELECT steps, asleep_min, resting_bpm FROM daily", "100,,60.0")
 }
 
+func TestAttributesInOtherSpellings(t *testing.T) {
+	b := testbed.New(t)
+	b.Load("users.csv", "ssoid,credit,joined,note", `a,"1,200.5",4 Mar 2026,555 123 456`, "b,N/A,2026/3/15,1.2.26")
+	b.Load("users.csv", "ssoid;credit;joined;note", "c;1.200,5;04.03.2026;192.168.100.200", "d;2.000;15.03.2026;NA")
+	b.Expect("SELECT credit, joined + 0, note FROM users ORDER BY ssoid",
+		"1200.5,2026-03-04,555 123 456", ",2026-03-15,1.2.26", "1200.5,2026-03-04,192.168.100.200", "2000.0,2026-03-15,NA")
+}
+
 func TestSleepHasThreeLayers(t *testing.T) {
 	b := testbed.New(t)
 	for _, stage := range []string{"In Bed", "", "light", "DEEP"} {

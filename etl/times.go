@@ -83,7 +83,8 @@ func civilDay(year, month, day int) (calendar.Day, bool) {
 // and an offset if there are any.
 func (t *times) parse(text string, line int64) (written, bool) {
 	s := scanner{text: text, at: len(t.lastDate)}
-	day, ok := t.lastDay, true
+	var ok bool
+	day := t.lastDay
 	// Rows that follow one another mostly share their date.
 	if t.lastDate == "" || !strings.HasPrefix(text, t.lastDate) || s.atDigit() {
 		s.at = 0

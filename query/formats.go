@@ -112,7 +112,7 @@ func (s *Session) write(ctx context.Context, query string, format Format, out io
 	case AsJSON:
 		return s.stream(ctx, r.selecting(forJSON), "FORMAT json, ARRAY", func(rows io.Reader) error {
 			buffered := bufio.NewReader(rows)
-			if _, err := buffered.Peek(1); err != nil {
+			if first, _ := buffered.Peek(1); len(first) == 0 {
 				return nil // the query failed, and says so itself
 			}
 			return pass(io.MultiReader(strings.NewReader(`{"rows": `), buffered, strings.NewReader("}\n")))

@@ -81,7 +81,7 @@ func TestScriptsAndOddQueries(t *testing.T) {
 	if out := run(t, b, "FROM range(300000)", query.AsTable); strings.Count(out, "\n") != 300_002 {
 		t.Errorf("a long result has %d lines", strings.Count(out, "\n"))
 	}
-	if _, err := b.TryQuery(t.Context(), "SELECT nmae FROM users", query.AsTable); err == nil || strings.Contains(err.Error(), "DESCRIBE") || !strings.Contains(err.Error(), `"name"`) {
+	if _, err := b.TryQuery(t.Context(), "SELECT naame FROM users", query.AsTable); err == nil || strings.Contains(err.Error(), "DESCRIBE") || !strings.Contains(err.Error(), `"name"`) {
 		t.Errorf("a wrong column gave %v", err)
 	}
 }

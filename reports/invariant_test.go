@@ -115,6 +115,8 @@ func failing(t *testing.T, steps int, work func(context.Context) error) {
 
 var errOutage = errors.New("the store is down")
 
+var measured = slices.Sorted(maps.Keys(rowHeaders))
+
 func TestAnyHistoryEqualsAFreshBuild(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -125,56 +127,62 @@ func TestAnyHistoryEqualsAFreshBuild(t *testing.T) {
 			if seed%2 == 0 {
 				w.offsets = []int{60, 60, 60, -660, 330, 840}
 			}
-			names := slices.Sorted(maps.Keys(rowHeaders))
-			for _, table := range names {
+			for _, table := range measured {
 				w.latest[table] = map[string]string{}
 			}
 			b := testbed.New(t)
 			var sent []string
 			for round := range 10 {
 				for range 4 {
-					table, firstDay := choose(w, append(names, "sleep", "sleep", "steps")...), 1+w.IntN(24)
-					lines := make([]string, choose(w, 1, 3, 20, 120))
-					for i := range lines {
-						lines[i] = w.row(table, firstDay)
-					}
-					// Whoever gets no answer sends the file again.
-					sent = append(sent, fileOf(b, table, lines))
-					failing(t, w.IntN(40), func(ctx context.Context) error {
-						_, err := etl.Ingest(ctx, b.Warehouse, sent[len(sent)-1:], b.Options)
-						return err
-					})
-					b.Ingest(sent[len(sent)-1], choose(w, sent...))
+					sent = upload(t, w, b, sent)
 				}
 				disturb(t, w, b, round)
 			}
 			b.Now = time.Date(2027, time.January, 11, 0, 0, 0, 0, time.UTC)
 			b.Run()
-
-			fresh := testbed.New(t)
-			fresh.Now = b.Now
-			for _, table := range names {
-				fresh.Ingest(fileOf(fresh, table, slices.Collect(maps.Values(w.latest[table]))))
-			}
-			for _, table := range names {
-				if rows := "FROM " + table + " ORDER BY ALL"; b.Query(rows) != fresh.Query(rows) {
-					t.Fatalf("%s differs: %s", table, cmp.Diff(fresh.Query(rows), b.Query(rows)))
-				}
-			}
-			fresh.Run()
-			if diff := cmp.Diff(fresh.Figures(), b.Figures()); diff != "" || len(b.Figures()) < 12 {
-				t.Errorf("%d reports: %s", len(b.Figures()), diff)
-			}
-			b.Expect(roundedDays, fresh.Query(roundedDays))
-			// The plain SQL leaves to chance which clock counts where two rows share an instant.
-			if len(w.offsets) == 1 {
-				expectPlainSQL(t, fresh)
-			}
+			expectFreshBuild(t, w, b)
 		})
 	}
 }
 
-const roundedDays = "SELECT COLUMNS(* EXCLUDE (spo2_mean))::VARCHAR, round(spo2_mean, 6) FROM user_day ORDER BY ssoid, day"
+// upload sends a new file, at first in a way that may fail, and replays an old one.
+func upload(t *testing.T, w *world, b *testbed.Bed, sent []string) []string {
+	t.Helper()
+	table, firstDay := choose(w, append([]string{"sleep", "sleep", "steps"}, measured...)...), 1+w.IntN(24)
+	lines := make([]string, choose(w, 1, 3, 20, 120))
+	for i := range lines {
+		lines[i] = w.row(table, firstDay)
+	}
+	file := fileOf(b, table, lines)
+	failing(t, w.IntN(40), func(ctx context.Context) error {
+		_, err := etl.Ingest(ctx, b.Warehouse, []string{file}, b.Options)
+		return err
+	})
+	sent = append(sent, file)
+	b.Ingest(file, choose(w, sent...))
+	return sent
+}
+
+func expectFreshBuild(t *testing.T, w *world, b *testbed.Bed) {
+	t.Helper()
+	fresh := testbed.New(t)
+	fresh.Now = b.Now
+	for _, table := range measured {
+		fresh.Ingest(fileOf(fresh, table, slices.Collect(maps.Values(w.latest[table]))))
+		if rows := "FROM " + table + " ORDER BY ALL"; b.Query(rows) != fresh.Query(rows) {
+			t.Fatalf("%s differs: %s", table, cmp.Diff(fresh.Query(rows), b.Query(rows)))
+		}
+	}
+	fresh.Run()
+	if diff := cmp.Diff(fresh.Figures(), b.Figures()); diff != "" || len(b.Figures()) < 12 {
+		t.Errorf("%d reports: %s", len(b.Figures()), diff)
+	}
+	b.Expect("FROM user_day ORDER BY ssoid, day", fresh.Query("FROM user_day ORDER BY ssoid, day"))
+	// The plain SQL leaves to chance which clock counts where two rows share an instant.
+	if len(w.offsets) == 1 {
+		expectPlainSQL(t, fresh)
+	}
+}
 
 // disturb runs the job and compacts, in ways that mostly do not reach their end.
 func disturb(t *testing.T, w *world, b *testbed.Bed, round int) {

@@ -13,9 +13,8 @@ import (
 type extent uint8
 
 const (
-	nobody extent = iota
 	// changedUsers are found by a query, which pays when they are few.
-	changedUsers
+	changedUsers extent = iota + 1
 	everyone
 )
 

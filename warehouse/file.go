@@ -72,7 +72,8 @@ func (w *Warehouse) path(f File) string { return filepath.Join(w.dir, tablesDir,
 
 // mayShareKeys is false for files that are known to have no key in common.
 func (f File) mayShareKeys(other File) bool {
-	return f.Time.Meets(other.Time) && f.Owners.Meets(other.Owners) && !(f.Novel && f.follows(other)) && !(other.Novel && other.follows(f))
+	checked := f.Novel && f.follows(other) || other.Novel && other.follows(f)
+	return !checked && f.Time.Meets(other.Time) && f.Owners.Meets(other.Owners)
 }
 
 // follows reports whether all of f's rows are newer than all of other's.

@@ -41,6 +41,9 @@ func (tx *Tx) Writer(t *Table) *Writer {
 	return w
 }
 
+// Share has the writer use one of n equal parts of its memory, for a transaction that fills n tables at once.
+func (w *Writer) Share(n int) { w.limit /= n }
+
 // AddAttribute adds a text column to an open table, and returns its position in a row.
 func (w *Writer) AddAttribute(name string) int { return w.addColumn(Column{Name: name, Type: Text}) }
 

@@ -33,8 +33,8 @@ type site struct {
 	data, store string
 }
 
-func newSite(t *testing.T, address string) site {
-	return site{t, filepath.Join(t.TempDir(), "data"), address}
+func newSite(t *testing.T) site {
+	return site{t, filepath.Join(t.TempDir(), "data"), store.Embedded}
 }
 
 func (s site) command(args ...string) *exec.Cmd {
@@ -67,7 +67,7 @@ func uploads(t *testing.T, users ...int) (dirs []string) {
 	t.Helper()
 	for seed, n := range users {
 		dirs = append(dirs, filepath.Join(t.TempDir(), "in"))
-		newSite(t, store.Embedded).run("generate", "--users", fmt.Sprint(n), "--weeks", "2", "--seed", fmt.Sprint(seed), "--out", dirs[seed])
+		newSite(t).run("generate", "--users", fmt.Sprint(n), "--weeks", "2", "--seed", fmt.Sprint(seed), "--out", dirs[seed])
 		// A goal is frozen at publishing, so it would depend on when the runs were.
 		if seed > 0 {
 			must(t, os.Remove(filepath.Join(dirs[seed], "users.csv")))
@@ -78,7 +78,7 @@ func uploads(t *testing.T, users ...int) (dirs []string) {
 
 func freshResults(t *testing.T, dirs []string) string {
 	t.Helper()
-	fresh := newSite(t, store.Embedded)
+	fresh := newSite(t)
 	fresh.run(append([]string{"ingest"}, dirs...)...)
 	fresh.run("weekly", "run")
 	return fresh.results()
@@ -121,7 +121,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	want := freshResults(t, dirs)
 	for seed, name := range []string{"embedded", "mongodb"} {
 		t.Run(name, func(t *testing.T) {
-			s, r, kills := newSite(t, store.Embedded), rand.New(rand.NewPCG(uint64(seed), 0)), 0
+			s, r, kills := newSite(t), rand.New(rand.NewPCG(uint64(seed), 0)), 0
 			if name == "mongodb" {
 				s.store = testserver.NewMongo(t).NewDatabase()
 			}
@@ -144,7 +144,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 
 func TestTwoRunsAtOnceWithLoadsAndQueriesBeside(t *testing.T) {
 	dirs := uploads(t, 300, 20)
-	s := newSite(t, store.Embedded)
+	s := newSite(t)
 	s.run("ingest", dirs[0])
 	first := s.command("weekly", "run")
 	must(t, first.Start())
@@ -173,7 +173,7 @@ func TestTwoRunsAtOnceWithLoadsAndQueriesBeside(t *testing.T) {
 // A limit on the size of files makes writes fail part-way, as a full disk does, and needs no privilege.
 func TestWritesThatFailLoseNothing(t *testing.T) {
 	dirs := uploads(t, 300, 200)
-	s, failures := newSite(t, store.Embedded), 0
+	s, failures := newSite(t), 0
 	s.run("init", "--config", filepath.Join(t.TempDir(), "healthctl.yaml"))
 	for _, args := range [][]string{{"ingest", dirs[0]}, {"weekly", "run"}, {"ingest", dirs[1]}, {"weekly", "run"}} {
 		for kib := 16; ; kib += kib / 2 {

@@ -139,12 +139,12 @@ func writeResult(ctx context.Context, path, dataDir string, write func(context.C
 
 // within reports whether dir is one of the warehouse's own folders, by whatever links it is reached.
 func within(dir, dataDir string) bool {
-	real := func(path string) string {
+	resolve := func(path string) string {
 		path, _ = filepath.Abs(path)
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			path = resolved
 		}
 		return path + string(filepath.Separator)
 	}
-	return strings.HasPrefix(real(dir), real(dataDir))
+	return strings.HasPrefix(resolve(dir), resolve(dataDir))
 }

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"healthctl/etl"
+	"healthctl/fixtures"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+const smallCommits = 10_000
+
+var smallQueries = []string{
+	"SELECT count(*), sum(steps) FROM steps",
+	"SELECT day, device, sum(steps), count(DISTINCT ssoid) FROM steps GROUP BY ALL ORDER BY ALL",
+	"SELECT count(*), sum(steps) FROM steps WHERE ssoid = 'u00000042'",
+}
+
+// queryAfterSmallCommits times queries on a week of steps to which many small
+// uploads were added, a fifth of them corrections, and on the same rows compacted.
+func (b *bench) queryAfterSmallCommits() (ours, theirs timing, err error) {
+	files, err := b.generated("parquet", b.users/10, 1, monday)
+	if err != nil {
+		return ours, theirs, err
+	}
+	uploaded, err := b.warehouse("small", []string{"ingest", files + "/users.parquet", files + "/steps.parquet"})
+	if err == nil {
+		err = b.inProcess(uploaded, b.upload)
+	}
+	if err != nil {
+		return ours, theirs, err
+	}
+	compacted, err := b.clone(uploaded)
+	if err == nil {
+		err = b.inProcess(compacted, func(w *warehouse.Warehouse) error { return w.CompactAll(b.ctx, tables.Steps) })
+	}
+	if err != nil {
+		return ours, theirs, err
+	}
+	results := map[string]string{}
+	on := func(data string) func() (timing, error) {
+		return func() (total timing, err error) {
+			for _, query := range smallQueries {
+				out, t, err := b.healthctl(data, "sql", query)
+				if results[query] = cmp.Or(results[query], out); err != nil || out != results[query] {
+					return total, cmp.Or(err, fmt.Errorf("compaction changed the result of %s", query))
+				}
+				total = timing{total.seconds + t.seconds, max(total.peak, t.peak)}
+			}
+			return total, nil
+		}
+	}
+	return b.median(on(uploaded), on(compacted))
+}
+
+func (b *bench) inProcess(data string, work func(*warehouse.Warehouse) error) error {
+	now, _ := time.Parse(time.RFC3339, monday)
+	w, err := warehouse.Open(b.ctx, warehouse.Options{Dir: data, Memory: 4 << 30, Clock: func() time.Time { return now }})
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(w), w.Close())
+}
+
+func (b *bench) upload(w *warehouse.Warehouse) error {
+	r := rand.New(rand.NewPCG(uint64(b.seed), 0))
+	for range smallCommits {
+		text, user := "ssoid,device,start_at,steps\n", fixtures.UserID(1+r.IntN(b.users/10))
+		device := []string{"ring", "ring", "ring", "ring", "phone"}[r.IntN(5)]
+		for hour, day := 10, 21+r.IntN(7); hour < 15; hour++ {
+			text += fmt.Sprintf("%s,%s,2026-12-%dT%d:00:00+08:00,%d\n", user, device, day, hour, r.IntN(2000))
+		}
+		if _, err := etl.Ingest(b.ctx, w, []string{"-"}, etl.Options{Reading: etl.Reading{Table: "steps"}, Stdin: strings.NewReader(text)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
