@@ -99,7 +99,7 @@ func (c *checker) store(ctx context.Context, r *record) (err error) {
 		return errErased
 	}
 	if c.row, err = c.writer.Row(c.user.id); err != nil {
-		return fatal{err}
+		return fatal{stored(err)}
 	}
 	c.hasEnd, c.variant = false, 0
 	for i := range c.fields {
@@ -303,7 +303,7 @@ func (c *checker) resolve(ctx context.Context, w written, notBefore calendar.Mic
 	if !c.user.zoneKnown {
 		z, err := c.zones.of(ctx, c.user.id, c.blockUsers)
 		if err != nil {
-			return moment{}, fatal{err}
+			return moment{}, fatal{stored(err)}
 		}
 		c.user.zone, c.user.zoneKnown = z, true
 	}

@@ -116,12 +116,37 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 		if ctx.Err() != nil {
 			return summary, context.Cause(ctx)
 		}
-		if failures = append(failures, err); err != nil && isUsers(s) && len(summary.Files) < len(sources) {
-			failures = append(failures, errors.New("the remaining files were not loaded, since their times depend on the users' zones"))
+		failures = append(failures, err)
+		if reason := reasonToStop(err, isUsers(s)); reason != "" && len(summary.Files) < len(sources) {
+			failures = append(failures, errors.New("the remaining files were not loaded, "+reason))
 			break
 		}
 	}
 	return summary, errors.Join(failures...)
+}
+
+// storageError is a failure of the warehouse, and no fault of the file.
+type storageError struct{ error }
+
+func (e storageError) Unwrap() error { return e.error }
+
+// stored marks an error, if there is one, as the warehouse's.
+func stored(err error) error {
+	if err == nil {
+		return nil
+	}
+	return storageError{err}
+}
+
+// reasonToStop says why no later file may load after a file's error, if that is so.
+func reasonToStop(err error, ofUsers bool) string {
+	if _, failed := errors.AsType[storageError](err); failed {
+		return "so that they keep their order when the same command is run again"
+	}
+	if err != nil && ofUsers {
+		return "since their times depend on the users' zones"
+	}
+	return ""
 }
 
 func rankFirst(first bool) int {

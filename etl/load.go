@@ -69,10 +69,10 @@ type loader struct {
 
 func (l *loader) run(ctx context.Context) (err error) {
 	if l.erasures, err = l.w.Erasures(ctx); err != nil {
-		return err
+		return stored(err)
 	}
 	if l.tx, err = l.w.Begin(ctx); err != nil {
-		return err
+		return stored(err)
 	}
 	l.rejects = l.tx.Writer(tables.Rejects)
 	defer func() {
@@ -89,10 +89,10 @@ func (l *loader) run(ctx context.Context) (err error) {
 	}
 	for _, w := range l.writers() {
 		if err := w.Close(); err != nil {
-			return err
+			return stored(err)
 		}
 	}
-	return l.commit(ctx)
+	return stored(l.commit(ctx))
 }
 
 func (l *loader) writers() []*warehouse.Writer {
@@ -171,7 +171,7 @@ func (l *loader) reject(c *checker, r *record, reason string) error {
 	}
 	row, err := l.rejects.Row("")
 	if err != nil {
-		return err
+		return stored(err)
 	}
 	t := tables.Rejects
 	row[t.Index("line")], row[t.Index("rejected_at")] = warehouse.Value(r.line), warehouse.Value(l.now)

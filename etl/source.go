@@ -279,5 +279,8 @@ func spool(r io.Reader, scratch *warehouse.Scratch) (string, error) {
 		return "", err
 	}
 	_, err = io.Copy(f, r)
+	if _, unwritten := errors.AsType[*fs.PathError](err); unwritten {
+		err = stored(err)
+	}
 	return p, errors.Join(err, f.Close())
 }

@@ -3,7 +3,6 @@ package warehouse
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
 
@@ -104,9 +103,7 @@ func (e *encoder) write(rows stretch) error {
 	groups := (n + engine.RowGroupRows - 1) / engine.RowGroupRows
 	for g := 0; g < groups && e.err == nil; g++ {
 		group := stretch{rows.chunk, rows.used, rows.from + n*g/groups, rows.from + n*(g+1)/groups}
-		if err := group.writeTo(e.parquet); err != nil {
-			e.err = fmt.Errorf("write %s: %w", e.out.Name(), err)
-		}
+		e.err = group.writeTo(e.parquet)
 	}
 	return e.err
 }

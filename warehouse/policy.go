@@ -46,13 +46,13 @@ func overPatched(l layers) []File {
 		}
 	}
 	for _, f := range l.base {
-		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && len(patches) > 0; d++ {
+		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && len(patches) > 0 && !f.small(); d++ {
 			baseRows[d] += float64(f.Rows) // all of it would be rewritten
 		}
 	}
 	return filter(slices.Concat(l.base, l.patches), func(f File) bool {
 		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && len(patches) > 0; d++ {
-			if patches[d] >= patchLimit || patches[d] > 0 && patchRows[d]*patchShare >= baseRows[d] {
+			if patches[d] >= patchLimit || baseRows[d] > 0 && patchRows[d]*patchShare >= baseRows[d] {
 				return true
 			}
 		}

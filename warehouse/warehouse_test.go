@@ -218,6 +218,17 @@ func TestFilesThatOnlySeemToOverlapAreNotRewritten(t *testing.T) {
 	must(t, s.Close())
 }
 
+func TestAPatchThatSticksOutIsNotRewrittenAgainAndAgain(t *testing.T) {
+	day := func(d calendar.Day) calendar.Micros { return d.Start() }
+	files := []File{
+		{Name: "base", Rows: 400_000, Time: Span{day(1), day(1)}, Commits: Range[Commit]{1, 1}},
+		{Name: "patch", Rows: 25_000, Time: Span{day(1), day(8)}, Commits: Range[Commit]{2, 9}},
+	}
+	if chosen := neglected(sample(false), files); len(chosen) > 0 {
+		t.Errorf("%v were chosen", chosen)
+	}
+}
+
 func TestASnapshotKeepsItsFilesUntilItIsClosed(t *testing.T) {
 	table, w := sample(false), create(t, t.TempDir())
 	commit(t, w, table, one("ann", 1))
