@@ -31,9 +31,13 @@ linters:
       rules:
         jobs:
           list-mode: lax
-          files: ["**/etl/**", "**/reports/**", "**/query/**", "**/erase/**", "!$test"]
-          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql]
+          files: ["**/etl/**", "**/reports/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql, healthctl/etl/]
           deny: [{pkg: healthctl/, desc: a job imports no other job}]
+        sources:
+          list-mode: lax
+          files: ["**/reports/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
+          deny: [{pkg: healthctl/etl, desc: a job imports no other job}]
         warehouse:
           list-mode: lax
           files: ["**/warehouse/**", "!$test"]

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -62,14 +61,42 @@ func (b *bench) exec(dir, stdin, program string, args ...string) (string, timing
 	// What earlier steps left unwritten must not be charged to this one.
 	syscall.Sync()
 	began := time.Now()
-	if err := command.Run(); err != nil {
-		return "", timing{}, fmt.Errorf("%s %s: %w\n%s", filepath.Base(program), strings.Join(args, " "), err, errs.String())
+	if err := command.Start(); err != nil {
+		return "", timing{}, err
 	}
-	t := timing{time.Since(began).Seconds(), uint64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)}
-	if runtime.GOOS == "linux" {
-		t.peak *= 1024
+	peak := watchMemory(command.Process.Pid)
+	err := command.Wait()
+	t := timing{time.Since(began).Seconds(), peak()}
+	if err != nil {
+		return "", t, fmt.Errorf("%s %s: %w\n%s", filepath.Base(program), strings.Join(args, " "), err, errs.String())
 	}
 	return out.String(), t, nil
+}
+
+// watchMemory returns a function that ends the watch and gives a process's peak
+// of resident memory; zero off Linux. The figure from wait(2) would include this process's own.
+func watchMemory(pid int) func() uint64 {
+	stop, result := make(chan struct{}), make(chan uint64)
+	go func() {
+		var peak, kib uint64
+		for {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+				_, _ = fmt.Sscan(rest, &kib)
+				peak = max(peak, kib*1024)
+			}
+			select {
+			case <-stop:
+				result <- peak
+				return
+			case <-time.After(20 * time.Millisecond):
+			}
+		}
+	}()
+	return func() uint64 {
+		close(stop)
+		return <-result
+	}
 }
 
 // healthctl runs a command on the warehouse in data, on the Monday after the last week unless it says otherwise.

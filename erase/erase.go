@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -57,7 +58,11 @@ func (e Eraser) Erase(ctx context.Context, ssoids []string) (Summary, error) {
 // begin records the ids while no load can commit, so that every row of theirs
 // is either stored already or will be dropped.
 func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
-	unlock, err := e.Warehouse.LockTables(ctx, append(slices.Clone(tables.Raw), tables.Rejects)...)
+	owned, err := e.personal(ctx)
+	if err != nil {
+		return err
+	}
+	unlock, err := e.Warehouse.LockTables(ctx, slices.Collect(maps.Keys(owned))...)
 	if err != nil {
 		return err
 	}
@@ -84,7 +89,7 @@ func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
 		}
 		var id string
 		var last calendar.Micros
-		query := fmt.Sprintf("SELECT ssoid, max(epoch_us(%s)) FROM (%s) WHERE %s GROUP BY ssoid", t.Time, s.Changes(t, ahead, 0), among(ssoids))
+		query := fmt.Sprintf("SELECT ssoid, max(epoch_us(%s)) FROM (%s) WHERE %s GROUP BY ssoid", t.Time, s.Changes(t, ahead, 0), among(tables.SSOID, ssoids))
 		if err := db.Each(ctx, query, []any{&id, &last}, func() error {
 			until[id] = max(until[id], last)
 			return nil
@@ -95,7 +100,26 @@ func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
 	return e.Warehouse.BeginErasure(ctx, until)
 }
 
-func among(ssoids []string) string { return "ssoid IN (" + engine.List(ssoids, engine.Text) + ")" }
+func among(column string, ssoids []string) string {
+	return fmt.Sprintf("CAST(%s AS VARCHAR) IN (%s)", engine.Name(column), engine.List(ssoids, engine.Text))
+}
+
+// personal returns the tables that hold users' rows, each with the column of their ids.
+func (e Eraser) personal(ctx context.Context) (map[*warehouse.Table]string, error) {
+	owned := map[*warehouse.Table]string{}
+	for _, t := range tables.All() {
+		if t.Index(tables.SSOID) >= 0 {
+			owned[t] = tables.SSOID
+		}
+	}
+	declared, err := tables.AllDeclared(ctx, e.Warehouse)
+	for _, d := range declared {
+		if i := d.Index(d.User); i >= 0 {
+			owned[d.Table()] = d.Columns[i].Name
+		}
+	}
+	return owned, err
+}
 
 func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) error {
 	// Reports go first, since they are what others can see.
@@ -105,24 +129,25 @@ func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) e
 			return err
 		}
 	}
-	all := tables.All()
-	bar := e.Progress.Start("erasing", int64(len(all)))
+	owned, err := e.personal(ctx)
+	if err != nil {
+		return err
+	}
+	bar := e.Progress.Start("erasing", int64(len(owned)))
 	defer bar.Finish()
-	for _, t := range all {
-		if t.Index(tables.SSOID) >= 0 {
-			rows, err := e.Warehouse.Purge(ctx, t, rowsOf(t, ssoids))
-			if summary.Rows += rows; err != nil {
-				return err
-			}
+	for t, column := range owned {
+		rows, err := e.Warehouse.Purge(ctx, t, rowsOf(t, column, ssoids))
+		if summary.Rows += rows; err != nil {
+			return err
 		}
 		bar.Add(1)
 	}
 	return e.Warehouse.FinishErasure(ctx, ssoids)
 }
 
-func rowsOf(t *warehouse.Table, ssoids []string) warehouse.Purge {
-	p := warehouse.Purge{Condition: among(ssoids), Suspect: func(f warehouse.File) bool {
-		return t.Owner == "" || slices.ContainsFunc(ssoids, func(id string) bool { return f.Owners.First <= id && id <= f.Owners.Last })
+func rowsOf(t *warehouse.Table, column string, ssoids []string) warehouse.Purge {
+	p := warehouse.Purge{Condition: among(column, ssoids), Suspect: func(f warehouse.File) bool {
+		return t.Owner != column || slices.ContainsFunc(ssoids, func(id string) bool { return f.Owners.First <= id && id <= f.Owners.Last })
 	}}
 	if t == tables.Rejects {
 		// A row that could not be split into cells may hold the id anywhere.

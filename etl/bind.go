@@ -75,7 +75,7 @@ func (l *loader) checkerFor(ctx context.Context, b *block) (*checker, error) {
 		return c, nil
 	}
 	// The reader may still be adding to the sheet's own header.
-	s := &sheet{name: b.sheet.name, table: b.sheet.table, header: b.header, loose: b.sheet.loose, separator: b.sheet.separator, exported: b.sheet.exported}
+	s := &sheet{name: b.sheet.name, table: b.sheet.table, header: b.header, loose: b.sheet.loose, separator: b.sheet.separator, exported: b.sheet.exported, clears: b.sheet.clears}
 	layout, err := l.options.layOut(s)
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (l *loader) checkerFor(ctx context.Context, b *block) (*checker, error) {
 	return c, nil
 }
 
-func (c *checker) bind(l *layout) {
+func (c *checker) bind(l *arrangement) {
 	t := l.table
 	locate := func(name string) field {
 		source, found := l.sources[name]

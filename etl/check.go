@@ -59,7 +59,7 @@ type checker struct {
 // check stores a record, or returns what is wrong with it.
 func (c *checker) check(ctx context.Context, r *record) error {
 	if r.fault != "" {
-		if c.erasures.Mentioned(r.text) || c.meet(c.id.in(r).String()).erased {
+		if c.meet(c.id.in(r).String()).erased {
 			return errErased
 		}
 		return errors.New(r.fault)
@@ -157,7 +157,7 @@ func (c *checker) takeNothing(f *field, kind cellKind) error {
 		c.row[f.column], c.variant = c.writer.Text(f.column, asleep.name), asleep.layer
 	case f.keyed:
 		c.row[f.column] = c.writer.Text(f.column, "")
-	case kind == nullCell && c.table.Patched:
+	case (kind == nullCell || c.sheet.clears) && c.table.Patched:
 		c.row[f.column] = warehouse.Cleared
 	}
 	return nil

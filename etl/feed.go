@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 )
@@ -22,7 +24,8 @@ const (
 	nullCell             // JSON's null, which clears
 	textCell             // text, spelled as its author liked
 	numberCell           // text that is a number in JSON's spelling
-	wholeCell            // n
+	stringCell           // text from a database, which is exactly what it says
+	wholeCell            // n, with its last scale digits after the point
 	floatCell            // the bits of n
 	dateCell             // n days
 	clockCell            // n microseconds on a local clock
@@ -30,9 +33,10 @@ const (
 )
 
 type cell struct {
-	text string
-	n    int64
-	kind cellKind
+	text  string
+	n     int64
+	kind  cellKind
+	scale uint8
 }
 
 // textOf returns the cell for a field of text, without the spaces around it.
@@ -50,6 +54,9 @@ func (c *cell) float() float64 { return math.Float64frombits(uint64(c.n)) }
 func (c *cell) String() string {
 	switch c.kind {
 	case wholeCell:
+		if c.scale > 0 {
+			return decimal128.FromI64(c.n).ToString(int32(c.scale))
+		}
 		return strconv.FormatInt(c.n, 10)
 	case floatCell:
 		return strconv.FormatFloat(c.float(), 'f', -1, 64)
@@ -76,6 +83,8 @@ type sheet struct {
 	separator rune
 	// exported says that offsets are those of the moment of export, not of each row.
 	exported bool
+	// clears says that a missing value empties its column, as in a database.
+	clears bool
 }
 
 // record is one row of a file.

@@ -96,12 +96,17 @@ func (in *ingest) readText(ctx context.Context, s source, content *bufio.Reader,
 		decoded = transform.NewReader(content, unicode.BOMOverride(given.NewDecoder()))
 	}
 	text := bufio.NewReaderSize(decoded, mostRowBytes+2)
+	if in.options.Format != "" {
+		return readMessages(text, out)
+	}
 	head, err := text.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	first := bytes.TrimSpace(head)
-	if len(first) == 0 {
+	if len(first) == 0 && out.reading.declaredFor(&sheet{name: s.name}) != "" {
+		return nil
+	} else if len(first) == 0 {
 		_, err := out.reading.tableFor(&sheet{name: s.name})
 		return err
 	}

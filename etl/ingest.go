@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"healthctl/etl/messages"
+	"healthctl/internal/config"
 	"healthctl/internal/progress"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -31,6 +33,10 @@ type Reading struct {
 	Decimal   DecimalMark
 	// Encoding is the text encoding of files without a byte-order mark; empty is UTF-8.
 	Encoding string
+	// Format, if set, says that the files are dumps of change messages, one to a line.
+	Format messages.Format `json:",omitempty"`
+	// Declared holds the tables of the settings.
+	Declared config.Named[config.Table] `json:"-"`
 }
 
 // Options control one ingest.

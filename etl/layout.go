@@ -2,6 +2,7 @@ package etl
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"healthctl/etl/messages"
 	"healthctl/internal/suggest"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -46,21 +48,34 @@ func columnName(header string) string {
 // squash drops all that people vary in a name: case, spaces and punctuation.
 func squash(name string) string { return strings.ReplaceAll(columnName(name), "_", "") }
 
-// tableByName returns the table with whose name a file's name starts, or nil.
+// named reports whether a file's name starts with a table's.
+func named(file, table string) bool {
+	rest, starts := strings.CutPrefix(columnName(filepath.Base(file))+"_", strings.ToLower(table))
+	return starts && rest != "" && !unicode.IsLetter([]rune(rest)[0])
+}
+
+// tableByName returns the built-in table with whose name a file's name starts, or nil.
 func tableByName(file string) *warehouse.Table {
-	name := columnName(filepath.Base(file)) + "_"
-	for _, t := range tables.Raw {
-		if rest, starts := strings.CutPrefix(name, t.Name); starts && !unicode.IsLetter([]rune(rest)[0]) {
-			return t
-		}
+	if i := slices.IndexFunc(tables.Raw, func(t *warehouse.Table) bool { return named(file, t.Name) }); i >= 0 {
+		return tables.Raw[i]
 	}
 	return nil
 }
 
+func (r Reading) tableNames() []string {
+	return append(tables.Names(tables.Raw), r.Declared.Names()...)
+}
+
 // Check reports what is wrong with the options, whatever the files hold.
 func (r Reading) Check() error {
-	if r.Table != "" && tables.Find(tables.Raw, r.Table) == nil {
-		return fmt.Errorf("there is no table %q to load; %s", r.Table, suggest.Hint(r.Table, tables.Names(tables.Raw)))
+	if r.Table != "" && !slices.Contains(r.tableNames(), r.Table) {
+		return fmt.Errorf("there is no table %q to load; %s", r.Table, suggest.Hint(r.Table, r.tableNames()))
+	}
+	if !slices.Contains([]messages.Format{"", messages.Canal, messages.Debezium}, r.Format) {
+		return fmt.Errorf("--format is %s or %s, and only for dumps of change messages; other files are known by their content", messages.Canal, messages.Debezium)
+	}
+	if r.Format != "" && len(r.Declared) == 0 {
+		return errors.New("--format replays changes into the tables of the settings, and none is declared")
 	}
 	if !slices.Contains([]DateOrder{"", DayFirst, MonthFirst}, r.DateOrder) {
 		return fmt.Errorf("--date-order is %s or %s, not %q", DayFirst, MonthFirst, r.DateOrder)
@@ -93,11 +108,11 @@ func (r Reading) tableFor(s *sheet) (*warehouse.Table, error) {
 	if t := cmp.Or(s.table, tables.Find(tables.Raw, r.Table), r.exportOf(s).table, tableByName(s.name)); t != nil {
 		return t, nil
 	}
-	return nil, fmt.Errorf("it %w; pass --table, or start its name with one of %s", errNoTable, strings.Join(tables.Names(tables.Raw), ", "))
+	return nil, fmt.Errorf("it %w; pass --table, or start its name with one of %s", errNoTable, strings.Join(r.tableNames(), ", "))
 }
 
-// layout says where each column of a table is in a sheet.
-type layout struct {
+// arrangement says where each column of a table is in a sheet.
+type arrangement struct {
 	table  *warehouse.Table
 	export export
 	// sources gives the position of a column or an attribute, and constants its --set value.
@@ -109,12 +124,12 @@ type layout struct {
 }
 
 // layOut matches a sheet's header to its table.
-func (r Reading) layOut(s *sheet) (*layout, error) {
+func (r Reading) layOut(s *sheet) (*arrangement, error) {
 	t, err := r.tableFor(s)
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{table: t, export: r.exportOf(s), sources: map[string]int{}, constants: map[string]string{}}
+	l := &arrangement{table: t, export: r.exportOf(s), sources: map[string]int{}, constants: map[string]string{}}
 	claimed := map[int]bool{}
 	for _, target := range slices.Sorted(maps.Keys(r.Map)) {
 		if name, position := l.optionColumn("--map", target), s.find(r.Map[target]); name != "" && position >= 0 {
@@ -145,18 +160,18 @@ func (r Reading) layOut(s *sheet) (*layout, error) {
 	return l, nil
 }
 
-func (l *layout) fault(format string, args ...any) {
+func (l *arrangement) fault(format string, args ...any) {
 	l.faults = append(l.faults, fmt.Errorf(format, args...))
 }
 
-func (l *layout) has(name string) bool {
+func (l *arrangement) has(name string) bool {
 	_, sourced := l.sources[name]
 	_, constant := l.constants[name]
 	return sourced || constant
 }
 
 // column returns the table's name for a header, or "" if it has no place for it.
-func (l *layout) column(header string) string {
+func (l *arrangement) column(header string) string {
 	if name := inputColumn(l.table, header); name != "" || !l.table.Open || squash(header) == "" {
 		return name
 	}
@@ -179,7 +194,7 @@ func inputColumn(t *warehouse.Table, header string) string {
 
 // optionColumn returns the column that --map or --set names. One that belongs
 // to another table is passed over, since a folder may hold files of several.
-func (l *layout) optionColumn(flag, target string) string {
+func (l *arrangement) optionColumn(flag, target string) string {
 	elsewhere := slices.ContainsFunc(tables.Raw, func(t *warehouse.Table) bool { return inputColumn(t, target) != "" })
 	name := l.column(target)
 	if name == "" && !elsewhere {
@@ -188,7 +203,7 @@ func (l *layout) optionColumn(flag, target string) string {
 	return name
 }
 
-func (l *layout) claimByName(s *sheet, claimed map[int]bool) {
+func (l *arrangement) claimByName(s *sheet, claimed map[int]bool) {
 	for position, header := range s.header {
 		name := l.column(header)
 		earlier, taken := l.sources[name]
@@ -204,7 +219,7 @@ func (l *layout) claimByName(s *sheet, claimed map[int]bool) {
 	}
 }
 
-func (l *layout) checkRequired(s *sheet) {
+func (l *arrangement) checkRequired(s *sheet) {
 	for _, name := range requiredColumns(l.table) {
 		// A file of deletions needs only their keys.
 		if l.has(name) || l.has(deletedColumn) && !slices.Contains(l.table.Key, name) {
@@ -230,6 +245,9 @@ func (f fit) beats(other fit) bool {
 }
 
 func (r Reading) fit(s *sheet) fit {
+	if name := r.declaredFor(s); name != "" {
+		return r.declaredFit(name, s)
+	}
 	l, err := r.layOut(s)
 	if err != nil {
 		return fit{}

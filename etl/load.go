@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"healthctl/etl/change"
+	"healthctl/etl/messages"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -36,8 +38,8 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 	}
 	order, mark := in.options.DateOrder, in.options.Decimal
 	for attempt := 1; ; attempt++ {
-		l := &loader{ingest: in, source: s, glimpse: glimpse, checkers: map[*sheet]*checker{},
-			now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
+		l := in.newLoader(s)
+		l.glimpse = glimpse
 		l.times.given, l.numbers.given = order, mark
 		err := l.run(ctx)
 		if !errors.Is(err, errReadAgain) || attempt == mostAttempts {
@@ -47,7 +49,7 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 	}
 }
 
-// loader is one reading of one file.
+// loader gathers rows into one commit: a reading of a file, or a stretch of a log.
 type loader struct {
 	*ingest
 	source source
@@ -63,11 +65,22 @@ type loader struct {
 	tx       *warehouse.Tx
 	targets  []*target
 	checkers map[*sheet]*checker
-	rejects  *warehouse.Writer
-	result   FileResult
+	mirrors  []*mirror
+	// dump and decoder serve a file of change messages.
+	dump    *applier
+	decoder *messages.Decoder
+	sheets  map[*sheet]*declaredSheet
+	rejects *warehouse.Writer
+	result  FileResult
 }
 
-func (l *loader) run(ctx context.Context) (err error) {
+func (in *ingest) newLoader(s source) *loader {
+	return &loader{ingest: in, source: s, checkers: map[*sheet]*checker{}, sheets: map[*sheet]*declaredSheet{},
+		now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
+}
+
+// begin starts the transaction, which close must end.
+func (l *loader) begin(ctx context.Context) (err error) {
 	if l.erasures, err = l.w.Erasures(ctx); err != nil {
 		return stored(err)
 	}
@@ -75,23 +88,40 @@ func (l *loader) run(ctx context.Context) (err error) {
 		return stored(err)
 	}
 	l.rejects = l.tx.Writer(tables.Rejects)
-	defer func() {
-		for _, w := range l.writers() {
-			w.Abandon()
-		}
-		err = errors.Join(err, l.tx.Close())
-	}()
-	if err := l.readAll(ctx); err != nil {
+	return nil
+}
+
+func (l *loader) close() error {
+	for _, w := range l.writers() {
+		w.Abandon()
+	}
+	return l.tx.Close()
+}
+
+func (l *loader) run(ctx context.Context) (err error) {
+	if err := l.begin(ctx); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.close()) }()
+	bar := l.options.Progress.Start(filepath.Base(l.source.name), l.source.size)
+	defer bar.Finish()
+	err = l.readAll(ctx, func(ctx context.Context, out *feed) (err error) {
+		l.receipt, err = l.readAndDigest(ctx, l.source, out, bar)
+		return err
+	})
+	// Among a folder's files, one for no table need not even be text.
+	if s := (&sheet{name: l.source.name}); errors.Is(err, errNotUTF8) && len(l.targets) == 0 && !l.source.outright && l.options.declaredFor(s) == "" {
+		_, unmatched := l.options.tableFor(s)
+		err = cmp.Or(unmatched, err)
+	}
+	if err != nil {
 		return err
 	}
 	if err := l.judge(); err != nil {
 		return err
 	}
-	for _, w := range l.writers() {
-		if err := w.Close(); err != nil {
-			return stored(err)
-		}
-	}
+	l.tx.SetState(l.glimpse, true)
+	l.tx.SetState(l.receipt, true)
 	return stored(l.commit(ctx))
 }
 
@@ -100,11 +130,19 @@ func (l *loader) writers() []*warehouse.Writer {
 	for _, g := range l.targets {
 		writers = append(writers, g.writer)
 	}
+	for _, m := range l.mirrors {
+		if m.writer != nil {
+			writers = append(writers, m.writer)
+		}
+	}
 	return writers
 }
 
 func (l *loader) written() []*warehouse.Table {
 	var written []*warehouse.Table
+	for _, m := range l.mirrors {
+		written = append(written, m.Table())
+	}
 	for _, g := range l.targets {
 		written = append(written, g.table)
 	}
@@ -115,16 +153,14 @@ func (l *loader) written() []*warehouse.Table {
 }
 
 // readAll checks the records while the reader goes on ahead.
-func (l *loader) readAll(ctx context.Context) error {
-	bar := l.options.Progress.Start(filepath.Base(l.source.name), l.source.size)
-	defer bar.Finish()
+func (l *loader) readAll(ctx context.Context, read func(context.Context, *feed) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	in := newFeed(ctx, l.options.Reading)
 	var readErr error
 	group.Go(func() error {
 		defer close(in.full)
 		// What was read before a failure is still checked: a wrong header is the better complaint.
-		l.receipt, readErr = l.readAndDigest(ctx, l.source, in, bar)
+		readErr = read(ctx, in)
 		return in.flush()
 	})
 	group.Go(func() error {
@@ -137,13 +173,16 @@ func (l *loader) readAll(ctx context.Context) error {
 		return nil
 	})
 	err := group.Wait()
-	if _, unmatched := l.options.tableFor(&sheet{name: l.source.name}); errors.Is(readErr, errNotUTF8) && len(l.targets) == 0 && !l.source.outright {
-		err = cmp.Or(err, unmatched)
-	}
 	return cmp.Or(err, readErr)
 }
 
 func (l *loader) checkBlock(ctx context.Context, b *block) error {
+	if l.options.Format != "" {
+		return l.replay(ctx, b)
+	}
+	if name := l.options.declaredFor(b.sheet); name != "" {
+		return l.checkDeclared(ctx, name, b)
+	}
 	c, err := l.checkerFor(ctx, b)
 	if err != nil {
 		return err
@@ -151,35 +190,36 @@ func (l *loader) checkBlock(ctx context.Context, b *block) error {
 	c.block = b
 	for i := range b.records {
 		r := &b.records[i]
-		err := c.check(ctx, r)
-		if err == nil {
+		if err := c.check(ctx, r); err == nil {
 			l.result.Rows++
-		} else if stop, stops := errors.AsType[fatal](err); stops {
-			return stop.error
-		} else if errors.Is(err, errErased) {
-			l.result.Erased++
-		} else if err := l.reject(c, r, err.Error()); err != nil {
+		} else if err := l.drop(err, change.Origin{Place: l.source.name, Line: r.line, Text: r.String(c.sheet.separator)}, c.table.Name, c.id.in(r).String()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *loader) reject(c *checker, r *record, reason string) error {
-	if l.result.Rejected++; l.result.Rejected <= rejectsShown {
-		l.result.FirstRejects = append(l.result.FirstRejects, Reject{r.line, reason})
+// drop accounts for a row that was not stored, and returns the error if that stops the load.
+func (l *loader) drop(fault error, row change.Origin, table, ssoid string) error {
+	if stop, stops := errors.AsType[fatal](fault); stops {
+		return stop.error
 	}
-	row, err := l.rejects.Row("")
+	if errors.Is(fault, errErased) || ssoid == "" && l.erasures.Mentioned(row.Text) {
+		l.result.Erased++
+		return nil
+	}
+	if l.result.Rejected++; l.result.Rejected <= rejectsShown {
+		l.result.FirstRejects = append(l.result.FirstRejects, Reject{row.Line, fault.Error()})
+	}
+	cells, err := l.rejects.Row("")
 	if err != nil {
 		return stored(err)
 	}
 	t := tables.Rejects
-	row[t.Index("line")], row[t.Index("rejected_at")] = warehouse.Value(r.line), warehouse.Value(l.now)
-	for name, text := range map[string]string{
-		"file": l.source.name, "reason": reason, "text": r.String(c.sheet.separator), "table_name": c.table.Name, tables.SSOID: c.id.in(r).String(),
-	} {
+	cells[t.Index("line")], cells[t.Index("rejected_at")] = warehouse.Value(row.Line), warehouse.Value(l.now)
+	for name, text := range map[string]string{"file": row.Place, "reason": fault.Error(), "text": row.Text, "table_name": table, tables.SSOID: ssoid} {
 		if i := t.Index(name); text != "" {
-			row[i] = l.rejects.Text(i, strings.ToValidUTF8(text, "\uFFFD"))
+			cells[i] = l.rejects.Text(i, strings.ToValidUTF8(text, "\uFFFD"))
 		}
 	}
 	l.rejects.Append(false)
@@ -204,18 +244,42 @@ func (l *loader) judge() error {
 	return nil
 }
 
+// closeWriters writes out what the writers hold. They can be used again afterwards.
+func (l *loader) closeWriters() error {
+	for _, w := range l.writers() {
+		if err := w.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (l *loader) commit(ctx context.Context) error {
-	written := l.written()
-	unlock, err := l.w.LockTables(ctx, written...)
+	if err := l.closeWriters(); err != nil {
+		return err
+	}
+	locked := l.written()
+	for _, m := range l.mirrors {
+		if m.into != nil {
+			locked = append(locked, m.into, tables.Rejects)
+		}
+	}
+	unlock, err := l.w.LockTables(ctx, locked...)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := errors.Join(l.checkReceipt(ctx, l.receipt), l.tx.Refresh(ctx, written...)); err != nil {
+	if err := errors.Join(l.checkReceipt(ctx, l.receipt), l.tx.Refresh(ctx, locked...)); err != nil {
 		return err
 	}
 	if erasures, err := l.w.Erasures(ctx); err != nil || erasures.Generation != l.erasures.Generation {
 		return cmp.Or(err, errReadAgain)
+	}
+	for _, m := range l.mirrors {
+		if err := l.settleMirror(ctx, m); err != nil {
+			return err
+		}
+		l.result.Tables = append(l.result.Tables, m.Name)
 	}
 	for _, g := range l.targets {
 		if err := l.settle(ctx, g); err != nil {
@@ -223,8 +287,6 @@ func (l *loader) commit(ctx context.Context) error {
 		}
 		l.result.Tables = append(l.result.Tables, g.table.Name)
 	}
-	l.tx.SetState(l.glimpse, true)
-	l.tx.SetState(l.receipt, true)
 	return l.tx.Commit(ctx)
 }
 

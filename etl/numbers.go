@@ -22,10 +22,10 @@ func (n *numbers) read(c *cell, whole bool, line int64) (float64, bool) {
 	var f float64
 	switch c.kind {
 	case wholeCell:
-		return float64(c.n), true
+		return float64(c.n) / math.Pow10(int(c.scale)), true
 	case floatCell:
 		f = c.float()
-	case numberCell:
+	case numberCell, stringCell:
 		var err error
 		if f, err = strconv.ParseFloat(c.text, 64); err != nil {
 			return 0, false

@@ -12,6 +12,7 @@ import (
 
 	"healthctl/internal/batches"
 	"healthctl/internal/progress"
+	"healthctl/warehouse"
 )
 
 // readParquet reads a Parquet file. A row's number stands for its line.
@@ -86,6 +87,14 @@ func fillColumn(records []record, i int, column arrow.Array) error {
 	case *array.Float64:
 		for row, f := range a.Values() {
 			records[row].cells[i] = floatOf(f)
+		}
+	case *array.Decimal128:
+		t := a.DataType().(*arrow.Decimal128Type)
+		if t.Precision > warehouse.ValueDigits || t.Scale < 0 {
+			return fillTexts(records, i, a, a, func(row int) int { return row })
+		}
+		for row, n := range a.Values() {
+			records[row].cells[i] = cell{kind: wholeCell, n: int64(n.LowBits()), scale: uint8(t.Scale)}
 		}
 	case *array.Timestamp:
 		fillTimes(records, i, a)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -19,6 +20,11 @@ var errLoadedBefore = errors.New("already loaded; pass --again to load it anew")
 // newDigest begins a hash that tells apart both contents and ways of reading them.
 func (in *ingest) newDigest(s source) *xxh3.Hasher {
 	reading := in.options.Reading
+	reading.Table = cmp.Or(reading.Table, reading.declaredFor(&sheet{name: s.name}))
+	if reading.Format != "" {
+		// A dump has more to give once another table is declared.
+		reading.Table = strings.Join(reading.Declared.Names(), ",")
+	}
 	if t := tableByName(s.name); t != nil {
 		reading.Table = cmp.Or(reading.Table, t.Name)
 	}

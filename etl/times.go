@@ -2,6 +2,7 @@ package etl
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (t *times) read(c *cell, line int64) (written, bool) {
 	case dateCell:
 		return written{clock: calendar.Day(c.n).Start()}, true
 	case wholeCell:
-		return fromNumber(float64(c.n))
+		return fromNumber(float64(c.n) / math.Pow10(int(c.scale)))
 	case floatCell:
 		return fromNumber(c.float())
 	}

@@ -91,7 +91,7 @@ func (w *worksheet) each(visit func(line int64, stored, shown []string) (bool, e
 
 func (w *worksheet) findHeader(fileName string, reading Reading) error {
 	w.sheet, w.fit = sheet{name: fileName, separator: ','}, fit{known: -1}
-	if tableByName(w.title) != nil {
+	if tableByName(w.title) != nil || reading.declaredFor(&sheet{name: w.title}) != "" {
 		w.sheet.name = w.title
 	}
 	return w.each(func(line int64, _, shown []string) (bool, error) {

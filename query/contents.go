@@ -7,7 +7,6 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
-	"healthctl/warehouse/tables"
 )
 
 // Content is how much a table holds.
@@ -24,13 +23,13 @@ type Content struct {
 
 // Contents sums up the tables that have rows, quickly however large they are.
 func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, err error) {
-	s, err := w.Snapshot(ctx, tables.Public()...)
+	s, all, err := pin(ctx, w, everyTable)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	contents = []Content{}
-	for _, t := range tables.Public() {
+	for _, t := range all {
 		files := s.Files(t, warehouse.Region{})
 		if len(files) == 0 {
 			continue
@@ -40,7 +39,7 @@ func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, 
 			c.Bytes += f.Bytes
 		}
 		if days := warehouse.DaysOf(warehouse.TimeOf(files)); t.Time != "" {
-			c.First, c.Last = &days.First, &days.Last
+			c.First, c.Last = new(max(days.First, 0)), &days.Last
 		}
 		const quicklyCounted = 2_000_000
 		if c.Rough && c.Rows <= quicklyCounted {

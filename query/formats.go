@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -112,8 +113,8 @@ func (s *Session) write(ctx context.Context, query string, format Format, out io
 	case AsJSON:
 		return s.stream(ctx, r.selecting(forJSON), "FORMAT json, ARRAY", func(rows io.Reader) error {
 			buffered := bufio.NewReader(rows)
-			if first, _ := buffered.Peek(1); len(first) == 0 {
-				return nil // the query failed, and says so itself
+			if _, err := buffered.Peek(1); err != nil {
+				return err
 			}
 			return pass(io.MultiReader(strings.NewReader(`{"rows": `), buffered, strings.NewReader("}\n")))
 		})
@@ -170,22 +171,21 @@ func (s *Session) stream(ctx context.Context, query, options string, read func(i
 	path := fmt.Sprintf("/dev/fd/%d", into.Fd())
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	copied := make(chan error, 1)
-	go func() {
+	copied := sync.OnceValue(func() error {
 		err := s.engine.Exec(ctx, fmt.Sprintf("COPY (%s) TO '%s' (%s, USE_TMP_FILE false)", query, path, options))
-		copied <- errors.Join(err, into.Close())
-	}()
-	readErr := read(from)
-	if readErr != nil {
-		stop()
-	}
+		return errors.Join(err, into.Close())
+	})
+	go copied() //nolint:errcheck // the same result is taken below
+	err = read(io.MultiReader(from, outcome(copied)))
+	stop()
 	_, _ = io.Copy(io.Discard, from)
-	err = errors.Join(<-copied, from.Close())
-	if readErr != nil && errors.Is(err, context.Canceled) {
-		return readErr
-	}
-	return cmp.Or(err, readErr)
+	return cmp.Or(err, copied(), from.Close())
 }
+
+// outcome is the end of a stream: an error if its query failed, so that a part is never taken for the whole.
+type outcome func() error
+
+func (o outcome) Read([]byte) (int, error) { return 0, cmp.Or(o(), io.EOF) }
 
 // throughParquet spools a result to disk, for the formats that are built from Arrow batches.
 func (s *Session) throughParquet(ctx context.Context, query string, write func(*batches.File) error) error {

@@ -73,7 +73,7 @@ func (s *Session) Run(ctx context.Context, script string, format Format, out io.
 	if queries > 1 && !format.concatenates() {
 		return fmt.Errorf("a result in %s holds one query, and there are %d", format, queries)
 	}
-	snapshot, err := s.expose(ctx, mentioned(script))
+	snapshot, err := s.expose(ctx, script)
 	if err != nil {
 		return err
 	}
@@ -106,19 +106,44 @@ var (
 	catalogue = regexp.MustCompile(`(?i)\bshow\b|information_schema|duckdb_|pg_|sqlite_|query_table|\bquery\b`)
 )
 
-// mentioned returns the tables that a script may read. A view costs a look at
+// mentions reports whether a script may read a table. A view costs a look at
 // its table's files, so the others are left out.
-func mentioned(script string) []*warehouse.Table {
-	if catalogue.MatchString(script) {
-		return tables.Public()
-	}
-	words := word.FindAllString(strings.ToLower(script), -1)
-	return slices.DeleteFunc(tables.Public(), func(t *warehouse.Table) bool { return !slices.Contains(words, t.Name) })
+func mentions(script string) func(*warehouse.Table) bool {
+	all, words := catalogue.MatchString(script), word.FindAllString(strings.ToLower(script), -1)
+	return func(t *warehouse.Table) bool { return all || slices.Contains(words, strings.ToLower(t.Name)) }
 }
 
-// expose makes each table a view of its present rows, which stay until the snapshot is closed.
-func (s *Session) expose(ctx context.Context, wanted []*warehouse.Table) (*warehouse.Snapshot, error) {
-	snapshot, err := s.w.Snapshot(ctx, wanted...)
+// pin returns a snapshot of the wanted ones among the tables that analysts see.
+func pin(ctx context.Context, w *warehouse.Warehouse, wanted func(*warehouse.Table) bool) (*warehouse.Snapshot, []*warehouse.Table, error) {
+	list := func() ([]*warehouse.Table, error) {
+		declared, err := tables.AllDeclared(ctx, w)
+		all := tables.Public()
+		for _, d := range declared {
+			all = append(all, d.Table())
+		}
+		return slices.DeleteFunc(all, func(t *warehouse.Table) bool { return !wanted(t) }), err
+	}
+	before, err := list()
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := w.Snapshot(ctx, before...)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Columns are read again, since they must be at least as new as the files.
+	after, err := list()
+	if err != nil {
+		return nil, nil, errors.Join(err, s.Close())
+	}
+	return s, slices.DeleteFunc(after, func(t *warehouse.Table) bool { return tables.Find(before, t.Name) == nil }), nil
+}
+
+func everyTable(*warehouse.Table) bool { return true }
+
+// expose makes each table that a script mentions a view of its present rows, which stay until the snapshot is closed.
+func (s *Session) expose(ctx context.Context, script string) (*warehouse.Snapshot, error) {
+	snapshot, wanted, err := pin(ctx, s.w, mentions(script))
 	if err != nil {
 		return nil, err
 	}

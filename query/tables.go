@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
@@ -39,10 +39,10 @@ func viewColumns(s *warehouse.Snapshot, t *warehouse.Table) []Column {
 		if c.Filled && c.Type == warehouse.Text && c.Name != t.Owner && c.Name != tables.WeekCode {
 			value = "nullif(" + value + ", '')"
 		}
-		if !strings.HasPrefix(c.Name, "_") {
+		if c.Meaning != "" {
 			columns = append(columns, Column{c.Name, c.Type, c.Meaning, value})
 		}
-		if offset := tables.OffsetOf(c.Name); c.Type == warehouse.Instant && t.Index(offset) >= 0 {
+		if offset := tables.OffsetOf(c.Name); slices.Contains(t.Offsets, offset) && c.Type == warehouse.Instant {
 			clocks = append(clocks, Column{tables.LocalOf(c.Name), warehouse.Timestamp, c.Name + " on the user's clock",
 				fmt.Sprintf("make_timestamp(epoch_us(%s) + %s * %d)", value, offset, calendar.Minute)})
 		}
@@ -57,12 +57,12 @@ func viewColumns(s *warehouse.Snapshot, t *warehouse.Table) []Column {
 
 // Tables describes the tables that can be queried, the most useful first.
 func Tables(ctx context.Context, w *warehouse.Warehouse) (described []Table, err error) {
-	s, err := w.Snapshot(ctx, tables.Public()...)
+	s, all, err := pin(ctx, w, everyTable)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	for _, t := range tables.Public() {
+	for _, t := range all {
 		described = append(described, Table{t.Name, t.Meaning, viewColumns(s, t)})
 	}
 	return described, nil

@@ -319,7 +319,7 @@ func (c *chunk) reorder(days []dayRows) (used []int) {
 // holds is false of a column that a file may leave out.
 func (c *chunk) holds(i int) bool {
 	column := c.columns[i]
-	if column.Name == c.table.Owner || column.Name == c.table.Time {
+	if slices.Contains(c.table.Key, column.Name) && !column.Filled || column.Name == c.table.Owner || column.Name == c.table.Time {
 		return true
 	}
 	zeroIsAbsent := column.Filled && column.Type != Text

@@ -57,7 +57,7 @@ func (e *encoder) begin(like stretch) error {
 		fields = append(fields, parquetField(c))
 		// Readers skip row groups by owner and time. Other ranges would cost more than they save.
 		properties = append(properties, parquet.WithDictionaryFor(c.Name, c.Type == Text),
-			parquet.WithStatsFor(c.Name, c.Name == e.table.Owner || c.Filled && c.Type != Text))
+			parquet.WithStatsFor(c.Name, c.Name == e.table.Owner || c.Type == Date || c.Filled && c.Type != Text))
 		// Bookkeeping numbers come in long runs, which Snappy passes over faster still.
 		if c.Type == Instant || c.Type == Int && !c.Filled {
 			properties = append(properties, parquet.WithEncodingFor(c.Name, parquet.Encodings.DeltaBinaryPacked),
@@ -86,6 +86,9 @@ func parquetField(c Column) schema.Node {
 		physical, logical = parquet.Types.Int32, schema.DateLogicalType{}
 	case Timestamp, Instant:
 		logical = schema.NewTimestampLogicalType(c.Type == Instant, schema.TimeUnitMicros)
+	}
+	if digits, scale, exact := c.Type.Digits(); exact && c.Type != Int {
+		logical = schema.NewDecimalLogicalType(int32(digits), int32(scale))
 	}
 	return schema.MustPrimitive(schema.NewPrimitiveNodeLogical(c.Name, repetition, logical, physical, -1, -1))
 }

@@ -55,7 +55,7 @@ type File struct {
 	Table string
 	Rows  int64
 	Bytes int64
-	// Columns lists the columns that the file has, separated by commas.
+	// Columns is its layout: equal for files that can be read as one.
 	Columns string
 	// Commits, Owners and Time bound its rows. Where a table has no owner or no
 	// time, the range holds just the zero value.

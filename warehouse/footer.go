@@ -3,12 +3,13 @@ package warehouse
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"healthctl/internal/calendar"
 )
@@ -25,24 +26,35 @@ type rowGroup struct {
 
 // readFooter returns a file's columns and row groups. Taking the catalog's
 // facts from the footer keeps them true whichever program wrote the file.
-func readFooter(t *Table, path string) (columns []string, groups []rowGroup, err error) {
+func readFooter(t *Table, path string) (columns string, groups []rowGroup, err error) {
 	reader, err := file.OpenParquetFile(path, false)
 	if err != nil {
-		return nil, nil, fmt.Errorf("read %s: %w", path, err)
+		return "", nil, fmt.Errorf("read %s: %w", path, err)
 	}
 	defer func() { err = errors.Join(err, reader.Close()) }()
 	footer := reader.MetaData()
-	for i := range footer.Schema.Root().NumFields() {
-		columns = append(columns, footer.Schema.Root().Field(i).Name())
-	}
+	columns = layoutOf(footer.Schema)
 	for i := range footer.NumRowGroups() {
 		s := statistics{footer: footer, group: footer.RowGroup(i)}
 		groups = append(groups, s.describe(t))
 		if s.err != nil {
-			return nil, nil, fmt.Errorf("read %s: %w", path, s.err)
+			return "", nil, fmt.Errorf("read %s: %w", path, s.err)
 		}
 	}
 	return columns, groups, nil
+}
+
+// layoutOf returns a file's column names, one to a line, and a last line that differs where their types do.
+func layoutOf(s *schema.Schema) string {
+	var names strings.Builder
+	for i := range s.Root().NumFields() {
+		names.WriteString(s.Root().Field(i).Name() + "\n")
+	}
+	types := crc32.NewIEEE()
+	for _, column := range s.Columns() {
+		fmt.Fprint(types, column.PhysicalType(), column.LogicalType())
+	}
+	return fmt.Sprintf("%s#%x", names.String(), types.Sum32())
 }
 
 // statistics reads the ranges of a row group's columns, and keeps the first error.
@@ -106,8 +118,7 @@ func (w *Warehouse) describe(t *Table, name string) (File, Traits, error) {
 	if err != nil || len(groups) == 0 {
 		return f, traits, err
 	}
-	slices.Sort(columns)
-	f.Columns = strings.Join(columns, ",")
+	f.Columns = columns
 	f.Owners, f.Time, f.Commits = groups[0].owners, groups[0].time, groups[0].commits
 	for _, g := range groups {
 		f.Rows += g.rows

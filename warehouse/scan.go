@@ -86,8 +86,11 @@ func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 
 func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Region) string {
 	values := map[string]string{}
-	for name := range strings.SplitSeq(files[0].Columns, ",") {
+	for name := range strings.SplitSeq(files[0].Columns, "\n") {
 		values[name] = engine.Name(name)
+		if i := t.Index(name); i >= 0 && t.Evolves {
+			values[name] = fmt.Sprintf("TRY_CAST(%s AS %s)", values[name], t.Columns[i].Type)
+		}
 	}
 	if _, stored := values[CommitColumn]; !stored {
 		commits := engine.List(files, func(f File) string { return fmt.Sprint(f.Commits.Last) })

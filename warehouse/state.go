@@ -51,7 +51,7 @@ func (w *Warehouse) RememberZone(ctx context.Context, zone *time.Location) error
 	if err != nil || known != nil && known.String() == zone.String() {
 		return err
 	}
-	return w.catalog.Write(ctx, func(c *sqlite.Tx) error { return writeState(c, zoneState, zone.String()) })
+	return w.Note(ctx, zoneState, zone.String())
 }
 
 // Commit numbers the warehouse's changes, in the order in which they took effect.
@@ -72,4 +72,25 @@ func (w *Warehouse) Passed(ctx context.Context, p Position) (bool, error) {
 		return c.Get("SELECT stamp FROM commits WHERE number = ?", sqlite.Args{p.Commit}, &stamp)
 	})
 	return p.Warehouse == w.id && stamp == p.Stamp, err
+}
+
+// States calls visit with each JSON value whose name has the prefix, in the order of their names.
+func (w *Warehouse) States(ctx context.Context, prefix string, visit func(value []byte) error) error {
+	return w.catalog.Read(ctx, func(c *sqlite.Tx) error {
+		var value []byte
+		return c.Each("SELECT value FROM states WHERE name >= ?1 AND name < ?1 || char(1114111) ORDER BY name", sqlite.Args{prefix}, []any{&value},
+			func() error { return visit(value) })
+	})
+}
+
+// Note stores a named JSON value by itself, outside any commit.
+func (w *Warehouse) Note(ctx context.Context, name string, value any) error {
+	return w.catalog.Write(ctx, func(c *sqlite.Tx) error { return writeState(c, name, value) })
+}
+
+// Head returns the number of the latest commit.
+func (w *Warehouse) Head(ctx context.Context) (Commit, error) {
+	var p Position
+	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &p) })
+	return p.Commit, err
 }

@@ -7,47 +7,15 @@ import (
 	"healthctl/internal/engine"
 )
 
-// Type is a column's SQL type.
-type Type string
-
-// The types of stored columns. A Writer takes all but the list.
-const (
-	Text      Type = "VARCHAR"
-	Int       Type = "BIGINT"
-	Float     Type = "DOUBLE"
-	Bool      Type = "BOOLEAN"
-	Date      Type = "DATE"
-	Timestamp Type = "TIMESTAMP" // a reading of some clock
-	Instant   Type = "TIMESTAMPTZ"
-	IntList   Type = "BIGINT[]"
-)
-
-// Widen returns the narrowest type that holds values of both t and other.
-// The empty type holds nothing.
-func (t Type) Widen(other Type) Type {
-	both := func(a, b Type) bool { return t == a && other == b || t == b && other == a }
-	switch {
-	case t == "" || t == other:
-		return other
-	case other == "":
-		return t
-	case both(Int, Float):
-		return Float
-	case both(Date, Instant):
-		return Instant
-	}
-	return Text
-}
-
 // Column is a stored column.
 type Column struct {
-	Name string
-	Type Type
+	Name string `json:"name"`
+	Type Type   `json:"type"`
 	// Filled says that the column is never NULL. A file may leave it out when
 	// it is zero throughout, as it may any other column that is NULL throughout.
-	Filled bool
+	Filled bool `json:"-"`
 	// Meaning is what the column holds, with its unit, for people.
-	Meaning string
+	Meaning string `json:"-"`
 }
 
 // absent returns the SQL for the column's value in a file that leaves it out.
@@ -92,6 +60,8 @@ type Table struct {
 	Patched bool
 	// Open says that rows may bring further columns, called attributes.
 	Open bool
+	// Evolves says that its columns' types may have been narrower in older files.
+	Evolves bool
 	// KeepsDeletions is for a table that destinations outside the warehouse
 	// follow, since the warehouse cannot know how far they all are.
 	KeepsDeletions bool

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
 	"healthctl/internal/sqlite"
 )
 
@@ -120,6 +122,19 @@ func (tx *Tx) Insert(ctx context.Context, t *Table, query string) error {
 		return err
 	}
 	return tx.add(t, name)
+}
+
+// Replace swaps the rows of some days for the result of a query, in a table
+// without a key. Nobody may compact the table meanwhile.
+func (tx *Tx) Replace(ctx context.Context, t *Table, days []calendar.Day, query string) error {
+	old := filter(tx.Files(t, Region{}), func(f File) bool {
+		return slices.ContainsFunc(days, func(d calendar.Day) bool { return DaysOf(f.Time).Meets(Days{d, d}) })
+	})
+	tx.mu.Lock()
+	tx.retired = append(tx.retired, old...)
+	tx.mu.Unlock()
+	return tx.Insert(ctx, t, fmt.Sprintf("SELECT %[1]s FROM (%[2]s) WHERE %[3]s NOT IN (%[4]s) UNION ALL SELECT %[1]s FROM (%[5]s) ORDER BY %[3]s",
+		Names(t.Columns), tx.stored(t, old, Region{}), engine.Name(t.Time), engine.List(days, engine.Date), query))
 }
 
 // Learn records attributes of an open table, or wider types for them.

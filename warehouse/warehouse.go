@@ -140,6 +140,9 @@ func (w *Warehouse) Now() time.Time { return w.clock() }
 // PrivatePath returns the path of a file in a data folder that only its owner can reach.
 func PrivatePath(dir, name string) string { return filepath.Join(dir, privateDir, name) }
 
+// Memory returns the process's budget in bytes.
+func (w *Warehouse) Memory() int64 { return w.memory }
+
 // Workers is how many shards may be worked on at once within the memory budget.
 func (w *Warehouse) Workers() int {
 	const workerMemory = 512 << 20

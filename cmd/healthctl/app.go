@@ -16,12 +16,14 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/progress"
 	"healthctl/internal/store"
 	"healthctl/internal/suggest"
 	"healthctl/reports"
+	"healthctl/rollup"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -87,9 +89,13 @@ func newApp(c *cli.Context) (*app, error) {
 	if isTerminal(os.Stderr) {
 		a.progress = progress.On(os.Stderr)
 	}
+	// sync runs all day beside the other jobs, so it takes less unless it is given more.
+	if c.Command.Name == "sync" && !a.MemoryGiven {
+		a.Memory = min(a.Memory, syncMemory)
+	}
 	// The engine has most of the budget, outside Go's heap.
 	debug.SetMemoryLimit(a.Memory * 4 / 10)
-	return a, a.checkRetention()
+	return a, cmp.Or(a.checkRetention(), etl.CheckDeclared(a.Tables), rollup.Check(a.Declarations, c.String("only")))
 }
 
 func (a *app) checkRetention() error {

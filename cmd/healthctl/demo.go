@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	demoUsers = 1000
-	demoWeeks = 3
+	demoUsers    = 1000
+	demoWeeks    = 3
+	demoChannels = 500
 	// demoMark is the file by which a folder is known to be the demo's own, and safe to empty.
 	demoMark = "THIS-IS-A-DEMO"
 )
@@ -70,8 +71,8 @@ func runDemo(c *cli.Context, a *app) error {
 	}
 	result.Written = run.Written
 	return a.print(result, func(out io.Writer) error {
-		fmt.Fprintf(out, "Made up %s people, loaded %s and published %s. Here is one:\n\n",
-			layout.Number(demoUsers), layout.Count(result.Rows, "row"), layout.Count(result.Written, "report"))
+		fmt.Fprintf(out, "Made up %s people and %d advertising channels, and loaded %s.\nRolled the channels up into five levels, and published %s. Here is one:\n\n",
+			layout.Number(demoUsers), demoChannels, layout.Count(result.Rows, "row"), layout.Count(result.Written, "report"))
 		return errors.Join(result.Report.Draw(out, reader.Rules), suggestNext(out, dir, elsewhere))
 	})
 }
@@ -99,15 +100,23 @@ func resetDemo(dir string) error {
 func (a *app) loadDemo(ctx context.Context) (int64, error) {
 	files := filepath.Join(a.Data, "files")
 	if _, err := fixtures.Generate(ctx, fixtures.Options{
-		Users: demoUsers, Weeks: demoWeeks, Seed: 1, Last: a.lastWeek(), Dir: files, Format: fixtures.CSV, Progress: a.progress,
+		Users: demoUsers, Weeks: demoWeeks, Channels: demoChannels, Seed: 1, Last: a.lastWeek(), Dir: files, Format: fixtures.CSV, Progress: a.progress,
 	}); err != nil {
 		return 0, err
 	}
+	example, err := config.Load(fixtures.AdsSettings(files), config.Settings{})
+	if err != nil {
+		return 0, err
+	}
+	a.Declarations = example.Declarations
 	w, err := a.warehouse(ctx, warehouse.Create)
 	if err != nil {
 		return 0, err
 	}
-	summary, err := etl.Ingest(ctx, w, []string{files}, etl.Options{Progress: a.progress})
+	summary, err := etl.Ingest(ctx, w, []string{files}, etl.Options{Reading: etl.Reading{Declared: a.Tables}, Progress: a.progress})
+	if err == nil {
+		_, err = a.rollups(w, "").Run(ctx)
+	}
 	return summary.Rows, err
 }
 
@@ -120,6 +129,7 @@ func suggestNext(out io.Writer, dir string, storeElsewhere bool) error {
 Try next:
   %[1]s report show %[2]s
   %[1]s sql "SELECT day, round(avg(steps)) AS steps FROM user_day GROUP BY day ORDER BY day"
+  %[1]s sql "FROM ads_total ORDER BY stat_date"
   %[1]s sql --tables
   %[1]s status
 The made-up input is in %[3]s. For your own: %[4]s ingest --help

@@ -20,6 +20,7 @@ func generateCommand() *cli.Command {
 			&cli.IntFlag{Name: "users", Value: 1000, Usage: "make `N` people"},
 			&cli.IntFlag{Name: "weeks", Value: 4, Usage: "give them `N` weeks"},
 			&cli.Uint64Flag{Name: "seed", Value: 1, Usage: "start the random numbers at `N`"},
+			&cli.IntFlag{Name: "channels", Usage: "also write `N` advertising channels with a row a day, and settings for their rollup, into DIR/ads"},
 			&cli.StringFlag{Name: "out", Usage: "write the files into `DIR`"},
 			&cli.StringFlag{Name: "format", Value: string(fixtures.CSV), Usage: "write `FORMAT` csv or parquet"},
 		},
@@ -30,7 +31,7 @@ func generateCommand() *cli.Command {
 func (a *app) lastWeek() calendar.Week { return calendar.LastFinishedWeek(a.clock().In(a.zone())) }
 
 func runGenerate(c *cli.Context, a *app) error {
-	o := fixtures.Options{Users: c.Int("users"), Weeks: c.Int("weeks"), Seed: c.Uint64("seed"), Last: a.lastWeek(),
+	o := fixtures.Options{Users: c.Int("users"), Weeks: c.Int("weeks"), Channels: c.Int("channels"), Seed: c.Uint64("seed"), Last: a.lastWeek(),
 		Dir: c.String("out"), Format: fixtures.Format(c.String("format")), Progress: a.progress}
 	if err := o.Check(); err != nil {
 		return misused(err)

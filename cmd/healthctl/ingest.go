@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"healthctl/etl"
+	"healthctl/etl/messages"
 	"healthctl/internal/layout"
 	"healthctl/warehouse"
 )
@@ -31,6 +32,7 @@ func ingestCommand() *cli.Command {
 			&cli.StringFlag{Name: "date-order", Usage: "read 04/05/2026 in `ORDER` dmy or mdy"},
 			&cli.StringFlag{Name: "decimal", Usage: "read 1,234 and 1.234 with the decimal `MARK` point or comma"},
 			&cli.StringFlag{Name: "encoding", Usage: "`NAME` of the text's encoding if it is not UTF-8, such as gbk"},
+			&cli.StringFlag{Name: "format", Usage: "replay dumps of change messages in `FORMAT` canal or debezium"},
 			switchFlag("again", "load files that were loaded before"),
 		},
 		Action: action(someOperands, runIngest),
@@ -41,7 +43,7 @@ func runIngest(c *cli.Context, a *app) error {
 	renames, mapErr := pairs(c, "map")
 	constants, setErr := pairs(c, "set")
 	reading := etl.Reading{
-		Table: c.String("table"), Map: renames, Set: constants, Encoding: c.String("encoding"),
+		Table: c.String("table"), Map: renames, Set: constants, Encoding: c.String("encoding"), Format: messages.Format(c.String("format")), Declared: a.Tables,
 		DateOrder: etl.DateOrder(strings.ToLower(c.String("date-order"))), Decimal: etl.DecimalMark(c.String("decimal")),
 	}
 	if err := cmp.Or(mapErr, setErr, reading.Check()); err != nil {

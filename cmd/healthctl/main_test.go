@@ -51,7 +51,7 @@ func TestScripts(t *testing.T) {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, c := range newProgram().Commands {
 		for _, leaf := range append(c.Subcommands, c) {
-			if len(leaf.Subcommands) == 0 && !example.MatchString(leaf.Description) {
+			if leaf.Action != nil && !example.MatchString(leaf.Description) {
 				t.Errorf("%s %s has none", c.Name, leaf.Name)
 			}
 		}

@@ -12,13 +12,13 @@ import (
 func newProgram() *cli.App {
 	program := &cli.App{
 		Name:  "healthctl",
-		Usage: "weekly health reports from wearable data, in one binary",
+		Usage: "weekly health reports, and summaries that follow a database, in one binary",
 		Description: "Start with `healthctl demo`. For your own data:\n\n" +
 			"  healthctl ingest exports/\n  healthctl weekly run\n  healthctl report show SSOID",
 		Flags: globalFlags(),
 		Commands: []*cli.Command{
 			demoCommand(), initCommand(), ingestCommand(), weeklyCommand(), reportCommand(), rulesCommand(),
-			sqlCommand(), statusCommand(), usersCommand(), generateCommand(),
+			syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(), generateCommand(),
 		},
 		HideVersion:               true,
 		DisableSliceFlagSeparator: true,
@@ -52,7 +52,7 @@ func addGlobalFlags(commands []*cli.Command) {
 	for _, c := range commands {
 		c.HideHelpCommand = true
 		c.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return misused(err) }
-		if addGlobalFlags(c.Subcommands); len(c.Subcommands) == 0 {
+		if addGlobalFlags(c.Subcommands); c.Action != nil {
 			c.Flags = append(c.Flags, globalFlags()...)
 		}
 	}
@@ -65,6 +65,8 @@ type commandLine struct {
 	choices []*cli.Command
 	known   []cli.Flag
 	help    bool
+	// runs says that the command so far can be run as it is.
+	runs bool
 }
 
 // arrange lets flags stand anywhere: before the command, or after its arguments.
@@ -92,10 +94,13 @@ func arrange(program *cli.App, args []string) ([]string, error) {
 	switch {
 	case l.help || len(l.path) == 0:
 		return append(l.path, "--help"), nil
-	case len(l.choices) > 0:
+	case !l.runs:
 		return nil, usage("%s needs a command after it: %s", l.name(), strings.Join(commandNames(l.choices), ", "))
 	}
-	return slices.Concat(l.path, l.flags, []string{"--"}, l.operands), nil
+	if len(l.operands) > 0 {
+		l.flags = append(l.flags, "--")
+	}
+	return slices.Concat(l.path, l.flags, l.operands), nil
 }
 
 // isFlag is false of "-", and of SQL that opens with a comment.
@@ -122,7 +127,7 @@ func (l *commandLine) takeCommand(name string) error {
 		return usage("%s has no command %q; %s", l.name(), name, suggest.Hint(name, commandNames(l.choices)))
 	}
 	command := l.choices[i]
-	if l.path, l.choices = append(l.path, name), command.Subcommands; len(l.choices) == 0 {
+	if l.path, l.choices, l.runs = append(l.path, name), command.Subcommands, command.Action != nil; l.runs {
 		l.known = command.Flags
 	}
 	return nil

@@ -32,6 +32,7 @@ type status struct {
 	Timezone string          `json:"timezone"`
 	Tables   []query.Content `json:"tables"`
 	Weekly   reports.Status  `json:"weekly"`
+	rollupStatus
 	// Erasing counts the users whose erasure was cut short.
 	Erasing int             `json:"erasing,omitempty"`
 	Runs    []warehouse.Run `json:"runs"`
@@ -56,6 +57,9 @@ func runStatus(c *cli.Context, a *app) error {
 		return err
 	}
 	s.Erasing = len(erasures.Pending)
+	if s.rollupStatus, err = a.rollupStatus(ctx, w, ""); err != nil {
+		return err
+	}
 	// With the store out of reach, the rest is still worth seeing.
 	weekly := a.weekly(w)
 	var storeErr error
@@ -75,7 +79,11 @@ func (s status) print(out io.Writer, zone *time.Location) error {
 	if len(s.Weekly.Published) > 0 {
 		fmt.Fprintf(out, "Published  %s\n", listWeeks(s.Weekly.Published))
 	}
-	fmt.Fprintf(out, "Waiting    %s\n\n", s.waiting())
+	fmt.Fprintf(out, "Waiting    %s\n", s.waiting())
+	if err := s.rollupStatus.print(out); err != nil {
+		return err
+	}
+	fmt.Fprintln(out)
 	if len(s.Tables) == 0 {
 		fmt.Fprintln(out, "Nothing is loaded yet. Next: healthctl ingest PATH")
 	}

@@ -46,6 +46,13 @@ type Settings struct {
 		Rules string `yaml:"rules"`
 	} `yaml:"weekly"`
 	Retention map[string]string `yaml:"retention"`
+	Sources   Named[Source]     `yaml:"sources"`
+	Tables    Named[Table]      `yaml:"tables"`
+	Rollups   Named[Rollup]     `yaml:"rollups"`
+	Rollup    struct {
+		Quiet   string `yaml:"quiet"`
+		MaxWait string `yaml:"max_wait"`
+	} `yaml:"rollup"`
 }
 
 // Config is the settings, checked and with their defaults.
@@ -60,6 +67,9 @@ type Config struct {
 	Rules string
 	// Retention is how many days of rows a table keeps, by its name.
 	Retention map[string]int
+	// MemoryGiven says that Memory is not the default.
+	MemoryGiven bool
+	Declarations
 }
 
 // Load reads the file at path, or DefaultFile if path is empty, and lays the given settings over it.
@@ -88,7 +98,7 @@ func Load(path string, given Settings) (Config, error) {
 		Rules: cmp.Or(given.Weekly.Rules, beside(file.Weekly.Rules)),
 	}
 	err = errors.Join(store.Check(c.Store), c.setZone(cmp.Or(given.Timezone, file.Timezone)),
-		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention))
+		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file))
 	return c, err
 }
 
@@ -114,7 +124,7 @@ func (c *Config) setMemory(size string) error {
 	if err != nil || bytes < leastMemory || bytes > 1<<50 {
 		return fmt.Errorf("memory is a size of at least 256MB, such as 4GiB, and not %q", size)
 	}
-	c.Memory, c.QueryMemory = int64(bytes), int64(bytes)
+	c.Memory, c.QueryMemory, c.MemoryGiven = int64(bytes), int64(bytes), true
 	return nil
 }
 

@@ -34,6 +34,9 @@ func decode(path string, text []byte, into *Settings) error {
 // prepare checks a node's shape and keys against its Go type, and fills in ${NAME}.
 func prepare(n *yaml.Node, t reflect.Type, path string) error {
 	name := strings.TrimSuffix(path, ".")
+	if named, ok := reflect.Zero(t).Interface().(interface{ asMap() reflect.Type }); ok {
+		t = named.asMap()
+	}
 	switch {
 	case n.Tag == "!!null" || n.Kind == yaml.AliasNode:
 		return nil

@@ -24,3 +24,19 @@
 # retention:
 #   heart_rate: 90d
 #   steps: 2y
+
+# Tables that follow a database, and their summaries by date. `healthctl sync` keeps both current.
+# sources:
+#   ads:
+#     url: mysql://sync@127.0.0.1:3306/ads
+# tables:
+#   channel_daily: {source: ads, key: [stat_date, channel_id], date: stat_date}
+# rollups:
+#   ads:
+#     from: channel_daily
+#     metrics:
+#       spend: sum(spend)
+#     levels:
+#       vendor: {by: [vendor_id]}
+#       total: {by: []}
+#     sink: ads

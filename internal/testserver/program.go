@@ -19,12 +19,15 @@ import (
 type Program struct {
 	Name     string
 	Packages []string
+	// Unlike names another program that this name may be a link to.
+	Unlike string
 }
 
 // The programs that are used.
 var (
-	Mongod = Program{"mongod", []string{"mongodb"}}
-	DuckDB = Program{"duckdb", []string{"duckdb-cli"}}
+	Mongod = Program{Name: "mongod", Packages: []string{"mongodb"}}
+	DuckDB = Program{Name: "duckdb", Packages: []string{"duckdb-cli"}}
+	Kcat   = Program{Name: "kcat"}
 )
 
 // CacheDir returns where programs are installed, outside the checkout.
@@ -38,8 +41,14 @@ func CacheDir() (string, error) {
 
 // Find returns the program's path: on PATH, in the cache, or after installing it there with micromamba.
 func (p Program) Find(ctx context.Context) (string, error) {
-	if path, err := exec.LookPath(p.Name); err == nil {
-		return path, nil
+	for _, name := range []string{p.Name, "/usr/sbin/" + p.Name} {
+		path, err := exec.LookPath(name)
+		if target, _ := filepath.EvalSymlinks(path); err == nil && filepath.Base(target) != p.Unlike {
+			return target, nil
+		}
+	}
+	if len(p.Packages) == 0 {
+		return "", fmt.Errorf("%s is not installed; on Debian, run: apt-get install mariadb-server kcat", p.Name)
 	}
 	cache, err := CacheDir()
 	if err == nil {

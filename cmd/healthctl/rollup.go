@@ -1,0 +1,204 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"healthctl/etl"
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+	"healthctl/internal/layout"
+	"healthctl/rollup"
+	"healthctl/warehouse"
+)
+
+func rollupCommand() *cli.Command {
+	only := func() cli.Flag { return &cli.StringFlag{Name: "only", Usage: "work on `ROLLUP` alone"} }
+	dates := func(flags ...cli.Flag) []cli.Flag {
+		return append([]cli.Flag{
+			&cli.StringFlag{Name: "date", Usage: "take the one `DATE`, such as 2026-12-21"},
+			&cli.StringFlag{Name: "from", Usage: "take the dates from `DATE`"},
+			&cli.StringFlag{Name: "to", Usage: "take the dates up to and including `DATE`"},
+			only(), adoptSinkFlag(),
+		}, flags...)
+	}
+	return &cli.Command{
+		Name:  "rollup",
+		Usage: "recompute the summaries of dirty dates, or backfill some",
+		Description: "With dates, it reads them from the source again and recomputes them, beside any sync.\n" +
+			"An interrupted backfill resumes when it is run again.\n\n" +
+			"Examples:\n  healthctl rollup\n  healthctl rollup --from 2026-11-01 --to 2026-11-30",
+		Flags: dates(
+			switchFlag("local", "recompute from the warehouse, without reading the source"),
+			switchFlag("allow-empty", "let a date without rows lose its summaries"),
+			switchFlag("dry-run", "list the dates, and change nothing")),
+		Action: action(noOperands, runRollup),
+		Subcommands: []*cli.Command{{
+			Name:        "status",
+			Usage:       "show dirty dates, lag and the last success",
+			Description: "Example:\n  healthctl rollup status --json",
+			Flags:       []cli.Flag{only()},
+			Action:      action(noOperands, showRollupStatus),
+		}, {
+			Name:        "verify",
+			Usage:       "compare the mirror with its source, and the sink with the warehouse",
+			Description: "It exits with 1 if anything differs.\n\nExample:\n  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
+			Flags:       dates(switchFlag("repair", "mend what differs")),
+			Action:      action(noOperands, verifyRollups),
+		}},
+	}
+}
+
+func (a *app) rollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
+	r := &rollup.Rollups{Warehouse: w, Declarations: a.Declarations, Only: only, Progress: a.progress}
+	a.opened = append(a.opened, r)
+	return r
+}
+
+// chosenDays returns the days of --date, or of --from and --to; nil without them.
+func chosenDays(c *cli.Context) (*warehouse.Days, error) {
+	from, to := cmp.Or(c.String("date"), c.String("from")), cmp.Or(c.String("date"), c.String("to"))
+	if from == "" && to == "" {
+		return nil, nil
+	}
+	if from == "" || to == "" || c.IsSet("date") && (c.IsSet("from") || c.IsSet("to")) {
+		return nil, usage("give either --date, or both --from and --to")
+	}
+	var days warehouse.Days
+	if err := cmp.Or(days.First.UnmarshalText([]byte(from)), days.Last.UnmarshalText([]byte(to))); err != nil {
+		return nil, misused(err)
+	}
+	const century = 36_600
+	if days.First > days.Last || days.First < 0 || days.Last-days.First > century {
+		return nil, usage("--from must lie from 1970 on, not after --to, and within a hundred years of it")
+	}
+	return &days, nil
+}
+
+// openRollups does what all the rollup commands begin with.
+func (a *app) openRollups(c *cli.Context) (*rollup.Rollups, *warehouse.Days, error) {
+	days, err := chosenDays(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err := a.warehouse(c.Context, warehouse.Open)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(a.Tables) == 0 {
+		return nil, nil, usage("the settings declare no table and no rollup; check --config")
+	}
+	r := a.rollups(w, c.String("only"))
+	r.Adopt = c.Bool("adopt")
+	return r, days, nil
+}
+
+func runRollup(c *cli.Context, a *app) error {
+	r, days, err := a.openRollups(c)
+	if err != nil {
+		return err
+	}
+	summary, verb := rollup.Summary{}, map[bool]string{true: "Would roll up", false: "Rolled up"}[c.Bool("dry-run")]
+	switch {
+	case days == nil && c.Bool("allow-empty"):
+		return usage("--allow-empty needs --date, or --from and --to")
+	case days == nil && c.Bool("dry-run"):
+		summary, err = r.Pending(c.Context)
+	case days == nil:
+		summary, err = r.RunAlone(c.Context)
+	case c.Bool("dry-run"):
+		summary.Dates = rollup.Dates(*days)
+	default:
+		backfill := rollup.Backfill{Days: *days, AllowEmpty: c.Bool("allow-empty")}
+		if !c.Bool("local") {
+			backfill.Refresh = func(ctx context.Context, table string, days *warehouse.Days) error {
+				return a.sources(r.Warehouse).Reread(ctx, table, days, backfill.AllowEmpty)
+			}
+		}
+		summary, err = r.Backfill(c.Context, backfill)
+	}
+	if err != nil && len(summary.Dates) == 0 {
+		return err
+	}
+	return errors.Join(err, a.print(summary, func(out io.Writer) error { return printRollup(out, verb, summary) }))
+}
+
+func printRollup(out io.Writer, verb string, s rollup.Summary) error {
+	for _, name := range s.Waiting {
+		fmt.Fprintf(out, "%s waits for its tables to be loaded or copied.\n", name)
+	}
+	if len(s.Dates) == 0 {
+		verb = "Nothing to roll up:"
+	}
+	_, err := fmt.Fprintf(out, "%s %s.\n", verb, listDates(s.Dates))
+	return err
+}
+
+func listDates(dates []calendar.Day) string {
+	switch {
+	case len(dates) == 0:
+		return "no date"
+	case len(dates) > 5:
+		return fmt.Sprintf("%d dates from %s to %s", len(dates), dates[0], dates[len(dates)-1])
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(dates), "[]"), " ", ", ")
+}
+
+type rollupStatus struct {
+	Sources []etl.SourceStatus `json:"sources"`
+	Rollups []rollup.Status    `json:"rollups"`
+}
+
+func (a *app) rollupStatus(ctx context.Context, w *warehouse.Warehouse, only string) (s rollupStatus, err error) {
+	if s.Sources, err = a.sources(w).Status(ctx); err == nil {
+		s.Rollups, err = a.rollups(w, only).Status(ctx)
+	}
+	return s, err
+}
+
+func showRollupStatus(c *cli.Context, a *app) error {
+	r, _, err := a.openRollups(c)
+	if err != nil {
+		return err
+	}
+	s, err := a.rollupStatus(c.Context, r.Warehouse, r.Only)
+	if err != nil {
+		return err
+	}
+	return a.print(s, s.print)
+}
+
+func (s rollupStatus) print(out io.Writer) error {
+	var lines []string
+	say := func(condition bool, format string, args ...any) {
+		if condition {
+			lines = append(lines, layout.Safe(config.Redact(fmt.Sprintf(format, args...))))
+		}
+	}
+	for _, source := range s.Sources {
+		lag := "has not caught up yet"
+		if source.LagSeconds != nil {
+			lag = fmt.Sprintf("lag %s", time.Duration(*source.LagSeconds*float64(time.Second)).Round(100*time.Millisecond))
+		}
+		say(true, "Source     %s: %s", source.Source, lag)
+		say(len(source.Copying) > 0, "           copying %s", strings.Join(source.Copying, ", "))
+		say(source.Rejected > 0, "           %s in rejects", layout.Count(source.Rejected, "change"))
+		say(source.Trouble != "", "           %s", source.Trouble)
+	}
+	for _, r := range s.Rollups {
+		say(true, "Rollup     %s: dirty on %s", r.Name, listDates(r.Dirty))
+		say(!r.LastSuccess.IsZero(), "           last success %s", r.LastSuccess.Format(time.RFC3339))
+		say(r.Waiting, "           waits for its tables to be loaded or copied")
+		say(len(r.Emptied) > 0, "           keeps the summaries of emptied %s (rollup --date D --allow-empty)", listDates(r.Emptied))
+		say(r.Error != "", "           stopped: %s", r.Error)
+	}
+	_, err := io.WriteString(out, strings.Join(append(lines, ""), "\n"))
+	return err
+}

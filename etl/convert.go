@@ -1,0 +1,189 @@
+package etl
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+)
+
+// slot is how one column of a declared table is stored.
+type slot struct {
+	// is is the column's type, empty while it is unknown, and stored the type in new files.
+	is, stored     warehouse.Type
+	exact          bool
+	digits, scale  int
+	keyed, guessed bool
+}
+
+func slotFor(is warehouse.Type, spelled bool) slot {
+	s := slot{is: is, stored: is}
+	switch s.digits, s.scale, s.exact = is.Digits(); {
+	case is == "" || s.exact && is != warehouse.Int && (spelled || s.scale > warehouse.ValueDigits):
+		s.stored = warehouse.Text
+	case s.exact && is != warehouse.Int:
+		s.stored = warehouse.Decimal(min(s.digits, warehouse.ValueDigits), s.scale)
+	}
+	return s
+}
+
+// convert returns a cell as its column stores it. Nothing is ever rounded: a
+// value that does not fit widens a guessed column, and is an error in any other.
+func (m *mirror) convert(i int, c *cell, line int64) (warehouse.Value, error) {
+	s := &m.slots[i]
+	if c.kind <= nullCell || c.kind == textCell && s.is != warehouse.Text && saysMissing(c) {
+		return warehouse.Null, nil
+	}
+	// A guess must not make 007 and 7 one value.
+	if !s.guessed || c.kind != textCell || s.is == warehouse.Text || len(c.text) < 2 || c.text[0] != '0' || !s.exact || c.text[1] == '.' || c.text[1] == ',' {
+		if v, fits := m.fit(i, c, line); fits {
+			return v, nil
+		}
+	}
+	name := m.Columns[i].Name
+	if s.exact && s.is != warehouse.Int && s.stored != warehouse.Text && m.fitsDigits(s, c, line) {
+		m.spelled[name] = true
+		return 0, cmp.Or(m.reopen(), errRetyped)
+	}
+	wider := s.is.Widen(m.guess(c, i == m.date, line))
+	// One stray word must not turn years of numbers into text.
+	if !s.guessed || wider == s.is || wider == warehouse.Text && s.is != "" && i < m.established {
+		return 0, fmt.Errorf("%s is %s, which %s cannot hold", name, brief(c.String(), 40), s.is)
+	}
+	return 0, cmp.Or(m.retype(i, wider), errRetyped)
+}
+
+func (m *mirror) fit(i int, c *cell, line int64) (warehouse.Value, bool) {
+	switch s := &m.slots[i]; {
+	case s.exact && s.stored == warehouse.Text:
+		text, _ := m.l.plain(c, false, line)
+		return m.writer.Text(i, text), m.fitsDigits(s, c, line)
+	case s.exact:
+		return m.scaled(s, c, line)
+	case s.is == warehouse.Text:
+		return m.writer.Text(i, strings.ToValidUTF8(c.String(), "\uFFFD")), true
+	case s.is == warehouse.Float:
+		f, ok := m.l.numbers.read(c, false, line)
+		return warehouse.FloatValue(f), ok
+	case s.is == warehouse.Bool:
+		truth, err := truthOf(c)
+		return map[bool]warehouse.Value{true: 1}[truth], err == nil
+	case s.is == "":
+		return 0, false
+	default:
+		return m.timeFor(s, c, line)
+	}
+}
+
+func (m *mirror) timeFor(s *slot, c *cell, line int64) (warehouse.Value, bool) {
+	w, ok := m.l.times.read(c, line)
+	switch {
+	case s.is == warehouse.Date:
+		return warehouse.Value(w.clock.Day()), ok && (!s.guessed || w.form == floating && w.clock%calendar.FullDay == 0)
+	case s.is == warehouse.Timestamp:
+		return warehouse.Value(w.clock), ok && (!s.guessed || w.form == floating)
+	case w.form == floating:
+		return warehouse.Value(m.zone.place(w.clock, math.MinInt64).instant), ok
+	}
+	return warehouse.Value(onClock(w.clock, w.offset).instant), ok
+}
+
+// plain returns a number as digits with a point, and no exponent.
+func (l *loader) plain(c *cell, whole bool, line int64) (string, bool) {
+	const floatDigits = 15
+	if text := c.String(); c.kind != floatCell && (c.kind != textCell || len(text) > floatDigits) && isPlain(text) {
+		return text, true
+	}
+	f, ok := l.numbers.read(c, whole, line)
+	return strconv.FormatFloat(f, 'f', -1, 64), ok
+}
+
+func isPlain(text string) bool {
+	text = strings.TrimPrefix(text, "-")
+	points := 0
+	for i := range len(text) {
+		if text[i] == '.' {
+			points++
+		} else if text[i]-'0' > 9 {
+			return false
+		}
+	}
+	return points <= 1 && len(text) > points
+}
+
+// digitsOf splits a plain number, without the zeros that add nothing.
+func digitsOf(text string) (whole, fraction string) {
+	whole, fraction, _ = strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	return strings.TrimLeft(whole, "0"), strings.TrimRight(fraction, "0")
+}
+
+func (m *mirror) fitsDigits(s *slot, c *cell, line int64) bool {
+	text, ok := m.l.plain(c, false, line)
+	whole, fraction := digitsOf(text)
+	return ok && len(whole) <= s.digits-s.scale && len(fraction) <= s.scale
+}
+
+// scaled returns an exact number, counted in its column's last digit.
+func (m *mirror) scaled(s *slot, c *cell, line int64) (warehouse.Value, bool) {
+	if c.kind == wholeCell && int(c.scale) == s.scale && (s.is == warehouse.Int || math.Abs(float64(c.n)) < math.Pow10(min(s.digits, warehouse.ValueDigits))) {
+		return warehouse.Value(c.n), warehouse.Value(c.n).Present()
+	}
+	text, ok := m.l.plain(c, s.is == warehouse.Int && !s.guessed, line)
+	whole, fraction := digitsOf(text)
+	if s.is == warehouse.Int && len(whole) == s.digits && fraction == "" {
+		n, err := strconv.ParseInt(strings.Split(text, ".")[0], 10, 64)
+		return warehouse.Value(n), err == nil && warehouse.Value(n).Present()
+	}
+	if !ok || len(fraction) > s.scale || len(whole)+s.scale > min(s.digits, warehouse.ValueDigits) {
+		return 0, false
+	}
+	var n warehouse.Value
+	for i := range len(whole) + s.scale {
+		if n *= 10; i < len(whole) {
+			n += warehouse.Value(whole[i] - '0')
+		} else if i-len(whole) < len(fraction) {
+			n += warehouse.Value(fraction[i-len(whole)] - '0')
+		}
+	}
+	if text[0] == '-' {
+		n = -n
+	}
+	return n, true
+}
+
+// guess returns the type that one value suggests. Numbers with a few decimals are taken as exact, since they may be money.
+func (m *mirror) guess(c *cell, isDate bool, line int64) warehouse.Type {
+	const mostExactScale = 9
+	if is, typed := map[cellKind]warehouse.Type{floatCell: warehouse.Float, dateCell: warehouse.Date, clockCell: warehouse.Timestamp, instantCell: warehouse.Instant}[c.kind]; typed {
+		return is
+	}
+	if spelled := typeOf(c.text); isDate || spelled == warehouse.Date || spelled == warehouse.Instant {
+		switch w, ok := m.l.times.read(c, line); {
+		case ok && w.form != floating:
+			return warehouse.Instant
+		case ok && w.clock%calendar.FullDay == 0:
+			return warehouse.Date
+		case ok:
+			return warehouse.Timestamp
+		}
+	} else if spelled == warehouse.Bool {
+		return spelled
+	}
+	text, ok := m.l.plain(c, false, line)
+	whole, fraction := digitsOf(text)
+	code := c.kind == stringCell || c.kind == textCell && len(c.text) > 1 && c.text[0] == '0' && c.text[1]-'0' <= 9
+	switch scale := max(len(fraction), int(c.scale)); {
+	case !ok || code:
+		return warehouse.Text
+	case scale > mostExactScale || len(whole)+scale > warehouse.MostDigits:
+		return warehouse.Float
+	case scale == 0 && len(whole) <= warehouse.ValueDigits:
+		return warehouse.Int
+	default:
+		return warehouse.Decimal(max(warehouse.ValueDigits, len(whole)+scale), scale)
+	}
+}

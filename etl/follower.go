@@ -1,0 +1,339 @@
+package etl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"healthctl/etl/change"
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// sourceState is how far a source has been mirrored. It is committed with the rows.
+type sourceState struct {
+	// Home is the database or topic that Position is in.
+	Home     string                 `json:"home"`
+	Position *change.Position       `json:"position"`
+	Tables   map[string]*tableState `json:"tables"`
+	Rejected int64                  `json:"rejected,omitempty"`
+}
+
+func sourceStateName(source string) string { return "source/" + source }
+
+const (
+	// batchAge is how long changes are gathered while more keep coming.
+	batchAge = time.Second
+	// noteAge is how often a position without rows, and the lag, are stored.
+	noteAge = 2 * time.Second
+)
+
+// follower mirrors one source. It is the change.Sink of its log.
+type follower struct {
+	*Sources
+	name   string
+	source config.Source
+	tables config.Named[config.Table]
+	log    change.Log
+	// db is nil for a topic whose messages are the rows.
+	db   change.Database
+	once bool
+
+	// ctx is that of the present session, for the calls of the log.
+	ctx   context.Context
+	state sourceState
+	// end is how far a run with once must read; nil until it has looked.
+	end *change.Offset
+	// batch is the open load, if any, and opened its age.
+	batch         *applier
+	opened, noted time.Time
+	// stale holds the dates to read again, by table, where messages only name them.
+	stale map[string]map[calendar.Day]bool
+
+	saves   int
+	current time.Time
+	tidy    errgroup.Group
+	summary SourceSummary
+}
+
+func (f *follower) close() {
+	_ = f.log.Close()
+	if f.db != nil && f.source.Kind() == config.Kafka {
+		_ = f.db.Close()
+	}
+}
+
+// session goes on from what is stored. Whatever it has not committed is dropped when it ends.
+func (f *follower) session(ctx context.Context) (err error) {
+	f.ctx, f.state, f.stale = ctx, sourceState{Tables: map[string]*tableState{}}, map[string]map[calendar.Day]bool{}
+	defer func() { err = errors.Join(err, f.discard()) }()
+	if err := f.Warehouse.State(ctx, sourceStateName(f.name), &f.state); err != nil {
+		return err
+	}
+	if err := f.prepare(ctx); err != nil {
+		return err
+	}
+	if err = f.log.Follow(ctx, *f.state.Position, f); !errors.Is(err, change.ErrLost) {
+		return err
+	}
+	if f.db == nil {
+		return change.Refuse(fmt.Errorf("%w; load a new dump of its tables, and declare the source under a new name", err))
+	}
+	// What is read of the open transaction, and noted of it, goes with the log.
+	reason := err.Error()
+	f.state = sourceState{Tables: map[string]*tableState{}}
+	if err := errors.Join(f.discard(), f.Warehouse.State(ctx, sourceStateName(f.name), &f.state)); err != nil {
+		return err
+	}
+	return cmp.Or(f.startOver(ctx, reason), errToCopy)
+}
+
+// home identifies the source, without what may change harmlessly: its user, and its host.
+func (f *follower) home() string {
+	address, _, _ := strings.Cut(f.source.URL[strings.LastIndex(f.source.URL, "/"):], "?")
+	return string(f.source.Kind()) + ":" + address
+}
+
+// prepare finds a place in the log, and brings every table to where following can begin.
+func (f *follower) prepare(ctx context.Context) error {
+	if f.state.Position == nil || f.state.Home != f.home() {
+		if err := f.startOver(ctx, map[bool]string{true: "its source is another"}[f.state.Position != nil]); err != nil {
+			return err
+		}
+	}
+	for name := range f.state.Tables {
+		// A table that is declared again later has missed what happened meanwhile.
+		if _, declared := f.tables.Get(name); !declared {
+			delete(f.state.Tables, name)
+		}
+	}
+	for _, t := range f.tables {
+		if err := f.Altered(remoteName(t)); err != nil {
+			return err
+		}
+	}
+	if err := f.commit(); err != nil {
+		return err
+	}
+	for _, t := range f.tables {
+		if f.db != nil && f.state.Tables[t.Name].Copy != nil {
+			if err := f.copy(ctx, t); err != nil {
+				return fmt.Errorf("copy %s: %w", t.Name, err)
+			}
+		}
+	}
+	end, err := f.log.End(ctx)
+	if err == nil && f.end == nil {
+		f.end = &end
+	}
+	return err
+}
+
+// startOver takes a new place in the log, from which every table needs a copy.
+func (f *follower) startOver(ctx context.Context, reason string) error {
+	position, err := f.log.Start(ctx)
+	if err != nil {
+		return err
+	}
+	f.state.Home, f.state.Position, f.end = f.home(), &position, nil
+	for _, t := range f.state.Tables {
+		t.Skip = 0
+	}
+	if f.db != nil && reason != "" {
+		err = f.Doubt(change.Doubt{Reason: reason})
+	}
+	return cmp.Or(err, f.commit())
+}
+
+// open returns the open load, beginning one if need be.
+func (f *follower) open() (*applier, error) {
+	if f.batch == nil {
+		a, err := f.begin(f.ctx, f.name)
+		if err != nil {
+			return nil, err
+		}
+		f.batch, f.opened = a, time.Now()
+	}
+	return f.batch, nil
+}
+
+// begin starts a load of a source's tables.
+func (s *Sources) begin(ctx context.Context, name string) (*applier, error) {
+	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone)}
+	a := newApplier(ctx, in.newLoader(source{name: name}), s.tablesOf(name))
+	declared, _ := s.Sources.Get(name)
+	a.described = !declared.Complete
+	return a, a.l.begin(ctx)
+}
+
+func (f *follower) discard() error {
+	batch := f.batch
+	if f.batch = nil; batch == nil {
+		return nil
+	}
+	return batch.l.close()
+}
+
+// commit stores the open load together with the state.
+func (f *follower) commit() error {
+	f.noted = time.Now()
+	if f.batch == nil {
+		return f.Warehouse.Note(f.ctx, sourceStateName(f.name), f.state)
+	}
+	l := f.batch.l
+	f.state.Rejected += l.result.Rejected
+	l.tx.SetState(sourceStateName(f.name), &f.state)
+	if err := l.commit(f.ctx); err != nil {
+		return err
+	}
+	f.saves++
+	f.summary.Changes, f.summary.Rejected = f.summary.Changes+l.result.Rows, f.summary.Rejected+l.result.Rejected
+	if l.result.Rejected > 0 {
+		f.Notify(fmt.Sprintf("source %s: %d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`", f.name, l.result.Rejected, l.result.FirstRejects[0].Reason))
+	}
+	// Compaction runs beside the log, and is passed over while it is still at work.
+	ctx, written := f.ctx, l.written()
+	f.tidy.TryGo(func() error {
+		if err := f.Warehouse.Compact(ctx, written...); err != nil && ctx.Err() == nil {
+			f.Notify(err.Error())
+		}
+		return nil
+	})
+	return f.discard()
+}
+
+// ignores reports whether a table's copy, made or to be made, covers what the log says at a place.
+func (f *follower) ignores(t *tableState, at change.Offset) bool {
+	return t != nil && (t.Copy != nil || at != 0 && at <= t.Skip)
+}
+
+// Apply takes one change.
+func (f *follower) Apply(row change.Row) error {
+	a, err := f.open()
+	if err != nil || f.ignores(f.state.Tables[a.local[row.Shape.Table]], row.At) {
+		return err
+	}
+	if f.source.ReadFrom != "" {
+		return f.markStale(a, row)
+	}
+	return a.Apply(row)
+}
+
+// Reject keeps a message that could not be understood.
+func (f *follower) Reject(message change.Origin, reason error) error {
+	a, err := f.open()
+	if err != nil {
+		return err
+	}
+	return a.Reject(message, reason)
+}
+
+// Reached commits, when it is time to.
+func (f *follower) Reached(p change.Position, idle bool) (change.Position, error) {
+	saved := *f.state.Position
+	toCopy, unsettled, settles := false, false, false
+	for _, t := range f.state.Tables {
+		toCopy, unsettled = toCopy || t.Copy != nil, unsettled || t.Unsettled != nil && p.Offset < t.Unsettled.Until
+		settles = settles || t.Copy == nil && t.Unsettled != nil && p.Offset >= t.Unsettled.Until
+	}
+	done := f.once && p.Offset >= *f.end && !unsettled
+	if !toCopy && !settles && !done && (f.batch == nil || !idle && time.Since(f.opened) < batchAge) && time.Since(f.noted) < noteAge {
+		return saved, nil
+	}
+	if err := cmp.Or(f.rereadStale(), f.settleCopies(p.Offset)); err != nil {
+		return saved, err
+	}
+	if f.state.Position = &p; f.batch != nil || p != saved || toCopy {
+		if err := f.commit(); err != nil {
+			return saved, err
+		}
+	}
+	if toCopy {
+		return p, errToCopy
+	}
+	if f.noted = time.Now(); (idle || done) && (done || f.Warehouse.Now().Sub(f.current) > noteAge/2) {
+		f.current = f.Warehouse.Now()
+		if err := f.Warehouse.Note(f.ctx, healthState(f.name), health{Current: f.current}); err != nil {
+			return p, err
+		}
+	}
+	if done {
+		return p, errCaughtUp
+	}
+	return p, nil
+}
+
+// markStale notes the dates that a message names, to be read again from the database.
+func (f *follower) markStale(a *applier, row change.Row) error {
+	m, err := a.mirror(row.Shape.Table)
+	if err != nil {
+		return err
+	}
+	if f.stale[m.Name] == nil {
+		f.stale[m.Name] = map[calendar.Day]bool{}
+	}
+	a.l.result.Rows++
+	at := slices.IndexFunc(row.Shape.Columns, func(c warehouse.Column) bool { return strings.EqualFold(c.Name, m.Date) })
+	for _, values := range [][]change.Value{row.Before, row.After} {
+		if values == nil {
+			continue
+		}
+		// A message that names no date has the whole table read again.
+		day := tables.Undated
+		if at >= 0 && values[at].Kind != change.Null {
+			day = m.dayNamedBy(&cellsOf(nil, values[at:at+1])[0])
+		}
+		if day != tables.Undated || row.After == nil || &values[0] == &row.After[0] {
+			f.stale[m.Name][day] = true
+		}
+	}
+	return nil
+}
+
+// dayNamedBy returns the day of a value of the date column, or tables.Undated.
+func (m *mirror) dayNamedBy(c *cell) calendar.Day {
+	if m.writer == nil {
+		m.open()
+	}
+	if c.kind == numberCell && m.slots[m.date].is == warehouse.Date {
+		// Debezium counts a date in days.
+		if n, ok := m.l.numbers.read(c, true, 0); ok {
+			return calendar.Day(n)
+		}
+	}
+	v, fits := m.fit(m.date, c, 0)
+	if day, err := m.dayOf(v, c, 0); fits && err == nil {
+		return day
+	}
+	return tables.Undated
+}
+
+func (f *follower) rereadStale() error {
+	for table, days := range f.stale {
+		if f.state.Tables[table].Copy != nil {
+			continue
+		}
+		if days[tables.Undated] {
+			days = map[calendar.Day]bool{tables.Undated: true}
+		}
+		for day := range days {
+			r := rereading{table: table, repairs: true}
+			if day != tables.Undated {
+				r.days = &warehouse.Days{First: day, Last: day}
+			}
+			if _, err := f.reread(f.ctx, f.db, r); err != nil {
+				return err
+			}
+		}
+	}
+	clear(f.stale)
+	return nil
+}

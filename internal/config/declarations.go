@@ -1,0 +1,239 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"healthctl/internal/suggest"
+)
+
+// Entry is a value with its name.
+type Entry[T any] struct {
+	Name  string
+	Value T
+}
+
+// Named is a mapping in the order in which it was written.
+type Named[T any] []Entry[T]
+
+func (Named[T]) asMap() reflect.Type { return reflect.TypeFor[map[string]T]() }
+
+// UnmarshalYAML reads a mapping.
+func (n *Named[T]) UnmarshalYAML(node *yaml.Node) error {
+	for pair := range slices.Chunk(node.Content, 2) {
+		e := Entry[T]{Name: pair[0].Value}
+		if _, twice := n.Get(e.Name); twice {
+			return fmt.Errorf("line %d: %q is given twice", pair[0].Line, e.Name)
+		}
+		if err := pair[1].Decode(&e.Value); err != nil {
+			return err
+		}
+		*n = append(*n, e)
+	}
+	return nil
+}
+
+// Get returns the value of a name.
+func (n Named[T]) Get(name string) (value T, ok bool) {
+	if i := slices.Index(n.Names(), name); i >= 0 {
+		return n[i].Value, true
+	}
+	return value, false
+}
+
+// Names returns the names, in order.
+func (n Named[T]) Names() []string {
+	names := make([]string, len(n))
+	for i, e := range n {
+		names[i] = e.Name
+	}
+	return names
+}
+
+// Source is a database or a Kafka topic.
+type Source struct {
+	URL string `yaml:"url"`
+	// Replica takes the bulk reads.
+	Replica string `yaml:"replica"`
+	// Format is that of a topic's messages. They either are the rows (Complete),
+	// or only name dates to read again from the source ReadFrom.
+	Format   string `yaml:"format"`
+	Complete bool   `yaml:"complete"`
+	ReadFrom string `yaml:"read_from"`
+}
+
+// Kind is the kind of server behind a source.
+type Kind string
+
+// The kinds of source.
+const (
+	MySQL    Kind = "mysql"
+	Postgres Kind = "postgres"
+	Kafka    Kind = "kafka"
+)
+
+// Kind returns the source's kind, or "" for a URL of none.
+func (s Source) Kind() Kind {
+	scheme, _, _ := strings.Cut(s.URL, "://")
+	return map[string]Kind{"mysql": MySQL, "mariadb": MySQL, "postgres": Postgres, "postgresql": Postgres, "kafka": Kafka}[scheme]
+}
+
+// Table is a table that is not built in.
+type Table struct {
+	// Source is empty for a table that ingest feeds.
+	Source string `yaml:"source"`
+	// Table is its name at the source, if that is another.
+	Table string   `yaml:"table"`
+	Key   []string `yaml:"key"`
+	// Date is empty for a lookup table.
+	Date    string        `yaml:"date"`
+	Columns Named[string] `yaml:"columns"`
+	// Into names a built-in table that its rows also feed, and Map gives, for a column of that, its own.
+	Into string            `yaml:"into"`
+	Map  map[string]string `yaml:"map"`
+}
+
+// Rollup is summaries of a table, by date.
+type Rollup struct {
+	From    string          `yaml:"from"`
+	Join    Named[[]string] `yaml:"join"`
+	Metrics Named[string]   `yaml:"metrics"`
+	Levels  Named[Level]    `yaml:"levels"`
+	// Sink names the source that the levels are also written to.
+	Sink string `yaml:"sink"`
+}
+
+// Level is one summary table.
+type Level struct {
+	By []string `yaml:"by"`
+	// Metrics add to the rollup's, or replace them.
+	Metrics Named[string] `yaml:"metrics"`
+	// Where keeps only some rows.
+	Where string `yaml:"where"`
+}
+
+// Declarations is the sources, tables and rollups of the settings.
+type Declarations struct {
+	Sources Named[Source]
+	Tables  Named[Table]
+	Rollups Named[Rollup]
+	// A changed date is rolled up once it has been Quiet, and at the latest after MaxWait.
+	Quiet, MaxWait time.Duration
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
+
+func (c *Config) declare(s Settings) error {
+	d := Declarations{Sources: s.Sources, Tables: s.Tables, Rollups: s.Rollups}
+	var quietErr, waitErr error
+	d.Quiet, quietErr = time.ParseDuration(cmp.Or(s.Rollup.Quiet, "1s"))
+	d.MaxWait, waitErr = time.ParseDuration(cmp.Or(s.Rollup.MaxWait, "30s"))
+	if quietErr != nil || waitErr != nil || d.Quiet < 0 || d.MaxWait < 0 {
+		return errors.New("rollup.quiet and rollup.max_wait are lengths of time such as 500ms or 30s")
+	}
+	c.Declarations = d
+	return errors.Join(checkEach("sources", d.Sources, d.checkSource), checkEach("tables", d.Tables, d.checkTable), checkEach("rollups", d.Rollups, d.checkRollup))
+}
+
+func checkEach[T any](section string, entries Named[T], check func(T) error) error {
+	for _, e := range entries {
+		if !plainName.MatchString(e.Name) {
+			return fmt.Errorf("%s: the name %q must be letters, digits and _", section, e.Name)
+		}
+		if err := check(e.Value); err != nil {
+			return fmt.Errorf("%s.%s: %w", section, e.Name, err)
+		}
+	}
+	return nil
+}
+
+func refer[T any](key, name string, among Named[T]) (T, error) {
+	value, ok := among.Get(name)
+	if !ok && len(among) == 0 {
+		return value, fmt.Errorf("%s names %q, which is not declared", key, name)
+	} else if !ok {
+		return value, fmt.Errorf("%s names %q, which is not declared; %s", key, name, suggest.Hint(name, among.Names()))
+	}
+	return value, nil
+}
+
+func (d Declarations) checkSource(s Source) error {
+	switch kind := s.Kind(); {
+	case kind == "":
+		return errors.New("url must start with mysql://, postgres:// or kafka://")
+	case s.Replica != "" && (kind == Kafka || Source{URL: s.Replica}.Kind() != kind):
+		return errors.New("replica must be the URL of a database of the same kind")
+	case kind != Kafka && (s.Format != "" || s.Complete || s.ReadFrom != ""):
+		return errors.New("format, complete and read_from are for Kafka")
+	case kind != Kafka:
+		return nil
+	case !slices.Contains([]string{"canal", "debezium", "json"}, s.Format):
+		return errors.New("format must be canal, debezium or json")
+	case s.Complete == (s.ReadFrom != ""):
+		return errors.New("say either `complete: true`, if the topic has every insert, update and delete, or `read_from: SOURCE`, to read changed dates from a database")
+	case s.Complete:
+		return nil
+	}
+	database, err := refer("read_from", s.ReadFrom, d.Sources)
+	if err == nil && database.Kind() == Kafka {
+		return errors.New("read_from must name a database")
+	}
+	return err
+}
+
+func (d Declarations) checkTable(t Table) (err error) {
+	if len(t.Key) == 0 {
+		return errors.New("key must list the columns that identify a row")
+	}
+	if len(t.Map) > 0 && t.Into == "" {
+		return errors.New("map goes with into")
+	}
+	if t.Source != "" {
+		_, err = refer("source", t.Source, d.Sources)
+	}
+	return err
+}
+
+func (d Declarations) checkRollup(r Rollup) error {
+	from, err := refer("from", r.From, d.Tables)
+	if err != nil {
+		return err
+	}
+	if from.Date == "" || len(r.Levels) == 0 {
+		return fmt.Errorf("it needs levels, and the table %s needs a date", r.From)
+	}
+	for _, join := range r.Join {
+		lookup, err := refer("join", join.Name, d.Tables)
+		if err != nil {
+			return err
+		}
+		// Any other join could count a row twice.
+		if lookup.Date != "" || !slices.Equal(slices.Sorted(slices.Values(lookup.Key)), slices.Sorted(slices.Values(join.Value))) {
+			return fmt.Errorf("join.%s must list the whole key (%s) of a table without a date", join.Name, strings.Join(lookup.Key, ", "))
+		}
+	}
+	if r.Sink != "" {
+		if sink, err := refer("sink", r.Sink, d.Sources); err != nil || sink.Kind() != MySQL {
+			return cmp.Or(err, errors.New("sink must name a MySQL or MariaDB source"))
+		}
+	}
+	return checkEach("levels", r.Levels, func(l Level) error {
+		if len(r.Metrics)+len(l.Metrics) == 0 {
+			return errors.New("it has no metrics")
+		}
+		return checkEach("metrics", slices.Concat(r.Metrics, l.Metrics), func(sql string) error {
+			if strings.TrimSpace(sql) == "" {
+				return errors.New("it needs an aggregate, such as sum(spend)")
+			}
+			return nil
+		})
+	})
+}

@@ -1,0 +1,76 @@
+package testserver
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // the driver for tests' own statements
+)
+
+// PostgresServer is PostgreSQL's program.
+var PostgresServer = Program{Name: "postgres", Packages: []string{"postgresql"}}
+
+// Postgres is a server of PostgreSQL.
+type Postgres struct {
+	*Process
+	databases atomic.Int64
+}
+
+// NewPostgres starts a server that ends with the test. Later settings win over the usual ones.
+func NewPostgres(t testing.TB, settings ...string) *Postgres {
+	t.Helper()
+	path := PostgresServer.Need(t)
+	p, err := newProcess()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.Close() })
+	// PostgreSQL will not run as root, and root's cache is closed to others. A
+	// user namespace gives it another id without taking the files away.
+	command := func(program string, args ...string) *exec.Cmd {
+		if os.Geteuid() == 0 {
+			program, args = "unshare", append([]string{"--user", "--map-user=65534", "--map-group=65534", program}, args...)
+		}
+		return exec.CommandContext(context.Background(), program, args...)
+	}
+	data := filepath.Join(p.Dir, "data")
+	if output, err := command(filepath.Join(filepath.Dir(path), "initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+		t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	server := &Postgres{Process: p}
+	p.command = func() *exec.Cmd {
+		return command(path, append([]string{"-D", data, "-h", "127.0.0.1", "-p", fmt.Sprint(p.Port), "-k", "", "-F",
+			"--wal_level=logical", "--max_replication_slots=50"}, settings...)...)
+	}
+	p.ready = func(ctx context.Context) error { return server.exec(ctx, "SELECT 1") }
+	if err := p.Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return server
+}
+
+func (p *Postgres) url(database string) string {
+	return fmt.Sprintf("postgres://postgres@127.0.0.1:%d/%s", p.Port, database)
+}
+
+func (p *Postgres) exec(ctx context.Context, statement string) error {
+	db, err := sql.Open("pgx", p.url("postgres"))
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	_, err = db.ExecContext(ctx, statement)
+	return err
+}
+
+// NewDatabase makes an empty database, and returns its URL.
+func (p *Postgres) NewDatabase(ctx context.Context) (string, error) {
+	name := fmt.Sprint("ads", p.databases.Add(1))
+	return p.url(name), p.exec(ctx, "CREATE DATABASE "+name)
+}

@@ -1,0 +1,194 @@
+// Package rollup keeps summary tables equal to what their source rows give, by
+// recomputing the dates that changed. A date's levels are replaced together.
+//
+// It imports the warehouse and internal, and no other job.
+package rollup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+	"healthctl/internal/engine"
+	"healthctl/internal/progress"
+	"healthctl/internal/suggest"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Rollups is the job. It must be closed.
+type Rollups struct {
+	Warehouse *warehouse.Warehouse
+	config.Declarations
+	// Only, if set, names the one rollup to work on.
+	Only string
+	// Adopt takes over a sink that is another warehouse's, or ahead of this one.
+	Adopt    bool
+	Progress *progress.Display
+
+	starting sync.Mutex
+	engine   *engine.Engine
+	scratch  *warehouse.Scratch
+	sinks    map[string]*sink
+}
+
+// Check reports what is wrong with the rollups' names.
+func Check(d config.Declarations, only string) error {
+	if _, known := d.Rollups.Get(only); only != "" && !known {
+		return fmt.Errorf("there is no rollup %q; %s", only, suggest.Hint(only, d.Rollups.Names()))
+	}
+	taken := strings.Fields(strings.ToLower(strings.Join(append(tables.Names(tables.All()), d.Tables.Names()...), " ") + " " + ledgerTable))
+	for _, r := range d.Rollups {
+		for _, level := range r.Value.Levels.Names() {
+			name := strings.ToLower(levelName(r.Name, level))
+			if slices.Contains(taken, name) {
+				return fmt.Errorf("rollups.%s: the level %s would be the table %s, and that name is taken", r.Name, level, name)
+			}
+			taken = append(taken, name)
+		}
+	}
+	return nil
+}
+
+func levelName(rollup, level string) string { return rollup + "_" + level }
+
+// definition is one rollup of the settings.
+type definition struct {
+	name string
+	config.Rollup
+}
+
+// job names a rollup's cursors, its state and its lock.
+func (d definition) job() string { return "rollup " + d.name }
+
+// inputs names the tables that it reads, its own first.
+func (d definition) inputs() []string { return append([]string{d.From}, d.Join.Names()...) }
+
+func (r *Rollups) chosen() []definition {
+	var chosen []definition
+	for _, e := range r.Rollups {
+		if r.Only == "" || r.Only == e.Name {
+			chosen = append(chosen, definition{e.Name, e.Value})
+		}
+	}
+	return chosen
+}
+
+// Inputs names the tables that the chosen rollups read: those with dates, and the lookups.
+func (r *Rollups) Inputs() (dated, lookups []string) {
+	for _, d := range r.chosen() {
+		dated, lookups = append(dated, d.From), append(lookups, d.Join.Names()...)
+	}
+	slices.Sort(dated)
+	slices.Sort(lookups)
+	return slices.Compact(dated), slices.Compact(lookups)
+}
+
+// wide returns an engine that gives one query every core, since one date is all there is to do.
+func (r *Rollups) wide() (*engine.Engine, error) {
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	if r.engine != nil {
+		return r.engine, nil
+	}
+	scratch, err := r.Warehouse.Scratch()
+	if err != nil {
+		return nil, err
+	}
+	spill, err := scratch.Path("")
+	if err == nil {
+		r.engine, err = engine.Open(engine.Options{Memory: r.Warehouse.Memory() * 3 / 10, SpillDir: spill, Threads: r.Warehouse.Workers()})
+	}
+	if err != nil {
+		return nil, errors.Join(err, scratch.Close())
+	}
+	r.scratch = scratch
+	return r.engine, nil
+}
+
+// Close releases what the job holds.
+func (r *Rollups) Close() (err error) {
+	for _, s := range r.sinks {
+		err = errors.Join(err, s.db.Close())
+	}
+	if r.engine != nil {
+		err = errors.Join(err, r.engine.Close(), r.scratch.Close())
+	}
+	return err
+}
+
+// Summary is the result of a run.
+type Summary struct {
+	// Dates lists those that were recomputed, or would be.
+	Dates []calendar.Day `json:"dates"`
+	// Waiting lists the rollups whose tables are not loaded yet, or are being copied.
+	Waiting []string `json:"waiting,omitempty"`
+}
+
+func (s *Summary) add(dates []calendar.Day) {
+	s.Dates = append([]calendar.Day{}, slices.Compact(slices.Sorted(slices.Values(append(s.Dates, dates...))))...)
+}
+
+// Run recomputes every dirty date, and writes the sinks. A rollup that fails does not stop the others.
+func (r *Rollups) Run(ctx context.Context) (Summary, error) {
+	summary := Summary{Dates: []calendar.Day{}}
+	var failures []error
+	for _, d := range r.chosen() {
+		failures = append(failures, r.drain(ctx, d, request{}, &summary))
+	}
+	return summary, errors.Join(failures...)
+}
+
+// RunAlone is Run, but fails with warehouse.ErrBusy beside another such call.
+func (r *Rollups) RunAlone(ctx context.Context) (Summary, error) {
+	unlock, err := r.Warehouse.TryLock("rollup")
+	if err != nil {
+		return Summary{}, err
+	}
+	defer unlock()
+	return r.Run(ctx)
+}
+
+// drain works until the dates that were waiting at first are done.
+func (r *Rollups) drain(ctx context.Context, d definition, req request, summary *Summary) error {
+	var bar *progress.Bar
+	defer func() { bar.Finish() }()
+	var done []calendar.Day
+	// A date that keeps changing must not keep the run from ending.
+	req.ready = func(day calendar.Day) bool { return !slices.Contains(done, day) }
+	for first := true; ; first = false {
+		result, err := r.round(ctx, d, req)
+		if summary.add(result.dates); result.waiting {
+			summary.Waiting = append(summary.Waiting, d.name)
+		}
+		if err == nil {
+			err = r.deliver(ctx, d)
+		}
+		if err != nil {
+			return fmt.Errorf("rollup %s: %w", d.name, err)
+		}
+		if result.left == 0 || len(result.dates) == 0 {
+			return nil
+		}
+		if first {
+			bar = r.Progress.Start("rollup "+d.name, int64(len(result.dates)+result.left))
+		}
+		bar.Add(int64(len(result.dates)))
+		done, req.dates = append(done, result.dates...), nil
+	}
+}
+
+// Pending returns what Run would recompute.
+func (r *Rollups) Pending(ctx context.Context) (Summary, error) {
+	summary := Summary{Dates: []calendar.Day{}}
+	statuses, err := r.Status(ctx)
+	for _, s := range statuses {
+		summary.add(s.Dirty)
+	}
+	return summary, err
+}

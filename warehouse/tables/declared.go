@@ -1,0 +1,180 @@
+package tables
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+)
+
+// The columns that a declared table has besides its own.
+const (
+	// Bucket stands in for the first column of the key, as text that sorts as it does.
+	Bucket = "__bucket"
+	// Filed is the day under which a row is filed.
+	Filed = "__day"
+	// Order tells which of a file's rows came later.
+	Order = "__order"
+)
+
+// Undated is the day under which rows without a date are filed.
+const Undated calendar.Day = -1
+
+// Declared is a table that is not built in: one from the settings, or a level
+// of a rollup. The warehouse keeps it, so that it can be read without the settings.
+type Declared struct {
+	Name    string             `json:"name"`
+	Columns []warehouse.Column `json:"columns"`
+	// Key is empty for a level, whose dates are replaced whole.
+	Key  []string `json:"key,omitempty"`
+	Date string   `json:"date,omitempty"`
+	// By counts the columns after the date that tell a level's rows apart.
+	By int `json:"by,omitempty"`
+	// User names the column of users' ids, if there is one.
+	User string `json:"user,omitempty"`
+	// Zone is the one in which an instant has its date.
+	Zone string `json:"zone,omitempty"`
+	// Guessed lists the columns whose types follow from their values.
+	Guessed []string `json:"guessed,omitempty"`
+	// Untyped lists those of them that have had no value yet.
+	Untyped []string `json:"untyped,omitempty"`
+	// Dropped lists former columns, whose values older files still hold.
+	Dropped []string `json:"dropped,omitempty"`
+	// Copying says that its rows are not yet those of any one moment of its source.
+	Copying bool `json:"copying,omitempty"`
+}
+
+// Index returns the position of a column, whatever the letter case of its name, or -1.
+func (d *Declared) Index(name string) int {
+	return slices.IndexFunc(d.Columns, func(c warehouse.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Spelled returns the names as the columns themselves spell them.
+func (d *Declared) Spelled(names ...string) []string {
+	names = slices.Clone(names)
+	for n, name := range names {
+		if i := d.Index(name); i >= 0 {
+			names[n] = d.Columns[i].Name
+		}
+	}
+	return names
+}
+
+// Moves reports whether a row can change its date and keep its key.
+func (d *Declared) Moves() bool {
+	return d.Date != "" && !slices.ContainsFunc(d.Key, func(name string) bool { return strings.EqualFold(name, d.Date) })
+}
+
+// Table returns how the warehouse stores it: its own columns first, in order.
+func (d *Declared) Table() *warehouse.Table {
+	t := &warehouse.Table{Name: d.Name, Meaning: "a declared table", Evolves: true, Columns: slices.Clone(d.Columns)}
+	for i := range t.Columns {
+		t.Columns[i].Meaning = "as loaded"
+	}
+	if len(d.Key) == 0 {
+		t.Meaning, t.Time = "a level of a rollup", d.Date
+		for i := range t.Columns {
+			t.Columns[i].Meaning = "as declared"
+		}
+		return t
+	}
+	t.Owner, t.Key = Bucket, append(d.Spelled(d.Key...), Bucket)
+	t.Columns = append(t.Columns, filled(text(Bucket, "")))
+	if d.Date != "" {
+		t.Time, t.Key = Filed, append(t.Key, Filed)
+		t.Columns = append(t.Columns, filled(date(Filed, "")), filled(whole(Order, "")))
+	}
+	return t
+}
+
+const declaredPrefix = "table/"
+
+// Save stores the table with a commit.
+func (d *Declared) Save(tx *warehouse.Tx) { tx.SetState(declaredPrefix+d.Name, *d) }
+
+// ReadDeclared returns the stored table of that name; it has no columns if there is none.
+func ReadDeclared(ctx context.Context, w *warehouse.Warehouse, name string) (*Declared, error) {
+	d := &Declared{Name: name}
+	return d, w.State(ctx, declaredPrefix+name, d)
+}
+
+// AllDeclared returns every stored table that has columns.
+func AllDeclared(ctx context.Context, w *warehouse.Warehouse) ([]*Declared, error) {
+	var all []*Declared
+	err := w.States(ctx, declaredPrefix, func(value []byte) error {
+		d := &Declared{}
+		err := json.Unmarshal(value, d)
+		if len(d.Columns) > 0 {
+			all = append(all, d)
+		}
+		return err
+	})
+	return all, err
+}
+
+func emptiedState(table string) string { return "emptied/" + table }
+
+// Emptied returns the dates that lost all their rows to a TRUNCATE or a dropped
+// partition, and keep their summaries. They change only under the table's lock.
+func Emptied(ctx context.Context, w *warehouse.Warehouse, table string) ([]calendar.Day, error) {
+	var days []calendar.Day
+	err := w.State(ctx, emptiedState(table), &days)
+	return days, err
+}
+
+// SetEmptied stores those dates with a commit.
+func SetEmptied(tx *warehouse.Tx, table string, days []calendar.Day) {
+	tx.SetState(emptiedState(table), slices.Compact(slices.Sorted(slices.Values(days))))
+}
+
+var sqlType = regexp.MustCompile(`^([a-z][a-z0-9 ]*?) *(?:\((\d+)(?:, *(\d+))?\)|\(.*\))?( unsigned)?( zerofill)?( with(?:out)? time zone)?$`)
+
+var typesByName = func() map[string]warehouse.Type {
+	byName := map[string]warehouse.Type{}
+	for is, names := range map[warehouse.Type]string{
+		warehouse.Int:       "tinyint,smallint,mediumint,int,integer,bigint,int2,int4,int8,year,hugeint,utinyint,usmallint,uinteger,ubigint",
+		warehouse.Float:     "float,double,double precision,real,float4,float8",
+		warehouse.Bool:      "bool,boolean",
+		warehouse.Date:      "date",
+		warehouse.Timestamp: "datetime,timestamp",
+		warehouse.Instant:   "timestamptz",
+		warehouse.Text:      "text,varchar,char,string,character,character varying,json,uuid",
+	} {
+		for name := range strings.SplitSeq(names, ",") {
+			byName[name] = is
+		}
+	}
+	return byName
+}()
+
+// ParseType returns the type for an SQL type's name. One that it does not know is text, and known is false.
+func ParseType(name string) (t warehouse.Type, known bool) {
+	parts := sqlType.FindStringSubmatch(strings.ToLower(strings.TrimSpace(name)))
+	if parts == nil {
+		return warehouse.Text, false
+	}
+	digits, _ := strconv.Atoi(parts[2])
+	scale, _ := strconv.Atoi(parts[3])
+	switch base := parts[1]; {
+	case (base == "decimal" || base == "numeric") && digits == 0:
+		return warehouse.Decimal(warehouse.MostDigits, 12), true
+	case base == "decimal" || base == "numeric":
+		// One that is wider than the widest keeps twenty digits before its point.
+		if digits > warehouse.MostDigits {
+			scale = min(scale, warehouse.ValueDigits)
+		}
+		return warehouse.Decimal(max(digits, scale), scale), true
+	case base == "bigint" && parts[4] != "" || base == "bit":
+		return warehouse.Decimal(20, 0), true
+	case base == "timestamp" && parts[6] == " with time zone":
+		return warehouse.Instant, true
+	case typesByName[base] != "":
+		return typesByName[base], true
+	}
+	return warehouse.Text, false
+}
