@@ -32,7 +32,9 @@ type bench struct {
 	dir, binary       string
 	users, runs, seed int
 	prepared          map[string]bool
+	channels          int
 	mongo             *testserver.Mongo
+	ads               *ads
 	servers           []io.Closer
 }
 

@@ -41,6 +41,8 @@ var rows = []row{
 	{"W6", "revise after 1% upload late / a full run", target{1. / 5, true}, (*bench).reviseLate},
 	{"W8", "compute on 52 weeks / on 1, a tenth of the users", target{1.3, true}, (*bench).computeOnHistory},
 	{"Q2", "queries after 10,000 small commits / compacted, a tenth of the users", target{2, true}, (*bench).queryAfterSmallCommits},
+	{"R1", "one changed row to fresh levels / a GROUP BY for each in MySQL", target{ratio: 20}, (*bench).refreshLevels},
+	{"R2", "a whole day's update, binlog to warehouse / go-mysql decoding it", target{2, true}, (*bench).applyBinlog},
 	{"I1-csv", "ingest CSV / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("csv") }},
 	{"I1-parquet", "ingest Parquet / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("parquet") }},
 }
@@ -55,6 +57,7 @@ func main() {
 func run() (err error) {
 	b := &bench{prepared: map[string]bool{}}
 	flag.IntVar(&b.users, "users", 300_000, "users in a week")
+	flag.IntVar(&b.channels, "channels", 6_000_000, "rows in a day of the followed table")
 	flag.IntVar(&b.runs, "runs", 3, "runs of which each figure is the median")
 	flag.IntVar(&b.seed, "seed", 1, "seed of the generated people")
 	flag.StringVar(&b.binary, "healthctl", "bin/healthctl", "the binary to time")

@@ -216,7 +216,11 @@ func (f *follower) take(event *replication.BinlogEvent) error {
 	if kind == replication.HEARTBEAT_EVENT || kind == replication.HEARTBEAT_LOG_EVENT_V2 {
 		return nil
 	}
-	f.at.Byte = max(f.at.Byte, event.Header.LogPos)
+	// A file's preamble is sent again wherever reading begins, and go-mysql makes up a position for MariaDB's.
+	const fileStart = 4
+	if kind != replication.MARIADB_START_ENCRYPTION_EVENT && (kind != replication.FORMAT_DESCRIPTION_EVENT || f.at.Byte <= fileStart) {
+		f.at.Byte = max(f.at.Byte, event.Header.LogPos)
+	}
 	if err := f.handle(event); err != nil {
 		return err
 	}

@@ -103,6 +103,11 @@ func Load(path string, given Settings) (Config, error) {
 }
 
 func (c *Config) setZone(name string) (err error) {
+	if t, err := time.Parse("-07:00", name); err == nil && strings.HasSuffix(name, ":00") {
+		// IANA has a zone for each whole hour, with the sign turned round.
+		_, seconds := t.Zone()
+		name = fmt.Sprintf("Etc/GMT%+d", -seconds/3600)
+	}
 	if name != "" {
 		c.Zone, err = calendar.LoadZone(name)
 	}

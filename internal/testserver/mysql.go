@@ -38,7 +38,7 @@ func StartMySQL(ctx context.Context, program Program, settings ...string) (*MySQ
 		return nil, err
 	}
 	m := &MySQL{Process: p}
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(p.Dir, "data"), "--innodb-flush-log-at-trx-commit=2"}
+	common := []string{"--no-defaults", "--datadir=" + filepath.Join(p.Dir, "data"), "--tmpdir=" + p.Dir, "--innodb-flush-log-at-trx-commit=2"}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"healthctl/fixtures"
+	"healthctl/internal/testserver"
+)
+
+// ads is the worked example's tables in MySQL, with one day of rows, and a warehouse that has copied them.
+type ads struct {
+	server *testserver.MySQL
+	db     *sql.DB
+	// data is the warehouse. The settings in tables lack the rollup of those in rollups.
+	data, tables, rollups string
+}
+
+const adsTables = `SET sql_log_bin = 0, cte_max_recursion_depth = 1000000;
+CREATE TABLE channels (channel_id INT PRIMARY KEY, vendor_id INT, group_id INT);
+CREATE TABLE channel_daily (stat_date DATE, channel_id INT, media_id INT, channel_type VARCHAR(16), impressions INT, clicks INT, new_users INT,
+	active_users INT, retained_1d INT, retained_7d INT, retained_30d INT, spend DECIMAL(12,2), revenue DECIMAL(12,2), PRIMARY KEY (stat_date, channel_id));
+INSERT INTO channels WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 999), t(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t WHERE n < %[1]d DIV 1000)
+	SELECT id, 1 + crc32(id) MOD 20, 1 + crc32(-id) MOD 200 FROM (SELECT 1 + t.n * 1000 + s.n id FROM t, s) i WHERE id <= %[1]d ORDER BY id;
+INSERT INTO channel_daily SELECT '2026-12-01', channel_id, 1 + h MOD 50, elt(1 + h MOD 31 MOD 5, 'store', 'feed', 'search', 'preinstall', 'organic'),
+	h MOD 20011, h MOD 401, h MOD 61, h MOD 499, h MOD 23, h MOD 13, h MOD 7, h MOD 30011 / 100, h MOD 50021 / 100
+	FROM (SELECT channel_id, crc32(channel_id + %[2]d) h FROM channels) c;
+ANALYZE TABLE channels, channel_daily;
+SET sql_log_bin = 1`
+
+func (b *bench) followed() (*ads, error) {
+	if b.ads != nil {
+		return b.ads, nil
+	}
+	server, err := testserver.StartMySQL(b.ctx, testserver.MySQLServer, "--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=4G", "--innodb-doublewrite=OFF")
+	if err != nil {
+		return nil, err
+	}
+	b.servers = append(b.servers, server)
+	url, err := server.NewDatabase(b.ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := &ads{server: server, data: b.path("warehouse-ads"), tables: b.path("tables.yaml"), rollups: b.path("rollups.yaml")}
+	if a.db, err = testserver.OpenMySQL(url); err != nil {
+		return nil, err
+	}
+	settings := "rollup: {quiet: 0s}\nsources: {ads: {url: " + url + "}}\n" + strings.ReplaceAll(fixtures.AdsExample, "    key:", "    source: ads\n    key:") + "    sink: ads\n"
+	tables, _, _ := strings.Cut(settings, "\nrollups:")
+	_, err = a.db.ExecContext(b.ctx, fmt.Sprintf(adsTables, b.channels, b.seed))
+	if err := errors.Join(err, os.RemoveAll(a.data), os.WriteFile(a.rollups, []byte(settings), 0o600), os.WriteFile(a.tables, []byte(tables), 0o600)); err != nil {
+		return nil, err
+	}
+	_, t, err := b.exec(b.dir, "", b.binary, "--data", a.data, "--config", a.rollups, "sync", "--once")
+	fmt.Fprintf(os.Stderr, "the first copy and rollup took %.1f s and %d MiB\n", t.seconds, t.peak>>20)
+	b.ads = a
+	return a, err
+}
+
+// checksum adds up the rows of a level, so that two ways to it can be compared.
+func (b *bench) checksum(a *ads, by, from string) (sum string, err error) {
+	err = a.db.QueryRowContext(b.ctx, fmt.Sprintf("SELECT sum(crc32(concat_ws('/', %s, new_users, spend))) FROM %s", by, from)).Scan(&sum)
+	return sum, err
+}
+
+// groupInMySQL is the baseline, which joins the lookup only for the levels that need it.
+func (b *bench) groupInMySQL(a *ads) (t timing, err error) {
+	const join, spend = "LEFT JOIN channels USING (channel_id)", "sum(spend) spend"
+	for _, level := range []struct{ name, by, join, metrics string }{
+		{"vendor", "vendor_id", join, spend}, {"group", "group_id", join, spend}, {"type", "channel_type", "", spend},
+		{"media", "media_id", "", spend + ", sum(revenue) / nullif(sum(new_users), 0) ltv"},
+		{"total", "stat_date", "", "sum(if(channel_type <> 'organic', spend, NULL)) spend"},
+	} {
+		began := time.Now()
+		want, err := b.checksum(a, level.by, fmt.Sprintf(`(SELECT %s, sum(new_users) new_users, sum(retained_7d) / nullif(sum(new_users), 0) retention_7d, %s
+			FROM channel_daily %s WHERE stat_date = '2026-12-01' GROUP BY 1) g`, level.by, level.metrics, level.join))
+		t.seconds += time.Since(began).Seconds()
+		if got, sinkErr := b.checksum(a, level.by, "ads_"+level.name); err != nil || sinkErr != nil || got != want {
+			return t, cmp.Or(err, sinkErr, fmt.Errorf("ads_%s differs from MySQL's own", level.name))
+		}
+	}
+	return t, nil
+}
+
+// refreshLevels times a running sync, from one row's commit until the sink shows it.
+func (b *bench) refreshLevels() (ours, theirs timing, err error) {
+	a, err := b.followed()
+	if err != nil {
+		return ours, theirs, err
+	}
+	sync := exec.CommandContext(b.ctx, b.binary, "--data", a.data, "--config", a.rollups, "sync")
+	sync.Stderr = os.Stderr
+	if err := sync.Start(); err != nil {
+		return ours, theirs, err
+	}
+	peak := watchMemory(sync.Process.Pid)
+	defer func() { ours.peak, _, _ = peak(), sync.Process.Kill(), sync.Wait() }()
+	time.Sleep(2 * time.Second) // starting up is no part of it
+	channel := 1
+	return b.median(func() (timing, error) {
+		channel = (channel+b.channels*3/7)%b.channels + 1
+		before, err := b.checksum(a, "stat_date", "ads_total")
+		if err == nil {
+			_, err = a.db.ExecContext(b.ctx, "UPDATE channel_daily SET new_users = new_users + 1 WHERE stat_date = '2026-12-01' AND channel_id = ?", channel)
+		}
+		began := time.Now()
+		for now := before; now == before && err == nil; time.Sleep(5 * time.Millisecond) {
+			if now, err = b.checksum(a, "stat_date", "ads_total"); time.Since(began) > time.Minute {
+				err = errors.New("the sink has not changed within a minute")
+			}
+		}
+		return timing{seconds: time.Since(began).Seconds()}, err
+	}, func() (timing, error) { return b.groupInMySQL(a) })
+}
+
+// applyBinlog times one transaction that changes every row of the day.
+func (b *bench) applyBinlog() (ours, theirs timing, err error) {
+	a, err := b.followed()
+	if err != nil {
+		return ours, theirs, err
+	}
+	var from mysql.Position
+	var ignored string
+	if err := a.db.QueryRowContext(b.ctx, "SHOW BINARY LOG STATUS").Scan(&from.Name, &from.Pos, &ignored, &ignored, &ignored); err != nil {
+		return ours, theirs, err
+	}
+	if _, err := a.db.ExecContext(b.ctx, "UPDATE channel_daily SET retained_7d = retained_7d + 1"); err != nil {
+		return ours, theirs, err
+	}
+	const total = "SELECT sum(retained_7d) FROM channel_daily"
+	var want string
+	if err := a.db.QueryRowContext(b.ctx, total).Scan(&want); err != nil {
+		return ours, theirs, err
+	}
+	return b.median(func() (timing, error) {
+		data, err := b.clone(a.data)
+		if err != nil {
+			return timing{}, err
+		}
+		_, t, err := b.exec(b.dir, "", b.binary, "--data", data, "--config", a.tables, "sync", "--once")
+		if got, _, queryErr := b.healthctl(data, "sql", "--format", "csv", total); err != nil || queryErr != nil || !strings.HasSuffix(got, "\n"+want+"\n") {
+			return t, cmp.Or(err, queryErr, fmt.Errorf("the mirror has %q, and MySQL %s", got, want))
+		}
+		return t, nil
+	}, func() (timing, error) { return b.decode(a, from) })
+}
+
+// decode is the baseline: go-mysql as it comes, dropping each row.
+func (b *bench) decode(a *ads, from mysql.Position) (timing, error) {
+	began := time.Now()
+	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
+		ServerID: 1, Host: "127.0.0.1", Port: uint16(a.server.Port), User: "root", Logger: slog.New(slog.DiscardHandler),
+	})
+	defer syncer.Close()
+	events, err := syncer.StartSync(from)
+	for images := 0; err == nil && images < 2*b.channels; {
+		var event *replication.BinlogEvent
+		if event, err = events.GetEvent(b.ctx); err == nil {
+			if rows, ok := event.Event.(*replication.RowsEvent); ok {
+				images += len(rows.Rows)
+			}
+		}
+	}
+	return timing{seconds: time.Since(began).Seconds()}, err
+}
