@@ -92,35 +92,53 @@ func (b *bench) groupInMySQL(a *ads) (t timing, err error) {
 	return t, nil
 }
 
+// following runs work beside a sync, and returns that one's peak of memory.
+func (b *bench) following(a *ads, work func() error) (uint64, error) {
+	sync := exec.CommandContext(b.ctx, b.binary, "--data", a.data, "--config", a.rollups, "sync")
+	sync.Stderr = os.Stderr
+	if err := sync.Start(); err != nil {
+		return 0, err
+	}
+	defer func() { _, _ = sync.Process.Kill(), sync.Wait() }()
+	peak := watchMemory(sync.Process.Pid)
+	err := work()
+	return peak(), err
+}
+
+// awaitSink waits until the sink's total is another than before.
+func (b *bench) awaitSink(a *ads, before string) (t timing, err error) {
+	began := time.Now()
+	for now := before; now == before && err == nil; time.Sleep(5 * time.Millisecond) {
+		if now, err = b.checksum(a, "stat_date", "ads_total"); time.Since(began) > 5*time.Minute {
+			err = errors.New("the sink has not changed within five minutes")
+		}
+	}
+	return timing{seconds: time.Since(began).Seconds()}, err
+}
+
 // refreshLevels times a running sync, from one row's commit until the sink shows it.
 func (b *bench) refreshLevels() (ours, theirs timing, err error) {
 	a, err := b.followed()
 	if err != nil {
 		return ours, theirs, err
 	}
-	sync := exec.CommandContext(b.ctx, b.binary, "--data", a.data, "--config", a.rollups, "sync")
-	sync.Stderr = os.Stderr
-	if err := sync.Start(); err != nil {
-		return ours, theirs, err
-	}
-	peak := watchMemory(sync.Process.Pid)
-	defer func() { ours.peak, _, _ = peak(), sync.Process.Kill(), sync.Wait() }()
-	time.Sleep(2 * time.Second) // starting up is no part of it
 	channel := 1
-	return b.median(func() (timing, error) {
-		channel = (channel+b.channels*3/7)%b.channels + 1
-		before, err := b.checksum(a, "stat_date", "ads_total")
-		if err == nil {
-			_, err = a.db.ExecContext(b.ctx, "UPDATE channel_daily SET new_users = new_users + 1 WHERE stat_date = '2026-12-01' AND channel_id = ?", channel)
-		}
-		began := time.Now()
-		for now := before; now == before && err == nil; time.Sleep(5 * time.Millisecond) {
-			if now, err = b.checksum(a, "stat_date", "ads_total"); time.Since(began) > time.Minute {
-				err = errors.New("the sink has not changed within a minute")
+	peak, err := b.following(a, func() (err error) {
+		time.Sleep(2 * time.Second) // starting up is no part of it
+		ours, theirs, err = b.median(func() (timing, error) {
+			channel = (channel+b.channels*3/7)%b.channels + 1
+			before, err := b.checksum(a, "stat_date", "ads_total")
+			if err != nil {
+				return timing{}, err
 			}
-		}
-		return timing{seconds: time.Since(began).Seconds()}, err
-	}, func() (timing, error) { return b.groupInMySQL(a) })
+			if _, err := a.db.ExecContext(b.ctx, "UPDATE channel_daily SET new_users = new_users + 1 WHERE stat_date = '2026-12-01' AND channel_id = ?", channel); err != nil {
+				return timing{}, err
+			}
+			return b.awaitSink(a, before)
+		}, func() (timing, error) { return b.groupInMySQL(a) })
+		return err
+	})
+	return timing{ours.seconds, peak}, theirs, err
 }
 
 // applyBinlog times one transaction that changes every row of the day.
@@ -134,15 +152,15 @@ func (b *bench) applyBinlog() (ours, theirs timing, err error) {
 	if err := a.db.QueryRowContext(b.ctx, "SHOW BINARY LOG STATUS").Scan(&from.Name, &from.Pos, &ignored, &ignored, &ignored); err != nil {
 		return ours, theirs, err
 	}
-	if _, err := a.db.ExecContext(b.ctx, "UPDATE channel_daily SET retained_7d = retained_7d + 1"); err != nil {
+	if _, err := a.db.ExecContext(b.ctx, "UPDATE channel_daily SET new_users = new_users + 1"); err != nil {
 		return ours, theirs, err
 	}
-	const total = "SELECT sum(retained_7d) FROM channel_daily"
+	const total = "SELECT sum(new_users) FROM channel_daily"
 	var want string
 	if err := a.db.QueryRowContext(b.ctx, total).Scan(&want); err != nil {
 		return ours, theirs, err
 	}
-	return b.median(func() (timing, error) {
+	if ours, theirs, err = b.median(func() (timing, error) {
 		data, err := b.clone(a.data)
 		if err != nil {
 			return timing{}, err
@@ -152,7 +170,21 @@ func (b *bench) applyBinlog() (ours, theirs timing, err error) {
 			return t, cmp.Or(err, queryErr, fmt.Errorf("the mirror has %q, and MySQL %s", got, want))
 		}
 		return t, nil
-	}, func() (timing, error) { return b.decode(a, from) })
+	}, func() (timing, error) { return b.decode(a, from) }); err != nil {
+		return ours, theirs, err
+	}
+	// The peak also covers a sync that compacts and rolls up the day at once.
+	before, err := b.checksum(a, "stat_date", "ads_total")
+	if err != nil {
+		return ours, theirs, err
+	}
+	peak, err := b.following(a, func() error {
+		t, err := b.awaitSink(a, before)
+		fmt.Fprintf(os.Stderr, "the whole day's update reached the sink in %.1f s\n", t.seconds)
+		time.Sleep(10 * time.Second)
+		return err
+	})
+	return timing{ours.seconds, max(ours.peak, peak)}, theirs, err
 }
 
 // decode is the baseline: go-mysql as it comes, dropping each row.

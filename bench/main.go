@@ -89,7 +89,7 @@ func run() (err error) {
 		table = append(table, r.report(ours, theirs))
 		fmt.Fprintln(os.Stderr, strings.Join(table[len(table)-1], "  "))
 	}
-	fmt.Printf("%s users, median of %d\n", layout.Number(int64(b.users)), b.runs)
+	fmt.Printf("%s users, %s channels, median of %d\n", layout.Number(int64(b.users)), layout.Number(int64(b.channels)), b.runs)
 	return (&layout.Columns{Right: []bool{2: true, 3: true, 4: true, 6: true}}).Print(os.Stdout, table...)
 }
 

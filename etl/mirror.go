@@ -231,7 +231,8 @@ func (m *mirror) bucketOf(c *cell) string {
 	if is := m.slots[m.bucketed].is; is != warehouse.Int && is != warehouse.Text && !m.slots[m.bucketed].exact {
 		return ""
 	} else if c.kind != wholeCell || c.scale > 0 {
-		text, err := c.String(), error(nil)
+		var err error
+		text := c.String()
 		if is != warehouse.Text {
 			text, _ = m.l.plain(c, true, 0)
 			text, _, _ = strings.Cut(text, ".")

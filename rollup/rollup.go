@@ -102,7 +102,7 @@ func (r *Rollups) wide() (*engine.Engine, error) {
 	}
 	spill, err := scratch.Path("")
 	if err == nil {
-		r.engine, err = engine.Open(engine.Options{Memory: r.Warehouse.Memory() * 3 / 10, SpillDir: spill, Threads: r.Warehouse.Workers()})
+		r.engine, err = engine.Open(engine.Options{Memory: r.Warehouse.Memory() * 45 / 100, SpillDir: spill, Threads: r.Warehouse.Workers()})
 	}
 	if err != nil {
 		return nil, errors.Join(err, scratch.Close())

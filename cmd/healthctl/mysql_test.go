@@ -13,7 +13,9 @@ import (
 
 func TestMariaDB(t *testing.T) {
 	t.Parallel()
-	basicCases(t, followMySQL(t, testserver.NewMySQL(t, testserver.MariaDBServer)))
+	server := testserver.NewMySQL(t, testserver.MariaDBServer)
+	t.Run("basics", func(t *testing.T) { basicCases(t, followMySQL(t, server)) })
+	t.Run("values", func(t *testing.T) { mysqlValues(followMySQL(t, server)) })
 }
 
 func TestMySQL(t *testing.T) {
@@ -27,6 +29,8 @@ func TestMySQL(t *testing.T) {
 		{"compressed", compressedTransaction}, {"xa", xaTransactions}, {"swapped columns", swappedColumns}, {"purged", purgedLog},
 		{"timestamps", localDates}, {"settings", wrongSettings}, {"verify", verifyAndRepair}, {"into", intoBuiltInTable},
 		{"large transaction", interruptedTransaction}, {"changed meanwhile", changedWhileRecomputed}, {"random", randomChangesAndKills},
+		{"values", mysqlValues}, {"swapped table", swappedTable}, {"partition", droppedPartition}, {"widened", widenedColumn},
+		{"images", incompleteImages}, {"definition", changedDefinition}, {"adopt", anotherWarehousesSink}, {"grants", missingGrants},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := followMySQL(t, server)
@@ -35,6 +39,7 @@ func TestMySQL(t *testing.T) {
 		})
 	}
 	t.Run("lagging replica", func(t *testing.T) { laggingReplica(followMySQL(t, server), server) })
+	t.Run("restart", func(t *testing.T) { restartedServer(followMySQL(t, server), server) })
 }
 
 func compressedTransaction(f *followed) {
@@ -198,7 +203,9 @@ func randomChangesAndKills(f *followed) {
 		})
 	}
 	changes, kills := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(1, 2))
-	repeat(func() { f.exec("BEGIN; %s %s %s COMMIT", randomChange(changes), randomChange(changes), randomChange(changes)) })
+	repeat(func() {
+		f.exec("BEGIN; %s %s %s COMMIT", randomChange(changes), randomChange(changes), randomChange(changes))
+	})
 	repeat(func() { f.expect(agreeing, "5") })
 	repeat(func() {
 		if n := f.remote(agreeing); n != "5" {

@@ -19,6 +19,7 @@ func TestPostgres(t *testing.T) {
 		return f
 	}
 	t.Run("basics", func(t *testing.T) { basicCases(t, follow(t)) })
+	t.Run("values", func(t *testing.T) { valuesSurvive(follow(t), "", append(postgresSamples, commonSamples...)) })
 	t.Run("unchanged large text", func(t *testing.T) {
 		f := follow(t)
 		f.exec("ALTER TABLE stats ADD note text; UPDATE stats SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 4000) n)")
