@@ -23,7 +23,7 @@ type slot struct {
 func slotFor(is warehouse.Type, spelled bool) slot {
 	s := slot{is: is, stored: is}
 	switch s.digits, s.scale, s.exact = is.Digits(); {
-	case is == "" || s.exact && is != warehouse.Int && (spelled || s.scale > warehouse.ValueDigits):
+	case is == "" || s.exact && (spelled || s.scale > warehouse.ValueDigits):
 		s.stored = warehouse.Text
 	case s.exact && is != warehouse.Int:
 		s.stored = warehouse.Decimal(min(s.digits, warehouse.ValueDigits), s.scale)
@@ -45,7 +45,8 @@ func (m *mirror) convert(i int, c *cell, line int64) (warehouse.Value, error) {
 		}
 	}
 	name := m.Columns[i].Name
-	if s.exact && s.is != warehouse.Int && s.stored != warehouse.Text && m.fitsDigits(s, c, line) {
+	// What a Value cannot hold is stored as its digits: a long decimal, or the one whole number that stands for Null.
+	if s.exact && s.stored != warehouse.Text && (s.is != warehouse.Int || c.String() == fmt.Sprint(int64(warehouse.Null))) && m.fitsDigits(s, c, line) {
 		m.spelled[name] = true
 		return 0, cmp.Or(m.reopen(), errRetyped)
 	}
@@ -60,7 +61,7 @@ func (m *mirror) convert(i int, c *cell, line int64) (warehouse.Value, error) {
 func (m *mirror) fit(i int, c *cell, line int64) (warehouse.Value, bool) {
 	switch s := &m.slots[i]; {
 	case s.exact && s.stored == warehouse.Text:
-		text, _ := m.l.plain(c, false, line)
+		text, _ := m.l.plain(c, s.is == warehouse.Int && !s.guessed, line)
 		return m.writer.Text(i, text), m.fitsDigits(s, c, line)
 	case s.exact:
 		return m.scaled(s, c, line)
@@ -122,8 +123,12 @@ func digitsOf(text string) (whole, fraction string) {
 }
 
 func (m *mirror) fitsDigits(s *slot, c *cell, line int64) bool {
-	text, ok := m.l.plain(c, false, line)
+	text, ok := m.l.plain(c, s.is == warehouse.Int && !s.guessed, line)
 	whole, fraction := digitsOf(text)
+	if s.is == warehouse.Int {
+		_, err := strconv.ParseInt(strings.Split(text, ".")[0], 10, 64)
+		ok = ok && err == nil
+	}
 	return ok && len(whole) <= s.digits-s.scale && len(fraction) <= s.scale
 }
 

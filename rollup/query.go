@@ -81,12 +81,20 @@ func (v *view) rowsOf(dates []calendar.Day) string {
 	if span := warehouse.SpanOf(warehouse.Days{First: slices.Min(dates), Last: slices.Max(dates)}); len(dates) > 4 {
 		parts = []string{fmt.Sprintf("SELECT * FROM (%s) WHERE %s IN (%s)", v.tx.Rows(v.inputs[0], warehouse.Region{}.During(span)), tables.Filed, engine.List(dates, engine.Date))}
 	}
-	from := fmt.Sprintf("(%s) AS %s", strings.Join(parts, " UNION ALL "), engine.Name(v.From))
+	from := fmt.Sprintf("(%s) AS %s", untyping(v.declared[0], strings.Join(parts, " UNION ALL ")), engine.Name(v.From))
 	for i, join := range v.Join {
 		from += fmt.Sprintf(" LEFT JOIN (SELECT %s FROM (%s)) AS %s USING (%s)", warehouse.Names(v.declared[i+1].Columns),
-			v.tx.Rows(v.inputs[i+1], warehouse.Region{}), engine.Name(join.Name), engine.List(join.Value, engine.Name))
+			untyping(v.declared[i+1], v.tx.Rows(v.inputs[i+1], warehouse.Region{})), engine.Name(join.Name), engine.List(join.Value, engine.Name))
 	}
 	return from
+}
+
+// untyping lets any expression use a column that has had no value yet, such as a retention whose day has not come.
+func untyping(d *tables.Declared, rows string) string {
+	if len(d.Untyped) == 0 {
+		return rows
+	}
+	return fmt.Sprintf("SELECT * REPLACE (%s) FROM (%s)", engine.List(d.Untyped, func(name string) string { return "NULL AS " + engine.Name(name) }), rows)
 }
 
 // query returns the SQL of a scan. Every level is computed from the source rows, so any aggregate will do.

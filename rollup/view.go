@@ -110,10 +110,11 @@ func (v *view) signature() string {
 
 func (v *view) columns() string {
 	var all [][]warehouse.Column
+	var untyped [][]string
 	for _, d := range v.declared {
-		all = append(all, d.Columns)
+		all, untyped = append(all, d.Columns), append(untyped, d.Untyped)
 	}
-	return digest(all)
+	return digest(all, untyped)
 }
 
 // changedLookups returns the positions, among the inputs, of the lookups that have changed.

@@ -22,11 +22,11 @@ var mysqlSamples = []sample{
 	{"BIT(10)", "b'1000000001'", "513"}, {"YEAR", "2026", "2026"}, {"FLOAT", "1.5", "1.5"}, {"ENUM('a','b''c')", "'b''c'", "'b''c'"}, {"SET('x','y','z')", "'x,z'", "'x,z'"},
 	{"VARCHAR(9) CHARSET latin1", "'é€'", "'é€'"}, {"VARCHAR(9) CHARSET gbk", "'步数'", "'步数'"}, {"CHAR(5)", "'ab'", "'ab'"},
 	{"DATETIME(6)", "'2026-12-01 23:59:59.000001'", "'2026-12-01 23:59:59.000001'"}, {"TIME", "'-100:00:01'", "'-100:00:01'"},
-	{"DATE", "'0000-00-00'", "NULL"}, {"BINARY(3)", "x'ff'", `'\xFF\x00\x00'::BLOB`}, {"BLOB", "x'00fe'", `'\x00\xFE'::BLOB`},
+	{"DATE", "'0000-00-00'", "NULL"}, {"BINARY(3)", "x'ff'", "'ff0000'"}, {"BLOB", "x'00fe'", "'00fe'"},
 }
 
 var postgresSamples = []sample{
-	{"BOOLEAN", "true", "true"}, {"BYTEA", `'\x00fe'`, `'\x00\xFE'::BLOB`}, {"INT[]", "'{1,2}'", "'{1,2}'"}, {"JSONB", `'{"a":1}'`, `'{"a": 1}'`},
+	{"BOOLEAN", "true", "true"}, {"BYTEA", `'\x00fe'`, `'\x00fe'`}, {"INT[]", "'{1,2}'", "'{1,2}'"}, {"JSONB", `'{"a":1}'`, `'{"a": 1}'`},
 	{"TIMESTAMPTZ", "'2026-12-01 00:30:00+08'", "'2026-11-30 16:30:00+00'"}, {"TIMESTAMP", "'2026-12-01 00:30:00.5'", "'2026-12-01 00:30:00.5'"},
 }
 
@@ -118,6 +118,8 @@ func missingGrants(f *followed) {
 func restartedServer(f *followed, server *testserver.MySQL) {
 	f.sync()
 	defer f.start()()
+	f.exec("UPDATE stats SET users = 30 WHERE channel = 1")
+	f.eventually(f.disagreement)
 	f.exec("SHUTDOWN")
 	f.eventually(func() string {
 		if f.db.PingContext(f.t.Context()) == nil {
