@@ -16,6 +16,7 @@ func TestMariaDB(t *testing.T) {
 	server := testserver.NewMySQL(t, testserver.MariaDBServer)
 	t.Run("basics", func(t *testing.T) { basicCases(t, followMySQL(t, server)) })
 	t.Run("values", func(t *testing.T) { mysqlValues(followMySQL(t, server)) })
+	t.Run("interrupted copy", func(t *testing.T) { interruptedCopy(followMySQL(t, server)) })
 }
 
 func TestMySQL(t *testing.T) {
@@ -207,6 +208,7 @@ func randomChangesAndKills(f *followed) {
 		f.exec("BEGIN; %s %s %s COMMIT", randomChange(changes), randomChange(changes), randomChange(changes))
 	})
 	repeat(func() { f.expect(agreeing, "5") })
+	repeat(func() { f.exits(exitDone, "rollup", "--from", "2026-11-02", "--to", "2026-11-03") })
 	repeat(func() {
 		if n := f.remote(agreeing); n != "5" {
 			f.t.Errorf("the sink has %s dates whose levels agree", n)

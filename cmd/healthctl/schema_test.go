@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -131,4 +132,25 @@ func restartedServer(f *followed, server *testserver.MySQL) {
 	must(f.t, server.Start(f.t.Context()))
 	f.exec("UPDATE stats SET users = 31 WHERE channel = 1")
 	f.eventually(f.disagreement)
+}
+
+func interruptedCopy(f *followed) {
+	const rows = 3_000_000
+	f.exec("SET sql_log_bin = 0; CREATE TABLE big (id INT PRIMARY KEY, n INT); INSERT INTO big SELECT seq, 1 FROM seq_1_to_%d; SET sql_log_bin = 1", rows)
+	f.declare(sourceAt(f.url) + "tables: {big: {source: ads, key: [id]}}")
+	kill := f.start()
+	f.eventually(func() string {
+		if out, err := f.command("sql", "--format", "csv", "SELECT n FROM big LIMIT 1").Output(); err != nil || string(out) != "n\n1\n" {
+			return "no row has been copied"
+		}
+		return ""
+	})
+	kill()
+	f.exec("UPDATE big SET n = 5 WHERE id IN (1, %d); DELETE FROM big WHERE id IN (2, %d)", rows, rows-1)
+	out, _ := f.exits(exitDone, "sync", "--once", "--json")
+	var result syncResult
+	if must(f.t, json.Unmarshal([]byte(out), &result)); result.Sources[0].Copied > rows/2 {
+		f.t.Errorf("the copy began again: %s", out)
+	}
+	f.expect("SELECT count(*), sum(n) FROM big", fmt.Sprintf("%d,%d", rows-2, rows+6))
 }
