@@ -124,7 +124,7 @@ func (s *Server) Check(ctx context.Context) error {
 func (s *Server) checkGrants(ctx context.Context, v map[string]string, account string) (faults []error) {
 	for _, table := range s.tables {
 		if _, err := s.query(ctx, "SELECT 1 FROM "+mysqldb.Name(table)+" LIMIT 0"); hasCode(err, commandDenied) {
-			faults = append(faults, fmt.Errorf("%s cannot be read; run: GRANT SELECT ON %s.%s TO %s;", table, mysqldb.Name(s.config.DBName), mysqldb.Name(table), account)) //nolint:staticcheck // it ends in SQL
+			faults = append(faults, fmt.Errorf("%s cannot be read; run: GRANT SELECT ON %s.%s TO %s;", table, mysqldb.Name(s.config.DBName), mysqldb.Name(table), account))
 		} else if err != nil {
 			faults = append(faults, err)
 		}
@@ -137,7 +137,7 @@ func (s *Server) checkGrants(ctx context.Context, v map[string]string, account s
 		err = s.probe(ctx, v, end)
 	}
 	if hasCode(err, needsRight) || isDenied(err) {
-		err = fmt.Errorf("the binlog cannot be read; run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s;", account) //nolint:staticcheck // it ends in SQL
+		err = fmt.Errorf("the binlog cannot be read; run: GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO %s;", account)
 	}
 	return append(faults, err)
 }
