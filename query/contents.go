@@ -3,10 +3,13 @@ package query
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
 )
 
 // Content is how much a table holds.
@@ -38,29 +41,31 @@ func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, 
 		for _, f := range files {
 			c.Bytes += f.Bytes
 		}
-		if days := warehouse.DaysOf(warehouse.TimeOf(files)); t.Time != "" {
-			c.First, c.Last = new(max(days.First, 0)), &days.Last
-		}
 		const quicklyCounted = 2_000_000
-		if c.Rough && c.Rows <= quicklyCounted {
-			if c.Rows, err = count(ctx, w, s.Rows(t, warehouse.Region{})); err != nil {
+		if c.Rows <= quicklyCounted {
+			if err := c.count(ctx, w, t, s.Rows(t, warehouse.Region{})); err != nil {
 				return nil, err
 			}
-			c.Rough = false
+		} else if dated := slices.DeleteFunc(slices.Clone(files), hasUndated); t.Time != "" && len(dated) > 0 {
+			c.First, c.Last = new(warehouse.DaysOf(warehouse.TimeOf(dated)).First), new(warehouse.DaysOf(warehouse.TimeOf(files)).Last)
 		}
 		contents = append(contents, c)
 	}
 	return contents, nil
 }
 
-func count(ctx context.Context, w *warehouse.Warehouse, query string) (int64, error) {
+func hasUndated(f warehouse.File) bool { return warehouse.DaysOf(f.Time).First <= tables.Undated }
+
+// count takes the figures from the rows themselves, since the files' bounds also cover deleted ones.
+func (c *Content) count(ctx context.Context, w *warehouse.Warehouse, t *warehouse.Table, rows string) error {
 	e, err := w.Engine()
 	if err != nil {
-		return 0, err
+		return err
 	}
-	counts, err := engine.Column[int64](ctx, e, "SELECT count(*) FROM ("+query+")")
-	if err != nil {
-		return 0, err
+	day := "NULL"
+	if t.Time != "" {
+		day = fmt.Sprintf("nullif(CAST(%s AS DATE) - DATE '1970-01-01', %d)", engine.Name(t.Time), tables.Undated)
 	}
-	return counts[0], nil
+	c.Rough = false
+	return e.Each(ctx, fmt.Sprintf("SELECT count(*), min(%[1]s), max(%[1]s) FROM (%[2]s)", day, rows), []any{&c.Rows, &c.First, &c.Last}, func() error { return nil })
 }
