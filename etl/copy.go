@@ -156,11 +156,7 @@ func (f *follower) Altered(remote string) error {
 		return err
 	}
 	idle := f.batch == nil
-	a, err := f.open()
-	if err != nil {
-		return err
-	}
-	m, err := a.mirror(remote)
+	a, m, err := f.openMirror(remote)
 	if err != nil {
 		return err
 	}
@@ -234,11 +230,7 @@ func (f *follower) copy(ctx context.Context, t config.Entry[config.Table]) error
 }
 
 func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, c *copyState) (more bool, err error) {
-	a, err := f.open()
-	if err != nil {
-		return false, err
-	}
-	m, err := a.mirror(schema.Table)
+	a, m, err := f.openMirror(schema.Table)
 	if err != nil {
 		return false, err
 	}
@@ -271,11 +263,7 @@ func (f *follower) finishCopy(ctx context.Context, t config.Entry[config.Table],
 	if err != nil {
 		return err
 	}
-	a, err := f.open()
-	if err != nil {
-		return err
-	}
-	m, err := a.mirror(remoteName(t))
+	a, m, err := f.openMirror(remoteName(t))
 	if err != nil {
 		return err
 	}
@@ -296,11 +284,7 @@ func (f *follower) settleCopies(at change.Offset) error {
 		if state == nil || state.Copy != nil || state.Unsettled == nil || at < state.Unsettled.Until {
 			continue
 		}
-		a, err := f.open()
-		if err != nil {
-			return err
-		}
-		m, err := a.mirror(remoteName(t))
+		_, m, err := f.openMirror(remoteName(t))
 		if err != nil {
 			return err
 		}

@@ -165,6 +165,16 @@ func (f *follower) open() (*applier, error) {
 	return f.batch, nil
 }
 
+// openMirror returns the open load, and its mirror of a table of the source.
+func (f *follower) openMirror(remote string) (*applier, *mirror, error) {
+	a, err := f.open()
+	if err != nil {
+		return nil, nil, err
+	}
+	m, err := a.mirror(remote)
+	return a, m, err
+}
+
 // begin starts a load of a source's tables.
 func (s *Sources) begin(ctx context.Context, name string) (*applier, error) {
 	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone)}

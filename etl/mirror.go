@@ -38,7 +38,7 @@ type mirror struct {
 	// writer is nil until a row comes, and again when the columns have changed.
 	writer *warehouse.Writer
 	slots  []slot
-	// spelled marks the decimals that have outgrown a Value, and are stored as text.
+	// spelled marks the exact columns with a number that a Value cannot hold, which are stored as text.
 	spelled map[string]bool
 	// The positions of some columns; -1 where there is none.
 	date, user, bucketed int

@@ -75,7 +75,7 @@ func (d definition) scans() []*scan {
 func (v *view) rowsOf(dates []calendar.Day) string {
 	var parts []string
 	for _, day := range dates {
-		parts = append(parts, "("+v.tx.Rows(v.inputs[0], warehouse.Region{}.During(warehouse.SpanOf(warehouse.Days{First: day, Last: day})))+")")
+		parts = append(parts, "("+v.tx.Rows(v.inputs[0], v.onDay(day))+")")
 	}
 	// Many small dates are read quicker as one stretch.
 	if span := warehouse.SpanOf(warehouse.Days{First: slices.Min(dates), Last: slices.Max(dates)}); len(dates) > 4 {

@@ -139,7 +139,7 @@ func (r *Rollups) Run(ctx context.Context) (Summary, error) {
 	summary := Summary{Dates: []calendar.Day{}}
 	var failures []error
 	for _, d := range r.chosen() {
-		failures = append(failures, r.drain(ctx, d, request{}, &summary))
+		failures = append(failures, r.drain(ctx, d, &summary))
 	}
 	return summary, errors.Join(failures...)
 }
@@ -155,12 +155,12 @@ func (r *Rollups) RunAlone(ctx context.Context) (Summary, error) {
 }
 
 // drain works until the dates that were waiting at first are done.
-func (r *Rollups) drain(ctx context.Context, d definition, req request, summary *Summary) error {
+func (r *Rollups) drain(ctx context.Context, d definition, summary *Summary) error {
 	var bar *progress.Bar
 	defer func() { bar.Finish() }()
 	var done []calendar.Day
 	// A date that keeps changing must not keep the run from ending.
-	req.ready = func(day calendar.Day) bool { return !slices.Contains(done, day) }
+	req := request{ready: func(day calendar.Day) bool { return !slices.Contains(done, day) }}
 	for first := true; ; first = false {
 		result, err := r.round(ctx, d, req)
 		if summary.add(result.dates); result.waiting {
@@ -179,7 +179,7 @@ func (r *Rollups) drain(ctx context.Context, d definition, req request, summary 
 			bar = r.Progress.Start("rollup "+d.name, int64(len(result.dates)+result.left))
 		}
 		bar.Add(int64(len(result.dates)))
-		done, req.dates = append(done, result.dates...), nil
+		done = append(done, result.dates...)
 	}
 }
 
