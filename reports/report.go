@@ -31,6 +31,19 @@ type Report struct {
 	Bests      *Bests                    `json:"bests,omitempty"`
 	Population Population                `json:"population"`
 	Overview   map[rules.Category]string `json:"overview,omitempty"`
+	// Outlines has each day's main sleep from Monday, for the page.
+	Outlines []*Outline `json:"-" bson:"outlines"`
+}
+
+// Outline is when a main sleep was, and its stages, packed into the digits of one number.
+type Outline int64
+
+// Clock returns the bedtime in minutes from midnight, and the minutes from then until waking.
+func (o Outline) Clock() (bedtime, length int) { return int(o / 1e13), int(o / 1e9 % 1e4) }
+
+// Stages returns the minutes of each stage.
+func (o Outline) Stages() (deep, light, rem int) {
+	return int(o / 1e6 % 1e3), int(o / 1e3 % 1e3), int(o % 1e3)
 }
 
 // Standing is a user's place among all who measured a section.

@@ -17,6 +17,8 @@ type Weekly struct {
 	Warehouse *warehouse.Warehouse
 	// Store may be nil for a run that does not publish.
 	Store store.Store
+	// Engine is the URL of the Spark Connect server that computes the stages; empty for this process.
+	Engine string
 	// Zone decides when a week is finished.
 	Zone *time.Location
 	// Retention is how many days of rows a table keeps, by its name.

@@ -68,7 +68,7 @@ func action(wanted operands, command func(*cli.Context, *app) error) cli.ActionF
 }
 
 func newApp(c *cli.Context) (*app, error) {
-	given := config.Settings{Data: c.String("data"), Store: c.String("store"), Timezone: c.String("timezone"), Memory: c.String("memory")}
+	given := config.Settings{Data: c.String("data"), Store: c.String("store"), Engine: c.String("engine"), Timezone: c.String("timezone"), Memory: c.String("memory")}
 	given.Weekly.Rules = c.String("rules")
 	path := c.String("config")
 	if _, err := os.Stat(path); path != "" && err != nil && c.Command.Name == "init" {

@@ -36,6 +36,7 @@ func globalFlags() []cli.Flag {
 		setting("config", "read settings from `FILE` (default: healthctl.yaml)"),
 		setting("data", "keep the warehouse in `DIR` (default: healthctl-data)"),
 		setting("store", "publish to the MongoDB at `URL` (default: embedded)"),
+		setting("engine", "compute the weekly stages on the Spark Connect server at `URL` (default: duckdb, in this process)"),
 		setting("timezone", "IANA `ZONE` of the week's end, and of users without one; it is remembered (default: UTC)"),
 		setting("memory", "use at most `SIZE` of memory, such as 4GiB"),
 		setting("now", "start the clock at an RFC 3339 `TIME`, for replays and tests"),

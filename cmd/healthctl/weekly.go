@@ -38,7 +38,7 @@ func weeklyCommand() *cli.Command {
 }
 
 func (a *app) weekly(w *warehouse.Warehouse) *reports.Weekly {
-	return &reports.Weekly{Warehouse: w, Zone: a.zone(), Retention: a.Retention, Progress: a.progress}
+	return &reports.Weekly{Warehouse: w, Engine: a.Engine, Zone: a.zone(), Retention: a.Retention, Progress: a.progress}
 }
 
 func runWeekly(c *cli.Context, a *app) (err error) {

@@ -40,6 +40,7 @@ func Template(data string) string {
 type Settings struct {
 	Data     string `yaml:"data"`
 	Store    string `yaml:"store"`
+	Engine   string `yaml:"engine"`
 	Timezone string `yaml:"timezone"`
 	Memory   string `yaml:"memory"`
 	Weekly   struct {
@@ -59,6 +60,8 @@ type Settings struct {
 type Config struct {
 	Data  string
 	Store string
+	// Engine is the URL of a Spark Connect server; empty for the engine in this process.
+	Engine string
 	// Zone is nil if none was given.
 	Zone *time.Location
 	// Memory is the budget of a job, and QueryMemory that of an analyst's query, in bytes.
@@ -98,8 +101,17 @@ func Load(path string, given Settings) (Config, error) {
 		Rules: cmp.Or(given.Weekly.Rules, beside(file.Weekly.Rules)),
 	}
 	err = errors.Join(store.Check(c.Store), c.setZone(cmp.Or(given.Timezone, file.Timezone)),
-		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file))
+		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file), c.setEngine(cmp.Or(given.Engine, file.Engine)))
 	return c, err
+}
+
+func (c *Config) setEngine(address string) error {
+	if strings.HasPrefix(address, "sc://") {
+		c.Engine = address
+	} else if address != "" && address != "duckdb" {
+		return errors.New("an engine is \"duckdb\" or the URL of a Spark Connect server, such as sc://127.0.0.1:15002")
+	}
+	return nil
 }
 
 func (c *Config) setZone(name string) (err error) {

@@ -79,9 +79,9 @@ func (e *Engine) Define(ctx context.Context, statements string) error {
 	return nil
 }
 
-// Each runs a query, scans every row into dest, and then calls visit.
-func (e *Engine) Each(ctx context.Context, query string, dest []any, visit func() error) error {
-	rows, err := e.db.QueryContext(ctx, query)
+// Each runs a query with its parameters, scans every row into dest, and then calls visit.
+func (e *Engine) Each(ctx context.Context, query string, dest []any, visit func() error, args ...any) error {
+	rows, err := e.db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return explain(ctx, err)
 	}
@@ -98,13 +98,13 @@ func (e *Engine) Each(ctx context.Context, query string, dest []any, visit func(
 }
 
 // Column returns the result of a query with one column.
-func Column[T any](ctx context.Context, e *Engine, query string) ([]T, error) {
+func Column[T any](ctx context.Context, e *Engine, query string, args ...any) ([]T, error) {
 	var values []T
 	var value T
 	err := e.Each(ctx, query, []any{&value}, func() error {
 		values = append(values, value)
 		return nil
-	})
+	}, args...)
 	return values, err
 }
 

@@ -15,7 +15,12 @@ WITH night AS (
          (middle + hours(3)) % hours(24) < hours(12) AS at_night,
          -- The minutes that lie between bedtime and waking on just one of the two days.
          in_minutes(wake - bed + wake_before - bed_before
-                    - 2 * greatest(0, least(wake, wake_before) - greatest(bed, bed_before))) AS mismatch
+                    - 2 * greatest(0, least(wake, wake_before) - greatest(bed, bed_before))) AS mismatch,
+         -- The night as the report's page draws it. Its digits are minutes: four each of the
+         -- bedtime's clock and of the time until waking, then three each of deep, light and REM sleep.
+         (quotient(bed % hours(24), minutes(1)) * 10000 + greatest(0, quotient(wake - bed, minutes(1)))) * 1000000000
+           + least(999, whole(coalesce(deep_min, 0))) * 1000000 + least(999, whole(coalesce(light_min, 0))) * 1000
+           + least(999, whole(coalesce(rem_min, 0))) AS outline
   FROM night LEFT JOIN yesterday USING (ssoid, day)
 ), summed AS (
   SELECT ssoid, weekStart, count(*) AS sleep_nights,
@@ -32,6 +37,11 @@ WITH night AS (
            max(asleep) FILTER (WHERE weekday = 2), max(asleep) FILTER (WHERE weekday = 3),
            max(asleep) FILTER (WHERE weekday = 4), max(asleep) FILTER (WHERE weekday = 5),
            max(asleep) FILTER (WHERE weekday = 6)) AS sleep_daily,
+         CASE WHEN count(outline) > 0 THEN week_list(
+           max(outline) FILTER (WHERE weekday = 0), max(outline) FILTER (WHERE weekday = 1),
+           max(outline) FILTER (WHERE weekday = 2), max(outline) FILTER (WHERE weekday = 3),
+           max(outline) FILTER (WHERE weekday = 4), max(outline) FILTER (WHERE weekday = 5),
+           max(outline) FILTER (WHERE weekday = 6)) END AS outlines,
          count(*) FILTER (WHERE at_night) AS _nights,
          steady(sum(bed_sin) FILTER (WHERE at_night)) AS _bed_sin, steady(sum(bed_cos) FILTER (WHERE at_night)) AS _bed_cos,
          steady(sum(wake_sin) FILTER (WHERE at_night)) AS _wake_sin, steady(sum(wake_cos) FILTER (WHERE at_night)) AS _wake_cos

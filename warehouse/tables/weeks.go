@@ -81,6 +81,8 @@ var UserWeek = &warehouse.Table{
 	},
 		best("daySteps", "most steps on a day"), best("weekSteps", "most steps in a week"),
 		best("workoutMin", "longest workout, minutes"), best("runDistanceM", "longest run, metres"),
+		// Only the report's page reads these.
+		[]column{list("outlines", "")},
 		// The goal is frozen even in a week without steps; the rest feeds the population's clock times.
 		[]column{whole("_goal", ""), whole("_nights", ""), number("_bed_sin", ""), number("_bed_cos", ""), number("_wake_sin", ""), number("_wake_cos", "")},
 	),
