@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
 	"healthctl/rules"
@@ -20,34 +22,66 @@ type Reader struct {
 	Rules rules.WeekRules
 }
 
-// population returns a week's population, whose document marks the week as published.
-func (r Reader) population(ctx context.Context, week calendar.Week) (Population, error) {
+var errNotPublished = errors.New("the week is not published")
+
+func errUnpublished(week calendar.Week) error {
+	return fmt.Errorf("%w for %s: %w; see `healthctl status`", ErrNoReport, week, errNotPublished)
+}
+
+func errNoData(key store.Key) error {
+	return fmt.Errorf("%w for %q in %s: the user has no data in that week", ErrNoReport, key.SSOID, key.Week)
+}
+
+// fetchPopulation returns the document that marks a week as published.
+func fetchPopulation(ctx context.Context, s store.Store, week calendar.Week) (bson.Raw, error) {
 	key := store.Key{Week: week}
-	found, err := r.Store.Fetch(ctx, store.FullWeeks, []store.Key{key})
+	found, err := s.Fetch(ctx, store.FullWeeks, []store.Key{key})
+	if err == nil && found[key] == nil {
+		err = errUnpublished(week)
+	}
+	return found[key], err
+}
+
+func (r Reader) population(ctx context.Context, week calendar.Week) (Population, error) {
+	body, err := fetchPopulation(ctx, r.Store, week)
 	if err != nil {
 		return Population{}, err
 	}
-	if found[key] == nil {
-		return Population{}, fmt.Errorf("%w for %s: the week is not published; see `healthctl status`", ErrNoReport, week)
-	}
-	return decodePopulation(found[key])
+	return decodePopulation(body)
 }
 
 // Report returns a user's report for a week.
 func (r Reader) Report(ctx context.Context, ssoid string, week calendar.Week) (*Report, error) {
+	found, err := r.Reports(ctx, week, []string{ssoid})
+	if err == nil && found[ssoid] == nil {
+		err = errNoData(store.Key{Week: week, SSOID: ssoid})
+	}
+	return found[ssoid], err
+}
+
+// Reports returns the reports of those of some users who have one for a week.
+func (r Reader) Reports(ctx context.Context, week calendar.Week, ssoids []string) (map[string]*Report, error) {
 	p, err := r.population(ctx, week)
 	if err != nil {
 		return nil, err
 	}
-	key := store.Key{Week: week, SSOID: ssoid}
-	found, err := r.Store.Fetch(ctx, store.UserWeeks, []store.Key{key})
-	if err != nil {
-		return nil, err
+	bodies, err := r.Store.Fetch(ctx, store.UserWeeks, Keys(week, ssoids))
+	found := make(map[string]*Report, len(bodies))
+	for key, body := range bodies {
+		if err == nil {
+			found[key.SSOID], err = assemble(body, p, r.Rules)
+		}
 	}
-	if found[key] == nil {
-		return nil, fmt.Errorf("%w for %q in %s: the user has no data in that week", ErrNoReport, ssoid, week)
+	return found, err
+}
+
+// Keys returns the keys of some users' documents for a week.
+func Keys(week calendar.Week, ssoids []string) []store.Key {
+	keys := make([]store.Key, len(ssoids))
+	for i, ssoid := range ssoids {
+		keys[i] = store.Key{Week: week, SSOID: ssoid}
 	}
-	return assemble(found[key], p, r.Rules)
+	return keys
 }
 
 // Latest returns a user's newest report.

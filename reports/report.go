@@ -210,6 +210,11 @@ func assemble(body bson.Raw, p Population, weekRules rules.WeekRules) (*Report, 
 	if err := decode(body, r); err != nil {
 		return nil, err
 	}
+	r.join(p, weekRules)
+	return r, nil
+}
+
+func (r *Report) join(p Population, weekRules rules.WeekRules) {
 	r.Population, r.Overview = p, map[rules.Category]string{}
 	if r.Steps != nil {
 		r.Steps.Standing = p.Steps.standing(&r.Steps.DailyMean)
@@ -225,5 +230,12 @@ func assemble(body bson.Raw, p Population, weekRules rules.WeekRules) (*Report, 
 			r.Overview[c] = weekRules[c][i].Code
 		}
 	}
-	return r, nil
+}
+
+// Summary returns a category's summary in a language; empty if no rule matches.
+func (r *Report) Summary(c rules.Category, weekRules rules.WeekRules, language string) string {
+	if i := weekRules.Match(c, r.Figure); i >= 0 {
+		return weekRules[c][i].Wording(language)
+	}
+	return ""
 }

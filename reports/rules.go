@@ -23,27 +23,39 @@ func LoadRules(ctx context.Context, location string) (rules.WeekRules, error) {
 	if location == "" {
 		return rules.BuiltIn(Metrics()), nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	source, name, err := openRules(ctx, location)
+	text, name, err := readRules(ctx, location)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the rules: %w", err)
+		return nil, err
 	}
-	defer source.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), rules.MostBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the rules in %s: %w", name, err)
-	}
-	weekRules, err := rules.Parse(string(text), Metrics())
+	weekRules, err := rules.Parse(text, Metrics())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return weekRules, nil
 }
 
+func readRules(ctx context.Context, location string) (text, name string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	source, name, err := openRules(ctx, location)
+	if err != nil {
+		return "", name, fmt.Errorf("cannot read the rules: %w", err)
+	}
+	defer source.Close()
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), rules.MostBytes+1))
+	if err != nil {
+		return "", name, fmt.Errorf("cannot read the rules in %s: %w", name, err)
+	}
+	return string(content), name, nil
+}
+
+func isURL(location string) bool {
+	return strings.HasPrefix(location, "http://") || strings.HasPrefix(location, "https://")
+}
+
 // openRules also returns a name for messages, without the secrets that a URL may hold.
 func openRules(ctx context.Context, location string) (io.ReadCloser, string, error) {
-	if !strings.HasPrefix(location, "http://") && !strings.HasPrefix(location, "https://") {
+	if !isURL(location) {
 		f, err := os.Open(location)
 		return f, location, err
 	}

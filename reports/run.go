@@ -84,6 +84,18 @@ func (w *Weekly) Run(ctx context.Context, o RunOptions) (summary Summary, err er
 		return summary, err
 	}
 	defer unlock()
+	if o.NoPublish || o.DryRun {
+		return w.run(ctx, o)
+	}
+	announced, began := *w, w.Warehouse.Now()
+	announced.Store = Announcing(w.Store)
+	if summary, err = announced.run(ctx, o); err != nil {
+		return summary, err
+	}
+	return summary, w.noteCoverage(ctx, began, o.Week, len(summary.Weeks) > 0)
+}
+
+func (w *Weekly) run(ctx context.Context, o RunOptions) (summary Summary, err error) {
 	r, err := w.begin(ctx, o)
 	if err != nil {
 		return summary, err

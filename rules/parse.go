@@ -50,10 +50,16 @@ func parse(text string, metrics Metrics) (WeekRules, error) {
 		return nil, errors.New("the rules are not UTF-8 text; save them as UTF-8")
 	}
 	p := &parser{text: text, metrics: metrics, rules: WeekRules{}}
-	if whole, err := hujson.Parse([]byte(text)); err == nil || strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return p.rules, cmp.Or(syntaxError(err), p.object(whole))
+	if !isJSON(text) {
+		return p.rules, p.properties()
 	}
-	return p.rules, p.properties()
+	whole, err := hujson.Parse([]byte(text))
+	return p.rules, cmp.Or(syntaxError(err), p.object(whole))
+}
+
+func isJSON(text string) bool {
+	_, err := hujson.Parse([]byte(text))
+	return err == nil || strings.HasPrefix(strings.TrimSpace(text), "{")
 }
 
 func syntaxError(err error) error {
@@ -94,10 +100,15 @@ func blank(text string) string {
 	return notNewline.ReplaceAllStringFunc(text, func(s string) string { return strings.Repeat(" ", len(s)) })
 }
 
+// propertyKeys returns where each key stands, and last where the text ends.
+func propertyKeys(text string) [][]int {
+	return append(propertyKey.FindAllStringSubmatchIndex(text, -1), []int{len(text)})
+}
+
 // properties reads the rule lines of a properties file, which may hold other settings too.
 func (p *parser) properties() error {
 	p.text = propertyNote.ReplaceAllStringFunc(p.text, blank)
-	keys := append(propertyKey.FindAllStringSubmatchIndex(p.text, -1), []int{len(p.text)})
+	keys := propertyKeys(p.text)
 	if stray := strings.TrimSpace(p.text[:keys[0][0]]); stray != "" {
 		return p.errorAt(strings.Index(p.text, stray), "expected a line such as %sstep=[…]", keyPrefix)
 	}

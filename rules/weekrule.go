@@ -4,7 +4,10 @@ package rules
 
 import (
 	_ "embed"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 )
 
 // Category is a part of a report that gets a summary.
@@ -58,6 +61,22 @@ type Rule struct {
 	Line int
 }
 
+// Wording returns the rule's text in a language such as zh, or else its code.
+func (r Rule) Wording(language string) string {
+	for _, locale := range slices.Sorted(maps.Keys(r.Text)) {
+		if Language(locale) == language {
+			return r.Text[locale]
+		}
+	}
+	return r.Code
+}
+
+// Language returns the language of a locale such as zh-CN.
+func Language(locale string) string {
+	language, _, _ := strings.Cut(strings.ReplaceAll(strings.ToLower(locale), "_", "-"), "-")
+	return language
+}
+
 // unbounded is the high that stands for "no limit" in rules written for 32-bit systems.
 const unbounded = math.MaxInt32
 
@@ -77,12 +96,14 @@ func (w WeekRules) Match(c Category, figures Figures) int {
 	return -1
 }
 
+// BuiltInText is the built-in rules, as a file.
+//
 //go:embed builtin.properties
-var builtIn string
+var BuiltInText string
 
 // BuiltIn returns the rules that hold until others are given.
 func BuiltIn(metrics Metrics) WeekRules {
-	w, err := parse(builtIn, metrics)
+	w, err := parse(BuiltInText, metrics)
 	if err != nil {
 		panic(err)
 	}

@@ -4,23 +4,19 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"healthctl/etl/change"
 	"healthctl/etl/messages"
+	"healthctl/internal/kafkaurl"
 )
 
 // Topic is a log of messages.
@@ -38,31 +34,13 @@ type Topic struct {
 // offsets gives, for each partition, the next message to read.
 type offsets map[int32]int64
 
-// Open prepares to read kafka://[user:password@]host:port[,host:port]/topic.
-// Its parameters are group, tls=true, and sasl=plain, scram-sha-256 or scram-sha-512.
+// Open prepares to read the topic at a URL.
 func Open(address string, decoder *messages.Decoder, fromStart bool, reader string) (*Topic, error) {
-	// A list of hosts is more than a URL may have.
-	head, tail, _ := strings.Cut(strings.TrimPrefix(address, "kafka://"), "/")
-	at := strings.LastIndex(head, "@") + 1
-	u, err := url.Parse("kafka://" + head[:at] + "brokers/" + tail)
-	if err != nil || len(u.Path) < 2 || head[at:] == "" {
-		return nil, errors.New("the URL must be like kafka://host:9092/topic")
+	a, err := kafkaurl.Parse(address)
+	if err != nil {
+		return nil, err
 	}
-	t := &Topic{name: u.Path[1:], group: cmp.Or(u.Query().Get("group"), "healthctl-"+reader), decoder: decoder, fromStart: fromStart,
-		options: []kgo.Opt{kgo.SeedBrokers(strings.Split(head[at:], ",")...), kgo.ClientID("healthctl"), kgo.RetryTimeout(10 * time.Second)}}
-	if u.Query().Get("tls") == "true" {
-		t.options = append(t.options, kgo.DialTLSConfig(&tls.Config{MinVersion: tls.VersionTLS12}))
-	}
-	password, _ := u.User.Password()
-	switch secret := (scram.Auth{User: u.User.Username(), Pass: password}); {
-	case u.User == nil:
-	case u.Query().Get("sasl") == "plain":
-		t.options = append(t.options, kgo.SASL(plain.Auth{User: secret.User, Pass: password}.AsMechanism()))
-	case u.Query().Get("sasl") == "scram-sha-256":
-		t.options = append(t.options, kgo.SASL(secret.AsSha256Mechanism()))
-	default:
-		t.options = append(t.options, kgo.SASL(secret.AsSha512Mechanism()))
-	}
+	t := &Topic{name: a.Topic, group: cmp.Or(a.Group, "healthctl-"+reader), decoder: decoder, fromStart: fromStart, options: a.Options}
 	t.admin, err = kadm.NewOptClient(t.options...)
 	return t, err
 }

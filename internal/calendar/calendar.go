@@ -127,6 +127,12 @@ func StartingAt(start time.Time) Clock {
 	return func() time.Time { return start.Add(time.Since(began)) }
 }
 
+// A day begins first in FirstZone, and last in LastZone.
+var (
+	FirstZone = time.FixedZone("", 14*3600)
+	LastZone  = time.FixedZone("", -12*3600)
+)
+
 // LoadZone returns the IANA zone of that name. Unlike time.LoadLocation, it
 // never stands for the machine's own zone.
 func LoadZone(name string) (*time.Location, error) {

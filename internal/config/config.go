@@ -54,6 +54,18 @@ type Settings struct {
 		Quiet   string `yaml:"quiet"`
 		MaxWait string `yaml:"max_wait"`
 	} `yaml:"rollup"`
+	Listen    string        `yaml:"listen"`
+	PublicURL string        `yaml:"public_url"`
+	LinkLife  string        `yaml:"link_life"`
+	Cache     CacheSettings `yaml:"cache"`
+	Push      struct {
+		At      string            `yaml:"at"`
+		Rate    int               `yaml:"rate"`
+		Content map[string]string `yaml:"content"`
+	} `yaml:"push"`
+	Schedule  map[string]string `yaml:"schedule"`
+	Providers Named[Provider]   `yaml:"providers"`
+	Delivery  DeliverySettings  `yaml:"delivery"`
 }
 
 // Config is the settings, checked and with their defaults.
@@ -73,6 +85,8 @@ type Config struct {
 	// MemoryGiven says that Memory is not the default.
 	MemoryGiven bool
 	Declarations
+	Service
+	Delivery Delivery
 }
 
 // Load reads the file at path, or DefaultFile if path is empty, and lays the given settings over it.
@@ -101,7 +115,8 @@ func Load(path string, given Settings) (Config, error) {
 		Rules: cmp.Or(given.Weekly.Rules, beside(file.Weekly.Rules)),
 	}
 	err = errors.Join(store.Check(c.Store), c.setZone(cmp.Or(given.Timezone, file.Timezone)),
-		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file), c.setEngine(cmp.Or(given.Engine, file.Engine)))
+		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file), c.setEngine(cmp.Or(given.Engine, file.Engine)),
+		c.setService(given, file), c.setDelivery(file.Providers, file.Delivery))
 	return c, err
 }
 

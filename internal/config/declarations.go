@@ -99,6 +99,8 @@ type Table struct {
 	// Into names a built-in table that its rows also feed, and Map gives, for a column of that, its own.
 	Into string            `yaml:"into"`
 	Map  map[string]string `yaml:"map"`
+	// Set gives a column of that table the same value in every row, such as an event's name.
+	Set map[string]string `yaml:"set"`
 }
 
 // Rollup is summaries of a table, by date.
@@ -193,8 +195,8 @@ func (d Declarations) checkTable(t Table) (err error) {
 	if len(t.Key) == 0 {
 		return errors.New("key must list the columns that identify a row")
 	}
-	if len(t.Map) > 0 && t.Into == "" {
-		return errors.New("map goes with into")
+	if len(t.Map)+len(t.Set) > 0 && t.Into == "" {
+		return errors.New("map and set go with into")
 	}
 	if t.Source != "" {
 		_, err = refer("source", t.Source, d.Sources)

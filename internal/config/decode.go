@@ -40,6 +40,7 @@ func prepare(n *yaml.Node, t reflect.Type, path string) error {
 	switch {
 	case n.Tag == "!!null" || n.Kind == yaml.AliasNode:
 		return nil
+	case t == reflect.TypeFor[CacheSettings]() && n.Kind == yaml.ScalarNode:
 	case t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
 		if n.Kind != yaml.MappingNode {
 			return fmt.Errorf("%d: %s must be lines of `key: value`", n.Line, strings.TrimSpace(name+" settings"))

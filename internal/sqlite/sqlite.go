@@ -5,6 +5,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -46,6 +47,10 @@ func Open(ctx context.Context, path string, journal Journal, migrations []string
 	if err != nil {
 		return nil, err
 	}
+	// Opening a connection costs more than most queries, so a busy server keeps its few.
+	const connections = 12
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
 	db := &DB{pool}
 	if err := db.migrate(ctx, migrations); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
@@ -122,17 +127,33 @@ func (tx *Tx) Exec(statement string, args ...any) error {
 
 // ExecEach runs a statement n times, with the arguments that args gives for each.
 func (tx *Tx) ExecEach(statement string, n int, args func(i int) Args) error {
+	_, err := tx.TryEach(statement, n, args)
+	return err
+}
+
+// TryEach is ExecEach, and returns the turns in which no row changed.
+func (tx *Tx) TryEach(statement string, n int, args func(i int) Args) (idle []int, err error) {
 	prepared, err := tx.conn.PrepareContext(tx.ctx, statement)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer prepared.Close()
 	for i := range n {
-		if _, err := prepared.ExecContext(tx.ctx, args(i)...); err != nil {
-			return err
+		result, err := prepared.ExecContext(tx.ctx, args(i)...)
+		if err != nil {
+			return nil, err
+		}
+		if changed, _ := result.RowsAffected(); changed == 0 {
+			idle = append(idle, i)
 		}
 	}
-	return nil
+	return idle, nil
+}
+
+// List returns texts as one parameter, for json_each.
+func List(texts []string) string {
+	list, _ := json.Marshal(append([]string{}, texts...))
+	return string(list)
 }
 
 // Get scans a query's first row into dest, which stays as it is when there is no row.

@@ -41,7 +41,7 @@ func (e *embedded) open(ctx context.Context, create bool) (*sqlite.DB, error) {
 	if !create && err != nil {
 		return nil, err
 	}
-	e.db, err = sqlite.Open(ctx, e.path, sqlite.WriteAhead, []string{embeddedSchema})
+	e.db, err = sqlite.Open(ctx, e.path, sqlite.WriteAhead, []string{embeddedSchema + recordsSchema + parcelsSchema})
 	return e.db, err
 }
 
@@ -121,6 +121,22 @@ func (e *embedded) Weeks(ctx context.Context, c Collection, ssoid string) ([]cal
 	})
 	return weeks, err
 }
+
+func (e *embedded) Histories(ctx context.Context, ssoids []string) (map[string][]calendar.Week, error) {
+	histories := map[string][]calendar.Week{}
+	return histories, e.read(ctx, func(tx *sqlite.Tx) error {
+		var ssoid string
+		var week calendar.Week
+		return tx.Each(weeksOf(UserWeeks)+`SELECT ssoid, week FROM userWeekStat
+			WHERE week IN (SELECT week FROM weeks) AND ssoid IN (SELECT value FROM json_each(?)) ORDER BY week`,
+			sqlite.Args{sqlite.List(ssoids)}, []any{&ssoid, &week}, func() error {
+				histories[ssoid] = append(histories[ssoid], week)
+				return nil
+			})
+	})
+}
+
+func (e *embedded) Parcels() Parcels { return e }
 
 func (e *embedded) Write(ctx context.Context, c Collection, changes Changes) error {
 	put := func(tx *sqlite.Tx, statement string, documents []Document) error {

@@ -1,11 +1,13 @@
-// Package store holds the published documents, in an embedded SQLite database
-// or in MongoDB. Both keep the same BSON, and pass the same tests.
+// Package store holds what processes on several machines share: the published
+// documents, small records, and the outbox's queue. It is an embedded SQLite
+// database or MongoDB. Both keep the same data, and pass the same tests.
 package store
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -46,6 +48,18 @@ type Changes struct {
 // Empty reports whether there is nothing to write.
 func (c Changes) Empty() bool { return len(c.Insert)+len(c.Replace)+len(c.Remove) == 0 }
 
+// Keys visits the key of every change.
+func (c Changes) Keys(visit func(Key) bool) {
+	for _, documents := range [][]Document{c.Insert, c.Replace} {
+		for _, d := range documents {
+			if !visit(d.Key) {
+				return
+			}
+		}
+	}
+	slices.Values(c.Remove)(visit)
+}
+
 // Ledger is a store's record of whose it is and how far it has been written.
 type Ledger struct {
 	// Owner is the id of the warehouse that publishes here; empty if none has.
@@ -63,8 +77,11 @@ type Store interface {
 	Scan(ctx context.Context, week calendar.Week, visit func(Document) error) error
 	// Weeks lists, in order, the weeks that have documents; those of one user, if ssoid is not empty.
 	Weeks(ctx context.Context, c Collection, ssoid string) ([]calendar.Week, error)
+	// Histories lists, in order, the weeks in which each of some users has a document.
+	Histories(ctx context.Context, ssoids []string) (map[string][]calendar.Week, error)
 	Write(ctx context.Context, c Collection, changes Changes) error
-	// Erase removes all that is stored of some users, and returns how many documents that was.
+	// Erase removes some users' documents, and returns how many those were. It
+	// also clears the traces of all that was deleted before it.
 	Erase(ctx context.Context, ssoids []string) (int64, error)
 
 	// Ledger reads the ledger. foreign says that there are documents that no ledger accounts for.
@@ -72,6 +89,9 @@ type Store interface {
 	// SaveLedger makes all earlier writes durable, and then replaces the ledger
 	// if its owner is still the given one.
 	SaveLedger(ctx context.Context, owner string, ledger Ledger) error
+
+	Records
+	Parcels() Parcels
 	Close() error
 }
 

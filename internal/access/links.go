@@ -1,0 +1,121 @@
+package access
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"strings"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+)
+
+// Key signs links and the console's sessions. The empty key accepts nothing.
+type Key string
+
+var keyLabel = store.Label{Group: "keys", Name: "signing"}
+
+// ReadKey returns a store's key, which is empty until something has been signed.
+func ReadKey(ctx context.Context, s store.Records) (Key, error) {
+	return store.Setting[Key](ctx, s, keyLabel)
+}
+
+// MakeKey returns a store's key, and makes it if there is none.
+func MakeKey(ctx context.Context, s store.Records) (Key, error) {
+	return store.EditSetting(ctx, s, keyLabel, func(k *Key) error {
+		if *k == "" {
+			*k = Key(rand.Text() + rand.Text())
+		}
+		return nil
+	})
+}
+
+// Links go into text messages, so they are kept far shorter than a JWT.
+const (
+	signatureBytes = 16
+	expiryBytes    = 4
+)
+
+var spelling = base64.RawURLEncoding.Strict()
+
+func (k Key) signature(purpose string, signed []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(k))
+	mac.Write([]byte(purpose + "\n"))
+	mac.Write(signed)
+	return mac.Sum(nil)[:signatureBytes]
+}
+
+func (k Key) seal(purpose, content string, expires time.Time) string {
+	signed := append(binary.BigEndian.AppendUint32(nil, uint32(expires.Unix())), content...)
+	return spelling.EncodeToString(append(k.signature(purpose, signed), signed...))
+}
+
+func (k Key) open(purpose, sealed string, now time.Time) (content string, ok bool) {
+	raw, err := spelling.DecodeString(sealed)
+	if k == "" || err != nil || len(raw) < signatureBytes+expiryBytes {
+		return "", false
+	}
+	signed := raw[signatureBytes:]
+	if !hmac.Equal(raw[:signatureBytes], k.signature(purpose, signed)) || now.Unix() >= int64(binary.BigEndian.Uint32(signed)) {
+		return "", false
+	}
+	return string(signed[expiryBytes:]), true
+}
+
+// Link opens one user's reports.
+type Link struct {
+	SSOID string
+	// Week is the one that it opens at; nil for the latest.
+	Week *calendar.Week
+	// Language is the user's, if they have one.
+	Language string
+}
+
+// Links signs links.
+type Links struct {
+	Key Key
+	// PublicURL is where users reach the server.
+	PublicURL string
+	Life      time.Duration
+}
+
+// URL returns a link that is good from now for its life.
+func (s Links) URL(l Link, now time.Time) string {
+	week := ""
+	if l.Week != nil {
+		week = l.Week.String()
+	}
+	if len(l.Language) > 3 || strings.Contains(l.Language, "/") {
+		l.Language = ""
+	}
+	return strings.TrimRight(s.PublicURL, "/") + "/r/" + s.Key.seal("link", week+"/"+l.Language+"/"+l.SSOID, now.Add(s.Life))
+}
+
+// OpenLink reads the last part of a link's path; ok is false if it is forged or has expired.
+func (k Key) OpenLink(sealed string, now time.Time) (l Link, ok bool) {
+	content, ok := k.open("link", sealed, now)
+	code, rest, _ := strings.Cut(content, "/")
+	l.Language, l.SSOID, _ = strings.Cut(rest, "/")
+	if week, err := calendar.ParseWeek(code); err == nil {
+		l.Week = &week
+	}
+	return l, ok
+}
+
+// Session returns what stands for a token in a cookie.
+func (k Key) Session(secret string, expires time.Time) string {
+	return k.seal("session", hashOf(secret), expires)
+}
+
+// OfSession returns the token behind a session; its scope is empty if the session is not valid.
+func (t *Tokens) OfSession(ctx context.Context, k Key, session string, now time.Time) (Token, error) {
+	hash, ok := k.open("session", session, now)
+	if !ok {
+		return Token{}, nil
+	}
+	return t.find(ctx, hash)
+}

@@ -1,0 +1,113 @@
+// Package access decides who may ask for what: bearer tokens, and signed links
+// to one user's reports. Both live in the store, so every server knows them.
+package access
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"healthctl/internal/recent"
+	"healthctl/internal/store"
+)
+
+// Scope is what a token is good for.
+type Scope string
+
+// The scopes.
+const (
+	Read   Scope = "read"
+	Ingest Scope = "ingest"
+	Admin  Scope = "admin"
+)
+
+// Scopes lists them.
+var Scopes = []Scope{Read, Ingest, Admin}
+
+// Covers reports whether a token of this scope may do what needs another.
+func (s Scope) Covers(needed Scope) bool { return s == needed || s == Admin }
+
+// Token is what is known of a token. Its secret is not stored, only the hash that ID begins.
+type Token struct {
+	ID      string    `json:"id"`
+	Scope   Scope     `json:"scope"`
+	Name    string    `json:"name,omitempty"`
+	Created time.Time `json:"created"`
+}
+
+const (
+	tokenGroup = "tokens"
+	idLength   = 12
+)
+
+func hashOf(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// Tokens is a store's tokens. One that is revoked stops working within a second.
+type Tokens struct {
+	store  store.Records
+	byHash *recent.Copy[map[string]Token]
+}
+
+// NewTokens returns the tokens of a store.
+func NewTokens(s store.Records) *Tokens {
+	return &Tokens{s, recent.Of(func(ctx context.Context, _ map[string]Token) (map[string]Token, error) {
+		return store.AllSettings[Token](ctx, s, tokenGroup)
+	})}
+}
+
+// Create makes a token, and returns the secret that can never be shown again.
+func (t *Tokens) Create(ctx context.Context, scope Scope, name string, now time.Time) (string, Token, error) {
+	secret := "hc_" + strings.ToLower(rand.Text())
+	hash := hashOf(secret)
+	token, err := store.EditSetting(ctx, t.store, store.Label{Group: tokenGroup, Name: hash}, func(token *Token) error {
+		*token = Token{hash[:idLength], scope, name, now.UTC().Truncate(time.Second)}
+		return nil
+	})
+	return secret, token, err
+}
+
+// List returns the tokens, oldest first.
+func (t *Tokens) List(ctx context.Context) ([]Token, error) {
+	all, err := t.byHash.Since(ctx, time.Now())
+	list := slices.AppendSeq([]Token{}, maps.Values(all))
+	slices.SortFunc(list, func(a, b Token) int { return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID)) })
+	return list, err
+}
+
+// Revoke ends the token with the given id or secret.
+func (t *Tokens) Revoke(ctx context.Context, idOrSecret string) (Token, error) {
+	all, err := t.byHash.Since(ctx, time.Now())
+	for hash, token := range all {
+		if token.ID == idOrSecret || hash == hashOf(idOrSecret) {
+			return token, t.store.Delete(ctx, store.Settings, store.Labels(tokenGroup, hash))
+		}
+	}
+	return Token{}, cmp.Or(err, errors.New("there is no such token; `healthctl token list` shows their ids"))
+}
+
+// Find returns the token with a secret; its scope is empty if there is none.
+func (t *Tokens) Find(ctx context.Context, secret string) (Token, error) {
+	return t.find(ctx, hashOf(secret))
+}
+
+func (t *Tokens) find(ctx context.Context, hash string) (Token, error) {
+	all, err := t.byHash.Get(ctx)
+	if _, known := all[hash]; !known && err == nil {
+		// A new token works at once. The margin keeps wrong ones from loading the store.
+		all, err = t.byHash.Since(ctx, time.Now().Add(-10*time.Millisecond))
+	}
+	if err != nil {
+		return Token{}, err
+	}
+	return all[hash], nil
+}

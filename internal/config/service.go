@@ -1,0 +1,126 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
+
+	"healthctl/internal/cache"
+	"healthctl/internal/calendar"
+	"healthctl/internal/schedule"
+	"healthctl/internal/suggest"
+)
+
+// CacheSettings is the key cache, which may also be just the URL.
+type CacheSettings struct {
+	URL    string `yaml:"url"`
+	Budget string `yaml:"budget"`
+}
+
+// UnmarshalYAML reads either form.
+func (c *CacheSettings) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		return node.Decode(&c.URL)
+	}
+	type plain CacheSettings
+	return node.Decode((*plain)(c))
+}
+
+// Service is the settings of serve and of the weekly push.
+type Service struct {
+	Listen, PublicURL string
+	LinkLife          time.Duration
+	Cache             string
+	// CacheBudget is how many bytes a push may warm.
+	CacheBudget int64
+	// PushAt is the time on Monday from which a week is pushed.
+	PushAt calendar.Micros
+	// PushRate is in messages a second.
+	PushRate int
+	// PushContent is the message's text, by locale.
+	PushContent map[string]string
+	// Schedule has the times of each job that serve runs, in the order of Jobs.
+	Schedule Named[schedule.Times]
+}
+
+// The jobs that can be scheduled.
+const (
+	WeeklyRun  = "weekly run"
+	WeeklyPush = "weekly push"
+	RollUp     = "rollup"
+)
+
+// Jobs lists them in the order in which missed runs are made up.
+var Jobs = []string{WeeklyRun, WeeklyPush, RollUp}
+
+func (c *Config) setService(given, file Settings) error {
+	s := Service{
+		Listen: cmp.Or(given.Listen, file.Listen, "127.0.0.1:8080"), PublicURL: cmp.Or(given.PublicURL, file.PublicURL, "http://127.0.0.1:8080"),
+		Cache: cmp.Or(given.Cache.URL, file.Cache.URL, cache.InProcess), PushRate: cmp.Or(file.Push.Rate, 1000), PushContent: file.Push.Content,
+	}
+	faults := []error{cache.Check(s.Cache), checkHTTP("public_url", s.PublicURL)}
+	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
+		faults = append(faults, fmt.Errorf("listen is an address such as 127.0.0.1:8080, and not %q", s.Listen))
+	}
+	budget, err := humanize.ParseBytes(cmp.Or(file.Cache.Budget, "256MiB"))
+	if s.CacheBudget = int64(budget); err != nil || budget > 1<<50 {
+		faults = append(faults, fmt.Errorf("cache.budget is a size such as 256MiB, and not %q", file.Cache.Budget))
+	}
+	if s.PushRate < 0 {
+		faults = append(faults, errors.New("push.rate must be above 0"))
+	}
+	s.PushAt, err = calendar.ParseTimeOfDay(cmp.Or(file.Push.At, "09:00"))
+	faults = append(faults, at("push.at", err))
+	s.LinkLife, err = span(cmp.Or(file.LinkLife, "30d"))
+	faults = append(faults, at("link_life", err))
+	s.Schedule, err = readSchedule(file.Schedule)
+	c.Service = s
+	return errors.Join(append(faults, err)...)
+}
+
+func readSchedule(lines map[string]string) (jobs Named[schedule.Times], err error) {
+	for job, line := range lines {
+		if !slices.Contains(Jobs, job) {
+			return nil, fmt.Errorf("schedule: there is no job %q; %s", job, suggest.Hint(job, Jobs))
+		}
+		times, err := schedule.Parse(line)
+		if err != nil {
+			return nil, at("schedule."+job, err)
+		}
+		jobs = append(jobs, Entry[schedule.Times]{job, times})
+	}
+	slices.SortFunc(jobs, func(a, b Entry[schedule.Times]) int { return slices.Index(Jobs, a.Name) - slices.Index(Jobs, b.Name) })
+	return jobs, nil
+}
+
+// at puts a key before an error, if there is one.
+func at(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", key, err)
+}
+
+// span reads a length of time above zero. A month is taken at its longest.
+func span(text string) (time.Duration, error) {
+	length, err := calendar.ParseLength(text)
+	if err == nil && (length.IsZero() || length.Longest() > 3660*calendar.FullDay) {
+		err = errors.New("it must be from a second to ten years")
+	}
+	return length.Longest().Duration(), err
+}
+
+func checkHTTP(key, address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, strings.ToLower(u.Scheme)) {
+		return fmt.Errorf("%s must be a URL that starts with http:// or https://", key)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package recent keeps a copy of something that other processes change, and
+// bounds how old that copy may be.
+package recent
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Copy is a value that was read less than a second ago. It is safe for concurrent use.
+type Copy[T any] struct {
+	read    func(ctx context.Context, before T) (T, error)
+	latest  atomic.Pointer[reading[T]]
+	reading sync.Mutex
+	// failed is the last reading, if that failed.
+	failed reading[error]
+}
+
+type reading[T any] struct {
+	value T
+	began time.Time
+}
+
+const (
+	// One caller reads again after refreshAge, and all wait for it after mostAge.
+	refreshAge = 250 * time.Millisecond
+	mostAge    = 800 * time.Millisecond
+	patience   = 3 * time.Second
+)
+
+// Of returns a copy of what read returns. read is given its previous result.
+func Of[T any](read func(ctx context.Context, before T) (T, error)) *Copy[T] {
+	c := &Copy[T]{read: read}
+	c.latest.Store(&reading[T]{})
+	return c
+}
+
+// Get returns the value, or an error if it cannot be known to be recent.
+func (c *Copy[T]) Get(ctx context.Context) (T, error) {
+	latest := c.latest.Load()
+	switch age := time.Since(latest.began); {
+	case age < refreshAge:
+		return latest.value, nil
+	case age >= mostAge:
+		return c.Since(ctx, time.Now().Add(-mostAge))
+	case !c.reading.TryLock():
+		return latest.value, nil
+	}
+	defer c.reading.Unlock()
+	return c.refresh(ctx)
+}
+
+// Since returns the value as it was at some moment after t.
+func (c *Copy[T]) Since(ctx context.Context, t time.Time) (T, error) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	latest := c.latest.Load()
+	if latest.began.After(t) {
+		return latest.value, nil
+	}
+	// Those who queued behind a failure share it, and do not each wait for one more.
+	if time.Since(c.failed.began) < refreshAge {
+		return latest.value, c.failed.value
+	}
+	return c.refresh(ctx)
+}
+
+func (c *Copy[T]) refresh(ctx context.Context) (T, error) {
+	// Others wait for this reading, so it does not end with its caller.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	began := time.Now()
+	value, err := c.read(ctx, c.latest.Load().value)
+	if err != nil {
+		c.failed = reading[error]{err, time.Now()}
+		return value, err
+	}
+	c.latest.Store(&reading[T]{value, began})
+	return value, nil
+}
+
+// Sleep waits for a time, or until ctx ends, and returns ctx's error.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		timer := time.NewTimer(d)
+		defer timer.Stop()
+		select {
+		case <-ctx.Done():
+		case <-timer.C:
+		}
+	}
+	return ctx.Err()
+}
+
+// Repeat does some work again and again, with a pause between, until ctx ends.
+// A failure is told once, however often it recurs.
+func Repeat(ctx context.Context, pause time.Duration, notify func(string), what string, work func(context.Context) error) {
+	for told := ""; ; {
+		wait := pause
+		if err := work(ctx); err == nil {
+			told = ""
+		} else if wait = max(pause, time.Second); ctx.Err() == nil && err.Error() != told {
+			told = err.Error()
+			notify(what + ": " + told)
+		}
+		if Sleep(ctx, wait) != nil {
+			return
+		}
+	}
+}

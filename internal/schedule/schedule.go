@@ -1,0 +1,111 @@
+// Package schedule runs jobs at the times of cron lines, on a given clock.
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/robfig/cron/v3"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/recent"
+)
+
+// Times is when something recurs. Next works in the zone of the time that it is given.
+type Times = cron.Schedule
+
+// Parse reads a cron line of five fields, or one such as @hourly or "@every 10m".
+func Parse(line string) (Times, error) {
+	if strings.Contains(line, "TZ=") {
+		return nil, errors.New("a cron line names no zone; it is read in --timezone")
+	}
+	times, err := cron.ParseStandard(line)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a cron line such as \"0 9 * * 1\": %w", line, err)
+	}
+	if times.Next(time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return nil, fmt.Errorf("the cron line %q never comes round", line)
+	}
+	return times, nil
+}
+
+// Latest returns the last of the times that lie after since and not after now; ok is false if there is none.
+func Latest(times Times, since, now time.Time) (latest time.Time, ok bool) {
+	for next := times.Next(since); !next.IsZero() && !next.After(now); next = times.Next(next) {
+		latest, ok = next, true
+	}
+	return latest, ok
+}
+
+// Job is work that recurs.
+type Job struct {
+	Name  string
+	Times Times
+	Run   func(context.Context) error
+}
+
+// Diary keeps, across restarts, the time up to which each job has had its turns.
+type Diary interface {
+	State(ctx context.Context, name string, value any) error
+	Note(ctx context.Context, name string, value any) error
+}
+
+// Scheduler runs jobs. It has its own loop, since the library's knows only the real clock.
+type Scheduler struct {
+	Jobs   []Job
+	Diary  Diary
+	Clock  calendar.Clock
+	Zone   *time.Location
+	Notify func(string)
+}
+
+// Run first makes up, once and in order, for the runs that were missed. It then
+// runs each job at its times until ctx ends. A job never overlaps itself.
+func (s Scheduler) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, job := range s.Jobs {
+		var last time.Time
+		if err := s.Diary.State(ctx, job.note(), &last); err != nil {
+			s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
+		}
+		if last.IsZero() || last.After(s.Clock()) {
+			last = s.Clock()
+			s.note(ctx, job, last)
+		}
+		last = s.turn(ctx, job, last)
+		running.Go(func() {
+			for recent.Sleep(ctx, 200*time.Millisecond) == nil {
+				last = s.turn(ctx, job, last)
+			}
+		})
+	}
+	running.Wait()
+}
+
+func (j Job) note() string { return "schedule/" + j.Name }
+
+// turn runs the job if one of its times has come since last, and returns the new last.
+func (s Scheduler) turn(ctx context.Context, job Job, last time.Time) time.Time {
+	began := s.Clock()
+	if job.Times.Next(last.In(s.Zone)).After(began) {
+		return last
+	}
+	// A run that is cut short is not noted, so the next start makes up for it.
+	if err := job.Run(ctx); ctx.Err() == nil {
+		if err != nil {
+			s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
+		}
+		s.note(ctx, job, began)
+	}
+	return began
+}
+
+func (s Scheduler) note(ctx context.Context, job Job, last time.Time) {
+	if err := s.Diary.Note(ctx, job.note(), last); err != nil && ctx.Err() == nil {
+		s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
+	}
+}

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+const pageRecords = 5000
+
+// Labels returns the labels of some names in one group.
+func Labels(group string, names ...string) []Label {
+	labels := make([]Label, len(names))
+	for i, name := range names {
+		labels[i] = Label{group, name}
+	}
+	return labels
+}
+
+// Pages visits a group's records whose names follow after, some at a time.
+func Pages(ctx context.Context, r Records, s Shelf, group, after string, visit func([]Record) error) error {
+	for {
+		page, err := r.List(ctx, s, group, after, pageRecords)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		if err := visit(page); err != nil || len(page) < pageRecords {
+			return err
+		}
+		after = page[len(page)-1].Name
+	}
+}
+
+// Update lets change rewrite each record's value, which is empty for a new one,
+// and tries again wherever another process was quicker.
+func Update(ctx context.Context, r Records, s Shelf, labels []Label, change func(*Record) error) error {
+	for len(labels) > 0 {
+		stored, err := r.Get(ctx, s, labels)
+		if err != nil {
+			return err
+		}
+		var changed []Record
+		for _, label := range labels {
+			record := stored[label]
+			record.Label = label
+			if err := change(&record); err != nil {
+				return err
+			}
+			if record.Value != stored[label].Value {
+				changed = append(changed, record)
+			}
+		}
+		lost, err := r.Put(ctx, s, changed)
+		if err != nil {
+			return err
+		}
+		labels = nil
+		for _, i := range lost {
+			labels = append(labels, changed[i].Label)
+		}
+	}
+	return nil
+}
+
+// Decode reads a record's JSON. A record that is not stored gives the zero value.
+func Decode[T any](r Record) (value T, err error) {
+	if r.Value != "" {
+		if err = json.Unmarshal([]byte(r.Value), &value); err != nil {
+			err = fmt.Errorf("the store's record %s/%s is damaged: %w", r.Group, r.Name, err)
+		}
+	}
+	return value, err
+}
+
+// Encode makes a record's value the JSON of another.
+func Encode[T any](r *Record, value T) error {
+	text, err := json.Marshal(value)
+	r.Value = string(text)
+	return err
+}
+
+// Setting returns the value of a setting; the zero value if there is none.
+func Setting[T any](ctx context.Context, r Records, label Label) (T, error) {
+	stored, err := r.Get(ctx, Settings, []Label{label})
+	value, damage := Decode[T](stored[label])
+	return value, errors.Join(err, damage)
+}
+
+// AllSettings returns a group's settings, by name.
+func AllSettings[T any](ctx context.Context, r Records, group string) (map[string]T, error) {
+	all := map[string]T{}
+	return all, Pages(ctx, r, Settings, group, "", func(page []Record) (err error) {
+		for _, record := range page {
+			if all[record.Name], err = Decode[T](record); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// EditSetting changes a setting, and returns its new value. edit may be called more than once.
+func EditSetting[T any](ctx context.Context, r Records, label Label, edit func(*T) error) (value T, err error) {
+	err = Update(ctx, r, Settings, []Label{label}, func(record *Record) (err error) {
+		if value, err = Decode[T](*record); err != nil {
+			return err
+		}
+		if err := edit(&value); err != nil {
+			return err
+		}
+		return Encode(record, value)
+	})
+	return value, err
+}
+
+// DeleteGroup removes all of a group's records.
+func DeleteGroup(ctx context.Context, r Records, s Shelf, group string) error {
+	return Pages(ctx, r, s, group, "", func(page []Record) error { return r.Delete(ctx, s, LabelsOf(page)) })
+}
+
+// LabelsOf returns the records' labels.
+func LabelsOf(records []Record) []Label {
+	labels := make([]Label, len(records))
+	for i, record := range records {
+		labels[i] = record.Label
+	}
+	return labels
+}
+
+// Forget removes some users' records from every shelf.
+func Forget(ctx context.Context, r Records, ssoids []string) error {
+	for _, s := range PersonalShelves {
+		groups, err := r.Groups(ctx, s)
+		if err != nil {
+			return err
+		}
+		var labels []Label
+		for _, group := range groups {
+			labels = append(labels, Labels(group, ssoids...)...)
+		}
+		for some := range slices.Chunk(labels, pageRecords) {
+			if err := r.Delete(ctx, s, some); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

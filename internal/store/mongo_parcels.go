@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"healthctl/internal/calendar"
+)
+
+const outboxCollection = "outbox"
+
+// mongoParcels is the queue in MongoDB.
+type mongoParcels struct {
+	// Writes to durable wait for the disk. A claim need not: if it is lost, so is only a lease.
+	plain, durable *mongo.Collection
+}
+
+func (m *mongoStore) Parcels() Parcels {
+	return mongoParcels{m.db.Collection(outboxCollection), m.db.Collection(outboxCollection, options.Collection().SetWriteConcern(m.durable))}
+}
+
+func (m mongoParcels) Add(ctx context.Context, parcels []Parcel) error {
+	if len(parcels) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	// This costs a round trip where the index exists, and mends an outbox that was dropped.
+	if _, err := m.plain.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: dueIndex}); err != nil {
+		return fmt.Errorf("make the index of the outbox: %w", err)
+	}
+	_, err := m.durable.InsertMany(ctx, parcels)
+	return err
+}
+
+var dueIndex = bson.D{{Key: "lane", Value: 1}, {Key: "due", Value: 1}, {Key: "campaign", Value: 1}, {Key: "size", Value: 1}}
+
+func (m mongoParcels) find(ctx context.Context, filter bson.M, o *options.FindOptionsBuilder) (parcels []Parcel, err error) {
+	err = each(ctx, m.plain, filter, o, func(document bson.Raw) error {
+		parcels = append(parcels, Parcel{})
+		return bson.Unmarshal(document, &parcels[len(parcels)-1])
+	})
+	return parcels, err
+}
+
+func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	campaign := bson.M{"$nin": append([]string{}, c.Except...)}
+	if c.Only != "" {
+		campaign["$eq"] = c.Only
+	}
+	for {
+		wanted := bson.M{"lane": bson.M{"$in": c.Lanes}, "due": bson.M{"$gt": c.After, "$lte": c.Due}, "campaign": campaign, "until": bson.M{"$lte": c.Now}}
+		candidates, err := m.find(ctx, wanted, options.Find().SetSort(bson.M{"due": 1}).SetLimit(mostClaimed).SetProjection(bson.M{"size": 1}))
+		if err != nil || len(candidates) == 0 {
+			return nil, err
+		}
+		// The conditions are tested again with each update, so one worker wins each parcel.
+		wanted["_id"] = bson.M{"$in": c.fill(candidates)}
+		result, err := m.plain.UpdateMany(ctx, wanted, bson.M{"$set": bson.M{"until": c.Until, "token": c.Token}})
+		if err != nil {
+			return nil, err
+		}
+		if result.MatchedCount > 0 {
+			return m.find(ctx, bson.M{"_id": wanted["_id"], "token": c.Token}, byID(0))
+		}
+	}
+}
+
+func (m mongoParcels) Save(ctx context.Context, held string, parcels []Parcel) error {
+	if len(parcels) == 0 {
+		return nil
+	}
+	models := make([]mongo.WriteModel, len(parcels))
+	for i, p := range parcels {
+		models[i] = mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": p.ID, "token": held}).SetUpdate(bson.M{"$set": p})
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	result, err := m.durable.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	if err == nil && result.MatchedCount < int64(len(parcels)) {
+		return ErrTaken
+	}
+	return err
+}
+
+func (m mongoParcels) Remove(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	_, err := m.durable.DeleteMany(ctx, bson.M{"_id": bson.M{"$in": ids}})
+	return err
+}
+
+func (m mongoParcels) Depths(ctx context.Context, after, due calendar.Micros) (depths []Depth, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	cursor, err := m.plain.Aggregate(ctx, []bson.M{
+		// Naming the lane lets the index answer, with no body read.
+		{"$match": bson.M{"lane": bson.M{"$gt": ""}, "due": bson.M{"$gt": after, "$lte": due}}},
+		{"$group": bson.M{"_id": bson.M{"lane": "$lane", "campaign": "$campaign"}, "size": bson.M{"$sum": "$size"}}},
+		{"$project": bson.M{"lane": "$_id.lane", "campaign": "$_id.campaign", "size": 1}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = cursor.All(ctx, &depths)
+	return depths, err
+}
+
+func (m mongoParcels) Browse(ctx context.Context, after string) ([]Parcel, error) {
+	return m.find(ctx, bson.M{"_id": bson.M{"$gt": after}}, byID(browsed))
+}

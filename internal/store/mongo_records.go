@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"healthctl/internal/calendar"
+)
+
+// A record's _id is its group, a line break and its name, so a group is one range.
+const (
+	groupStart = "\n"
+	groupEnd   = "\v"
+)
+
+func (l Label) id() string { return l.Group + groupStart + l.Name }
+
+func withIDs(labels []Label) bson.M {
+	ids := make([]string, len(labels))
+	for i, label := range labels {
+		ids[i] = label.id()
+	}
+	return bson.M{"_id": bson.M{"$in": ids}}
+}
+
+// shelf returns a shelf's collection. Only settings wait for the disk: the
+// others become durable with the parcel that follows them.
+func (m *mongoStore) shelf(s Shelf) *mongo.Collection {
+	if s == Settings {
+		return m.db.Collection(string(s), options.Collection().SetWriteConcern(m.durable))
+	}
+	return m.db.Collection(string(s))
+}
+
+// each visits the documents that a filter finds.
+func each(ctx context.Context, c *mongo.Collection, filter bson.M, o *options.FindOptionsBuilder, visit func(bson.Raw) error) error {
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	cursor, err := c.Find(ctx, filter, o.SetBatchSize(pageRecords))
+	if err != nil {
+		return fmt.Errorf("read %s in MongoDB: %w", c.Name(), err)
+	}
+	defer cursor.Close(ctx)
+	for cursor.Next(ctx) {
+		if err := visit(cursor.Current); err != nil {
+			return err
+		}
+	}
+	return cursor.Err()
+}
+
+func (m *mongoStore) records(ctx context.Context, s Shelf, filter bson.M, o *options.FindOptionsBuilder) (records []Record, err error) {
+	err = each(ctx, m.shelf(s), filter, o, func(document bson.Raw) error {
+		var r Record
+		id, _ := document.Lookup("_id").StringValueOK()
+		r.Group, r.Name, _ = strings.Cut(id, groupStart)
+		r.Value, _ = document.Lookup("value").StringValueOK()
+		r.Version, _ = document.Lookup("version").AsInt64OK()
+		records = append(records, r)
+		return nil
+	})
+	return records, err
+}
+
+func (m *mongoStore) Get(ctx context.Context, s Shelf, labels []Label) (map[Label]Record, error) {
+	found := map[Label]Record{}
+	if len(labels) == 0 {
+		return found, nil
+	}
+	records, err := m.records(ctx, s, withIDs(labels), options.Find())
+	for _, r := range records {
+		found[r.Label] = r
+	}
+	return found, err
+}
+
+func (m *mongoStore) Put(ctx context.Context, s Shelf, records []Record) (lost []int, err error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
+	models := make([]mongo.WriteModel, len(records))
+	for i, r := range records {
+		document := bson.Raw(bsoncore.NewDocumentBuilder().AppendString("_id", r.id()).AppendString("value", r.Value).AppendInt64("version", r.Version+1).Build())
+		if models[i] = mongo.NewInsertOneModel().SetDocument(document); r.Version > 0 {
+			// With another version stored, the upsert runs into its _id.
+			models[i] = mongo.NewReplaceOneModel().SetFilter(bson.M{"_id": r.id(), "version": r.Version}).SetReplacement(document).SetUpsert(true)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	_, err = m.shelf(s).BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	failure, partly := errors.AsType[mongo.BulkWriteException](err)
+	if !partly || failure.WriteConcernError != nil {
+		return nil, err
+	}
+	for _, refused := range failure.WriteErrors {
+		if !mongo.IsDuplicateKeyError(refused.WriteError) {
+			return nil, err
+		}
+		lost = append(lost, refused.Index)
+	}
+	return lost, nil
+}
+
+func byID(limit int) *options.FindOptionsBuilder {
+	return options.Find().SetSort(bson.M{"_id": 1}).SetLimit(int64(limit))
+}
+
+func (m *mongoStore) List(ctx context.Context, s Shelf, group, after string, limit int) ([]Record, error) {
+	return m.records(ctx, s, bson.M{"_id": bson.M{"$gt": Label{group, after}.id(), "$lt": group + groupEnd}}, byID(limit))
+}
+
+func (m *mongoStore) Groups(ctx context.Context, s Shelf) (groups []string, err error) {
+	for after := ""; ; after = groups[len(groups)-1] + groupEnd {
+		next, err := m.records(ctx, s, bson.M{"_id": bson.M{"$gt": after}}, byID(1))
+		if err != nil || len(next) == 0 {
+			return groups, err
+		}
+		groups = append(groups, next[0].Group)
+	}
+}
+
+func (m *mongoStore) Delete(ctx context.Context, s Shelf, labels []Label) error {
+	if len(labels) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	_, err := m.shelf(s).DeleteMany(ctx, withIDs(labels))
+	return err
+}
+
+func (m *mongoStore) Histories(ctx context.Context, ssoids []string) (map[string][]calendar.Week, error) {
+	histories := map[string][]calendar.Week{}
+	// The unique index answers this by itself.
+	o := options.Find().SetProjection(bson.M{"_id": 0, "ssoid": 1, "weekCode": 1}).SetSort(bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}})
+	weeks := map[string]calendar.Week{}
+	return histories, each(ctx, m.db.Collection(string(UserWeeks)), bson.M{"ssoid": bson.M{"$in": ssoids}}, o, func(document bson.Raw) (err error) {
+		ssoid, _ := document.Lookup("ssoid").StringValueOK()
+		code, _ := document.Lookup("weekCode").StringValueOK()
+		if _, known := weeks[code]; !known {
+			weeks[code], err = calendar.ParseWeek(code)
+		}
+		histories[ssoid] = append(histories[ssoid], weeks[code])
+		return err
+	})
+}

@@ -1,0 +1,70 @@
+package rules
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strings"
+)
+
+// Written is a rule as a file has it.
+type Written struct {
+	Kind   Kind              `json:"type"`
+	Code   string            `json:"code"`
+	Metric Metric            `json:"metric,omitempty"`
+	Low    *float64          `json:"low,omitempty"`
+	High   *float64          `json:"high,omitempty"`
+	Text   map[string]string `json:"text,omitempty"`
+}
+
+// Written returns each category's rules as a file has them.
+func (w WeekRules) Written() map[Category][]Written {
+	finite := func(bound float64) *float64 {
+		if math.IsInf(bound, 0) {
+			return nil
+		}
+		return &bound
+	}
+	written := map[Category][]Written{}
+	for c, list := range w {
+		written[c] = []Written{}
+		for _, r := range list {
+			if r.Metric == usualMetrics[c][r.Kind] {
+				r.Metric = ""
+			}
+			written[c] = append(written[c], Written{r.Kind, r.Code, r.Metric, finite(r.Low), finite(r.High), r.Text})
+		}
+	}
+	return written
+}
+
+// Rewrite returns the text of a file with these rules in place of its own. A
+// properties file keeps its other settings, and a JSON file stays JSON.
+func (w WeekRules) Rewrite(file string) string {
+	written := w.Written()
+	if isJSON(file) {
+		text, _ := json.MarshalIndent(written, "", "  ")
+		return string(text) + "\n"
+	}
+	var text strings.Builder
+	keys, kept := propertyKeys(propertyNote.ReplaceAllStringFunc(file, blank)), 0
+	for i, at := range keys[:len(keys)-1] {
+		if strings.HasPrefix(file[at[2]:at[3]], keyPrefix) {
+			text.WriteString(file[kept:at[0]])
+			// Comments that follow a list belong to the next key.
+			kept = at[0] + strings.LastIndex(propertyNote.ReplaceAllStringFunc(file[at[0]:keys[i+1][0]], blank), "]") + 1
+		}
+	}
+	others := strings.TrimSpace(text.String() + file[kept:])
+	text.Reset()
+	for _, c := range Categories {
+		var lines []string
+		for _, r := range written[c] {
+			line, _ := json.Marshal(r)
+			lines = append(lines, string(line))
+		}
+		// One line each, as other readers of a properties file expect.
+		fmt.Fprintf(&text, "%s%s=[%s]\n", keyPrefix, c, strings.Join(lines, ","))
+	}
+	return strings.TrimLeft(others+"\n", "\n") + text.String()
+}
