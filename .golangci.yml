@@ -32,12 +32,16 @@ linters:
         jobs:
           list-mode: lax
           files: ["**/etl/**", "**/reports/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
-          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql, healthctl/etl/]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql, healthctl/etl, healthctl/reports]
           deny: [{pkg: healthctl/, desc: a job imports no other job}]
         sources:
           list-mode: lax
           files: ["**/reports/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
           deny: [{pkg: healthctl/etl, desc: a job imports no other job}]
+        readers:
+          list-mode: lax
+          files: ["**/etl/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
+          deny: [{pkg: healthctl/reports, desc: a job imports no other job}]
         warehouse:
           list-mode: lax
           files: ["**/warehouse/**", "!$test"]
@@ -46,8 +50,19 @@ linters:
         foundations:
           list-mode: lax
           files: ["**/internal/**", "**/rules/**", "**/sql/**", "**/fixtures/*.go", "!$test"]
-          allow: [healthctl/internal]
+          allow: [healthctl/internal, healthctl/rules/]
           deny: [{pkg: healthctl/, desc: this package imports only internal}]
+        campaign:
+          list-mode: lax
+          files: ["**/campaign/**", "!$test"]
+          deny:
+            - {pkg: healthctl/server, desc: no job imports the server}
+            - {pkg: healthctl/status, desc: no job imports the status}
+        delivery:
+          list-mode: lax
+          files: ["**/campaign/delivery/**", "!$test"]
+          allow: [healthctl/internal, healthctl/rules]
+          deny: [{pkg: healthctl/, desc: delivery works without a warehouse}]
         rules-do-no-io:
           list-mode: lax
           files: ["**/rules/**", "!$test"]

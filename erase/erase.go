@@ -24,6 +24,8 @@ import (
 type Eraser struct {
 	Warehouse *warehouse.Warehouse
 	Stores    []store.Store
+	// Elsewhere, if set, removes the users from places that the warehouse does not know.
+	Elsewhere func(ctx context.Context, ssoids []string) error
 	Progress  *progress.Display
 }
 
@@ -122,8 +124,11 @@ func (e Eraser) personal(ctx context.Context) (map[*warehouse.Table]string, erro
 }
 
 func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) error {
-	// Reports go first, since they are what others can see.
+	// Messages and reports go first, since they are what others can see.
 	for _, s := range e.Stores {
+		if err := errors.Join(store.ForgetParcels(ctx, s.Parcels(), ssoids), store.Forget(ctx, s, ssoids)); err != nil {
+			return err
+		}
 		reports, err := s.Erase(ctx, ssoids)
 		if summary.Reports += reports; err != nil {
 			return err
@@ -141,6 +146,11 @@ func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) e
 			return err
 		}
 		bar.Add(1)
+	}
+	if e.Elsewhere != nil {
+		if err := e.Elsewhere(ctx, ssoids); err != nil {
+			return err
+		}
 	}
 	return e.Warehouse.FinishErasure(ctx, ssoids)
 }

@@ -12,8 +12,8 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// eventWindow is how far apart two events with one id may lie and still be the same.
-const eventWindow = 7 * calendar.FullDay
+// EventWindow is how far apart two events with one id may lie and still be the same.
+const EventWindow = 7 * calendar.FullDay
 
 // replaceAliases deletes the rows that new ones replace although their keys
 // differ: a measurement at the same local clock, or an event with the same id.
@@ -23,7 +23,7 @@ func replaceAliases(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.T
 	if len(staged) == 0 {
 		return nil
 	}
-	match, margin, among := sameEvent, eventWindow, with
+	match, margin, among := sameEvent, EventWindow, with
 	if t != tables.Events {
 		offsets := with.Offsets(t)
 		match, margin = sameClock(t), offsets.Last-offsets.First
@@ -66,7 +66,7 @@ func qualified(table string, columns []string) string {
 
 var sameEvent = fmt.Sprintf(`old.ssoid = new.ssoid AND old.id = new.id AND new._variant = 0 AND old._variant = 0
 	AND old.ts <> new.ts AND abs(epoch_us(old.ts) - epoch_us(new.ts)) <= %d
-	AND (old._commit, old._arrival) < (new._commit, new._arrival)`, eventWindow)
+	AND (old._commit, old._arrival) < (new._commit, new._arrival)`, EventWindow)
 
 func sameClock(t *warehouse.Table) string {
 	clock := func(side string) string {

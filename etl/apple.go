@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode"
 
+	"healthctl/internal/naming"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -215,7 +216,7 @@ func (w *appleWorkout) cells() []cell {
 	}
 	return []cell{
 		textOf(w.attrs.get("sourceName")), textOf(w.attrs.get("startDate")), textOf(w.attrs.get("endDate")),
-		textOf(cmp.Or(appleWorkouts[activity], columnName(words.String()))), w.distance, w.energy,
+		textOf(cmp.Or(appleWorkouts[activity], naming.Column(words.String()))), w.distance, w.energy,
 	}
 }
 

@@ -17,7 +17,7 @@ type target struct {
 	table  *warehouse.Table
 	writer *warehouse.Writer
 	// at gives the positions of the columns that are worked out; -1 where the table has none.
-	at struct{ day, start, startOffset, end, endOffset, variant, floating, eventID, arrival int }
+	at struct{ day, start, startOffset, end, endOffset, variant, floating, eventID, arrival, live int }
 	// longest is how long a row may last, and slack how much a clock change may add to that.
 	longest, slack calendar.Micros
 	// firstDay is the first that retention keeps.
@@ -27,6 +27,8 @@ type target struct {
 	// aliased says that some row may replace one with another key; anchored, that some row has an offset.
 	aliased, anchored bool
 	arrivals          warehouse.Value
+	// fires says that some event may set a trigger off.
+	fires bool
 }
 
 type attributeColumn struct {
@@ -55,7 +57,7 @@ func (l *loader) targetFor(ctx context.Context, t *warehouse.Table, s *sheet) (*
 	g.at.day, g.at.variant, g.at.floating = t.Index(tables.Day), t.Index(tables.Variant), t.Index(tables.Floating)
 	g.at.start, g.at.startOffset = t.Index(t.Time), t.Index(tables.OffsetOf(t.Time))
 	g.at.end, g.at.endOffset = t.Index("end_at"), t.Index(tables.OffsetOf("end_at"))
-	g.at.eventID, g.at.arrival = t.Index("id"), t.Index(tables.Arrival)
+	g.at.eventID, g.at.arrival, g.at.live = t.Index("id"), t.Index(tables.Arrival), t.Index(tables.Live)
 	l.targets = append(l.targets, g)
 	return g, nil
 }

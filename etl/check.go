@@ -217,7 +217,7 @@ func (c *checker) date(ctx context.Context, line int64, deleted bool) error {
 	}
 	c.row[c.at.start], c.row[c.at.startOffset] = warehouse.Value(start.instant), warehouse.Value(start.offset)
 	if c.table == tables.Events {
-		return c.markEvent(deleted)
+		return c.markEvent(start, deleted)
 	}
 	c.markMeasurement(start)
 	if c.at.end < 0 {
@@ -279,9 +279,12 @@ func (c *checker) markMeasurement(start moment) {
 }
 
 // markEvent gives an event without an id a key of its own, so that it is always kept.
-func (c *checker) markEvent(deleted bool) error {
+func (c *checker) markEvent(start moment, deleted bool) error {
 	c.arrivals++
-	c.row[c.at.variant], c.row[c.at.arrival] = 0, c.arrivals
+	c.row[c.at.variant], c.row[c.at.arrival], c.row[c.at.live] = 0, c.arrivals, 0
+	if c.live && !deleted && start.instant >= c.now-staleEvent {
+		c.row[c.at.live], c.fires = math.MaxInt64, true
+	}
 	if c.row[c.at.eventID] != c.writer.Text(c.at.eventID, "") {
 		c.aliased = true
 		return nil

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"healthctl/etl/change"
+	"healthctl/internal/naming"
 	"healthctl/warehouse"
 )
 
@@ -35,7 +36,7 @@ func (r Reading) declaredColumns(table string, header []string) []warehouse.Colu
 	known := slices.Concat(t.Key, []string{t.Date}, t.Columns.Names())
 	columns := make([]warehouse.Column, len(header))
 	for i, h := range header {
-		if columns[i].Name = columnName(h); squash(h) == "" {
+		if columns[i].Name = naming.Column(h); squash(h) == "" {
 			continue
 		}
 		if at := slices.IndexFunc(known, func(name string) bool { return squash(name) == squash(h) }); at >= 0 {

@@ -141,8 +141,11 @@ type feed struct {
 	filling *block
 }
 
-func newFeed(ctx context.Context, reading Reading) *feed {
-	return &feed{ctx: ctx, reading: reading, full: make(chan *block, blocksAhead), free: make(chan *block, blocksAhead+2)}
+// newBlocks returns a place for the blocks that are free to be filled again.
+func newBlocks() chan *block { return make(chan *block, blocksAhead+2) }
+
+func newFeed(ctx context.Context, reading Reading, free chan *block) *feed {
+	return &feed{ctx: ctx, reading: reading, full: make(chan *block, blocksAhead), free: free}
 }
 
 // begin announces a sheet, so that its header is checked even if it has no records.

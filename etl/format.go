@@ -111,7 +111,7 @@ func (in *ingest) readText(ctx context.Context, s source, content *bufio.Reader,
 		return err
 	}
 	switch delimited := slices.Contains(delimitedExtensions, extension(s.name)); {
-	case !delimited && first[0] == '<':
+	case !delimited && !s.uploaded && first[0] == '<':
 		return readAppleExport(ctx, text, in.scratch, out)
 	case bytes.IndexByte(head[:min(len(head), 8)], 0) >= 0:
 		return atLine(1, "%w", errNotUTF8)

@@ -168,6 +168,11 @@ type ingest struct {
 	options Options
 	scratch *warehouse.Scratch
 	zones   *zones
+	blocks  chan *block
+	// live says that events are happening now, and are no replay.
+	live bool
+	// listed is how many bad rows a result lists, if not the usual few.
+	listed int64
 }
 
 // errNoTable says that a file is for no table, which is no fault of a file found in a folder.

@@ -10,6 +10,7 @@ import (
 
 	"healthctl/etl/change"
 	"healthctl/internal/engine"
+	"healthctl/internal/naming"
 	"healthctl/warehouse/tables"
 )
 
@@ -25,9 +26,16 @@ func (m *mirror) builtInColumns() (list string, key []string, err error) {
 		}
 		add(engine.Name(m.settings.Map[target]), target)
 	}
+	for _, target := range slices.Sorted(maps.Keys(m.settings.Set)) {
+		add(engine.Text(m.settings.Set[target]), target)
+	}
+	// The tables of two kinds of event both number their rows from 1, so such a number is no event's id.
+	_, oneKind := m.settings.Set["name"]
 	for _, c := range m.Columns {
 		mapped := slices.ContainsFunc(slices.Collect(maps.Values(m.settings.Map)), func(source string) bool { return strings.EqualFold(source, c.Name) })
-		if !mapped && !slices.ContainsFunc(names, func(name string) bool { return squash(name) == squash(c.Name) }) {
+		if !mapped && oneKind && m.into == tables.Events && squash(c.Name) == "id" {
+			add(engine.Name(c.Name), naming.PropertyPrefix+"id")
+		} else if !mapped && !slices.ContainsFunc(names, func(name string) bool { return squash(name) == squash(c.Name) }) {
 			add(engine.Name(c.Name), c.Name)
 		}
 	}

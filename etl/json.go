@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"healthctl/internal/naming"
 )
 
 // readJSON reads JSON Lines, an array of objects, or objects spread over several lines.
@@ -125,10 +127,10 @@ func (j *jsonObjects) column(key string) int {
 		return i
 	}
 	key = strings.Clone(key)
-	i, known := j.byName[columnName(key)]
+	i, known := j.byName[naming.Column(key)]
 	if !known {
 		i = len(j.cells)
-		j.byName[columnName(key)] = i
+		j.byName[naming.Column(key)] = i
 		j.sheet.header, j.cells = append(j.sheet.header, key), append(j.cells, cell{})
 	}
 	j.byKey[key] = i

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"healthctl/etl/messages"
+	"healthctl/internal/naming"
 	"healthctl/internal/suggest"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -38,19 +39,12 @@ var fitabase = []export{
 	{tables.Steps, []string{"ActivityHour", "StepTotal"}, map[string]string{"ssoid": "Id", "start_at": "ActivityHour", "steps": "StepTotal"}},
 }
 
-func wordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-// columnName turns a header into a column's name: "Credit Line" into credit_line.
-func columnName(header string) string {
-	return strings.ToLower(strings.Join(strings.FieldsFunc(header, func(r rune) bool { return !wordRune(r) }), "_"))
-}
-
 // squash drops all that people vary in a name: case, spaces and punctuation.
-func squash(name string) string { return strings.ReplaceAll(columnName(name), "_", "") }
+func squash(name string) string { return strings.ReplaceAll(naming.Column(name), "_", "") }
 
 // named reports whether a file's name starts with a table's.
 func named(file, table string) bool {
-	rest, starts := strings.CutPrefix(columnName(filepath.Base(file))+"_", strings.ToLower(table))
+	rest, starts := strings.CutPrefix(naming.Column(filepath.Base(file))+"_", strings.ToLower(table))
 	return starts && rest != "" && !unicode.IsLetter([]rune(rest)[0])
 }
 
@@ -175,9 +169,9 @@ func (l *arrangement) column(header string) string {
 	if name := inputColumn(l.table, header); name != "" || !l.table.Open || squash(header) == "" {
 		return name
 	}
-	name := columnName(header)
+	name := naming.Column(header)
 	if l.table.Index(name) >= 0 || name == tables.LocalOf(l.table.Time) {
-		return "property_" + name
+		return naming.PropertyPrefix + name
 	}
 	return name
 }

@@ -155,7 +155,10 @@ func (l *loader) written() []*warehouse.Table {
 // readAll checks the records while the reader goes on ahead.
 func (l *loader) readAll(ctx context.Context, read func(context.Context, *feed) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	in := newFeed(ctx, l.options.Reading)
+	if l.blocks == nil {
+		l.blocks = newBlocks()
+	}
+	in := newFeed(ctx, l.options.Reading, l.blocks)
 	var readErr error
 	group.Go(func() error {
 		defer close(in.full)
@@ -208,7 +211,7 @@ func (l *loader) drop(fault error, row change.Origin, table, ssoid string) error
 		l.result.Erased++
 		return nil
 	}
-	if l.result.Rejected++; l.result.Rejected <= rejectsShown {
+	if l.result.Rejected++; l.result.Rejected <= cmp.Or(l.listed, rejectsShown) {
 		l.result.FirstRejects = append(l.result.FirstRejects, Reject{row.Line, fault.Error()})
 	}
 	cells, err := l.rejects.Row("")
@@ -226,6 +229,8 @@ func (l *loader) drop(fault error, row change.Origin, table, ssoid string) error
 	return nil
 }
 
+var errMostlyBad = errors.New("rows are bad, so none was loaded")
+
 // judge decides, once all rows are seen, whether the file may load as it was read.
 func (l *loader) judge() error {
 	otherOrder, dateErr := l.times.verdict()
@@ -238,8 +243,8 @@ func (l *loader) judge() error {
 		return errReadAgain
 	}
 	if r := l.result; r.Rejected > r.Rows+r.Erased {
-		return fmt.Errorf("%d of its %d rows are bad, so none was loaded; the first, on line %d: %s",
-			r.Rejected, r.Rejected+r.Rows+r.Erased, r.FirstRejects[0].Line, r.FirstRejects[0].Reason)
+		return fmt.Errorf("%d of its %d %w; the first, on line %d: %s",
+			r.Rejected, r.Rejected+r.Rows+r.Erased, errMostlyBad, r.FirstRejects[0].Line, r.FirstRejects[0].Reason)
 	}
 	return nil
 }
@@ -305,6 +310,9 @@ func (l *loader) settle(ctx context.Context, g *target) error {
 	}
 	if !g.aliased {
 		return nil
+	}
+	if g.table == tables.Events {
+		return settleEvents(ctx, l.w, l.tx, g)
 	}
 	return replaceAliases(ctx, l.w, l.tx, g)
 }

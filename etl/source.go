@@ -33,6 +33,8 @@ type source struct {
 	size         int64
 	// outright says that it was named itself, and not found in a folder or an archive.
 	outright bool
+	// uploaded says that it is no file, and is meant for one table.
+	uploaded bool
 	// fault is why it cannot be read, if that is known already.
 	fault error
 }

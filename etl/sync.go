@@ -176,6 +176,8 @@ type SourceStatus struct {
 	// LagSeconds is the time since the mirror last had all that the source had; nil if it never has.
 	LagSeconds *float64 `json:"lagSeconds,omitempty"`
 	Trouble    string   `json:"trouble,omitempty"`
+	// Current is that time itself.
+	Current time.Time `json:"-"`
 	// Rejected counts its changes that have gone to the rejects.
 	Rejected int64 `json:"rejected,omitempty"`
 	// Copying lists the tables whose copy is due, or has not caught up with the log.
@@ -191,7 +193,7 @@ func (s *Sources) Status(ctx context.Context) ([]SourceStatus, error) {
 		if err := errors.Join(s.Warehouse.State(ctx, healthState(name), &h), s.Warehouse.State(ctx, sourceStateName(name), &state)); err != nil {
 			return nil, err
 		}
-		status := SourceStatus{Source: name, Trouble: h.Trouble, Rejected: state.Rejected}
+		status := SourceStatus{Source: name, Trouble: h.Trouble, Current: h.Current, Rejected: state.Rejected}
 		if !h.Current.IsZero() {
 			status.LagSeconds = new(max(0, s.Warehouse.Now().Sub(h.Current).Round(100*time.Millisecond).Seconds()))
 		}

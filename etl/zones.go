@@ -78,6 +78,8 @@ type zones struct {
 	// lookups counts the times that a few users were asked for; complete says that all were.
 	lookups  int
 	complete bool
+	// head is the commit that refresh last saw.
+	head warehouse.Commit
 }
 
 func newZones(w *warehouse.Warehouse, chosen *time.Location) *zones {
@@ -90,6 +92,33 @@ func newZones(w *warehouse.Warehouse, chosen *time.Location) *zones {
 
 // forget drops what is known, after the users have changed.
 func (z *zones) forget() { z.byUser, z.lookups, z.complete = map[string]*zone{}, 0, false }
+
+// refresh brings what is known up to date, for a process that loads all day.
+func (z *zones) refresh(ctx context.Context) (err error) {
+	s, err := z.w.Snapshot(ctx, tables.Users)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	since, changed := z.head, s.Changed(tables.Users, warehouse.Region{}, z.head)
+	if z.head = s.Position.Commit; len(changed) == 0 {
+		return nil
+	}
+	const few = 10_000
+	e, err := z.w.Engine()
+	var ids []string
+	if err == nil && z.complete {
+		ids, err = engine.Column[string](ctx, e, fmt.Sprintf("SELECT ssoid FROM (%s) LIMIT %d", s.Changes(tables.Users, warehouse.Region{}, since), few))
+	}
+	if err == nil && len(ids) > 0 && len(ids) < few {
+		err = z.fetch(ctx, ids)
+		if z.complete = true; err == nil {
+			return nil
+		}
+	}
+	z.forget()
+	return err
+}
 
 var zoneWord = regexp.MustCompile(`[a-z]+`)
 

@@ -35,28 +35,6 @@ func (c Coverage) Covers(week calendar.Week, zone *time.Location) bool {
 	return max(c.All, c.Weeks[week]) >= week.Add(1).Monday().Start().InstantIn(zone)
 }
 
-// Zones returns the zones that users have, by name.
-func Zones(ctx context.Context, w *warehouse.Warehouse) (zones map[string]*time.Location, err error) {
-	s, err := w.Snapshot(ctx, tables.Users)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	zones = map[string]*time.Location{}
-	if len(s.Files(tables.Users, warehouse.Region{})) == 0 {
-		return zones, nil
-	}
-	e, err := w.Engine()
-	if err != nil {
-		return nil, err
-	}
-	var name string
-	return zones, e.Each(ctx, "SELECT DISTINCT timezone FROM ("+s.Rows(tables.Users, warehouse.Region{})+") WHERE timezone IS NOT NULL", []any{&name}, func() (err error) {
-		zones[name], err = calendar.LoadZone(name)
-		return err
-	})
-}
-
 // noteCoverage records a run that has ended well. One that had nothing to do is
 // recorded only if it is the first since someone's Sunday ended.
 func (w *Weekly) noteCoverage(ctx context.Context, began time.Time, only *calendar.Week, worked bool) error {
@@ -83,11 +61,7 @@ func (w *Weekly) noteCoverage(ctx context.Context, began time.Time, only *calend
 			return err
 		}
 	}
-	_, err = store.EditSetting(ctx, w.Store, coverageLabel, func(c *Coverage) error {
-		*c = after
-		return nil
-	})
-	return err
+	return store.SetSetting(ctx, w.Store, coverageLabel, after)
 }
 
 // Shortfall is a day with far fewer users than the same weekday had a week before.

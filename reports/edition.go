@@ -59,7 +59,9 @@ func (e edition) isPublished(week calendar.Week) bool {
 	return found
 }
 
-func (e edition) cacheKey(key store.Key) string { return e.prefix + key.Week.String() + ":" + key.SSOID }
+func (e edition) cacheKey(key store.Key) string {
+	return e.prefix + key.Week.String() + ":" + key.SSOID
+}
 
 // populations holds each week's population for as long as the log shows no change.
 type populations struct{ byWeek sync.Map }

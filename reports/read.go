@@ -133,8 +133,10 @@ type Share struct {
 	Users int64  `json:"users"`
 }
 
-// Shares counts a week's users by the rule that each gets.
-func (r Reader) Shares(ctx context.Context, week calendar.Week) ([]Share, error) {
+var errEnough = errors.New("enough reports")
+
+// Shares counts a week's users, or the first so many, by the rule that each gets.
+func (r Reader) Shares(ctx context.Context, week calendar.Week, most int) ([]Share, error) {
 	counts := map[rules.Category]map[int]int64{}
 	for _, c := range rules.Categories {
 		counts[c] = map[int]int64{}
@@ -143,8 +145,14 @@ func (r Reader) Shares(ctx context.Context, week calendar.Week) ([]Share, error)
 		for _, c := range rules.Categories {
 			counts[c][r.Rules.Match(c, report.Figure)]++
 		}
+		if most--; most == 0 {
+			return errEnough
+		}
 		return nil
 	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
 	var shares []Share
 	for _, c := range rules.Categories {
 		for i, rule := range r.Rules[c] {

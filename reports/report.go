@@ -166,10 +166,13 @@ type Distribution struct {
 }
 
 const (
-	// fewestUsers keeps the population's figures from giving away one person's.
-	fewestUsers = 10
+	// FewestUsers keeps the population's figures from giving away one person's.
+	FewestUsers = 10
 	mostRank    = 1000
 )
+
+// RankedFigures names the columns of user_week by which users have a standing.
+var RankedFigures = []string{"steps_dailyMean", "sleep_asleepMeanMin", "exercise_activeMin"}
 
 func decode(body bson.Raw, into any) error {
 	decoder := bson.NewDecoder(bson.NewDocumentReader(bytes.NewReader(body)))
@@ -184,7 +187,7 @@ func decodePopulation(body bson.Raw) (Population, error) {
 	var p Population
 	err := decode(body, &p)
 	for _, section := range []**Distribution{&p.Steps, &p.Sleep, &p.Exercise, &p.Energy} {
-		if *section != nil && (*section).Users < fewestUsers {
+		if *section != nil && (*section).Users < FewestUsers {
 			*section = nil
 		}
 	}

@@ -84,10 +84,7 @@ func (a *announcer) announce(ctx context.Context, n notice) error {
 		return nil
 	}
 	at := max(a.log[len(a.log)-1]+1, sequence(time.Now().UnixMilli()))
-	if _, err := store.EditSetting(ctx, a.Store, store.Label{Group: revisionGroup, Name: at.name()}, func(stored *notice) error {
-		*stored = n
-		return nil
-	}); err != nil {
+	if err := store.SetSetting(ctx, a.Store, store.Label{Group: revisionGroup, Name: at.name()}, n); err != nil {
 		return err
 	}
 	// A notice may go once the last one that ended it is old.

@@ -92,11 +92,7 @@ func (b *RuleBook) use(text string) error {
 }
 
 func (b *RuleBook) keep(ctx context.Context, text string) error {
-	_, err := store.EditSetting(ctx, b.Store, b.kept(), func(kept *string) error {
-		*kept = text
-		return nil
-	})
-	return err
+	return store.SetSetting(ctx, b.Store, b.kept(), text)
 }
 
 // ErrRulesElsewhere says that the rules cannot be changed from here.

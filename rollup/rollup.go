@@ -10,11 +10,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
-	"healthctl/internal/engine"
 	"healthctl/internal/progress"
 	"healthctl/internal/suggest"
 	"healthctl/warehouse"
@@ -31,10 +29,7 @@ type Rollups struct {
 	Adopt    bool
 	Progress *progress.Display
 
-	starting sync.Mutex
-	engine   *engine.Engine
-	scratch  *warehouse.Scratch
-	sinks    map[string]*sink
+	sinks map[string]*sink
 }
 
 // Check reports what is wrong with the rollups' names.
@@ -89,35 +84,10 @@ func (r *Rollups) Inputs() (dated, lookups []string) {
 	return slices.Compact(dated), slices.Compact(lookups)
 }
 
-// wide returns an engine that gives one query every core, since one date is all there is to do.
-func (r *Rollups) wide() (*engine.Engine, error) {
-	r.starting.Lock()
-	defer r.starting.Unlock()
-	if r.engine != nil {
-		return r.engine, nil
-	}
-	scratch, err := r.Warehouse.Scratch()
-	if err != nil {
-		return nil, err
-	}
-	spill, err := scratch.Path("")
-	if err == nil {
-		r.engine, err = engine.Open(engine.Options{Memory: r.Warehouse.Memory() * 45 / 100, SpillDir: spill, Threads: r.Warehouse.Workers()})
-	}
-	if err != nil {
-		return nil, errors.Join(err, scratch.Close())
-	}
-	r.scratch = scratch
-	return r.engine, nil
-}
-
 // Close releases what the job holds.
 func (r *Rollups) Close() (err error) {
 	for _, s := range r.sinks {
 		err = errors.Join(err, s.db.Close())
-	}
-	if r.engine != nil {
-		err = errors.Join(err, r.engine.Close(), r.scratch.Close())
 	}
 	return err
 }

@@ -144,7 +144,7 @@ func (v *view) withoutEmptied(ctx context.Context, dates []calendar.Day, allowEm
 	var kept []calendar.Day
 	for _, day := range dates {
 		if slices.Contains(emptied, day) {
-			e, err := v.r.wide()
+			e, err := v.r.Warehouse.WideEngine()
 			if err != nil {
 				return nil, err
 			}
@@ -164,7 +164,7 @@ func (v *view) fitLevels(ctx context.Context) error {
 	if v.state.Signature == v.signature() && v.state.Columns == v.columns() {
 		return nil
 	}
-	e, err := v.r.wide()
+	e, err := v.r.Warehouse.WideEngine()
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (v *view) fitLevels(ctx context.Context) error {
 
 // compute replaces the dates in every level.
 func (v *view) compute(ctx context.Context, dates []calendar.Day) error {
-	e, err := v.r.wide()
+	e, err := v.r.Warehouse.WideEngine()
 	if err != nil {
 		return err
 	}

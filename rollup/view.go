@@ -174,7 +174,7 @@ func (v *view) datesOfLookups(ctx context.Context) (dates []calendar.Day, err er
 		}) {
 			return v.datesSince(ctx, 0)
 		}
-		e, err := v.r.wide()
+		e, err := v.r.Warehouse.WideEngine()
 		if err != nil {
 			return nil, err
 		}

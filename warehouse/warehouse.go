@@ -53,9 +53,8 @@ type Warehouse struct {
 	clock   calendar.Clock
 	catalog *sqlite.DB
 
-	starting sync.Mutex
-	engine   *engine.Engine
-	spill    *Scratch
+	starting     sync.Mutex
+	narrow, wide lazyEngine
 }
 
 // Open opens the warehouse in a folder, which must have one.
@@ -122,8 +121,10 @@ func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 // Close releases what this process holds.
 func (w *Warehouse) Close() error {
 	err := w.catalog.Close()
-	if w.engine != nil {
-		err = errors.Join(err, w.engine.Close(), w.spill.Close())
+	for _, l := range []lazyEngine{w.narrow, w.wide} {
+		if l.engine != nil {
+			err = errors.Join(err, l.engine.Close(), l.spill.Close())
+		}
 	}
 	return err
 }
@@ -151,11 +152,22 @@ func (w *Warehouse) Workers() int {
 
 // Engine returns the process's engine, started on first use. Each of its
 // queries runs on one thread: shards side by side beat one parallel query.
-func (w *Warehouse) Engine() (*engine.Engine, error) {
+func (w *Warehouse) Engine() (*engine.Engine, error) { return w.start(&w.narrow, 60, 1) }
+
+// WideEngine returns a second engine, each of whose queries uses every core.
+func (w *Warehouse) WideEngine() (*engine.Engine, error) { return w.start(&w.wide, 45, w.Workers()) }
+
+// lazyEngine is an engine, once it is started, with the folder that it spills to.
+type lazyEngine struct {
+	engine *engine.Engine
+	spill  *Scratch
+}
+
+func (w *Warehouse) start(l *lazyEngine, memoryPercent int64, threads int) (*engine.Engine, error) {
 	w.starting.Lock()
 	defer w.starting.Unlock()
-	if w.engine != nil {
-		return w.engine, nil
+	if l.engine != nil {
+		return l.engine, nil
 	}
 	spill, err := w.Scratch()
 	if err != nil {
@@ -163,13 +175,13 @@ func (w *Warehouse) Engine() (*engine.Engine, error) {
 	}
 	dir, err := spill.Path("")
 	if err == nil {
-		w.engine, err = engine.Open(engine.Options{Memory: w.memory * 6 / 10, SpillDir: dir, Threads: 1})
+		l.engine, err = engine.Open(engine.Options{Memory: w.memory * memoryPercent / 100, SpillDir: dir, Threads: threads})
 	}
 	if err != nil {
 		return nil, errors.Join(err, spill.Close())
 	}
-	w.spill = spill
-	return w.engine, nil
+	l.spill = spill
+	return l.engine, nil
 }
 
 // syncPath makes a file's content, or a folder's list of names, durable.

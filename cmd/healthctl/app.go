@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -19,6 +20,7 @@ import (
 	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
+	"healthctl/internal/layout"
 	"healthctl/internal/progress"
 	"healthctl/internal/store"
 	"healthctl/internal/suggest"
@@ -35,6 +37,9 @@ type app struct {
 	json     bool
 	progress *progress.Display
 	opened   []io.Closer
+	// The warehouse, and each store, is opened once.
+	w      *warehouse.Warehouse
+	stores map[string]store.Store
 }
 
 // operands says how many arguments a command takes; most is -1 for any number.
@@ -69,7 +74,7 @@ func action(wanted operands, command func(*cli.Context, *app) error) cli.ActionF
 
 func newApp(c *cli.Context) (*app, error) {
 	given := config.Settings{Data: c.String("data"), Store: c.String("store"), Engine: c.String("engine"), Timezone: c.String("timezone"), Memory: c.String("memory")}
-	given.Weekly.Rules = c.String("rules")
+	given.Weekly.Rules, given.Cache.URL, given.Listen, given.PublicURL = c.String("rules"), c.String("cache"), c.String("listen"), c.String("public-url")
 	path := c.String("config")
 	if _, err := os.Stat(path); path != "" && err != nil && c.Command.Name == "init" {
 		path = os.DevNull // init is about to write it
@@ -78,7 +83,7 @@ func newApp(c *cli.Context) (*app, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &app{Config: settings, clock: time.Now, json: c.Bool("json")}
+	a := &app{Config: settings, clock: time.Now, json: c.Bool("json"), stores: map[string]store.Store{}}
 	if text := c.String("now"); text != "" {
 		now, err := time.Parse(time.RFC3339, text)
 		if err != nil {
@@ -115,11 +120,14 @@ type opener func(context.Context, warehouse.Options) (*warehouse.Warehouse, erro
 
 // warehouse opens the warehouse, and settles the zone: the one given, else the one it remembers.
 func (a *app) warehouse(ctx context.Context, open opener) (*warehouse.Warehouse, error) {
+	if a.w != nil {
+		return a.w, nil
+	}
 	w, err := open(ctx, warehouse.Options{Dir: a.Data, Memory: a.Memory, Clock: a.clock})
 	if err != nil {
 		return nil, err
 	}
-	a.opened = append(a.opened, w)
+	a.w, a.opened = w, append(a.opened, w)
 	if a.Zone == nil {
 		a.Zone, err = w.Zone(ctx)
 	}
@@ -138,25 +146,51 @@ func (a *app) warehouseToWrite(ctx context.Context, open opener) (*warehouse.War
 func (a *app) zone() *time.Location { return cmp.Or(a.Zone, time.UTC) }
 
 func (a *app) store(ctx context.Context, address string) (store.Store, error) {
-	s, err := store.Open(ctx, address, warehouse.PrivatePath(a.Data, "store.db"))
+	if s := a.stores[address]; s != nil {
+		return s, nil
+	}
+	s, err := store.Open(ctx, address, warehouse.PrivatePath(a.Data, store.EmbeddedFile))
 	if err == nil {
-		a.opened = append(a.opened, s)
+		a.stores[address], a.opened = s, append(a.opened, s)
 	}
 	return s, err
 }
 
-// reader opens the store for reading. MongoDB needs no warehouse beside it.
+// storeAlone opens the store for a command that needs no warehouse beside MongoDB.
+func (a *app) storeAlone(ctx context.Context) (store.Store, error) {
+	if a.Store == store.Embedded {
+		if _, err := a.warehouse(ctx, warehouse.Open); err != nil {
+			return nil, err
+		}
+	}
+	return a.store(ctx, a.Store)
+}
+
 func (a *app) reader(ctx context.Context) (r reports.Reader, err error) {
 	if r.Rules, err = reports.LoadRules(ctx, a.Rules); err != nil {
 		return r, err
 	}
-	if a.Store == store.Embedded {
-		if _, err := a.warehouse(ctx, warehouse.Open); err != nil {
-			return r, err
-		}
+	if r.Store, err = a.storeAlone(ctx); err != nil || a.Rules != "" {
+		return r, err
 	}
-	r.Store, err = a.store(ctx, a.Store)
+	// The console may have saved rules in the store.
+	book, err := a.ruleBook(ctx, r.Store)
+	if err == nil {
+		r.Rules = *book.Current()
+	}
 	return r, err
+}
+
+func (a *app) notify(message string) {
+	fmt.Fprintln(os.Stderr, a.clock().In(a.zone()).Format(time.DateTime), layout.Safe(config.Redact(strings.ReplaceAll(message, "\n", "; "))))
+}
+
+// say prints a result that for people is one line.
+func (a *app) say(value any, format string, args ...any) error {
+	return a.print(value, func(out io.Writer) error {
+		_, err := fmt.Fprintln(out, layout.Safe(fmt.Sprintf(format, args...)))
+		return err
+	})
 }
 
 // print writes a command's result: value as JSON, or else what forPeople writes.
@@ -187,4 +221,8 @@ func week(c *cli.Context) (*calendar.Week, error) {
 
 func rulesFlag() cli.Flag {
 	return &cli.StringFlag{Name: "rules", Usage: "read WeekRule from a `FILE` or URL", EnvVars: []string{"HEALTHCTL_RULES", "HEALTHCTL_WEEKLY_RULES"}}
+}
+
+func publicURLFlag() cli.Flag {
+	return &cli.StringFlag{Name: "public-url", Usage: "begin links with `URL` (default: http://127.0.0.1:8080)", EnvVars: []string{"HEALTHCTL_PUBLIC_URL"}}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +14,13 @@ import (
 
 	"healthctl/etl"
 	"healthctl/fixtures"
+	"healthctl/internal/access"
+	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
 	"healthctl/internal/store"
 	"healthctl/reports"
+	"healthctl/reports/page"
 	"healthctl/warehouse"
 )
 
@@ -43,18 +48,27 @@ type demoResult struct {
 	Rows    int64           `json:"rows"`
 	Written int64           `json:"written"`
 	Report  *reports.Report `json:"report"`
+	// Page is the file with that report's page, and Link its URL on a server of the demo.
+	Page string `json:"page"`
+	Link string `json:"link"`
+	// Campaign counts the users who matched the example campaign.
+	Campaign int64 `json:"campaign"`
 }
 
 func runDemo(c *cli.Context, a *app) error {
 	ctx, dir := c.Context, c.String("dir")
 	// Only the machine's limits carry over: nothing here may reach real data.
 	elsewhere := a.Store != store.Embedded
-	a.Config = config.Config{Data: dir, Store: store.Embedded, Memory: a.Memory}
+	usual, err := config.Load(os.DevNull, config.Settings{Data: dir})
+	if err != nil {
+		return err
+	}
+	usual.Memory = a.Memory
+	a.Config = usual
 	if err := resetDemo(dir); err != nil {
 		return err
 	}
 	result := demoResult{Data: dir}
-	var err error
 	if result.Rows, err = a.loadDemo(ctx); err != nil {
 		return err
 	}
@@ -70,10 +84,13 @@ func runDemo(c *cli.Context, a *app) error {
 		return err
 	}
 	result.Written = run.Written
+	if err := a.showOffDemo(ctx, &result, reader); err != nil {
+		return err
+	}
 	return a.print(result, func(out io.Writer) error {
-		fmt.Fprintf(out, "Made up %s people and %d advertising channels, and loaded %s.\nRolled the channels up into five levels, and published %s. Here is one:\n\n",
-			layout.Number(demoUsers), demoChannels, layout.Count(result.Rows, "row"), layout.Count(result.Written, "report"))
-		return errors.Join(result.Report.Draw(out, reader.Rules), suggestNext(out, dir, elsewhere))
+		fmt.Fprintf(out, "Made up %s people and %d advertising channels, and loaded %s.\nRolled the channels up into five levels, published %s, and rehearsed a campaign to %s.\nHere is one report:\n\n",
+			layout.Number(demoUsers), demoChannels, layout.Count(result.Rows, "row"), layout.Count(result.Written, "report"), layout.Count(result.Campaign, "user"))
+		return errors.Join(result.Report.Draw(out, reader.Rules), suggestNext(out, result, elsewhere))
 	})
 }
 
@@ -120,19 +137,50 @@ func (a *app) loadDemo(ctx context.Context) (int64, error) {
 	return summary.Rows, err
 }
 
-func suggestNext(out io.Writer, dir string, storeElsewhere bool) error {
-	command := os.Args[0] + " --data " + dir
+// showOffDemo writes the report's page, and rehearses a campaign.
+func (a *app) showOffDemo(ctx context.Context, result *demoResult, reader reports.Reader) (err error) {
+	var html bytes.Buffer
+	result.Page = filepath.Join(a.Data, "report.html")
+	if err := cmp.Or(page.Render(&html, result.Report, page.Options{Language: page.English, Rules: reader.Rules}), os.WriteFile(result.Page, html.Bytes(), 0o600)); err != nil {
+		return err
+	}
+	if result.Link, err = a.link(ctx, access.Link{SSOID: result.Report.SSOID}); err != nil {
+		return err
+	}
+	// The demo may be run at any hour.
+	a.Delivery.QuietHours = calendar.Hours{}
+	campaigns, err := a.campaigns(ctx)
+	if err != nil {
+		return err
+	}
+	applied, err := campaigns.Apply(ctx, fixtures.Campaign, "the demo")
+	if err != nil {
+		return err
+	}
+	tally, err := campaigns.Run(ctx, applied.ID, "the demo")
+	result.Campaign = tally.Sent
+	return cmp.Or(err, os.WriteFile(filepath.Join(a.Data, "campaign.json"), fixtures.Campaign, 0o600))
+}
+
+func suggestNext(out io.Writer, result demoResult, storeElsewhere bool) error {
+	command := os.Args[0] + " --data " + result.Data
 	if storeElsewhere {
 		command += " --store " + store.Embedded
 	}
 	_, err := fmt.Fprintf(out, `
+To see it as its user does, open %[5]s in a browser. Or serve it:
+  %[1]s serve
+  %[6]s
+For the console at /console on that server, sign in with:
+  %[1]s token create --scope admin
+
 Try next:
   %[1]s report show %[2]s
   %[1]s sql "SELECT day, round(avg(steps)) AS steps FROM user_day GROUP BY day ORDER BY day"
   %[1]s sql "FROM ads_total ORDER BY stat_date"
-  %[1]s sql --tables
+  %[1]s campaign audience %[7]s --explain %[2]s
   %[1]s status
 The made-up input is in %[3]s. For your own: %[4]s ingest --help
-`, command, fixtures.UserID(7), filepath.Join(dir, "files"), os.Args[0])
+`, command, fixtures.UserID(7), filepath.Join(result.Data, "files"), os.Args[0], result.Page, result.Link, filepath.Join(result.Data, "campaign.json"))
 	return err
 }

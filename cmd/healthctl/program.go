@@ -12,13 +12,13 @@ import (
 func newProgram() *cli.App {
 	program := &cli.App{
 		Name:  "healthctl",
-		Usage: "weekly health reports, and summaries that follow a database, in one binary",
+		Usage: "weekly health reports, summaries that follow a database, and campaigns, in one binary",
 		Description: "Start with `healthctl demo`. For your own data:\n\n" +
 			"  healthctl ingest exports/\n  healthctl weekly run\n  healthctl report show SSOID",
 		Flags: globalFlags(),
 		Commands: []*cli.Command{
 			demoCommand(), initCommand(), ingestCommand(), weeklyCommand(), reportCommand(), rulesCommand(),
-			syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(), generateCommand(),
+			serveCommand(), tokenCommand(), campaignCommand(), syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(), generateCommand(),
 		},
 		HideVersion:               true,
 		DisableSliceFlagSeparator: true,
@@ -36,6 +36,7 @@ func globalFlags() []cli.Flag {
 		setting("config", "read settings from `FILE` (default: healthctl.yaml)"),
 		setting("data", "keep the warehouse in `DIR` (default: healthctl-data)"),
 		setting("store", "publish to the MongoDB at `URL` (default: embedded)"),
+		setting("cache", "cache reports in the Redis at `URL` (default: memory, in this process)"),
 		setting("engine", "compute the weekly stages on the Spark Connect server at `URL` (default: duckdb, in this process)"),
 		setting("timezone", "IANA `ZONE` of the week's end, and of users without one; it is remembered (default: UTC)"),
 		setting("memory", "use at most `SIZE` of memory, such as 4GiB"),

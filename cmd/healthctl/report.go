@@ -3,12 +3,19 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/internal/access"
+	"healthctl/internal/store"
 	"healthctl/reports"
+	"healthctl/reports/page"
+	"healthctl/warehouse"
 )
 
 func reportCommand() *cli.Command {
@@ -19,9 +26,17 @@ func reportCommand() *cli.Command {
 			Name:        "show",
 			Usage:       "draw one user's report",
 			ArgsUsage:   "SSOID",
-			Description: "Example:\n  healthctl report show 1503960366 --week 2016-W16",
-			Flags:       []cli.Flag{weekFlag("show `WEEK` (default: the user's latest)"), rulesFlag()},
-			Action:      action(oneOperand, showReport),
+			Description: "Examples:\n  healthctl report show 1503960366 --week 2016-W16\n  healthctl report show 1503960366 --html > report.html",
+			Flags: []cli.Flag{weekFlag("show `WEEK` (default: the user's latest)"), switchFlag("html", "write the report's page, as one file"),
+				&cli.StringFlag{Name: "lang", Usage: "write the page in `LANGUAGE` en or zh (default: the user's)"}, rulesFlag()},
+			Action: action(oneOperand, showReport),
+		}, {
+			Name:        "link",
+			Usage:       "print a signed URL that opens one user's reports",
+			ArgsUsage:   "SSOID",
+			Description: "It works for 30 days, or for link_life in the settings.\n\nExample:\n  healthctl report link 1503960366",
+			Flags:       []cli.Flag{weekFlag("open at `WEEK` (default: the user's latest)"), publicURLFlag()},
+			Action:      action(oneOperand, printLink),
 		}, {
 			Name:        "export",
 			Usage:       "stream reports as JSON Lines",
@@ -54,7 +69,64 @@ func showReport(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	return a.print(report, func(out io.Writer) error { return report.Draw(out, reader.Rules) })
+	if !c.Bool("html") {
+		return a.print(report, func(out io.Writer) error { return report.Draw(out, reader.Rules) })
+	}
+	if !slices.Contains([]page.Language{"", page.English, page.Chinese}, page.Language(c.String("lang"))) || a.json {
+		return usage("--html takes --lang en or zh, and no --json")
+	}
+	language, err := a.languageOf(c.Context, ssoid)
+	if err != nil {
+		return err
+	}
+	return a.print(nil, func(out io.Writer) error {
+		return page.Render(out, report, page.Options{Language: page.Choose(c.String("lang"), language), Rules: reader.Rules})
+	})
+}
+
+// languageOf returns a user's language; empty if they have none, or there is no warehouse to ask.
+func (a *app) languageOf(ctx context.Context, ssoid string) (string, error) {
+	w, err := a.warehouse(ctx, warehouse.Open)
+	if errors.Is(err, warehouse.ErrMissing) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	return reports.LanguageOf(ctx, w, ssoid)
+}
+
+func printLink(c *cli.Context, a *app) (err error) {
+	l := access.Link{SSOID: c.Args().First()}
+	if l.Week, err = week(c); err != nil {
+		return err
+	}
+	url, err := a.link(c.Context, l)
+	if err != nil {
+		return err
+	}
+	return a.say(map[string]string{"url": url}, "%s", url)
+}
+
+func (a *app) link(ctx context.Context, l access.Link) (string, error) {
+	if l.SSOID == "" {
+		return "", usage("the SSOID is empty")
+	}
+	s, err := a.storeAlone(ctx)
+	if err != nil {
+		return "", err
+	}
+	weeks, err := s.Weeks(ctx, store.UserWeeks, l.SSOID)
+	if err != nil {
+		return "", err
+	}
+	if len(weeks) == 0 || l.Week != nil && !slices.Contains(weeks, *l.Week) {
+		warn([]string{"there is no such report yet, so for now the link opens nothing"})
+	}
+	if l.Language, err = a.languageOf(ctx, l.SSOID); err != nil {
+		return "", err
+	}
+	key, err := access.MakeKey(ctx, s)
+	return access.Links{Key: key, PublicURL: a.PublicURL, Life: a.LinkLife}.URL(l, a.clock()), err
 }
 
 func exportReports(c *cli.Context, a *app) error {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
 	"healthctl/rollup"
+	"healthctl/status"
 	"healthctl/warehouse"
 )
 
@@ -151,31 +151,19 @@ func listDates(dates []calendar.Day) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(dates), "[]"), " ", ", ")
 }
 
-type rollupStatus struct {
-	Sources []etl.SourceStatus `json:"sources"`
-	Rollups []rollup.Status    `json:"rollups"`
-}
-
-func (a *app) rollupStatus(ctx context.Context, w *warehouse.Warehouse, only string) (s rollupStatus, err error) {
-	if s.Sources, err = a.sources(w).Status(ctx); err == nil {
-		s.Rollups, err = a.rollups(w, only).Status(ctx)
-	}
-	return s, err
-}
-
 func showRollupStatus(c *cli.Context, a *app) error {
 	r, _, err := a.openRollups(c)
 	if err != nil {
 		return err
 	}
-	s, err := a.rollupStatus(c.Context, r.Warehouse, r.Only)
+	s, err := a.statusReader(r.Warehouse).Following(c.Context, r.Only)
 	if err != nil {
 		return err
 	}
-	return a.print(s, s.print)
+	return a.print(s, func(out io.Writer) error { return printFollowing(out, s) })
 }
 
-func (s rollupStatus) print(out io.Writer) error {
+func printFollowing(out io.Writer, s status.Following) error {
 	var lines []string
 	say := func(condition bool, format string, args ...any) {
 		if condition {

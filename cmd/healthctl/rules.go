@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/urfave/cli/v2"
 
@@ -43,7 +44,7 @@ func checkRules(c *cli.Context, a *app) error {
 	if chosen == nil {
 		reader.Rules, err = reports.LoadRules(c.Context, a.Rules)
 	} else if reader, err = a.reader(c.Context); err == nil {
-		check.Shares, err = reader.Shares(c.Context, *chosen)
+		check.Shares, err = reader.Shares(c.Context, *chosen, math.MaxInt)
 	}
 	if err != nil {
 		return err

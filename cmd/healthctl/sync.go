@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -35,10 +33,6 @@ func syncCommand() *cli.Command {
 
 func adoptSinkFlag() cli.Flag {
 	return switchFlag("adopt", "take over a sink that is another warehouse's, or ahead of this one, and replace its rows")
-}
-
-func (a *app) notify(message string) {
-	fmt.Fprintln(os.Stderr, a.clock().In(a.zone()).Format(time.DateTime), layout.Safe(config.Redact(message)))
 }
 
 func (a *app) sources(w *warehouse.Warehouse) *etl.Sources {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/campaign/delivery"
 	"healthctl/erase"
+	"healthctl/internal/cache"
 	"healthctl/internal/layout"
 	"healthctl/internal/store"
 	"healthctl/reports"
@@ -22,7 +25,7 @@ func usersCommand() *cli.Command {
 		Usage: "act on single users",
 		Subcommands: []*cli.Command{{
 			Name:      "erase",
-			Usage:     "remove people from every file and from the store, for good",
+			Usage:     "remove people from every file, the store, the cache and the outbox, for good",
 			ArgsUsage: "SSOID…",
 			Description: "It asks no question. A replay of old files does not bring their rows back.\n" +
 				"The next weekly run revises the population's figures.\n\nExample:\n  healthctl users erase 1503960366",
@@ -57,14 +60,18 @@ func eraseUsers(c *cli.Context, a *app) error {
 
 // erase waits for any weekly run to end, and erases from the warehouse and its stores.
 func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string) (erase.Summary, error) {
-	eraser := erase.Eraser{Warehouse: weekly.Warehouse, Stores: []store.Store{weekly.Store}, Progress: a.progress}
+	eraser := erase.Eraser{Warehouse: weekly.Warehouse, Stores: []store.Store{reports.Announcing(weekly.Store)}, Progress: a.progress,
+		Elsewhere: func(ctx context.Context, ssoids []string) error {
+			a.evict(ctx, weekly.Store, ssoids)
+			return delivery.EraseFiles(delivery.FilesDir(weekly.Warehouse.Dir()), ssoids)
+		}}
 	// The data folder may still hold reports from before MongoDB was set up.
 	if a.Store != store.Embedded {
 		embedded, err := a.store(ctx, store.Embedded)
 		if err != nil {
 			return erase.Summary{}, err
 		}
-		eraser.Stores = append(eraser.Stores, embedded)
+		eraser.Stores = append(eraser.Stores, reports.Announcing(embedded))
 	}
 	resume, err := reports.Pause(ctx, weekly.Warehouse)
 	if err != nil {
@@ -78,12 +85,16 @@ func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string
 	return summary, weekly.NoteErasure(ctx, summary.Generations)
 }
 
-// resumeErasure finishes an erasure that was cut short, before its users could be published again.
-func (a *app) resumeErasure(ctx context.Context, weekly *reports.Weekly) error {
-	erasures, err := weekly.Warehouse.Erasures(ctx)
-	if err != nil || len(erasures.Pending) == 0 {
-		return err
+// evict takes erased users' reports out of Redis. No server would serve them, so a Redis that is down holds nothing up.
+func (a *app) evict(ctx context.Context, s store.Store, ssoids []string) {
+	if a.Cache == cache.InProcess {
+		return
 	}
-	_, err = a.erase(ctx, weekly, nil)
-	return err
+	opened, err := cache.Open(a.Cache, 0)
+	if err == nil {
+		err = errors.Join(reports.NewLibrary(s, opened, nil, 0).Evict(ctx, ssoids), opened.Close())
+	}
+	if err != nil {
+		a.notify(fmt.Sprintf("cached copies are not served, and expire within 30 hours, but could not be removed: %v", err))
+	}
 }

@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/campaign"
+	"healthctl/campaign/delivery"
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
 	"healthctl/reports"
@@ -17,7 +20,7 @@ import (
 func weeklyCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "weekly",
-		Usage: "compute and publish the weekly reports",
+		Usage: "compute, publish and push the weekly reports",
 		Subcommands: []*cli.Command{{
 			Name:  "run",
 			Usage: "bring every finished week up to date",
@@ -33,7 +36,7 @@ func weeklyCommand() *cli.Command {
 				rulesFlag(),
 			},
 			Action: action(noOperands, runWeekly),
-		}},
+		}, pushCommand()},
 	}
 }
 
@@ -72,10 +75,35 @@ func (a *app) runWeekly(ctx context.Context, o reports.RunOptions) (reports.Summ
 			return reports.Summary{}, err
 		}
 	}
-	if !o.DryRun && !o.NoPublish {
-		if err := a.resumeErasure(ctx, weekly); err != nil {
-			return reports.Summary{}, err
-		}
+	if o.DryRun || o.NoPublish {
+		return weekly.Run(ctx, o)
+	}
+	summary, err := a.publish(ctx, weekly, o)
+	if err != nil {
+		return summary, err
+	}
+	// Servers without a warehouse leave their reads in the store.
+	if waiting, err := delivery.Waiting(ctx, weekly.Store.Parcels(), reports.ReadLane, delivery.Ended); err != nil || len(waiting) == 0 {
+		return summary, err
+	}
+	campaigns, err := a.openCampaigns(ctx, nil, nil)
+	if err == nil {
+		err = campaigns.Collect(ctx)
+	}
+	if errors.Is(err, campaign.ErrForeignOutbox) {
+		err = nil // the next push says so
+	}
+	return summary, err
+}
+
+// publish finishes any erasure that was cut short, before its users could be published again, and then runs the job.
+func (a *app) publish(ctx context.Context, weekly *reports.Weekly, o reports.RunOptions) (reports.Summary, error) {
+	erasures, err := weekly.Warehouse.Erasures(ctx)
+	if err == nil && len(erasures.Pending) > 0 {
+		_, err = a.erase(ctx, weekly, nil)
+	}
+	if err != nil {
+		return reports.Summary{}, err
 	}
 	return weekly.Run(ctx, o)
 }
@@ -88,13 +116,13 @@ func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {
 	case len(s.Weeks) == 0:
 		fmt.Fprintln(out, "Up to date: no finished week has changed.")
 	case o.NoPublish && o.DryRun:
-		fmt.Fprintf(out, "Would compute %s.\n", listWeeks(s.Weeks))
+		fmt.Fprintf(out, "Would compute %s.\n", calendar.ListWeeks(s.Weeks))
 	case o.NoPublish:
-		fmt.Fprintf(out, "Computed %s, and published nothing. To look: healthctl sql \"FROM full_week\"\n", listWeeks(s.Weeks))
+		fmt.Fprintf(out, "Computed %s, and published nothing. To look: healthctl sql \"FROM full_week\"\n", calendar.ListWeeks(s.Weeks))
 	case o.DryRun:
-		fmt.Fprintf(out, "Would write %s and remove %s, in %s.\n", written, removed, listWeeks(s.Weeks))
+		fmt.Fprintf(out, "Would write %s and remove %s, in %s.\n", written, removed, calendar.ListWeeks(s.Weeks))
 	default:
-		fmt.Fprintf(out, "Wrote %s and removed %s, in %s.\n", written, removed, listWeeks(s.Weeks))
+		fmt.Fprintf(out, "Wrote %s and removed %s, in %s.\n", written, removed, calendar.ListWeeks(s.Weeks))
 	}
 	if s.Expired > 0 {
 		fmt.Fprintf(out, "Retention removed %s.\n", layout.Count(s.Expired, "raw row"))
@@ -108,11 +136,4 @@ func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {
 	}
 	_, err := fmt.Fprintln(out, strings.Join(times, " · "))
 	return err
-}
-
-func listWeeks(weeks []calendar.Week) string {
-	if len(weeks) > 3 {
-		return fmt.Sprintf("%d weeks from %s to %s", len(weeks), weeks[0], weeks[len(weeks)-1])
-	}
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(weeks), "[]"), " ", ", ")
 }

@@ -69,11 +69,8 @@ func NewTokens(s store.Records) *Tokens {
 func (t *Tokens) Create(ctx context.Context, scope Scope, name string, now time.Time) (string, Token, error) {
 	secret := "hc_" + strings.ToLower(rand.Text())
 	hash := hashOf(secret)
-	token, err := store.EditSetting(ctx, t.store, store.Label{Group: tokenGroup, Name: hash}, func(token *Token) error {
-		*token = Token{hash[:idLength], scope, name, now.UTC().Truncate(time.Second)}
-		return nil
-	})
-	return secret, token, err
+	token := Token{hash[:idLength], scope, name, now.UTC().Truncate(time.Second)}
+	return secret, token, store.SetSetting(ctx, t.store, store.Label{Group: tokenGroup, Name: hash}, token)
 }
 
 // List returns the tokens, oldest first.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 	_ "time/tzdata" // reports must not depend on the machine's zone files
 )
@@ -116,6 +117,14 @@ func (w Week) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
 func (w *Week) UnmarshalText(text []byte) (err error) {
 	*w, err = ParseWeek(string(text))
 	return err
+}
+
+// ListWeeks names some weeks, which are in order.
+func ListWeeks(weeks []Week) string {
+	if len(weeks) > 3 {
+		return fmt.Sprintf("%d weeks from %s to %s", len(weeks), weeks[0], weeks[len(weeks)-1])
+	}
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(weeks), "[]"), " ", ", ")
 }
 
 // Clock tells the time. Every job is given one, so that a replay can set it.

@@ -36,6 +36,18 @@ func ParseLength(text string) (Length, error) {
 	return Length{Fixed: Micros(n) * units[parts[2]]}, nil
 }
 
+func (l Length) String() string {
+	if l.Months > 0 {
+		return fmt.Sprint(l.Months, "M")
+	}
+	for _, unit := range []string{"d", "h", "m"} {
+		if l.Fixed%units[unit] == 0 {
+			return fmt.Sprint(int64(l.Fixed/units[unit]), unit)
+		}
+	}
+	return fmt.Sprint(int64(l.Fixed/Second), "s")
+}
+
 // IsZero reports whether l is no time at all.
 func (l Length) IsZero() bool { return l == Length{} }
 

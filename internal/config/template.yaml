@@ -40,3 +40,33 @@
 #       vendor: {by: [vendor_id]}
 #       total: {by: []}
 #     sink: ads
+
+# Where `healthctl serve` listens, and where users reach it: links begin with public_url.
+# listen: 127.0.0.1:8080
+# public_url: https://health.example.com
+
+# A Redis that all servers share, and how much of it a push may warm.
+# cache:
+#   url: redis://127.0.0.1:6379
+#   budget: 256MiB
+
+# The jobs that `healthctl serve` runs, in the zone above.
+# schedule:
+#   weekly run: "0 * * * *"
+#   weekly push: "*/15 * * * *"
+
+# When and how fast the weekly push goes out.
+# push:
+#   at: "09:00"
+#   rate: 1000
+
+# Where messages go, by pushType. With none, sending is a rehearsal to a file.
+# providers:
+#   app: {type: webhook, url: "http://127.0.0.1:9000/push", secret: "${PUSH_SECRET}", batch: 100}
+
+# What holds for every message.
+# delivery:
+#   quiet_hours: 22:00-08:00
+#   expiry: 72h
+#   caps:
+#     - {count: 2, per: 1d}

@@ -85,3 +85,12 @@ func (p *Parcel) drop(ssoids map[string]bool) bool {
 	p.Body = kept
 	return dropped
 }
+
+// IDs returns the parcels' ids.
+func IDs(parcels []Parcel) []string {
+	ids := make([]string, len(parcels))
+	for i, p := range parcels {
+		ids[i] = p.ID
+	}
+	return ids
+}

@@ -115,6 +115,11 @@ func EditSetting[T any](ctx context.Context, r Records, label Label, edit func(*
 	return value, err
 }
 
+// SetSetting stores a setting, whatever it was.
+func SetSetting[T any](ctx context.Context, r Records, label Label, value T) error {
+	return Update(ctx, r, Settings, []Label{label}, func(record *Record) error { return Encode(record, value) })
+}
+
 // DeleteGroup removes all of a group's records.
 func DeleteGroup(ctx context.Context, r Records, s Shelf, group string) error {
 	return Pages(ctx, r, s, group, "", func(page []Record) error { return r.Delete(ctx, s, LabelsOf(page)) })

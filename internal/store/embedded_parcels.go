@@ -51,7 +51,7 @@ func (c Claim) candidates(tx *sqlite.Tx) (ids []string, err error) {
 	for _, lane := range c.Lanes {
 		if err := tx.Each(`SELECT id, size FROM parcels WHERE lane = ? AND due > ? AND due <= ? AND until <= ? AND ?5 IN ('', campaign)
 			AND campaign NOT IN (SELECT value FROM json_each(?6)) ORDER BY due LIMIT ?7`,
-			sqlite.Args{lane, c.After, c.Due, c.Now, c.Only, sqlite.List(c.Except), mostClaimed}, []any{&p.ID, &p.Size}, func() error {
+			sqlite.Args{lane, c.After, c.Due, c.Now, c.Only, sqlite.List(c.Except), MostClaimed}, []any{&p.ID, &p.Size}, func() error {
 				candidates = append(candidates, p)
 				return nil
 			}); err != nil {

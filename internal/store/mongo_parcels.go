@@ -56,7 +56,7 @@ func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
 	}
 	for {
 		wanted := bson.M{"lane": bson.M{"$in": c.Lanes}, "due": bson.M{"$gt": c.After, "$lte": c.Due}, "campaign": campaign, "until": bson.M{"$lte": c.Now}}
-		candidates, err := m.find(ctx, wanted, options.Find().SetSort(bson.M{"due": 1}).SetLimit(mostClaimed).SetProjection(bson.M{"size": 1}))
+		candidates, err := m.find(ctx, wanted, options.Find().SetSort(bson.M{"due": 1}).SetLimit(MostClaimed).SetProjection(bson.M{"size": 1}))
 		if err != nil || len(candidates) == 0 {
 			return nil, err
 		}

@@ -43,8 +43,8 @@ type Claim struct {
 	Token      string
 }
 
-// mostClaimed is how many parcels one claim takes.
-const mostClaimed = 256
+// MostClaimed is how many parcels one claim takes.
+const MostClaimed = 256
 
 // fill returns the ids of as many parcels as fit the claim.
 func (c Claim) fill(candidates []Parcel) (ids []string) {

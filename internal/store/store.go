@@ -95,8 +95,11 @@ type Store interface {
 	Close() error
 }
 
-// Embedded is the address of the store inside the data folder.
-const Embedded = "embedded"
+// Embedded is the address of the store inside the data folder, and EmbeddedFile the name of its file.
+const (
+	Embedded     = "embedded"
+	EmbeddedFile = "store.db"
+)
 
 // Check reports whether an address is that of a store.
 func Check(address string) error {

@@ -48,7 +48,7 @@ func (p Program) Find(ctx context.Context) (string, error) {
 		}
 	}
 	if len(p.Packages) == 0 {
-		return "", fmt.Errorf("%s is not installed; on Debian, run: apt-get install mariadb-server kcat", p.Name)
+		return "", fmt.Errorf("%s is not installed; on Debian, run: apt-get install mariadb-server kcat chromium wrk", p.Name)
 	}
 	cache, err := CacheDir()
 	if err == nil {

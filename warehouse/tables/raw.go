@@ -21,6 +21,9 @@ const (
 	Floating = "_floating"
 	// Arrival orders the events of one file.
 	Arrival = "_arrival"
+	// Live is 0 for an event that sets no trigger off. For any other, it or the
+	// row's own commit, whichever is less, is the commit of its first arrival.
+	Live = "_live"
 )
 
 type column = warehouse.Column
@@ -129,7 +132,7 @@ var (
 		},
 	}
 	Events = withAttributes(timed("events", "what users did", filled(text("id", "the sender's id for the event")),
-		instant("ts", "when it happened"), text("name", "what happened"), filled(whole(Arrival, ""))))
+		instant("ts", "when it happened"), text("name", "what happened"), filled(whole(Arrival, "")), filled(whole(Live, ""))))
 
 	// Raw lists them in the order in which one ingest loads them: users first, for their zones.
 	Raw = []*warehouse.Table{Users, Steps, Sleep, SpO2, HeartRate, Snore, Workouts, Daily, Events}
@@ -171,5 +174,5 @@ func All() []*warehouse.Table { return slices.Concat(Public(), Folds) }
 
 // Public returns the tables that analysts see, the most useful first.
 func Public() []*warehouse.Table {
-	return slices.Concat([]*warehouse.Table{UserDay, UserWeek, FullWeek}, Raw, []*warehouse.Table{Rejects})
+	return slices.Concat([]*warehouse.Table{UserDay, UserWeek, FullWeek}, Raw, []*warehouse.Table{Deliveries, Rejects})
 }

@@ -1,0 +1,155 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// The errors of an outbox that cannot be trusted to know who has had what.
+var (
+	ErrHeld = errors.New("the outbox is new or restored, so what was already due may have been sent, and is held back; " +
+		"to send it to all who are not known to have had it, pass --adopt to `healthctl weekly push` or `healthctl campaign run`")
+	ErrForeignOutbox = errors.New("the store's outbox belongs to another warehouse; check --data and --store, " +
+		"or pass --adopt to `healthctl weekly push` or `healthctl campaign run`")
+)
+
+// sends is the warehouse's own memory of the outbox.
+type sends struct {
+	Serial int64           `json:"serial"`
+	Latest calendar.Micros `json:"latest"`
+}
+
+const sendsState = "outbox"
+
+// noteSends raises the outbox's serial, and then with the commit the warehouse's. So only a new or restored outbox is ever behind.
+func (c *Campaigns) noteSends(ctx context.Context, tx *warehouse.Tx, latest calendar.Micros) error {
+	var known sends
+	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
+		return err
+	}
+	mark, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) { m.Serial++ })
+	tx.SetState(sendsState, sends{mark.Serial, max(latest, known.Latest)})
+	return err
+}
+
+// NoteRestore tells a warehouse that has been restored that it has lost track of
+// what was sent. Its outbox then holds back all that was already due.
+func NoteRestore(ctx context.Context, w *warehouse.Warehouse) error {
+	var known sends
+	if err := w.State(ctx, sendsState, &known); err != nil {
+		return err
+	}
+	// No outbox has come this far.
+	return w.Note(ctx, sendsState, sends{known.Serial + 1<<32, max(known.Latest, calendar.At(w.Now()))})
+}
+
+// reconcile compares the outbox with what the warehouse knows of it, and returns the present board.
+func (c *Campaigns) reconcile(ctx context.Context) (board delivery.Board, err error) {
+	var known sends
+	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
+		return board, err
+	}
+	if board, err = c.Outbox.Present(ctx); err != nil {
+		return board, err
+	}
+	if cmp.Or(board.Warehouse, c.Warehouse.ID()) != c.Warehouse.ID() {
+		return board, ErrForeignOutbox
+	}
+	behind := board.Serial < known.Serial
+	if !behind && board.Warehouse != "" && (board.Real || c.Rehearsal()) {
+		return board, nil
+	}
+	if behind {
+		// The fence goes up first, since the tickets take a while.
+		if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) { m.Fence = max(m.Fence, known.Latest, c.now()) }); err != nil {
+			return board, err
+		}
+		if err := c.restoreTickets(ctx); err != nil {
+			return board, err
+		}
+	}
+	if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) {
+		if m.Warehouse, m.Real = c.Warehouse.ID(), m.Real || !c.Rehearsal(); behind {
+			m.Serial, m.Restored = max(m.Serial, known.Serial), calendar.At(time.Now())
+		}
+	}); err != nil {
+		return board, err
+	}
+	return c.Outbox.Present(ctx)
+}
+
+// restoreTickets gives the outbox a ticket, which is no parcel's, for every turn that the warehouse has a record of.
+func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
+	s, err := c.Warehouse.Snapshot(ctx, tables.Deliveries)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	e, err := c.Warehouse.WideEngine()
+	if err != nil {
+		return err
+	}
+	var labels []store.Label
+	flush := func() error {
+		defer func() { labels = labels[:0] }()
+		return store.Update(ctx, c.Store, store.Tickets, labels, func(r *store.Record) error {
+			r.Value = "recorded"
+			return nil
+		})
+	}
+	// The weekly push asks the warehouse itself, so only its last weeks could be in a parcel still.
+	var l delivery.Letter
+	if err := e.Each(ctx, "SELECT DISTINCT campaign, turn, ssoid FROM ("+s.Rows(tables.Deliveries, warehouse.Region{})+
+		") WHERE NOT rehearsal AND (campaign <> $1 OR epoch_us(queued_at) > $2) ORDER BY ALL", []any{&l.Campaign, &l.Turn, &l.SSOID}, func() error {
+		if labels = append(labels, l.Ticket()); len(labels) < batchUsers {
+			return nil
+		}
+		return flush()
+	}, delivery.Weekly, int64(c.now()-ticketWeeks*7*calendar.FullDay)); err != nil {
+		return err
+	}
+	return flush()
+}
+
+// Adopt makes the outbox this warehouse's, and lets what was held back leave.
+func (c *Campaigns) Adopt(ctx context.Context) error {
+	if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) {
+		if m.Warehouse != c.Warehouse.ID() {
+			m.Warehouse, m.Serial = c.Warehouse.ID(), 0
+		}
+	}); err != nil {
+		return err
+	}
+	if _, err := c.reconcile(ctx); err != nil {
+		return err
+	}
+	if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) { m.Fence = 0 }); err != nil {
+		return err
+	}
+	_, err := c.Outbox.Present(ctx)
+	return err
+}
+
+// heldBack returns ErrHeld if the fence keeps anything waiting.
+func (c *Campaigns) heldBack(ctx context.Context) error {
+	board, err := c.Outbox.Board.Get(ctx)
+	if err != nil || board.Fence == 0 {
+		return err
+	}
+	depths, err := c.Store.Parcels().Depths(ctx, math.MinInt64, board.Fence)
+	for _, d := range depths {
+		if d.Size > 0 && (d.Lane == delivery.Sending || d.Lane == delivery.Rehearsing || d.Lane == timerLane) {
+			return ErrHeld
+		}
+	}
+	return err
+}

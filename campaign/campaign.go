@@ -1,0 +1,108 @@
+// Package campaign chooses users by rules, and queues their messages: at a
+// time, when an event sets a trigger off, or when their weekly report is ready.
+//
+// It is the one job that imports others: reports, and etl for its own events.
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"healthctl/campaign/delivery"
+	"healthctl/etl"
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+	"healthctl/internal/store"
+	"healthctl/reports"
+	"healthctl/rules/audience"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Options are what the campaigns work with.
+type Options struct {
+	config.Config
+	Warehouse *warehouse.Warehouse
+	Store     store.Store
+	Rules     *reports.RuleBook
+	// Library is nil where there is no cache to warm.
+	Library *reports.Library
+	Notify  func(string)
+}
+
+// Campaigns is the campaigns of one warehouse and its store. It is safe for concurrent use.
+type Campaigns struct {
+	Options
+	Finder
+	Outbox  *delivery.Outbox
+	Courier *delivery.Courier
+	Uploads *etl.Uploads
+
+	routes  *delivery.Routes
+	records *delivery.Topic
+	optOuts optOuts
+	// parsed holds each version of a rule that has been read.
+	parsed sync.Map
+}
+
+// Open prepares the campaigns, and connects to nothing.
+func Open(o Options) (c *Campaigns, err error) {
+	c = &Campaigns{Options: o, Outbox: delivery.NewOutbox(o.Store, o.Warehouse.Now, o.Delivery.Lease),
+		Finder: Finder{In: o.Warehouse, Clock: cmp.Or(o.Zone, time.UTC), Declared: o.Tables},
+		Uploads: &etl.Uploads{Warehouse: o.Warehouse, Notify: o.Notify,
+			Options: etl.Options{Reading: etl.Reading{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}}
+	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, delivery.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
+		return nil, err
+	}
+	if o.Delivery.Records != "" {
+		if c.records, err = delivery.OpenTopic(o.Delivery.Records); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	c.Courier = &delivery.Courier{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Notify: o.Notify, Prepare: c.shareOptOuts, Rewrite: c.rewrite}
+	if o.Library != nil {
+		c.Courier.Warm = o.Library.Warm
+	}
+	return c, nil
+}
+
+// Close ends the providers' connections.
+func (c *Campaigns) Close() error {
+	err := errors.Join(c.Uploads.Close(), c.routes.Close())
+	if c.records != nil {
+		err = errors.Join(err, c.records.Close())
+	}
+	return err
+}
+
+// Rehearsal reports whether messages only go to a file, since no provider is set.
+func (c *Campaigns) Rehearsal() bool { return c.routes.Rehearsal() }
+
+func (c *Campaigns) now() calendar.Micros { return calendar.At(c.Warehouse.Now()) }
+
+// live is a campaign as it now stands.
+type live struct {
+	*audience.Rule
+	delivery.Standing
+}
+
+// withoutErased runs work, which stores users' ids, at a moment when no erasure
+// can begin. Whoever is erased later is then erased from what work has stored.
+func (c *Campaigns) withoutErased(ctx context.Context, work func(erased func(ssoid string) bool) error) error {
+	unlock, err := c.Warehouse.LockTables(ctx, tables.Deliveries)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	erasures, err := c.Warehouse.Erasures(ctx)
+	if err != nil {
+		return err
+	}
+	return work(func(ssoid string) bool {
+		_, erased := erasures.Until(ssoid)
+		return erased
+	})
+}

@@ -1,0 +1,241 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+	"healthctl/internal/layout"
+	"healthctl/internal/store"
+)
+
+const (
+	// workers times loadSize is how many messages a process has in flight. One
+	// campaign may take all workers but one, so that a large one delays no other.
+	workers = 4
+	// A drain waits for what falls due within horizon, and gives up after patience without progress.
+	horizon  = time.Minute
+	patience = 30 * time.Second
+)
+
+// Courier sends what is due in an outbox. Any number may work on one, on any machine.
+type Courier struct {
+	Outbox   *Outbox
+	Settings config.Delivery
+	Routes   *Routes
+	Notify   func(string)
+	// Prepare, if set, is called before opt-outs are read.
+	Prepare func(context.Context) error
+	// Rewrite brings letters of an older edition up to date. Without it they are left to another courier.
+	Rewrite func(ctx context.Context, campaign string, letters []*Letter) error
+	// Warm, if set, puts reports in the cache.
+	Warm func(context.Context, []store.Key) error
+
+	mu sync.Mutex
+	// working counts the workers on each campaign, and resting has when each may be claimed again.
+	working map[string]int
+	resting map[string]calendar.Micros
+	told    map[string]time.Time
+	trouble error
+	pacers  sync.Map
+	zones   sync.Map
+}
+
+// lanes returns those that this courier serves. Without providers, it must leave real messages alone.
+func (c *Courier) lanes() []store.Lane {
+	if len(c.Settings.Providers) == 0 {
+		return []store.Lane{Rehearsing}
+	}
+	return []store.Lane{Sending, Rehearsing}
+}
+
+// Run sends until ctx ends, and then gives back what it has not begun.
+func (c *Courier) Run(ctx context.Context) {
+	_ = c.dispatch(ctx, "", func() (bool, error) { return false, nil })
+}
+
+// Drain sends one campaign's messages, or with no id everyone's, until posted is closed
+// and none is due. It also waits for those that another worker holds.
+func (c *Courier) Drain(ctx context.Context, only string, posted <-chan struct{}) error {
+	least, progressed := int64(-1), time.Now()
+	return c.dispatch(ctx, only, func() (bool, error) {
+		select {
+		case <-posted:
+		default:
+			progressed = time.Now()
+			return false, nil
+		}
+		due, err := c.due(ctx, only)
+		if err == nil && due != least {
+			least, progressed = due, time.Now()
+		}
+		if time.Since(progressed) > patience+c.Settings.Lease/3 {
+			return true, errors.Join(err, fmt.Errorf("%s could not be sent for now, and stay in the outbox for the next run", layout.Count(max(least, 0), "message")), c.Trouble())
+		}
+		return err == nil && due == 0, nil
+	})
+}
+
+// due counts the messages that this courier could send within the horizon.
+func (c *Courier) due(ctx context.Context, only string) (due int64, err error) {
+	board, err := c.Outbox.Board.Get(ctx)
+	if err != nil {
+		return 0, err
+	}
+	depths, err := c.Outbox.Store.Parcels().Depths(ctx, board.Fence, c.Outbox.now()+calendar.Of(horizon))
+	for _, d := range depths {
+		if slices.Contains(c.lanes(), d.Lane) && (only == "" || only == d.Campaign) && board.Campaigns[d.Campaign].State != Paused {
+			due += d.Size
+		}
+	}
+	return due, err
+}
+
+func (c *Courier) dispatch(ctx context.Context, only string, finished func() (bool, error)) error {
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	busy, asked := make(chan struct{}, workers), time.Now()
+	for ctx.Err() == nil {
+		var l *load
+		if len(busy) < workers {
+			l = c.next(ctx, only)
+		}
+		if l != nil {
+			busy <- struct{}{}
+			running.Go(func() {
+				c.work(ctx, l)
+				<-busy
+				c.Outbox.wake()
+			})
+		}
+		if l == nil && len(busy) == 0 || time.Since(asked) > time.Second {
+			asked = time.Now()
+			if done, err := finished(); done && (len(busy) == 0 || err != nil) {
+				return err
+			}
+		}
+		if l == nil {
+			select {
+			case <-ctx.Done():
+			case <-c.Outbox.posted:
+			case <-time.After(100 * time.Millisecond):
+			}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// next claims a load, if there is one.
+func (c *Courier) next(ctx context.Context, only string) *load {
+	board, err := c.Outbox.Board.Get(ctx)
+	if err != nil {
+		c.complain(ctx, err)
+		return nil
+	}
+	claim := store.Claim{Lanes: c.lanes(), After: board.Fence, Due: c.Outbox.now(), Only: only, Size: loadSize}
+	for id, s := range board.Campaigns {
+		if s.State == Paused {
+			claim.Except = append(claim.Except, id)
+		}
+	}
+	c.mu.Lock()
+	for id, n := range c.working {
+		if n >= workers-1 || c.resting[id] > claim.Due {
+			claim.Except = append(claim.Except, id)
+		}
+	}
+	c.mu.Unlock()
+	l, err := c.Outbox.claim(ctx, claim)
+	if c.complain(ctx, err); l != nil {
+		c.count(l, 1)
+	}
+	return l
+}
+
+func (c *Courier) count(l *load, by int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.working == nil {
+		c.working, c.resting = map[string]int{}, map[string]calendar.Micros{}
+	}
+	counted := map[string]bool{}
+	for _, h := range l.parcels {
+		if !counted[h.Campaign] {
+			c.working[h.Campaign], counted[h.Campaign] = c.working[h.Campaign]+by, true
+		}
+	}
+}
+
+// rest keeps this courier from a campaign until a time.
+func (c *Courier) rest(campaign string, until calendar.Micros) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.resting[campaign] = max(c.resting[campaign], until)
+}
+
+func (c *Courier) work(ctx context.Context, l *load) {
+	defer c.count(l, -1)
+	board, err := c.Outbox.Board.Get(ctx)
+	if err == nil {
+		err = l.open(ctx, board.Mark)
+	}
+	if err != nil {
+		c.complain(ctx, err)
+		return
+	}
+	sending, lose := context.WithCancelCause(ctx)
+	defer lose(nil)
+	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var keeper sync.WaitGroup
+	keeper.Go(func() {
+		if err := l.keep(keeping); err != nil {
+			lose(err)
+		}
+	})
+	if err := c.deliver(sending, l, board); err != nil {
+		c.complain(ctx, errors.Join(err, context.Cause(sending)))
+		for _, h := range l.parcels {
+			c.rest(h.Campaign, c.Outbox.now()+calendar.Second)
+		}
+	}
+	stop()
+	keeper.Wait()
+	c.complain(context.WithoutCancel(ctx), l.release(context.WithoutCancel(ctx)))
+}
+
+// complain keeps a failure that holds messages up, and tells of it.
+func (c *Courier) complain(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil {
+		c.mu.Lock()
+		c.trouble = err
+		c.mu.Unlock()
+		c.tell(err)
+	}
+}
+
+// tell says what has failed, unless it has done so in the last minute.
+func (c *Courier) tell(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.told[err.Error()]) > time.Minute {
+		if c.told == nil || len(c.told) > 100 {
+			c.told = map[string]time.Time{}
+		}
+		c.told[err.Error()] = time.Now()
+		c.Notify("delivery: " + err.Error())
+	}
+}
+
+// Trouble returns the last failure that kept messages waiting, if there was one.
+func (c *Courier) Trouble() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.trouble
+}

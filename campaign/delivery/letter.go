@@ -1,0 +1,188 @@
+// Package delivery is the pipeline that campaigns and the weekly push share: an
+// outbox in the store, workers with leases, and providers. It needs no warehouse.
+package delivery
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+	"healthctl/rules"
+)
+
+// Weekly is the id of the campaign that pushes the reports.
+const Weekly = "weekly"
+
+// The lanes of the outbox.
+const (
+	Sending    store.Lane = "send"
+	Rehearsing store.Lane = "rehearse"
+	// Ended holds the messages that are still to be recorded in the warehouse.
+	Ended store.Lane = "ended"
+)
+
+// Outcome is what became of a message; empty while it waits.
+type Outcome string
+
+// The outcomes.
+const (
+	Sent       Outcome = "sent"
+	Failed     Outcome = "failed"
+	Suppressed Outcome = "suppressed"
+)
+
+// The reasons to suppress a message.
+const (
+	OptedOut  = "opt-out"
+	Capped    = "capped"
+	Expired   = "expired"
+	Cancelled = "cancelled"
+	HeldOut   = "holdout"
+	Unmatched = "no longer matches"
+)
+
+// Payload is what a provider is told of a message, besides whose it is.
+type Payload struct {
+	PushType string          `json:"pushType"`
+	Channel  string          `json:"channel,omitempty"`
+	Content  string          `json:"content"`
+	Title    string          `json:"title,omitempty"`
+	To       string          `json:"to,omitempty"`
+	CouponID json.RawMessage `json:"couponId,omitempty"`
+	// These are the weekly push's.
+	Link     string                    `json:"link,omitempty"`
+	Overview map[rules.Category]string `json:"overview,omitempty"`
+}
+
+// Message is one message of a letter.
+type Message struct {
+	Payload
+	// Push is the position of its push rule.
+	Push     int             `json:"push,omitempty"`
+	Attempts int             `json:"attempts,omitempty"`
+	Outcome  Outcome         `json:"outcome,omitempty"`
+	Reason   string          `json:"reason,omitempty"`
+	EndedAt  calendar.Micros `json:"endedAt,omitempty"`
+}
+
+// End gives a waiting message its outcome, and drops what only a provider needed.
+func (m *Message) End(outcome Outcome, reason string, now calendar.Micros) {
+	if m.Outcome == "" {
+		m.Payload, m.Outcome, m.Reason, m.EndedAt = Payload{PushType: m.PushType, Channel: m.Channel}, outcome, reason, now
+	}
+}
+
+// Firing identifies, among a user's events, the one that set a trigger off.
+type Firing struct {
+	ID      string          `json:"id,omitempty"`
+	Variant int64           `json:"variant,omitempty"`
+	At      calendar.Micros `json:"at"`
+}
+
+// Letter is all that one user gets in one turn of a campaign.
+type Letter struct {
+	SSOID string `json:"ssoid"`
+	// Campaign is stored with its parcel.
+	Campaign string `json:"-"`
+	// Turn is a number from 1, or the week that is pushed.
+	Turn      string `json:"turn"`
+	Rehearsal bool   `json:"rehearsal,omitempty"`
+	Zone      string `json:"zone,omitempty"`
+	// Edition is that of the campaign when the letter was written.
+	Edition int     `json:"edition,omitempty"`
+	Firing  *Firing `json:"firing,omitempty"`
+
+	Queued  calendar.Micros `json:"queued"`
+	Expires calendar.Micros `json:"expires,omitempty"`
+	// Deferred is when it may be tried again.
+	Deferred calendar.Micros `json:"deferred,omitempty"`
+	// Rate is how many messages a second the campaign may send; 0 for any number.
+	Rate int `json:"rate,omitempty"`
+	// Warm asks for the user's report to be cached first.
+	Warm   bool `json:"warm,omitempty"`
+	Warmed bool `json:"warmed,omitempty"`
+	// Begun says that a provider may have seen some of it, so it is not written anew.
+	Begun    bool      `json:"begun,omitempty"`
+	Messages []Message `json:"messages"`
+}
+
+// ID returns a message's id, which is the same whenever and wherever it is worked out.
+func (l *Letter) ID(m *Message) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%d", l.Campaign, l.SSOID, l.Turn, m.Push))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Ticket labels the record that makes the letter the only one of its turn.
+func (l *Letter) Ticket() store.Label {
+	return store.Label{Group: Scoped(l.Campaign+"\t"+l.Turn, l.Rehearsal), Name: l.SSOID}
+}
+
+// Scoped keeps a rehearsal's records apart from the real ones.
+func Scoped(group string, rehearsal bool) string {
+	if rehearsal {
+		return group + "\trehearsal"
+	}
+	return group
+}
+
+// End ends all its messages that wait.
+func (l *Letter) End(outcome Outcome, reason string, now calendar.Micros) {
+	for i := range l.Messages {
+		l.Messages[i].End(outcome, reason, now)
+	}
+}
+
+func (m Message) waits() bool { return m.Outcome == "" }
+func (m Message) ended() bool { return m.Outcome != "" }
+
+// Waits reports whether any of its messages has no outcome yet.
+func (l *Letter) Waits() bool { return slices.ContainsFunc(l.Messages, Message.waits) }
+
+// Envelope is a message as a provider gets it.
+type Envelope struct {
+	ID       string `json:"id"`
+	BatchID  string `json:"batchId"`
+	SSOID    string `json:"ssoid"`
+	WeekCode string `json:"weekCode,omitempty"`
+	Payload
+	Rehearsal bool `json:"rehearsal,omitempty"`
+}
+
+func (l *Letter) envelope(m *Message) Envelope {
+	e := Envelope{ID: l.ID(m), BatchID: l.Campaign, SSOID: l.SSOID, Payload: m.Payload, Rehearsal: l.Rehearsal}
+	if l.Campaign == Weekly {
+		e.WeekCode = l.Turn
+	}
+	return e
+}
+
+// Letters returns the content of a parcel.
+func Letters(p store.Parcel) ([]*Letter, error) {
+	letters, err := store.Unpack[*Letter](p)
+	for _, l := range letters {
+		l.Campaign = p.Campaign
+	}
+	return letters, err
+}
+
+// pack makes some letters a parcel's content. It falls due with the first that waits, and its size counts their messages.
+func pack(p *store.Parcel, letters []*Letter) error {
+	err := store.Pack(p, letters)
+	p.Size = 0
+	first := true
+	for _, l := range letters {
+		if due := max(l.Queued, l.Deferred); l.Waits() && (first || due < p.Due) {
+			p.Due, first = due, false
+		}
+		for _, m := range l.Messages {
+			if m.waits() || p.Lane == Ended {
+				p.Size++
+			}
+		}
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/recent"
+	"healthctl/internal/store"
+)
+
+// load is the parcels that one worker holds.
+type load struct {
+	outbox  *Outbox
+	token   string
+	parcels []*held
+
+	// mu guards the letters, which are saved while they are being sent.
+	mu    sync.Mutex
+	dirty bool
+}
+
+// claim takes some parcels under lease; it returns nil if there is none.
+func (o *Outbox) claim(ctx context.Context, c store.Claim) (*load, error) {
+	c.Now, c.Until, c.Token = calendar.At(time.Now()), o.leaseEnd(), rand.Text()
+	parcels, err := o.Store.Parcels().Claim(ctx, c)
+	if err != nil || len(parcels) == 0 {
+		return nil, err
+	}
+	l := &load{outbox: o, token: c.Token}
+	for _, p := range parcels {
+		l.parcels = append(l.parcels, &held{Parcel: p})
+	}
+	return l, nil
+}
+
+// open reads the letters, and drops the repeats from any parcel that may still have some.
+func (l *load) open(ctx context.Context, mark Mark) (err error) {
+	var unchecked []*held
+	for _, h := range l.parcels {
+		if h.letters, err = Letters(h.Parcel); err != nil {
+			return err
+		}
+		if h.Checked <= mark.Restored {
+			unchecked = append(unchecked, h)
+		}
+	}
+	if len(unchecked) == 0 {
+		return nil
+	}
+	if err := l.outbox.check(ctx, unchecked); err != nil {
+		return err
+	}
+	l.dirty = true
+	return l.save(ctx)
+}
+
+func (l *load) letters() (letters []*Letter) {
+	for _, h := range l.parcels {
+		letters = append(letters, h.letters...)
+	}
+	return letters
+}
+
+// change runs an edit of the letters.
+func (l *load) change(edit func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	edit()
+	l.dirty = true
+}
+
+// keep saves the progress five times a second, and renews the lease, until stop ends.
+func (l *load) keep(stop context.Context) error {
+	// A save is never cut short, so that its result is known.
+	ctx := context.WithoutCancel(stop)
+	for saved := time.Now(); recent.Sleep(stop, 200*time.Millisecond) == nil; {
+		l.mu.Lock()
+		due := l.dirty || time.Since(saved) > l.outbox.lease/4
+		l.mu.Unlock()
+		if due {
+			saved = time.Now()
+			if err := l.save(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *load) save(ctx context.Context) (err error) {
+	parcels := make([]store.Parcel, len(l.parcels))
+	l.mu.Lock()
+	for i, h := range l.parcels {
+		if h.Body, h.Until = nil, l.outbox.leaseEnd(); l.dirty {
+			// While some letters are unrecorded, the parcel must stay due for whoever takes it over.
+			due := h.Due
+			err = errors.Join(err, pack(&h.Parcel, h.letters))
+			h.Due, h.Size = due, max(h.Size, 1)
+		}
+		parcels[i] = h.Parcel
+	}
+	l.dirty = false
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	// Past the lease, another worker may be sending the same.
+	ctx, cancel := context.WithTimeout(ctx, l.outbox.lease*3/4)
+	defer cancel()
+	return l.outbox.Store.Parcels().Save(ctx, l.token, parcels)
+}
+
+// release moves what has ended to its own lane, and gives the rest back.
+func (l *load) release(ctx context.Context) (err error) {
+	var added, kept []store.Parcel
+	for _, h := range l.parcels {
+		ended, waiting := split(h.letters)
+		if h.Until = 0; len(waiting) == 0 {
+			h.Lane, waiting = Ended, ended
+		} else if len(ended) > 0 {
+			added = append(added, store.NewParcel(Ended, h.Campaign, h.Due))
+			err = errors.Join(err, pack(&added[len(added)-1], ended))
+		}
+		err = errors.Join(err, pack(&h.Parcel, waiting))
+		kept = append(kept, h.Parcel)
+	}
+	if err != nil {
+		return err
+	}
+	queue := l.outbox.Store.Parcels()
+	if err := queue.Add(ctx, added); err != nil {
+		return err
+	}
+	return queue.Save(ctx, l.token, kept)
+}
+
+// split sorts letters by whether their messages wait. One that has both kinds is in both results.
+func split(letters []*Letter) (ended, waiting []*Letter) {
+	for _, l := range letters {
+		switch {
+		case !l.Waits():
+			ended = append(ended, l)
+		case !slices.ContainsFunc(l.Messages, Message.ended):
+			waiting = append(waiting, l)
+		default:
+			done, rest := *l, *l
+			done.Messages, rest.Messages = slices.DeleteFunc(slices.Clone(l.Messages), Message.waits), slices.DeleteFunc(slices.Clone(l.Messages), Message.ended)
+			rest.Begun = true
+			ended, waiting = append(ended, &done), append(waiting, &rest)
+		}
+	}
+	return ended, waiting
+}

@@ -1,0 +1,148 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/config"
+)
+
+// provider hands messages on. Any error but a Refusal means that they are tried again.
+type provider interface {
+	Send(ctx context.Context, batch []Envelope) error
+	Close() error
+}
+
+// Refusal says that a provider will never take some message of a batch.
+type Refusal struct{ Reason string }
+
+func (r Refusal) Error() string { return r.Reason }
+
+// busyError is a failure with the time that the provider asked to be left alone for.
+type busyError struct {
+	error
+	wait time.Duration
+}
+
+// requestTime is how long a provider has to answer.
+const requestTime = 10 * time.Second
+
+// route is a provider, with its limits and how it has been doing.
+type route struct {
+	config.Provider
+	name     string
+	provider provider
+	// open has an element for each request under way.
+	open chan struct{}
+
+	mu       sync.Mutex
+	failures int
+	until    calendar.Micros
+}
+
+func (r *route) restsUntil() calendar.Micros {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.until
+}
+
+// settle takes note of a request's result, and returns when the provider may be tried next.
+func (r *route) settle(err error, now calendar.Micros) calendar.Micros {
+	const firstPause, longestPause, longestAsked = 250 * time.Millisecond, 16 * time.Second, 6 * time.Hour
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, refused := errors.AsType[Refusal](err); err == nil || refused {
+		r.failures = 0
+		return r.until
+	}
+	// Requests that fail side by side count as one failure.
+	if now >= r.until {
+		pause := min(firstPause<<min(r.failures, 10), longestPause)
+		r.failures, r.until = r.failures+1, now+calendar.Of(pause+rand.N(pause/4))
+	}
+	if busy, asked := errors.AsType[busyError](err); asked {
+		r.until = max(r.until, now+calendar.Of(min(busy.wait, longestAsked)))
+	}
+	return r.until
+}
+
+// Routes is where each kind of message goes.
+type Routes struct {
+	byName    map[string]*route
+	rehearsal *route
+}
+
+// OpenRoutes prepares the providers, without connecting. Files are written in dir.
+func OpenRoutes(providers config.Named[config.Provider], dir string, clock calendar.Clock) (*Routes, error) {
+	open := func(name string, p config.Provider) (r *route, err error) {
+		r = &route{Provider: p, name: name, open: make(chan struct{}, p.Concurrency)}
+		switch p.Type {
+		case config.Webhook:
+			r.provider, err = newWebhook(&r.Provider)
+		case config.Topic:
+			r.provider, err = OpenTopic(p.URL)
+		case config.File:
+			r.provider, r.Batch = files{dir, strings.Map(fileRune, name), clock}, loadSize
+		}
+		return r, err
+	}
+	routes := &Routes{byName: map[string]*route{}}
+	routes.rehearsal, _ = open("rehearsal", config.Provider{Type: config.File, Concurrency: 1})
+	for _, p := range providers {
+		r, err := open(p.Name, p.Value)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("providers.%s: %w", p.Name, err), routes.Close())
+		}
+		routes.byName[p.Name] = r
+	}
+	return routes, nil
+}
+
+// Close ends the providers' connections.
+func (r *Routes) Close() (err error) {
+	for _, route := range r.byName {
+		err = errors.Join(err, route.provider.Close())
+	}
+	return err
+}
+
+// Rehearsal reports whether there is no provider at all.
+func (r *Routes) Rehearsal() bool { return len(r.byName) == 0 }
+
+func (r *Routes) find(pushType, channel string) *route {
+	if channel != "" {
+		if own := r.byName[pushType+"/"+channel]; own != nil {
+			return own
+		}
+	}
+	return r.byName[pushType]
+}
+
+func (r *Routes) of(l *Letter, m *Message) *route {
+	if l.Rehearsal {
+		return r.rehearsal
+	}
+	return r.find(m.PushType, m.Channel)
+}
+
+// Check fails if there are providers, and none for a kind of message.
+func (r *Routes) Check(pushType, channel string) error {
+	if r.Rehearsal() || r.find(pushType, channel) != nil {
+		return nil
+	}
+	return NoProvider(pushType, channel)
+}
+
+// NoProvider returns the error for a kind of message that has none.
+func NoProvider(pushType, channel string) error {
+	if channel != "" {
+		return fmt.Errorf("there is no provider for %[1]s/%[2]s; add providers.%[1]s to the settings", pushType, channel)
+	}
+	return fmt.Errorf("there is no provider for %[1]s; add providers.%[1]s to the settings", pushType)
+}

@@ -1,0 +1,242 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/internal/layout"
+	"healthctl/internal/store"
+	"healthctl/reports"
+	"healthctl/rules/audience"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+const (
+	pushJob = "weekly push"
+	// pushWindow is how long a week is pushed without being named.
+	pushWindow = 48 * calendar.Hour
+	// ticketWeeks is how long the push's tickets are kept. After that, deliveries alone says who had a week.
+	ticketWeeks = 4
+)
+
+// PushOptions change what a push does.
+type PushOptions struct {
+	// Week, if set, is pushed however long ago it ended.
+	Week *calendar.Week
+	// Rate is in messages a second; 0 for that of the settings.
+	Rate int
+	// Accept pushes a week that is held. DryRun counts, and changes nothing.
+	Accept, DryRun bool
+}
+
+// Pushed is the result of a push.
+type Pushed struct {
+	Tally
+	// Weeks lists those that were due for someone.
+	Weeks []calendar.Week `json:"weeks"`
+	// Notes say why users were left for later.
+	Notes  []string `json:"notes,omitempty"`
+	DryRun bool     `json:"dryRun,omitempty"`
+}
+
+// push is one call of Push.
+type push struct {
+	*Campaigns
+	PushOptions
+	Pushed
+	board delivery.Board
+}
+
+// Push sends each user whose Monday morning has come the report of the week before, once.
+func (c *Campaigns) Push(ctx context.Context, o PushOptions) (Pushed, error) {
+	p := &push{Campaigns: c, PushOptions: o, Pushed: Pushed{Weeks: []calendar.Week{}, DryRun: o.DryRun}}
+	if err := c.routes.Check("app", ""); err != nil {
+		return p.Pushed, err
+	}
+	if o.DryRun {
+		err := p.queue(ctx)
+		return p.Pushed, err
+	}
+	unlock, err := c.Warehouse.TryLock(pushJob)
+	if err != nil {
+		return p.Pushed, err
+	}
+	defer unlock()
+	p.Tally, err = c.send(ctx, delivery.Weekly, p.queue)
+	if err == nil && p.Sent+p.Skipped+p.Failed == 0 {
+		return p.Pushed, nil
+	}
+	// A push with nothing to do leaves no record, as a run does.
+	err = c.Warehouse.Record(ctx, pushJob, func() (string, error) {
+		return fmt.Sprintf("%d sent, %d warmed, %d skipped, %d failed", p.Sent, p.Warmed, p.Skipped, p.Failed), err
+	})
+	return p.Pushed, err
+}
+
+func (p *push) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
+}
+
+func (p *push) queue(ctx context.Context) (err error) {
+	if p.board, err = p.Outbox.Present(ctx); err != nil {
+		return err
+	}
+	if p.board.Campaigns[delivery.Weekly].State == delivery.Paused {
+		p.note("the weekly push is paused; `healthctl campaign resume weekly` lets it go on")
+	}
+	now := p.Warehouse.Now()
+	weeks := slices.Compact([]calendar.Week{calendar.LastFinishedWeek(now.In(calendar.LastZone)), calendar.LastFinishedWeek(now.In(calendar.FirstZone))})
+	if p.Week != nil {
+		weeks = []calendar.Week{*p.Week}
+	}
+	for _, week := range weeks {
+		err = errors.Join(err, p.queueWeek(ctx, week))
+	}
+	return err
+}
+
+func (p *push) dueAt(week calendar.Week, zone *time.Location) calendar.Micros {
+	return (week.Add(1).Monday().Start() + p.PushAt).InstantIn(zone)
+}
+
+// dueZones returns the names of the zones in which a week is to be pushed now; "" stands for users without one.
+func (p *push) dueZones(ctx context.Context, week calendar.Week) (names []string, err error) {
+	now := p.now()
+	if now < p.dueAt(week, calendar.FirstZone) {
+		if p.Week != nil {
+			p.note("%s is pushed from %s on %s", week, p.PushAt.Time().Format("15:04"), week.Add(1).Monday())
+		}
+		return nil, nil
+	}
+	zones, zonesErr := reports.Zones(ctx, p.Warehouse)
+	coverage, err := reports.ReadCoverage(ctx, p.Store)
+	if err := cmp.Or(zonesErr, err); err != nil {
+		return nil, err
+	}
+	zones[""] = p.Clock
+	var stale, late, fenced bool
+	for _, name := range slices.Sorted(maps.Keys(zones)) {
+		switch due := p.dueAt(week, zones[name]); {
+		case now < due:
+		case now >= due+pushWindow && p.Week == nil:
+			late = true
+		case !coverage.Covers(week, zones[name]):
+			stale = true
+		case due <= p.board.Fence:
+			fenced = true
+		default:
+			names = append(names, name)
+		}
+	}
+	if stale {
+		p.note("some zones wait for a `healthctl weekly run` begun after their Sunday of %s ended", week)
+	}
+	if late && len(names) == 0 && !stale && week == calendar.LastFinishedWeek(now.Time().In(calendar.FirstZone)) {
+		p.note("%s ended over 48 hours ago, so it is pushed only with --week %[1]s", week)
+	}
+	if fenced {
+		err = ErrHeld
+	}
+	return names, err
+}
+
+func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
+	zones, held := p.dueZones(ctx, week)
+	if len(zones) == 0 {
+		return held
+	}
+	status, err := (&reports.Weekly{Warehouse: p.Warehouse, Store: p.Store, Zone: p.Clock}).Status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains(status.Published, week) && p.Week != nil:
+		return fmt.Errorf("%s is not published; run `healthctl weekly run` first", week)
+	case !slices.Contains(status.Published, week) || slices.Contains(status.Unpublished, week):
+		p.note("%s waits for `healthctl weekly run` to publish it", week)
+		return held
+	}
+	if p.Accept && !p.PushOptions.DryRun {
+		if err := cmp.Or(store.SetSetting(ctx, p.Store, acceptedLabel(week), true), p.Log(ctx, "command line", "accepted "+week.String(), delivery.Weekly)); err != nil {
+			return err
+		}
+	}
+	if hold, err := HoldOf(ctx, p.Warehouse, p.Store, week); err != nil || hold != nil && !p.Accept {
+		return cmp.Or(err, error(hold))
+	}
+	p.Weeks = append(p.Weeks, week)
+	return errors.Join(held, p.queueUsers(ctx, week, zones))
+}
+
+func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []string) (err error) {
+	w, err := p.weeklyWriter(ctx, week)
+	if err != nil {
+		return err
+	}
+	k, err := p.facts(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, k.Close()) }()
+	s, err := p.Warehouse.Snapshot(ctx, tables.Deliveries)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if p.PushOptions.DryRun {
+		if w.unwilling, err = k.unwilling(ctx); err != nil {
+			return err
+		}
+	}
+	columns := engine.List(w.fields, func(f audience.Field) string {
+		if column, known := k.Schema.Find(audience.Users, f.Name); known {
+			return "coalesce(CAST(" + engine.Name(column.Name) + " AS VARCHAR), '')"
+		}
+		return "''"
+	})
+	all, monday := warehouse.Region{}, warehouse.Days{First: week.Monday(), Last: week.Monday()}
+	query := fmt.Sprintf(`SELECT ssoid, %s FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)
+		ANTI JOIN (SELECT ssoid FROM (%s) WHERE campaign = '%s' AND turn = '%s' AND rehearsal = %t) USING (ssoid)
+		WHERE coalesce(timezone, '') IN (%s) ORDER BY ssoid`, columns, k.Rows(tables.UserWeek, all.During(warehouse.SpanOf(monday))), k.Rows(tables.Users, all),
+		s.Rows(tables.Deliveries, all.During(warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay})),
+		delivery.Weekly, week, p.Campaigns.Rehearsal(), engine.List(zones, engine.Text))
+	var ssoid string
+	var zoneless int64
+	values, dest := w.fields.scan(&ssoid)
+	if err := k.engine.Each(ctx, query, dest, func() error {
+		if values[zoneField] == "" && p.Zone == nil {
+			zoneless++
+			return nil
+		}
+		return w.add(ctx, recipient{ssoid: ssoid, values: slices.Clone(values), turn: week.String()})
+	}); err != nil {
+		return err
+	}
+	if err := cmp.Or(w.flush(ctx), p.forgetOld(ctx, week)); err != nil || zoneless == 0 {
+		return err
+	}
+	return fmt.Errorf("%s got no push, since they have no zone and their Monday morning is unknown; load users.timezone, or pass --timezone", layout.Count(zoneless, "user"))
+}
+
+// forgetOld removes the reads and the tickets of weeks that are long past.
+func (p *push) forgetOld(ctx context.Context, week calendar.Week) error {
+	if p.PushOptions.DryRun || p.Week != nil {
+		return nil
+	}
+	groups, err := p.Store.Groups(ctx, store.Tickets)
+	for _, group := range groups {
+		if turn, weekly := strings.CutPrefix(group, delivery.Weekly+"\t"); weekly && err == nil && turn < week.Add(-ticketWeeks).String() {
+			err = store.DeleteGroup(ctx, p.Store, store.Tickets, group)
+		}
+	}
+	return cmp.Or(err, reports.ForgetReads(ctx, p.Store, week))
+}

@@ -1,0 +1,136 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/layout"
+	"healthctl/internal/recent"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Tally counts the messages that ended during a call, whichever process sent them.
+type Tally struct {
+	Sent   int64 `json:"sent"`
+	Warmed int64 `json:"warmed"`
+	// Skipped counts those that were suppressed, and Failed those that could not be written or were refused.
+	Skipped int64 `json:"skipped"`
+	Failed  int64 `json:"failed"`
+	// Waiting counts those still in the outbox, as in quiet hours.
+	Waiting   int64 `json:"waiting"`
+	Rehearsal bool  `json:"rehearsal,omitempty"`
+}
+
+// send delivers one campaign's messages, or with no id everyone's, while queue adds to them.
+func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Context) error) (t Tally, err error) {
+	if _, err := c.reconcile(ctx); err != nil {
+		return t, err
+	}
+	if err := c.Collect(ctx); err != nil {
+		return t, err
+	}
+	since, err := c.Warehouse.Head(ctx)
+	if err != nil {
+		return t, err
+	}
+	collecting, stop := context.WithCancel(ctx)
+	defer stop()
+	var group errgroup.Group
+	group.Go(func() error {
+		recent.Repeat(collecting, 5*time.Second, c.Notify, "recording deliveries", func(context.Context) error { return c.Collect(ctx) })
+		return nil
+	})
+	posted := make(chan struct{})
+	group.Go(func() error {
+		defer close(posted)
+		return queue(ctx)
+	})
+	err = c.Courier.Drain(ctx, id, posted)
+	stop()
+	if err = errors.Join(group.Wait(), err); ctx.Err() != nil {
+		return t, err
+	}
+	t, tallyErr := c.tally(ctx, id, since)
+	if trouble := c.Courier.Trouble(); err == nil && t.Waiting > 0 && trouble != nil {
+		err = fmt.Errorf("%s stay in the outbox for the next run: %w", layout.Count(t.Waiting, "message"), trouble)
+	}
+	return t, errors.Join(err, tallyErr)
+}
+
+func (c *Campaigns) tally(ctx context.Context, id string, since warehouse.Commit) (t Tally, err error) {
+	t.Rehearsal = c.Rehearsal()
+	if err := c.Collect(ctx); err != nil {
+		return t, err
+	}
+	waiting, err := delivery.Waiting(ctx, c.Store.Parcels(), delivery.Sending, delivery.Rehearsing)
+	if err != nil {
+		return t, err
+	}
+	for campaign, n := range waiting {
+		if campaign == cmp.Or(id, campaign) {
+			t.Waiting += n
+		}
+	}
+	s, err := c.Warehouse.Snapshot(ctx, tables.Deliveries)
+	if err != nil {
+		return t, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	e, err := c.Warehouse.WideEngine()
+	if err != nil || len(s.Changed(tables.Deliveries, warehouse.Region{}, since)) == 0 {
+		return t, err
+	}
+	err = e.Each(ctx, `SELECT count(*) FILTER (outcome = 'sent'), count(*) FILTER (warmed), count(*) FILTER (outcome = 'suppressed'), count(*) FILTER (outcome = 'failed')
+		FROM (`+s.Changes(tables.Deliveries, warehouse.Region{}, since)+") WHERE $1 IN ('', campaign)", []any{&t.Sent, &t.Warmed, &t.Skipped, &t.Failed}, func() error { return nil }, id)
+	return t, err
+}
+
+// RunDue tests the triggers that are due, queues the campaigns whose time has come, and sends all that can be sent.
+func (c *Campaigns) RunDue(ctx context.Context) (Tally, error) {
+	return c.send(ctx, "", func(ctx context.Context) error {
+		return errors.Join(c.fireDue(ctx), c.QueueDue(ctx), c.heldBack(ctx))
+	})
+}
+
+// Serve does the same continuously, until ctx ends.
+func (c *Campaigns) Serve(ctx context.Context) {
+	var group errgroup.Group
+	repeat := func(pause time.Duration, what string, work func(context.Context) error) {
+		group.Go(func() error {
+			recent.Repeat(ctx, pause, c.Notify, what, work)
+			return nil
+		})
+	}
+	// Nothing leaves before the outbox is known to be the one that this warehouse remembers.
+	check := func(ctx context.Context) error {
+		_, err := c.reconcile(ctx)
+		return err
+	}
+	first, checked := context.WithCancel(ctx)
+	recent.Repeat(first, time.Second, c.Notify, "outbox", func(context.Context) error {
+		err := check(ctx)
+		if err == nil {
+			checked()
+		}
+		return err
+	})
+	checked()
+	triggers := c.triggers(true)
+	repeat(time.Second, "outbox", func(ctx context.Context) error { return cmp.Or(check(ctx), c.heldBack(ctx)) })
+	repeat(10*time.Millisecond, "triggers", triggers.step)
+	repeat(250*time.Millisecond, "campaigns", c.QueueDue)
+	repeat(2*time.Second, "recording deliveries", c.Collect)
+	repeat(time.Second, "opt-outs", c.shareOptOuts)
+	c.Courier.Run(ctx)
+	_ = group.Wait()
+	if err := triggers.close(context.WithoutCancel(ctx)); err != nil {
+		c.Notify("triggers: " + err.Error())
+	}
+}

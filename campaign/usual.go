@@ -1,0 +1,242 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/calendar"
+	"healthctl/internal/schedule"
+	"healthctl/rules/audience"
+	"healthctl/warehouse"
+)
+
+// batchUsers is how many users' letters are written and queued at a time.
+const batchUsers = 5000
+
+// errStopped ends the queuing of a campaign that was paused, cancelled or changed meanwhile.
+var errStopped = errors.New("the campaign has changed")
+
+// Runnable returns the rule of a campaign that can be sent now, or why it cannot.
+func (c *Campaigns) Runnable(ctx context.Context, id string) (*audience.Rule, error) {
+	l, err := c.runnable(ctx, id)
+	return l.Rule, err
+}
+
+func (c *Campaigns) runnable(ctx context.Context, id string) (live, error) {
+	if id == delivery.Weekly {
+		return live{}, errors.New("the weekly push has a command of its own: `healthctl weekly push`")
+	}
+	board, err := c.reconcile(ctx)
+	if err != nil {
+		return live{}, err
+	}
+	l, err := c.find(ctx, board, id)
+	switch {
+	case err != nil:
+		return l, err
+	case l.Type != audience.Usual:
+		return l, fmt.Errorf("%s is a %s, and only a usual campaign can be run; `healthctl serve` or `healthctl campaign run` looks after it", id, l.Type)
+	case l.State == delivery.Paused:
+		return l, fmt.Errorf("%s is paused; run `healthctl campaign resume %[1]s` first", id)
+	case l.State == delivery.Withdrawn:
+		return l, fmt.Errorf("%s is cancelled; apply its rule again to restart it", id)
+	case l.Applied <= board.Fence:
+		return l, ErrHeld
+	}
+	return l, c.checkSendable(l.Rule)
+}
+
+// Start marks a usual campaign as due now. Whoever sends what is due takes it up.
+func (c *Campaigns) Start(ctx context.Context, id, by string) error {
+	if _, err := c.runnable(ctx, id); err != nil {
+		return err
+	}
+	if _, err := delivery.EditStanding(ctx, c.Store, id, func(s *delivery.Standing) error {
+		s.Running = cmp.Or(s.Running, c.now())
+		return nil
+	}); err != nil {
+		return err
+	}
+	return c.Log(ctx, by, "sent", id)
+}
+
+// Run sends a usual campaign to those who match and have not had it, and finishes what an earlier run left.
+func (c *Campaigns) Run(ctx context.Context, id, by string) (Tally, error) {
+	unlock, err := c.Warehouse.TryLock(runJob(id) + " command")
+	if err != nil {
+		return Tally{}, busyAs(err, "campaign run "+id)
+	}
+	defer unlock()
+	return c.send(ctx, id, func(ctx context.Context) error {
+		unlock, err := c.Warehouse.Lock(ctx, runJob(id))
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		if err := c.Start(ctx, id, by); err != nil {
+			return err
+		}
+		return c.queueUsual(ctx, id)
+	})
+}
+
+// runJob names the lock of whoever queues a campaign, whose id need not be fit for a file's name.
+func runJob(id string) string { return fmt.Sprintf("campaign %016x", xxh3.HashString(id)) }
+
+func busyAs(err error, job string) error {
+	if errors.Is(err, warehouse.ErrBusy) {
+		return fmt.Errorf("another %s %w", job, warehouse.ErrBusy)
+	}
+	return err
+}
+
+// occasion returns the time of the run that a usual campaign is due for; 0 if there is none.
+func (c *Campaigns) occasion(l live, now calendar.Micros) calendar.Micros {
+	switch {
+	case l.State != delivery.Active:
+	case l.Running > 0:
+		return l.Running
+	case l.At != nil && *l.At <= now && *l.At > l.Ran:
+		return *l.At
+	case l.Schedule != nil:
+		// Runs that were missed are made up for once.
+		if latest, due := schedule.Latest(l.Schedule, max(l.Ran, l.Edited).Time().In(c.Clock), now.Time()); due {
+			return calendar.At(latest)
+		}
+	}
+	return 0
+}
+
+// QueueDue queues every usual campaign whose time has come, unless another process is doing so.
+func (c *Campaigns) QueueDue(ctx context.Context) error {
+	board, err := c.Outbox.Board.Get(ctx)
+	if err != nil {
+		return err
+	}
+	usual, err := c.all(ctx, board, audience.Usual)
+	for _, l := range usual {
+		if c.occasion(l, c.now()) == 0 {
+			continue
+		}
+		unlock, failure := c.Warehouse.TryLock(runJob(l.ID))
+		if failure == nil {
+			failure = c.queueUsual(ctx, l.ID)
+			unlock()
+		}
+		if failure != nil && !errors.Is(failure, warehouse.ErrBusy) {
+			err = errors.Join(err, fmt.Errorf("%s: %w", l.ID, failure))
+		}
+	}
+	return err
+}
+
+// queueUsual queues a campaign's due run, if it has one. Its caller holds the campaign's lock.
+func (c *Campaigns) queueUsual(ctx context.Context, id string) error {
+	for {
+		board, err := c.reconcile(ctx)
+		if err != nil {
+			return err
+		}
+		l, err := c.find(ctx, board, id)
+		if err != nil {
+			return err
+		}
+		due := c.occasion(l, c.now())
+		switch {
+		case due == 0:
+			return nil
+		case due <= board.Fence:
+			return ErrHeld
+		case board.Real && c.Rehearsal() && l.Running == 0:
+			return errNoProviders
+		}
+		if err := c.queueAudience(ctx, l, due); errors.Is(err, errStopped) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		_, err = delivery.EditStanding(ctx, c.Store, id, func(s *delivery.Standing) error {
+			s.Ran, s.Running = max(s.Ran, due), 0
+			return nil
+		})
+		return err
+	}
+}
+
+var errNoProviders = errors.New("this outbox has been used with providers, and these settings have none; what is due is left to a process that has them")
+
+func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micros) error {
+	list := fieldsOf(l.Rule)
+	b := &batch{pen: c.pen(list)}
+	var recipients []recipient
+	flush := func() error {
+		board, err := c.Outbox.Board.Get(ctx)
+		if s := board.Campaigns[l.ID]; err != nil || s.Edition != l.Edition || s.State == delivery.Withdrawn {
+			return cmp.Or(err, errStopped)
+		}
+		if err = b.add(ctx, l, recipients); err == nil {
+			_, err = b.post(ctx)
+		}
+		recipients = recipients[:0]
+		return err
+	}
+	return c.ask(ctx, audienceOf(l.Rule, list...), func(k *facts, q *audience.Query) error {
+		var ssoid string
+		values, dest := list.scan(&ssoid)
+		if err := cmp.Or(k.unready(q), c.checkSendable(l.Rule)); err != nil {
+			return err
+		}
+		if err := k.engine.Each(ctx, k.statement(q, scope{}, nil, nil)+"\nORDER BY 1", dest, func() error {
+			if recipients = append(recipients, recipient{ssoid: ssoid, values: slices.Clone(values), due: due}); len(recipients) < batchUsers {
+				return nil
+			}
+			return flush()
+		}, q.Args...); err != nil {
+			return err
+		}
+		return flush()
+	})
+}
+
+// Preview is a rule's messages as one matching user would get them.
+type Preview struct {
+	SSOID    string             `json:"ssoid"`
+	Messages []delivery.Message `json:"messages"`
+}
+
+// Preview fills a rule's messages in for the first user who matches; it returns nil if none does.
+func (c *Campaigns) Preview(ctx context.Context, r *audience.Rule) (preview *Preview, err error) {
+	list := fieldsOf(r)
+	own := slices.DeleteFunc(slices.Clone(list), func(f audience.Field) bool { return f.Relation != audience.Users })
+	err = c.ask(ctx, audienceOf(r, own...), func(k *facts, q *audience.Query) error {
+		var ssoid string
+		values, dest := own.scan(&ssoid)
+		return k.engine.Each(ctx, k.statement(q, scope{}, nil, nil)+"\nORDER BY 1 LIMIT 1", dest, func() error {
+			sample := recipient{ssoid: ssoid}
+			for _, f := range list {
+				// No event has fired, so its properties stand for themselves.
+				if i := slices.Index(own, f); i >= 0 {
+					sample.values = append(sample.values, values[i])
+				} else {
+					sample.values = append(sample.values, "‹"+f.Name+"›")
+				}
+			}
+			sheets, err := c.pen(list).sheets(ctx, r.Pushes, []recipient{sample})
+			preview = &Preview{SSOID: ssoid}
+			for i, push := range r.Pushes {
+				if err == nil {
+					sheets[0].link = c.PublicURL + "/r/…"
+					preview.Messages = append(preview.Messages, sheets[0].message(i, push, 0))
+				}
+			}
+			return err
+		}, q.Args...)
+	})
+	return preview, err
+}

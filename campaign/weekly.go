@@ -1,0 +1,186 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/access"
+	"healthctl/internal/calendar"
+	"healthctl/reports"
+	"healthctl/rules"
+	"healthctl/rules/audience"
+	"healthctl/rules/template"
+)
+
+// usualContent is the weekly message by language. Users of any other get the one under "default", which speaks as the rules' codes do.
+var usualContent = map[string]string{
+	"zh":      "你的健康周报已生成：#{week.overview|看看这一周} #{link}",
+	"en":      "Your weekly health report is ready: #{week.overview|see your week} #{link}",
+	"default": "#{week.overview|你的健康周报 · Your weekly health report} #{link}",
+}
+
+// weeklyWriter writes and queues one week's letters.
+type weeklyWriter struct {
+	*pen
+	push *push
+	// contents has the push rule of each language.
+	contents   map[string]audience.Push
+	recipients []recipient
+	// toWarm lists, in order, those whose reports are cached before their message leaves; nil until it is needed.
+	toWarm []string
+	// unwilling lists, for a dry run, those who have opted out.
+	unwilling []string
+	// crowded says that some of the week's letters are in the outbox already.
+	crowded bool
+}
+
+func (p *push) weeklyWriter(ctx context.Context, week calendar.Week) (*weeklyWriter, error) {
+	w := &weeklyWriter{push: p, contents: map[string]audience.Push{}}
+	contents := maps.Clone(usualContent)
+	for locale, text := range p.PushContent {
+		contents[rules.Language(locale)] = text
+	}
+	for language, text := range contents {
+		content, err := template.Parse(text)
+		for _, v := range content.Variables {
+			if v.Scope == template.Event || v.Scope == template.Week && !slices.Contains(WeekVariables(), v.Field) {
+				err = fmt.Errorf("there is nothing for #{%s}", v.Name())
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("push.content.%s: %w", language, err)
+		}
+		w.contents[language] = audience.Push{Type: "app", Content: content}
+	}
+	w.pen = p.pen(fieldsOf(&audience.Rule{Pushes: slices.Collect(maps.Values(w.contents))}))
+	w.week = week
+	waiting, err := delivery.Waiting(ctx, p.Store.Parcels(), delivery.Sending, delivery.Rehearsing, delivery.Ended)
+	w.crowded = waiting[delivery.Weekly] > 0
+	return w, err
+}
+
+func (w *weeklyWriter) add(ctx context.Context, r recipient) error {
+	if w.recipients = append(w.recipients, r); len(w.recipients) < batchUsers {
+		return nil
+	}
+	return w.flush(ctx)
+}
+
+func (w *weeklyWriter) flush(ctx context.Context) (err error) {
+	now, sheets := w.now(), map[string]*sheet{}
+	letters := make([]*delivery.Letter, len(w.recipients))
+	for i, r := range w.recipients {
+		sheets[r.ssoid] = &sheet{pen: w.pen, recipient: r}
+		letters[i] = sheets[r.ssoid].letter(delivery.Weekly, calendar.Length{}, now)
+	}
+	if w.recipients = w.recipients[:0]; w.crowded {
+		letters, err = w.Outbox.Untaken(ctx, letters)
+	}
+	if err != nil || len(letters) == 0 {
+		return err
+	}
+	if w.toWarm == nil {
+		if w.toWarm, err = w.chooseWarm(ctx); err != nil {
+			return err
+		}
+	}
+	for _, l := range letters {
+		_, l.Warm = slices.BinarySearch(w.toWarm, l.SSOID)
+	}
+	if w.push.PushOptions.DryRun {
+		w.count(letters)
+		return nil
+	}
+	if letters, err = w.fill(ctx, letters, sheets); err == nil {
+		_, err = w.post(ctx, letters)
+	}
+	return err
+}
+
+// fill gives each letter its message, and leaves out those whose report has just been removed.
+func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Letter, sheets map[string]*sheet) (_ []*delivery.Letter, err error) {
+	if w.links.Key == "" {
+		if w.links.Key, err = access.MakeKey(ctx, w.Store); err != nil {
+			return nil, err
+		}
+	}
+	ssoids := make([]string, len(letters))
+	for i, l := range letters {
+		ssoids[i] = l.SSOID
+	}
+	found, err := reports.Reader{Store: w.Store, Rules: *w.Rules.Current()}.Reports(ctx, w.week, ssoids)
+	if err != nil {
+		return nil, err
+	}
+	letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool { return found[l.SSOID] == nil })
+	for _, l := range letters {
+		s := sheets[l.SSOID]
+		s.report, s.link = found[l.SSOID], w.links.URL(access.Link{SSOID: l.SSOID, Week: &w.week, Language: s.language()}, l.Queued.Time())
+		content, known := w.contents[s.language()]
+		if !known {
+			content = w.contents["default"]
+		}
+		m := s.message(0, content, l.Queued)
+		if m.Outcome == "" {
+			m.Link, m.Overview = s.link, s.report.Overview
+		}
+		l.Messages, l.Rate = []delivery.Message{m}, cmp.Or(w.push.Rate, w.PushRate)
+	}
+	return letters, nil
+}
+
+// count adds what would become of some letters to the push's tally.
+func (w *weeklyWriter) count(letters []*delivery.Letter) {
+	for _, l := range letters {
+		_, optedOut := slices.BinarySearch(w.unwilling, l.SSOID)
+		switch t := &w.push.Tally; {
+		case optedOut:
+			t.Skipped++
+		case w.Delivery.QuietHours.End(l.Queued, w.Courier.Zone(l.Zone, w.Clock)) > l.Queued:
+			t.Waiting++
+		case l.Warm:
+			t.Sent, t.Warmed = t.Sent+1, t.Warmed+1
+		default:
+			t.Sent++
+		}
+	}
+}
+
+// chooseWarm returns those who read the week before, as far as the budget goes, the most regular first.
+func (w *weeklyWriter) chooseWarm(ctx context.Context) (chosen []string, err error) {
+	if chosen = []string{}; w.Library == nil {
+		w.push.note("nothing is warmed: without --cache redis://…, only a push that `healthctl serve` runs has a cache")
+		return chosen, nil
+	}
+	readers, err := reports.Readers(ctx, w.Store, w.week.Add(-1))
+	// No report takes more than this, so a few readers need no weighing.
+	const largest = 1024
+	if err != nil || int64(len(readers))*largest <= w.CacheBudget {
+		return append(chosen, readers...), err
+	}
+	if readers, err = reports.ByHabit(ctx, w.Store, w.week.Add(-1), readers); err != nil {
+		return nil, err
+	}
+	room := w.CacheBudget
+	for some := range slices.Chunk(readers, batchUsers) {
+		keys := reports.Keys(w.week, some)
+		sizes, err := w.Library.Sizes(ctx, keys)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			if room -= sizes[key]; room >= 0 && sizes[key] > 0 {
+				chosen = append(chosen, key.SSOID)
+			}
+		}
+		if room < 0 {
+			break
+		}
+	}
+	slices.Sort(chosen)
+	return chosen, nil
+}

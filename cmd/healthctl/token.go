@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"healthctl/internal/access"
+	"healthctl/internal/layout"
+)
+
+func tokenCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "token",
+		Usage: "manage the tokens of the HTTP API and the console",
+		Subcommands: []*cli.Command{{
+			Name:  "create",
+			Usage: "print a new token, once",
+			Description: "read gets reports, slots and metrics; ingest sends rows and events; admin does both, and opens the console.\n\n" +
+				"Example:\n  healthctl token create --scope read --name app",
+			Flags: []cli.Flag{
+				&cli.StringFlag{Name: "scope", Usage: "`SCOPE` read, ingest or admin"},
+				&cli.StringFlag{Name: "name", Usage: "`NAME` of its holder, for the list and the console's log"},
+			},
+			Action: action(noOperands, createToken),
+		}, {
+			Name:        "list",
+			Usage:       "list the tokens, without their secrets",
+			Description: "Example:\n  healthctl token list",
+			Action:      action(noOperands, listTokens),
+		}, {
+			Name:        "revoke",
+			Usage:       "end a token, on every server within a second",
+			ArgsUsage:   "ID",
+			Description: "ID may also be the token itself.\n\nExample:\n  healthctl token revoke 3f9a1c0b77de",
+			Action:      action(oneOperand, revokeToken),
+		}},
+	}
+}
+
+func (a *app) tokens(c *cli.Context) (*access.Tokens, error) {
+	s, err := a.storeAlone(c.Context)
+	return access.NewTokens(s), err
+}
+
+func createToken(c *cli.Context, a *app) error {
+	scope := access.Scope(c.String("scope"))
+	if !slices.Contains(access.Scopes, scope) {
+		return usage("--scope must be read, ingest or admin")
+	}
+	tokens, err := a.tokens(c)
+	if err != nil {
+		return err
+	}
+	var created struct {
+		Secret string `json:"token"`
+		access.Token
+	}
+	if created.Secret, created.Token, err = tokens.Create(c.Context, scope, c.String("name"), a.clock()); err != nil {
+		return err
+	}
+	return a.say(created, "%s", created.Secret)
+}
+
+func listTokens(c *cli.Context, a *app) error {
+	tokens, err := a.tokens(c)
+	if err != nil {
+		return err
+	}
+	list, err := tokens.List(c.Context)
+	if err != nil {
+		return err
+	}
+	return a.print(map[string][]access.Token{"tokens": list}, func(out io.Writer) error {
+		if len(list) == 0 {
+			fmt.Fprintln(out, "There is no token. Next: healthctl token create --scope read")
+		}
+		var rows [][]string
+		for _, t := range list {
+			rows = append(rows, []string{t.ID, string(t.Scope), t.Created.In(a.zone()).Format(time.DateTime), t.Name})
+		}
+		return new(layout.Columns).Print(out, rows...)
+	})
+}
+
+func revokeToken(c *cli.Context, a *app) error {
+	tokens, err := a.tokens(c)
+	if err != nil {
+		return err
+	}
+	token, err := tokens.Revoke(c.Context, c.Args().First())
+	if err != nil {
+		return err
+	}
+	return a.say(token, "Revoked the %s token %s.", token.Scope, token.ID)
+}

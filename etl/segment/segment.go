@@ -1,0 +1,152 @@
+// Package segment turns the calls of Segment's HTTP API into rows: track into events, and identify into users.
+package segment
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"healthctl/etl"
+	"healthctl/internal/naming"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Type is the kind of a call.
+type Type string
+
+// The calls that are stored. Page and screen calls are events of those names.
+const (
+	Track    Type = "track"
+	Identify Type = "identify"
+	Page     Type = "page"
+	Screen   Type = "screen"
+)
+
+// mostCallBytes is Segment's own limit.
+const mostCallBytes = 32 << 10
+
+// WriteKey returns the key in a request's body, if it has one.
+func WriteKey(body []byte) string { return gjson.GetBytes(body, "writeKey").Str }
+
+// Calls is the rows of one request.
+type Calls struct {
+	users, events rows
+	rejects       []etl.Reject
+}
+
+// rows is JSON Lines, with the position in the request of each line's call, from 1.
+type rows struct {
+	bytes.Buffer
+	calls []int64
+}
+
+// Read reads one call of a type, or with no type a batch.
+func Read(body []byte, kind Type, now time.Time) (*Calls, error) {
+	root := gjson.ParseBytes(body)
+	if !utf8.Valid(body) || !json.Valid(body) || !root.IsObject() {
+		return nil, errors.New("the body must be one JSON object, in UTF-8")
+	}
+	list := []gjson.Result{root}
+	if batch := root.Get("batch"); kind == "" && !batch.IsArray() {
+		return nil, errors.New(`the body must have a list of calls under "batch"`)
+	} else if kind == "" {
+		list = batch.Array()
+	}
+	c := &Calls{}
+	for i, call := range list {
+		if err := c.add(call, cmp.Or(kind, Type(call.Get("type").Str)), int64(i+1), now); err != nil {
+			c.rejects = append(c.rejects, etl.Reject{Line: int64(i + 1), Reason: err.Error()})
+		}
+	}
+	return c, nil
+}
+
+func (c *Calls) add(call gjson.Result, kind Type, position int64, now time.Time) error {
+	user := call.Get("userId")
+	switch {
+	case len(call.Raw) > mostCallBytes:
+		return errors.New("the call is larger than 32 KiB, which is the limit")
+	case user.Type != gjson.Number && user.Str == "":
+		return errors.New("it has no userId; calls with only an anonymousId are not kept")
+	case kind == Identify:
+		return c.users.add(position, tables.Users, call.Get("traits"), tables.SSOID, user.Raw)
+	case kind != Track && kind != Page && kind != Screen:
+		return fmt.Errorf("calls of the type %.40q are not kept", kind)
+	}
+	name := call.Get("event")
+	if kind != Track {
+		name = gjson.Parse(`"` + string(kind) + `"`)
+	}
+	if name.Str == "" {
+		return errors.New("it names no event")
+	}
+	at := `"` + now.UTC().Format(time.RFC3339Nano) + `"`
+	for _, key := range []string{"originalTimestamp", "timestamp"} {
+		if given := call.Get(key); given.Type == gjson.String || given.Type == gjson.Number {
+			at = given.Raw
+		}
+	}
+	id := call.Get("messageId")
+	if id.Type == gjson.JSON {
+		return errors.New("its messageId is not text")
+	}
+	return c.events.add(position, tables.Events, call.Get("properties"), tables.SSOID, user.Raw, "name", name.Raw, "ts", at, "id", cmp.Or(id.Raw, "null"))
+}
+
+// add writes a row of some properties, and of its own columns, each given by its name and its JSON.
+func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, own ...string) error {
+	if properties.Type != gjson.Null && !properties.IsObject() {
+		return errors.New("its properties or traits are not an object")
+	}
+	var members []string
+	for pair := range slices.Chunk(own, 2) {
+		members = append(members, `"`+pair[0]+`":`+pair[1])
+	}
+	for key, value := range properties.ForEach {
+		if !properties.IsObject() {
+			break
+		}
+		// No property may pass for one of the row's own columns, or delete it.
+		name := naming.Column(key.Str)
+		if squashed := strings.ReplaceAll(name, "_", ""); squashed == tables.SSOID || squashed == "deleted" || t == tables.Events && t.Index(squashed) >= 0 {
+			name = naming.PropertyPrefix + name
+		}
+		members = append(members, `"`+name+`":`+value.Raw)
+	}
+	if err := json.Compact(&r.Buffer, []byte("{"+strings.Join(members, ",")+"}")); err != nil {
+		return err
+	}
+	r.calls = append(r.calls, position)
+	return r.WriteByte('\n')
+}
+
+// Load stores the rows, the users first. A bad call is rejected alone, and its line is its position in the request.
+func (c *Calls) Load(ctx context.Context, uploads *etl.Uploads) (total etl.FileResult, err error) {
+	total.FirstRejects, total.Rejected = c.rejects, int64(len(c.rejects))
+	for i, r := range []*rows{&c.users, &c.events} {
+		if len(r.calls) == 0 {
+			continue
+		}
+		result, err := uploads.Load(ctx, etl.Upload{Reading: etl.Reading{Table: []string{tables.Users.Name, tables.Events.Name}[i]}, Content: r.Bytes(), Live: true})
+		if err != nil {
+			return total, err
+		}
+		total.Rows, total.Rejected, total.Erased = total.Rows+result.Rows, total.Rejected+result.Rejected, total.Erased+result.Erased
+		for _, reject := range result.FirstRejects {
+			total.FirstRejects = append(total.FirstRejects, etl.Reject{Line: r.calls[reject.Line-1], Reason: reject.Reason})
+		}
+	}
+	slices.SortFunc(total.FirstRejects, func(a, b etl.Reject) int { return cmp.Compare(a.Line, b.Line) })
+	total.FirstRejects = total.FirstRejects[:min(len(total.FirstRejects), etl.UploadRejects)]
+	return total, nil
+}

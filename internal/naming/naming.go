@@ -1,0 +1,15 @@
+// Package naming turns what people call a column into its stored name.
+package naming
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Column returns the name for a header: "Credit Line" becomes credit_line.
+func Column(header string) string {
+	return strings.ToLower(strings.Join(strings.FieldsFunc(header, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "_"))
+}
+
+// PropertyPrefix goes before an attribute whose name a table already has.
+const PropertyPrefix = "property_"

@@ -1,0 +1,213 @@
+package page
+
+import (
+	"fmt"
+	"math"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/layout"
+	"healthctl/reports"
+)
+
+// card is a section of the page. What is nil or empty is left out.
+type card struct {
+	Class, Title string
+	Figure       amount
+	Caption      string
+	Change       *change
+	Bars         *bars
+	Nights       *nights
+	Meter        *meter
+	Legend       []stat
+	Stats        []stat
+	Curve        *curve
+}
+
+type change struct{ Arrow, Text string }
+
+type stat struct {
+	Class, Label string
+	Value        amount
+	Note         string
+}
+
+func (w words) change(by *int64, spell func(int64) amount, less string) *change {
+	switch {
+	case by == nil:
+		return nil
+	case *by > 0:
+		return &change{"↑", w.T("up", spell(*by))}
+	case *by < 0:
+		return &change{"↓", w.T(less, spell(-*by))}
+	}
+	return &change{"→", w.T("same")}
+}
+
+// add gives the card a figure, if it was measured.
+func (c *card) add(label string, figure *int64, spell func(int64) amount) {
+	if figure != nil {
+		c.Stats = append(c.Stats, stat{Label: label, Value: spell(*figure)})
+	}
+}
+
+func (c *card) addText(label, text, unit string) {
+	if text != "" {
+		c.Stats = append(c.Stats, stat{Label: label, Value: amount{{text, unit}}})
+	}
+}
+
+func (c *card) note(text string) { c.Stats[len(c.Stats)-1].Note = text }
+
+func stepsCard(w words, r *reports.Report) *card {
+	s := r.Steps
+	if s == nil {
+		return nil
+	}
+	steps := w.counting("steps")
+	c := &card{Class: "step", Title: w.T("step"), Figure: steps(s.DailyMean), Caption: w.T("step.mean"), Change: w.change(s.Change, steps, "fewer"),
+		Bars:  barsOf(w, s.Daily, s.Goal, layout.Number),
+		Curve: curveOf(w, "step.place", s.Standing, &s.DailyMean, r.Population.Steps, layout.Number)}
+	c.add(w.T("step.total"), &s.Total, w.counting(""))
+	c.add(w.T("step.goalDays"), &s.GoalDays, w.counting("of seven"))
+	c.add(w.T("step.distance"), s.DistanceM, w.distance)
+	return c
+}
+
+func sleepCard(w words, r *reports.Report) *card {
+	s := r.Sleep
+	if s == nil {
+		return nil
+	}
+	c := &card{Class: "sleep", Title: w.T("sleep"), Change: w.change(s.Change, w.duration, "down"), Nights: nightsOf(w, r.Outlines, s.Daily),
+		Curve: curveOf(w, "sleep.place", s.Standing, s.AsleepMeanMin, r.Population.Sleep, func(n int64) string { return w.duration(n).String() })}
+	if s.AsleepMeanMin != nil {
+		c.Figure, c.Caption = w.duration(*s.AsleepMeanMin), w.T("sleep.mean")
+	}
+	if c.Nights == nil && len(s.Daily) > 0 {
+		c.Bars = barsOf(w, s.Daily, 0, hours)
+	}
+	for i, minutes := range []*int64{s.DeepMeanMin, s.LightMeanMin, s.RemMeanMin} {
+		if minutes != nil {
+			c.Legend = append(c.Legend, stat{Class: stages[i], Label: w.T(stages[i]), Value: w.duration(*minutes)})
+		}
+	}
+	c.addText(w.T("sleep.bedtime"), s.Bedtime, "")
+	c.addText(w.T("sleep.wake"), s.WakeTime, "")
+	if s.EfficiencyPct != nil {
+		c.addText(w.T("sleep.ratio"), fmt.Sprintf("%.1f", *s.EfficiencyPct), "%")
+	}
+	c.add(w.T("sleep.inBed"), s.InBedMeanMin, w.duration)
+	c.add(w.T("sleep.regular"), s.Regularity, func(n int64) amount { return amount{{fmt.Sprint(n), "/ 100"}} })
+	c.add(w.T("sleep.shift"), s.SocialJetLagMin, w.duration)
+	if s.Naps != nil {
+		c.add(w.T("sleep.naps", *s.Naps), s.NapMin, w.duration)
+	}
+	return c
+}
+
+const guideline = 150
+
+// meter shows active minutes against the guideline, in percent of its width.
+type meter struct {
+	Filled, Mark float64
+	Text         string
+}
+
+func exerciseCard(w words, r *reports.Report) *card {
+	e := r.Exercise
+	if e == nil {
+		return nil
+	}
+	minutes := w.counting("min")
+	c := &card{Class: "exercise", Title: w.T("exercise"), Change: w.change(e.Change, minutes, "down"),
+		Curve: curveOf(w, "exercise.place", e.Standing, e.ActiveMin, r.Population.Exercise, func(n int64) string { return minutes(n).String() })}
+	if e.ActiveMin != nil {
+		whole := float64(max(*e.ActiveMin, guideline*5/4))
+		c.Figure, c.Caption = minutes(*e.ActiveMin), w.T("exercise.total")
+		c.Meter = &meter{tenth(100 * float64(*e.ActiveMin) / whole), tenth(100 * guideline / whole), w.T(map[bool]string{false: "exercise.guide", true: "exercise.met"}[*e.ActiveMin >= guideline])}
+	}
+	c.add(w.T("exercise.count"), e.Workouts, w.counting("times"))
+	c.add(w.T("exercise.time"), e.WorkoutMin, w.duration)
+	c.add(w.T("exercise.long"), e.LongestMin, w.duration)
+	c.add(w.T("step.distance"), e.DistanceM, w.distance)
+	c.add(w.T("exercise.kcal"), e.Kcal, w.counting("kcal"))
+	c.addText(w.T("exercise.top"), w.workout(e.TopType), "")
+	return c
+}
+
+func bodyCard(w words, r *reports.Report) *card {
+	c := &card{Class: "body", Title: w.T("body")}
+	if h := r.Heart; h != nil {
+		if c.add(w.T("body.resting"), h.RestingMean, w.counting("bpm")); h.Change != nil {
+			c.note(map[bool]string{true: w.T("body.higher", *h.Change), false: w.T("body.lower", -*h.Change)}[*h.Change > 0])
+			if *h.Change == 0 {
+				c.note(w.T("same"))
+			}
+		}
+		c.add(w.T("body.max"), h.Max, w.counting("bpm"))
+	}
+	if o := r.SpO2; o != nil {
+		c.addText(w.T("body.oxygen"), fmt.Sprintf("%.1f", o.Mean), "%")
+		c.note(w.T("body.lowest", o.Min))
+	}
+	if s := r.Snore; s != nil {
+		c.add(w.T("body.snore"), &s.MeanMin, w.duration)
+		c.note(w.T("body.nights", s.Nights))
+	}
+	if e := r.Energy; e != nil {
+		c.add(w.T("body.active"), e.ActiveKcalMean, w.counting("kcal"))
+		c.add(w.T("body.total"), e.TotalKcalMean, w.counting("kcal"))
+	}
+	if len(c.Stats) == 0 {
+		return nil
+	}
+	return c
+}
+
+type best struct {
+	stat
+	New bool
+}
+
+func bests(w words, r *reports.Report) (list []best) {
+	add := func(key string, b *reports.Best, spell func(int64) amount) {
+		var day calendar.Day
+		if b != nil && day.UnmarshalText([]byte(b.Day)) == nil {
+			list = append(list, best{stat{Label: w.T(key), Value: spell(b.Value), Note: w.date(day, true)}, b.New})
+		}
+	}
+	if b := r.Bests; b != nil {
+		add("best.day", b.DaySteps, w.counting(""))
+		add("best.week", b.WeekSteps, w.counting(""))
+		add("best.workout", b.WorkoutMin, w.duration)
+		add("best.run", b.RunDistanceM, w.distance)
+	}
+	return list
+}
+
+// ring is a main figure against what it is usually held to, in percent.
+type ring struct {
+	stat
+	Radius int
+	Filled float64
+}
+
+func rings(w words, r *reports.Report) (list []ring) {
+	add := func(class string, figure *int64, full int64, spell func(int64) amount) {
+		if figure != nil {
+			list = append(list, ring{stat{Class: class, Label: w.T("ring." + class), Value: spell(*figure)}, 53 - 15*len(list), tenth(min(100, 100*float64(*figure)/float64(max(full, 1))))})
+		}
+	}
+	if r.Steps != nil {
+		add("step", &r.Steps.DailyMean, r.Steps.Goal, w.counting(""))
+	}
+	if r.Sleep != nil {
+		add("sleep", r.Sleep.AsleepMeanMin, 8*60, w.duration)
+	}
+	if r.Exercise != nil {
+		add("exercise", r.Exercise.ActiveMin, guideline, w.counting("min"))
+	}
+	return list
+}
+
+func tenth(x float64) float64 { return math.Round(x*10) / 10 }

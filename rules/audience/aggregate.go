@@ -1,0 +1,244 @@
+package audience
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/internal/suggest"
+)
+
+const (
+	countedStep  = "counted"
+	anchoredStep = "anchored"
+	eventTime    = `epoch_us(events.ts)`
+	firedTime    = `epoch_us(fired.ts)`
+)
+
+// pass is aggregates that one reading of the events gives.
+type pass struct {
+	figures []string
+	// names holds the parameter of each event's name.
+	names []string
+}
+
+// add returns the column of a new figure.
+func (p *pass) add(step, figure, name string) string {
+	p.figures, p.names = append(p.figures, fmt.Sprintf("%s AS figure%d", figure, len(p.figures))), include(p.names, name)
+	return fmt.Sprintf("%s.figure%d", step, len(p.figures)-1)
+}
+
+func (p *pass) spell(from string) string {
+	return strings.Join(p.figures, ",\n  ") + "\nFROM " + from + " WHERE events.name IN (" + strings.Join(p.names, ", ") + ")"
+}
+
+// figure is an aggregate in SQL.
+type figure struct {
+	c *Condition
+	// value is what each row gives, and sqlType the type in which the result is compared.
+	value, sqlType string
+}
+
+func (q *compilation) figure(c *Condition, r Relation, event string) figure {
+	if c.Field == "" {
+		return figure{c, "1", "BIGINT"}
+	}
+	o, path := q.operand(r, event, c.Field, c.Path+".field"), c.Path+".field"
+	if c.Function == Count || c.Function == Distinct {
+		return figure{c, q.identity(o), "BIGINT"}
+	}
+	value, sqlType := q.measure(o, c.Range, path)
+	return figure{c, value, sqlType}
+}
+
+// identity returns a field in the form in which equal values are the same: 7 and 7.0 are.
+func (q *compilation) identity(o operand) string {
+	if o.Class == Number && o.Spelled {
+		return "TRY_CAST(" + o.sql + " AS DOUBLE)"
+	}
+	return o.sql
+}
+
+// of returns the aggregate of a value; over is a window, or empty.
+func (f figure) of(value, over string) string {
+	switch f.c.Function {
+	case Distinct:
+		return "count(DISTINCT " + value + ")" + over
+	case Sum, Avg:
+		// A floating-point sum depends on the order of its terms, and 0.1 + 0.2 must not exceed 0.3.
+		return fmt.Sprintf("round(%s(%s)%s, 6)", f.c.Function, value, over)
+	}
+	return fmt.Sprintf("%s(%s)%s", f.c.Function, value, over)
+}
+
+// zeroWhenEmpty reports whether the aggregate of no rows is 0, and not missing.
+func (f figure) zeroWhenEmpty() bool {
+	return f.c.Function == Count || f.c.Function == Sum || f.c.Function == Distinct
+}
+
+// judge returns the SQL that is true when the aggregate in a column lies in the
+// condition's range, and whether that can be so without any row.
+func (q *compilation) judge(f figure, column string) (test string, whenEmpty bool) {
+	if whenEmpty = f.zeroWhenEmpty() && f.c.Range.holdsZero(); whenEmpty {
+		column = "coalesce(" + column + ", 0)"
+	}
+	return q.between(column, f.sqlType, f.c.Range), whenEmpty
+}
+
+// conclude is judge for a figure that a user has once.
+func (q *compilation) conclude(f figure, column string) (test string, whenEmpty bool) {
+	switch q.seen[f.c] = column; {
+	case f.zeroWhenEmpty():
+		q.seen[f.c] = "coalesce(" + column + ", 0)"
+	case f.sqlType == timeType:
+		q.seen[f.c] = "make_timestamp(" + column + ")"
+	}
+	return q.judge(f, column)
+}
+
+func (q *compilation) onRelated(c *Condition) string {
+	r := RelatedTo(c.Source)
+	if _, known := q.Schema[r]; !known {
+		var tables []string
+		for _, other := range slices.Sorted(maps.Keys(q.Schema)) {
+			if table, related := other.Table(); related {
+				tables = append(tables, table)
+			}
+		}
+		if len(tables) == 0 {
+			return q.fail(c.Path+".table", "there is no table %q; declare it under `tables` in the settings, with a column ssoid", c.Source)
+		}
+		return q.fail(c.Path+".table", "there is no table %q with a column of users' ids; %s", c.Source, suggest.Hint(c.Source, tables))
+	}
+	f, step := q.figure(c, r, ""), q.join(fmt.Sprint("related", len(q.Steps)))
+	q.step(step, fmt.Sprintf("SELECT ssoid, %s AS figure FROM %s WHERE %s GROUP BY ssoid", f.of(f.value, ""), q.read(r), q.onRows(r, "", c.Conditions)))
+	test, _ := q.conclude(f, step+".figure")
+	return test
+}
+
+// eventName returns the parameter for an event's name, and notes from when on such events are read.
+func (q *compilation) eventName(name string, since calendar.Micros) string {
+	q.read(Events)
+	q.Needs.EventNames, q.Needs.Since = include(q.Needs.EventNames, name), min(q.Needs.Since, since)
+	if q.names[name] == "" {
+		q.names[name] = q.parameter(name, "VARCHAR")
+	}
+	return q.names[name]
+}
+
+// Shifted returns the SQL for a time some length later or, with sign -1, earlier.
+func (c Compiler) Shifted(t string, l calendar.Length, sign int) string {
+	if l.Months == 0 {
+		return fmt.Sprintf("(%s + %d)", t, calendar.Micros(sign)*l.Fixed)
+	}
+	zone := engine.Text(c.Zone.String())
+	if zone == "'UTC'" {
+		return fmt.Sprintf("epoch_us(make_timestamp(%s) + to_months(%d))", t, sign*l.Months)
+	}
+	return fmt.Sprintf("epoch_us(timezone(%[1]s, timezone(%[1]s, make_timestamptz(%[2]s)) + to_months(%[3]d)))", zone, t, sign*l.Months)
+}
+
+// ended returns the SQL that keeps an upper bound from holding while a window after t is still open.
+func (q *compilation) ended(c *Condition, t string) string {
+	if c.Window.Type != After || c.Range.Right == nil {
+		return ""
+	}
+	return fmt.Sprintf(" AND %s <= %d", q.Shifted(t, c.Window.Length, 1), q.Now)
+}
+
+func (q *compilation) onEvents(c *Condition) string {
+	f, w := q.figure(c, Events, c.Source), c.Window
+	first, last := calendar.Micros(0), q.Now
+	switch w.Type {
+	case Fixed:
+		first, last = w.Start, min(last, w.End-1)
+	case Sliding:
+		first = w.Length.Before(q.Now, q.Zone) + 1
+	case Any, Before, After:
+		if w.Anchor != "" && w.Anchor == q.trigger {
+			return q.aroundFiring(f)
+		}
+		return q.placed(f)
+	}
+	name := q.eventName(c.Source, first)
+	value := fmt.Sprintf("CASE WHEN events.name = %s AND %s BETWEEN %d AND %d AND %s THEN %s END",
+		name, eventTime, first, last, q.onRows(Events, c.Source, c.Conditions), f.value)
+	test, whenEmpty := q.conclude(f, q.counted.add(q.join(countedStep), f.of(value, ""), name))
+	if !whenEmpty {
+		q.holders[c] = countedStep
+	}
+	return test
+}
+
+// aroundFiring tests a window before or after the event that set the trigger off.
+func (q *compilation) aroundFiring(f figure) string {
+	c, w := f.c, f.c.Window
+	first, last, since := firedTime+" + 1", q.Shifted(firedTime, w.Length, 1), q.oldest
+	if w.Type == Before {
+		first, last, since = q.Shifted(firedTime, w.Length, -1), firedTime+" - 1", q.oldest-w.Length.Longest()
+	}
+	name := q.eventName(c.Source, since)
+	counts := fmt.Sprintf("events.name = %s AND %s BETWEEN %s AND least(%s, %d) AND %s", name, eventTime, first, last, q.Now, q.onRows(Events, c.Source, c.Conditions))
+	for _, shared := range q.shared(c) {
+		own := shared
+		if shared.Name != "" {
+			own.sql = q.qualified(Fired, shared.Column)
+		}
+		counts += " AND " + q.identity(shared) + " = " + q.identity(own)
+	}
+	test, _ := q.conclude(f, q.anchored.add(anchoredStep, f.of("CASE WHEN "+counts+" THEN "+f.value+" END", ""), name))
+	return "(" + test + q.ended(c, firedTime) + ")"
+}
+
+func (q *compilation) shared(c *Condition) []operand {
+	operands := make([]operand, len(c.Window.Same))
+	for i, field := range c.Window.Same {
+		operands[i] = q.operand(Events, c.Source, field, fmt.Sprintf("%s.timeWindow.same[%d]", c.Path, i))
+	}
+	return operands
+}
+
+// placed tests the windows at each of a user's own events. A sliding frame over
+// both kinds of event does that without pairing each with every other.
+func (q *compilation) placed(f figure) string {
+	c, w := f.c, f.c.Window
+	var earliest calendar.Micros
+	if !w.Within.IsZero() {
+		earliest = w.Within.Before(q.Now, q.Zone) + 1
+	}
+	frame, since := fmt.Sprintf("CURRENT ROW AND %s - t - 1 FOLLOWING", q.Shifted("t", w.Length, 1)), earliest
+	switch w.Type {
+	case Before:
+		frame, since = fmt.Sprintf("t - %s PRECEDING AND 1 PRECEDING", q.Shifted("t", w.Length, -1)), earliest-w.Length.Longest()
+	case After:
+		frame = fmt.Sprintf("1 FOLLOWING AND %s - t FOLLOWING", q.Shifted("t", w.Length, 1))
+	}
+	name := q.eventName(c.Source, since)
+	counts := "events.name = " + name + " AND " + q.onRows(Events, c.Source, c.Conditions)
+	anchorName, anchors := name, counts
+	if w.Type != Any {
+		anchorName = q.eventName(w.Anchor, earliest)
+		anchors = "events.name = " + anchorName
+	}
+	var columns, partition string
+	for i, shared := range q.shared(c) {
+		columns += fmt.Sprintf(", %s AS same%d", q.identity(shared), i)
+		partition, counts = partition+fmt.Sprintf(", same%d", i), counts+" AND "+shared.sql+" IS NOT NULL"
+	}
+	chosen := map[Occurrence]string{"": "t", First: "min(CASE WHEN anchor THEN t END) OVER (PARTITION BY ssoid)", Last: "max(CASE WHEN anchor THEN t END) OVER (PARTITION BY ssoid)"}
+	test, _ := q.judge(f, "figure")
+	step := q.join(fmt.Sprint("placed", len(q.Steps)))
+	q.step(step, fmt.Sprintf(`SELECT ssoid, count(*) AS windows FROM (
+  SELECT ssoid, t, anchor, %s AS chosen, %s AS figure FROM (
+    SELECT ssoid, %s AS t, %s AND %[3]s >= %[5]d AS anchor, CASE WHEN %s THEN %s END AS value%s
+    FROM events WHERE events.name IN (%s, %s) AND %[3]s <= %[11]d
+  ) WHERE anchor OR value IS NOT NULL
+) WHERE anchor AND t = chosen AND %s GROUP BY ssoid`,
+		chosen[w.Occurrence], f.of("value", " OVER (PARTITION BY ssoid"+partition+" ORDER BY t RANGE BETWEEN "+frame+")"),
+		eventTime, anchors, earliest, counts, f.value, columns, name, anchorName, q.Now, test+q.ended(c, "t")))
+	q.holders[c], q.seen[c] = step, "coalesce("+step+".windows, 0) || ' such windows'"
+	return "(" + step + ".windows > 0)"
+}

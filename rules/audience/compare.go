@@ -1,0 +1,200 @@
+package audience
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+)
+
+// test returns the SQL of a condition on one field.
+func (q *compilation) test(c *Condition, o operand) string {
+	switch c.Kind {
+	case Exists:
+		return "(" + o.sql + " IS NOT NULL)"
+	case Contains:
+		// A list is JSON, or tags with commas, semicolons or bars between them.
+		return fmt.Sprintf(`list_contains(CASE WHEN starts_with(%[1]s, '[') AND json_valid(%[1]s) THEN json_extract_string(TRY_CAST(%[1]s AS JSON), '$[*]')
+			ELSE string_split_regex(%[1]s, '\s*[,;|]\s*') END, %[2]s)`, "CAST("+o.sql+" AS VARCHAR)", q.parameter(c.Values[0].Text, "VARCHAR"))
+	case InRange:
+		value, sqlType := q.measure(o, c.Range, c.Path)
+		return q.between(value, sqlType, c.Range)
+	}
+	path := c.Path + ".value"
+	if c.Kind == In {
+		path += "s"
+	}
+	switch given := c.Values[0].Class; {
+	case given == Truth || o.Class == Truth:
+		return among(q, q.truth(o, given, path), "BOOLEAN", c.Values, path, o, strconv.ParseBool)
+	case o.Class.timely():
+		return q.atTimes(o, c.Values, path)
+	case given == Text && !o.Class.numeric():
+		return among(q, o.sql, "VARCHAR", c.Values, path, o, func(text string) (string, error) { return text, nil })
+	}
+	value, sqlType := q.number(o, path, c.Values...)
+	if sqlType == "BIGINT" {
+		return among(q, value, sqlType, c.Values, path, o, parseWhole)
+	}
+	return among(q, value, sqlType, c.Values, path, o, parseNumber)
+}
+
+func parseWhole(text string) (int64, error)    { return strconv.ParseInt(text, 10, 64) }
+func parseNumber(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
+
+// among returns the SQL that is true when a value is one of a rule's.
+func among[T any](q *compilation, value, sqlType string, values []Value, path string, o operand, parse func(string) (T, error)) string {
+	parsed := make([]T, len(values))
+	for i, v := range values {
+		var err error
+		if parsed[i], err = parse(v.Text); err != nil {
+			return q.fail(path, "%s is %s, and %q is not", o.Name, o.Class, v.Text)
+		}
+	}
+	const few = 32
+	if len(parsed) > few {
+		return "(" + value + " IN (SELECT unnest(" + q.parameter(parsed, sqlType+"[]") + ")))"
+	}
+	return "(" + value + " IN (" + engine.List(parsed, func(v T) string { return q.parameter(v, sqlType) }) + "))"
+}
+
+// doubt notes that a field of text is taken for another class. A stray word among numbers makes a column text.
+func (q *compilation) doubt(o operand, as Class, value, path string) {
+	if o.Name != "" {
+		q.Doubts = append(q.Doubts, Doubt{Error: Error{path, fmt.Sprintf("%s is text, and never %s", o.Name, as)},
+			Relation: o.relation, Event: o.event, Confirms: value + " IS NOT NULL", Column: o.Name})
+	}
+}
+
+func (q *compilation) truth(o operand, given Class, path string) string {
+	value := "TRY_CAST(" + o.sql + " AS BOOLEAN)"
+	if o.Class.timely() {
+		return q.fail(path, "%s is %s, and not %s", o.Name, o.Class, given)
+	} else if o.Class == Text {
+		q.doubt(o, Truth, value, path)
+	}
+	return value
+}
+
+// number returns a field as a number, and the type in which to compare it with some values.
+func (q *compilation) number(o operand, path string, values ...Value) (value, sqlType string) {
+	sqlType = "DOUBLE"
+	// Long ids differ in digits that a floating-point number lacks.
+	if o.Class == Whole && !slices.ContainsFunc(values, func(v Value) bool { _, err := parseWhole(v.Text); return err != nil }) {
+		sqlType = "BIGINT"
+	}
+	value = "TRY_CAST(" + o.sql + " AS " + sqlType + ")"
+	switch {
+	case o.Class == Text:
+		value = fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN %[1]s END", value)
+		q.doubt(o, Number, value, path)
+	case !o.Class.numeric():
+		q.fail(path, "%s is %s, and not a number", o.Name, o.Class)
+	case !o.Spelled:
+		value = o.sql
+	}
+	return value, sqlType
+}
+
+// localClock returns a field as a reading of the zone's clock.
+func (q *compilation) localClock(o operand) string {
+	onClock := func(instant string) string { return "timezone(" + engine.Text(q.Zone.String()) + ", " + instant + ")" }
+	plain := "TRY_CAST(" + o.sql + " AS TIMESTAMP)"
+	switch {
+	case o.Class == Date || o.Class == Clock:
+		return plain
+	case !o.Spelled && o.Class == Instant:
+		return onClock(o.sql)
+	}
+	return fmt.Sprintf(`CASE WHEN regexp_matches(%s, ':\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)$') THEN %s ELSE %s END`, o.sql, onClock("TRY_CAST("+o.sql+" AS TIMESTAMPTZ)"), plain)
+}
+
+// timeType stands for the type of a time, which is compared as microseconds on the zone's clock.
+const timeType = "time"
+
+func (q *compilation) time(o operand, path string) string {
+	value := "epoch_us(" + q.localClock(o) + ")"
+	if o.Class == Text {
+		q.doubt(o, Date, value, path)
+	} else if !o.Class.timely() {
+		return q.fail(path, "%s is %s, and not a date", o.Name, o.Class)
+	}
+	return value
+}
+
+// measure returns a field as what a range's bounds are.
+func (q *compilation) measure(o operand, r Range, path string) (value, sqlType string) {
+	var bounds []Value
+	for _, bound := range []*Value{r.Right, r.Left} {
+		if bound != nil {
+			bounds = append(bounds, *bound)
+		}
+	}
+	if r.class() == Number {
+		return q.number(o, path, bounds...)
+	}
+	return q.time(o, path), timeType
+}
+
+// stretch returns the first and last microsecond of a rule's time, on the zone's clock.
+func (q *compilation) stretch(v Value) (first, last calendar.Micros, ok bool) {
+	m, ok := readMoment(v.Text, q.Zone)
+	if first = m.instant.ClockIn(q.Zone); m.dateOnly {
+		return first.Day().Start(), first.Day().End(), ok
+	}
+	return first, first, ok
+}
+
+func (q *compilation) atTimes(o operand, values []Value, path string) string {
+	var days, moments []Value
+	for _, v := range values {
+		first, last, ok := q.stretch(v)
+		if whole := (Value{Number, fmt.Sprint(int64(first))}); !ok {
+			return q.fail(path, "%s is %s, and %q is not", o.Name, o.Class, v.Text)
+		} else if first < last {
+			days = append(days, whole)
+		} else {
+			moments = append(moments, whole)
+		}
+	}
+	var tests []string
+	if len(days) > 0 {
+		tests = append(tests, among(q, "epoch_us(CAST("+q.localClock(o)+" AS DATE))", "BIGINT", days, path, o, parseWhole))
+	}
+	if len(moments) > 0 {
+		tests = append(tests, among(q, q.time(o, path), "BIGINT", moments, path, o, parseWhole))
+	}
+	return "(" + strings.Join(tests, " OR ") + ")"
+}
+
+// between returns the SQL that is true when a value lies in a range.
+func (q *compilation) between(value, sqlType string, r Range) string {
+	var tests []string
+	// atEnd says that, of a bound which is a whole day, the day's end counts.
+	compare := func(bound *Value, operator string, included, atEnd bool) {
+		if bound == nil {
+			return
+		}
+		if included {
+			operator += "="
+		}
+		var parameter string
+		if whole, err := parseWhole(bound.Text); err == nil && sqlType == "BIGINT" {
+			parameter = q.parameter(whole, sqlType)
+		} else if first, last, _ := q.stretch(*bound); sqlType == timeType && atEnd {
+			parameter = q.parameter(int64(last), "BIGINT")
+		} else if sqlType == timeType {
+			parameter = q.parameter(int64(first), "BIGINT")
+		} else {
+			number, _ := parseNumber(bound.Text)
+			parameter = q.parameter(number, "DOUBLE")
+		}
+		tests = append(tests, value+" "+operator+" "+parameter)
+	}
+	compare(r.Left, ">", r.IncludeLeft, !r.IncludeLeft)
+	compare(r.Right, "<", r.IncludeRight, r.IncludeRight)
+	return "(" + strings.Join(tests, " AND ") + ")"
+}

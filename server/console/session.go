@@ -1,0 +1,88 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"healthctl/internal/access"
+)
+
+const (
+	cookieName  = "healthctl_console"
+	sessionLife = 12 * time.Hour
+)
+
+// tokenOf returns the token behind a request's header or its cookie; its scope is empty if there is none.
+func (c *console) tokenOf(r *http.Request) (access.Token, error) {
+	if secret, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); bearer {
+		return c.tokens.Find(r.Context(), secret)
+	}
+	cookies := r.CookiesNamed(cookieName)
+	if len(cookies) == 0 {
+		return access.Token{}, nil
+	}
+	key, err := access.ReadKey(r.Context(), c.Store)
+	if err != nil {
+		return access.Token{}, err
+	}
+	return c.tokens.OfSession(r.Context(), key, cookies[0].Value, time.Now())
+}
+
+func (c *console) signedIn(handle func(request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		token, err := c.tokenOf(r)
+		if err != nil || token.Scope != access.Admin {
+			c.refuse(request{Request: r, w: w}, token, err, "")
+			return
+		}
+		signed := request{r, w, cmp.Or(token.Name, "token "+token.ID)}
+		if err := handle(signed); err != nil {
+			c.fail(signed, err)
+		}
+	}
+}
+
+// refuse asks for a token.
+func (c *console) refuse(r request, token access.Token, err error, complaint string) {
+	code := http.StatusUnauthorized
+	switch {
+	case err != nil:
+		c.Notify("console: " + err.Error())
+		code, complaint = http.StatusServiceUnavailable, "The store does not answer. The server’s log says why."
+	case token.Scope != "":
+		code, complaint = http.StatusForbidden, "That token is not an admin’s."
+	}
+	if r.Header.Get("Accept") == "application/json" {
+		_ = answer(r, code, fault{Message: cmp.Or(complaint, "You are signed out. Sign in again in another tab, and your work here is kept.")})
+		return
+	}
+	_ = show(c, r, code, "sign-in", view[string]{Title: "Sign in", Data: complaint})
+}
+
+func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 4<<10)
+	secret := strings.TrimSpace(r.PostFormValue("token"))
+	token, err := c.tokens.Find(r.Context(), secret)
+	var key access.Key
+	if err == nil && token.Scope == access.Admin {
+		key, err = access.MakeKey(r.Context(), c.Store)
+	}
+	if err != nil || key == "" {
+		c.refuse(request{Request: r, w: w}, token, err, "That token is not known.")
+		return
+	}
+	setCookie(w, r, key.Session(secret, time.Now().Add(sessionLife)), int(sessionLife.Seconds()))
+	http.Redirect(w, r, root, http.StatusSeeOther)
+}
+
+func (c *console) signOut(r request) error {
+	setCookie(r.w, r.Request, "", -1)
+	return r.redirect("")
+}
+
+func setCookie(w http.ResponseWriter, r *http.Request, value string, seconds int) {
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: value, Path: "/console", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https://")})
+}

@@ -1,0 +1,75 @@
+package console
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+
+	"healthctl/reports"
+	"healthctl/rules"
+)
+
+// previewed is how many of a week's reports a preview reads.
+const previewed = 10_000
+
+type weekRuleData struct {
+	Rules    map[rules.Category][]rules.Written `json:"rules"`
+	Metrics  []rules.Metric                     `json:"metrics"`
+	Editable bool                               `json:"editable"`
+	// Refused is why the newest rules are not in force, if they are not.
+	Refused error `json:"-"`
+}
+
+func (c *console) weekRule(r request) error {
+	d := weekRuleData{Rules: c.Rules.Current().Written(), Metrics: slices.Sorted(maps.Keys(reports.Metrics())), Editable: c.Rules.Editable()}
+	_, d.Refused = c.Rules.Text()
+	return show(c, r, http.StatusOK, "weekrule", view[weekRuleData]{Title: "Weekly summaries", Tab: "weekrule", Data: d})
+}
+
+func readWeekRules(r request) (rules.WeekRules, error) {
+	text, err := io.ReadAll(r.Body)
+	if err != nil {
+		return nil, err
+	}
+	return rules.Parse(string(text), reports.Metrics())
+}
+
+type weekRulePreview struct {
+	Findings []rules.Finding `json:"findings"`
+	// Week is empty while none is published.
+	Week   string          `json:"week"`
+	Shares []reports.Share `json:"shares"`
+}
+
+func (c *console) previewWeekRule(r request) error {
+	given, err := readWeekRules(r)
+	if err != nil {
+		return err
+	}
+	preview := weekRulePreview{Findings: given.Findings(reports.Metrics())}
+	published, err := c.Library.Published(r.Context())
+	if err == nil && len(published) > 0 {
+		week := published[len(published)-1]
+		preview.Week = week.String()
+		preview.Shares, err = reports.Reader{Store: c.Store, Rules: given}.Shares(r.Context(), week, previewed)
+	}
+	if err != nil {
+		return err
+	}
+	return answer(r, http.StatusOK, preview)
+}
+
+func (c *console) saveWeekRule(r request) error {
+	given, err := readWeekRules(r)
+	if err == nil {
+		err = c.Rules.Save(r.Context(), given)
+	}
+	if err == nil {
+		err = c.Log(r.Context(), r.by, "saved", "WeekRule")
+	}
+	if err != nil {
+		return err
+	}
+	return answer(r, http.StatusOK, struct{}{})
+}

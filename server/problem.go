@@ -1,0 +1,80 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"healthctl/campaign"
+	"healthctl/etl"
+	"healthctl/reports"
+)
+
+// problem is an error as RFC 9457 has it.
+type problem struct {
+	status int
+	detail string
+}
+
+func (p problem) Error() string { return p.detail }
+
+type problemDocument struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	// Rejects lists the bad rows of a refused upload.
+	Rejects []etl.Reject `json:"rejects,omitempty"`
+}
+
+func (p problem) write(w http.ResponseWriter, rejects ...etl.Reject) {
+	switch p.status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(p.status)
+	_ = json.NewEncoder(w).Encode(problemDocument{"about:blank", http.StatusText(p.status), p.status, p.detail, rejects}) // the client may be gone
+}
+
+// problemOf decides what a client is told of an error. The server's own failures go to the log, and never with a request's path, which may be a link.
+func (s *Server) problemOf(r *http.Request, err error) problem {
+	if p, ok := errors.AsType[problem](err); ok {
+		return p
+	}
+	switch {
+	case errors.Is(err, reports.ErrNoReport):
+		return problem{http.StatusNotFound, "there is no such report"}
+	case errors.Is(err, etl.ErrOverloaded):
+		return problem{http.StatusTooManyRequests, err.Error()}
+	case errors.Is(err, campaign.ErrSlotsStale):
+		return problem{http.StatusServiceUnavailable, err.Error()}
+	}
+	// One line a second is enough, however many requests fail.
+	if now := time.Now().Unix(); r.Context().Err() == nil && s.toldAt.Swap(now) != now {
+		s.Notify(r.Pattern + ": " + err.Error())
+	}
+	return problem{http.StatusServiceUnavailable, "the server cannot do this just now; its log says why"}
+}
+
+var jsonType = []string{"application/json"}
+
+func writeRaw(w http.ResponseWriter, status int, body []byte) error {
+	w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(len(body))}
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client may be gone
+	return nil
+}
+
+func writeJSON[T any](w http.ResponseWriter, value T) error {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return writeRaw(w, http.StatusOK, body)
+}

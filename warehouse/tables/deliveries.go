@@ -1,0 +1,23 @@
+package tables
+
+import "healthctl/warehouse"
+
+// Deliveries holds what became of each message.
+var Deliveries = &warehouse.Table{
+	Name: "deliveries", Meaning: "one row per message of a campaign or of the weekly push, once it is sent or given up",
+	Key: []string{SSOID, "id", "rehearsal", "queued_at"}, Owner: SSOID, Time: "queued_at",
+	Columns: []column{
+		ssoid,
+		filled(text("id", "the message's id")),
+		filled(text("campaign", "the rule's batchId, or weekly")),
+		filled(text("turn", "the user's turn in a campaign, from 1, or the week that was pushed")),
+		text("push_type", "sms, wx, app or coupon"),
+		text("channel", "the push rule's channel"),
+		text("outcome", "sent, failed or suppressed"),
+		text("reason", "why it failed or was suppressed"),
+		filled(instant("queued_at", "when the user was found to match")),
+		instant("ended_at", "when it was sent or given up"),
+		filled(boolean("rehearsal", "whether it only went to a file, since no provider was set")),
+		filled(boolean("warmed", "whether its report was put in the cache")),
+	},
+}
