@@ -36,7 +36,7 @@ func (c *Campaigns) noteSends(ctx context.Context, tx *warehouse.Tx, latest cale
 	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
 		return err
 	}
-	mark, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) { m.Serial++ })
+	mark, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Serial++ })
 	tx.SetState(sendsState, sends{mark.Serial, max(latest, known.Latest)})
 	return err
 }
@@ -70,14 +70,14 @@ func (c *Campaigns) reconcile(ctx context.Context) (board delivery.Board, err er
 	}
 	if behind {
 		// The fence goes up first, since the tickets take a while.
-		if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) { m.Fence = max(m.Fence, known.Latest, c.now()) }); err != nil {
+		if _, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Fence = max(m.Fence, known.Latest, c.now()) }); err != nil {
 			return board, err
 		}
 		if err := c.restoreTickets(ctx); err != nil {
 			return board, err
 		}
 	}
-	if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) {
+	if _, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) {
 		if m.Warehouse, m.Real = c.Warehouse.ID(), m.Real || !c.Rehearsal(); behind {
 			m.Serial, m.Restored = max(m.Serial, known.Serial), calendar.At(time.Now())
 		}
@@ -122,7 +122,7 @@ func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
 
 // Adopt makes the outbox this warehouse's, and lets what was held back leave.
 func (c *Campaigns) Adopt(ctx context.Context) error {
-	if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) {
+	if _, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) {
 		if m.Warehouse != c.Warehouse.ID() {
 			m.Warehouse, m.Serial = c.Warehouse.ID(), 0
 		}
@@ -132,10 +132,7 @@ func (c *Campaigns) Adopt(ctx context.Context) error {
 	if _, err := c.reconcile(ctx); err != nil {
 		return err
 	}
-	if _, err := delivery.EditMark(ctx, c.Store, func(m *delivery.Mark) { m.Fence = 0 }); err != nil {
-		return err
-	}
-	_, err := c.Outbox.Present(ctx)
+	_, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Fence = 0 })
 	return err
 }
 

@@ -204,6 +204,10 @@ func (c *Campaigns) post(ctx context.Context, letters []*delivery.Letter) (queue
 	if len(letters) == 0 {
 		return 0, nil
 	}
+	// A worker on another machine may be the one to send them.
+	if err := c.shareOptOuts(ctx); err != nil {
+		return 0, err
+	}
 	err = c.withoutErased(ctx, func(erased func(string) bool) (err error) {
 		queued, err = c.Outbox.Post(ctx, slices.DeleteFunc(letters, func(l *delivery.Letter) bool { return erased(l.SSOID) }))
 		return err

@@ -156,7 +156,7 @@ func (c *Campaigns) saveVersion(ctx context.Context, id string, version int, tex
 	}
 	// Databases and clients often give an event's time in whole seconds.
 	now := c.now() / calendar.Second * calendar.Second
-	return delivery.EditStanding(ctx, c.Store, id, func(s *delivery.Standing) error {
+	return c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
 		if s.Version == 0 || s.State == delivery.Withdrawn {
 			s.State, s.Applied, s.Commit, s.Running = delivery.Active, now, int64(head), 0
 		}
@@ -180,7 +180,13 @@ func (c *Campaigns) SetState(ctx context.Context, id string, state delivery.Stat
 	if err != nil {
 		return err
 	}
-	if _, err := delivery.EditStanding(ctx, c.Store, id, func(s *delivery.Standing) error {
+	// Workers on other machines go on at once, so they must know of all who opted out during the pause.
+	if state == delivery.Active {
+		if err := c.shareOptOuts(ctx); err != nil {
+			return err
+		}
+	}
+	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
 		switch {
 		case state == delivery.Withdrawn:
 			s.Dropped = s.Edition

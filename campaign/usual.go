@@ -57,7 +57,7 @@ func (c *Campaigns) Start(ctx context.Context, id, by string) error {
 	if _, err := c.runnable(ctx, id); err != nil {
 		return err
 	}
-	if _, err := delivery.EditStanding(ctx, c.Store, id, func(s *delivery.Standing) error {
+	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
 		s.Running = cmp.Or(s.Running, c.now())
 		return nil
 	}); err != nil {
@@ -161,7 +161,7 @@ func (c *Campaigns) queueUsual(ctx context.Context, id string) error {
 		} else if err != nil {
 			return err
 		}
-		_, err = delivery.EditStanding(ctx, c.Store, id, func(s *delivery.Standing) error {
+		_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
 			s.Ran, s.Running = max(s.Ran, due), 0
 			return nil
 		})

@@ -70,13 +70,15 @@ func readBoard(ctx context.Context, s store.Records) (b Board, err error) {
 }
 
 // EditStanding changes a campaign's standing, which is zero for a new one.
-func EditStanding(ctx context.Context, s store.Records, id string, edit func(*Standing) error) (Standing, error) {
-	return store.EditSetting(ctx, s, store.Label{Group: campaignGroup, Name: id}, edit)
+func (o *Outbox) EditStanding(ctx context.Context, id string, edit func(*Standing) error) (Standing, error) {
+	defer o.Board.Forget()
+	return store.EditSetting(ctx, o.Store, store.Label{Group: campaignGroup, Name: id}, edit)
 }
 
 // EditMark changes the outbox's mark.
-func EditMark(ctx context.Context, s store.Records, edit func(*Mark)) (Mark, error) {
-	return store.EditSetting(ctx, s, markLabel, func(m *Mark) error {
+func (o *Outbox) EditMark(ctx context.Context, edit func(*Mark)) (Mark, error) {
+	defer o.Board.Forget()
+	return store.EditSetting(ctx, o.Store, markLabel, func(m *Mark) error {
 		edit(m)
 		return nil
 	})

@@ -67,6 +67,13 @@ func (c *Copy[T]) Since(ctx context.Context, t time.Time) (T, error) {
 	return c.refresh(ctx)
 }
 
+// Forget has the next caller read the value again, after this process has changed it.
+func (c *Copy[T]) Forget() {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	c.latest.Store(&reading[T]{value: c.latest.Load().value})
+}
+
 func (c *Copy[T]) refresh(ctx context.Context) (T, error) {
 	// Others wait for this reading, so it does not end with its caller.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)

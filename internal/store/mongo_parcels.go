@@ -78,7 +78,11 @@ func (m mongoParcels) Save(ctx context.Context, held string, parcels []Parcel) e
 	}
 	models := make([]mongo.WriteModel, len(parcels))
 	for i, p := range parcels {
-		models[i] = mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": p.ID, "token": held}).SetUpdate(bson.M{"$set": p})
+		update := bson.M{"$set": p}
+		if p.Body != nil && len(p.Body) == 0 {
+			update["$unset"] = bson.M{"body": true}
+		}
+		models[i] = mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": p.ID, "token": held}).SetUpdate(update)
 	}
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()

@@ -28,6 +28,9 @@ var (
 	Mongod = Program{Name: "mongod", Packages: []string{"mongodb"}}
 	DuckDB = Program{Name: "duckdb", Packages: []string{"duckdb-cli"}}
 	Kcat   = Program{Name: "kcat"}
+	// Chromium is Debian's, as Kcat and Wrk are.
+	Chromium = Program{Name: "chromium"}
+	Wrk      = Program{Name: "wrk"}
 )
 
 // CacheDir returns where programs are installed, outside the checkout.
