@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
@@ -190,12 +191,15 @@ type ring struct {
 	stat
 	Radius int
 	Filled float64
+	Share  string
 }
 
 func rings(w words, r *reports.Report) (list []ring) {
 	add := func(class string, figure *int64, full int64, spell func(int64) amount) {
 		if figure != nil {
-			list = append(list, ring{stat{Class: class, Label: w.T("ring." + class), Value: spell(*figure)}, 53 - 15*len(list), tenth(min(100, 100*float64(*figure)/float64(max(full, 1))))})
+			share := 100 * float64(*figure) / float64(max(full, 1))
+			list = append(list, ring{stat{Class: class, Label: w.T("ring." + class), Value: spell(*figure), Note: strings.TrimSuffix(spell(full).String(), " 0 "+w.T("m"))},
+				53 - 15*len(list), tenth(min(100, share)), fmt.Sprintf("%.0f%%", math.Floor(share))})
 		}
 	}
 	if r.Steps != nil {

@@ -109,7 +109,7 @@ func nightsOf(w words, outlines []*reports.Outline, asleep []*int64) *nights {
 	if length == 0 || len(outlines) != 7 || len(asleep) != 7 {
 		return nil
 	}
-	const left, right, rowHeight = 38.0, width - 38, 24.0
+	const left, right, rowHeight = 38.0, width - 42, 24.0
 	scale := (right - left) / float64(length)
 	chart := &nights{}
 	for minute, every := 0, 60*((length+299)/300); minute <= length; minute += every {

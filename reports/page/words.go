@@ -183,5 +183,5 @@ func (w words) distance(metres int64) amount {
 
 func (w words) workout(kind string) string { return cmp.Or(w.T("type."+kind), kind) }
 
-// hours spells minutes as 7:05.
-func hours(minutes int64) string { return fmt.Sprintf("%d:%02d", minutes/60, minutes%60) }
+// hours spells minutes as 7h05, which beside a row of clock times is not taken for one.
+func hours(minutes int64) string { return fmt.Sprintf("%dh%02d", minutes/60, minutes%60) }

@@ -9,7 +9,7 @@ if (typeof rule.goal === "string") rule.goal = { event: rule.goal };
 let timing = rule.type !== "usual" ? rule.type : rule.at ? "at" : rule.schedule ? "schedule" : "now";
 let count = null;
 
-const timings = [["now", "When I say", "Once, after you confirm"], ["at", "At a time", "Once, by itself"], ["schedule", "Regularly", "To each new match"],
+const timings = [["now", "When I say", "Once, by hand"], ["at", "At a time", "Once, by itself"], ["schedule", "Regularly", "To each new match"],
   ["trigger", "After an event", "As each user acts"], ["slot", "In the app", "A banner or screen"]];
 
 function retime(chosen) {

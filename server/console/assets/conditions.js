@@ -138,7 +138,7 @@ function windowLines(c, rule) {
   const anchored = w.type !== "any", fired = anchored && rule.type === "trigger" && w.event && w.event === rule.triggerEvent;
   const limited = w.within && w.within !== "all";
   return [
-    anchored ? line(choice, "in the", length(w, "length", "Length"), w.type, eventInput(w, "event", "Other event")) : line(choice, length(w, "length", "Length")),
+    anchored ? line(choice, eventInput(w, "event", "Other event"), "by up to", length(w, "length", "Length")) : line(choice, length(w, "length", "Length")),
     fired ? h("small", {}, "That is the event which sets this campaign off.") : line("Look at",
       anchored ? select("Which", w.occurrence ?? "", [["", "any such event"], ["first", "the first such event"], ["last", "the last such event"]], (chosen) => assign(w, "occurrence", chosen)) : "stretches",
       select("How far back", limited ? "some" : "all", [["all", "in all history"], ["some", "in the last…"]], (chosen) => { w.within = chosen === "all" ? "all" : "30d"; }),
