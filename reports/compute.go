@@ -10,22 +10,24 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/internal/calendar"
-	"healthctl/sql"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
 var allDays = warehouse.Days{Last: math.MaxInt32 / 128}
 
+// computation is a run with the engine of its stages.
+type computation struct {
+	*run
+	engine stageEngine
+}
+
 // compute brings the days and weeks up to date within the run's transaction.
 func (r *run) compute(ctx context.Context) error {
-	e, err := r.Warehouse.Engine()
-	if err != nil {
-		return err
-	}
-	if err := e.Define(ctx, sql.DuckDBMacros()); err != nil {
-		return err
-	}
+	return r.withEngine(ctx, func(e stageEngine) error { return computation{r, e}.computeAll(ctx) })
+}
+
+func (r computation) computeAll(ctx context.Context) error {
 	if err := r.timed(tables.UserDay.Name, func() error { return r.computeDays(ctx) }); err != nil {
 		return err
 	}
@@ -52,7 +54,7 @@ func (r *run) staleSince(ctx context.Context, st stage, view *warehouse.Snapshot
 	return stale, nil
 }
 
-func (r *run) computeDays(ctx context.Context) error {
+func (r computation) computeDays(ctx context.Context) error {
 	var shards []shard
 	for _, st := range folds {
 		since := r.tx.Cursor(job, st.sources[0])
@@ -90,7 +92,7 @@ func (r *run) computeDays(ctx context.Context) error {
 // began is the commit at which the run began. What lies above it in a preview is the run's own.
 func (r *run) began() warehouse.Commit { return r.tx.Position.Commit }
 
-func (r *run) computeWeeks(ctx context.Context) error {
+func (r computation) computeWeeks(ctx context.Context) error {
 	view := r.tx.Preview()
 	stale, err := r.staleSince(ctx, weekStage, view, r.began())
 	if err != nil {
@@ -114,7 +116,7 @@ func (r *run) computeWeeks(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) computePopulation(ctx context.Context) error {
+func (r computation) computePopulation(ctx context.Context) error {
 	view := r.tx.Preview()
 	changed, err := view.CountByDay(ctx, tables.UserWeek, view.Changed(tables.UserWeek, warehouse.Region{}, r.began()), 0)
 	if err != nil {
@@ -141,11 +143,12 @@ func (r *run) computePopulation(ctx context.Context) error {
 }
 
 // shardRows is how many source rows one query of a stage takes on.
-func (r *run) shardRows(st stage) int64 {
+func (r computation) shardRows(st stage) int64 {
+	rows, _ := r.engine.capacity()
 	if st.weekly {
-		return r.Warehouse.ShardRows() / 4
+		return rows / 4
 	}
-	return r.Warehouse.ShardRows()
+	return rows
 }
 
 func sourceParts(st stage, view *warehouse.Snapshot, days warehouse.Days) (parts []warehouse.Part, rows int64) {
@@ -156,7 +159,7 @@ func sourceParts(st stage, view *warehouse.Snapshot, days warehouse.Days) (parts
 	return parts, rows
 }
 
-func (r *run) passes(st stage, view *warehouse.Snapshot, stale staleDays) []pass {
+func (r computation) passes(st stage, view *warehouse.Snapshot, stale staleDays) []pass {
 	return stale.passes(func(days warehouse.Days) int64 {
 		_, rows := sourceParts(st, view, days)
 		return rows
@@ -164,7 +167,8 @@ func (r *run) passes(st stage, view *warehouse.Snapshot, stale staleDays) []pass
 }
 
 // shards cuts passes into ranges of users that fit in a worker's memory.
-func (r *run) shards(st stage, view *warehouse.Snapshot, since warehouse.Commit, passes ...pass) ([]shard, error) {
+func (r computation) shards(st stage, view *warehouse.Snapshot, since warehouse.Commit, passes ...pass) ([]shard, error) {
+	_, queries := r.engine.capacity()
 	var shards []shard
 	for _, p := range passes {
 		parts, rows := sourceParts(st, view, p.days)
@@ -172,7 +176,7 @@ func (r *run) shards(st stage, view *warehouse.Snapshot, since warehouse.Commit,
 		if p.extent == changedUsers {
 			size *= 4
 		}
-		size = min(size, max(smallWork/2, rows/int64(r.Warehouse.Workers())))
+		size = min(size, max(smallWork/2, rows/int64(queries)))
 		if st.output.Owner == "" {
 			size = math.MaxInt64
 		}
@@ -189,7 +193,7 @@ func (r *run) shards(st stage, view *warehouse.Snapshot, since warehouse.Commit,
 	return shards, nil
 }
 
-func (r *run) runPasses(ctx context.Context, label string, st stage, view *warehouse.Snapshot, passes ...pass) error {
+func (r computation) runPasses(ctx context.Context, label string, st stage, view *warehouse.Snapshot, passes ...pass) error {
 	shards, err := r.shards(st, view, r.began(), passes...)
 	if err != nil {
 		return err
@@ -197,19 +201,16 @@ func (r *run) runPasses(ctx context.Context, label string, st stage, view *wareh
 	return r.runShards(ctx, label, shards)
 }
 
-func (r *run) runShards(ctx context.Context, label string, shards []shard) error {
-	e, err := r.Warehouse.Engine()
-	if err != nil {
-		return err
-	}
+func (r computation) runShards(ctx context.Context, label string, shards []shard) error {
+	_, queries := r.engine.capacity()
 	bar := r.Progress.Start(label, int64(len(shards)))
 	defer bar.Finish()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(r.Warehouse.Workers())
+	group.SetLimit(queries)
 	for _, sh := range shards {
 		group.Go(func() error {
 			defer bar.Add(1)
-			if err := sh.run(ctx, e, r.tx); err != nil {
+			if err := sh.run(ctx, r.engine); err != nil {
 				return fmt.Errorf("compute %s for %s to %s: %w", sh.output.Name, sh.days.First, sh.days.Last, err)
 			}
 			return nil

@@ -2,10 +2,9 @@ package reports
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
+	"strings"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
@@ -118,46 +117,44 @@ func (sh shard) steps() []sql.Step {
 	return append(steps, sql.Step{Name: "fresh", Query: sh.narrow(fresh, sh.output.Time, 0)})
 }
 
-var differences atomic.Int64
-
-// run computes the shard, and adds to tx the rows that differ from the stored ones.
-func (sh shard) run(ctx context.Context, e *engine.Engine, tx *warehouse.Tx) (err error) {
+// run computes the shard, and adds the rows that differ from the stored ones.
+func (sh shard) run(ctx context.Context, e stageEngine) error {
 	t, steps := sh.output, sh.steps()
 	stored := sh.view.Files(t, sh.stored())
 	if len(stored) == 0 {
-		return tx.Insert(ctx, t, sql.With(steps, "SELECT * FROM fresh"))
+		return e.insert(ctx, t, sql.With(steps, "SELECT * FROM fresh"))
 	}
 	steps = append(steps, sql.Step{Name: "stored", Query: sh.narrow(sh.view.Rows(t, sh.stored()), t.Time, 0)})
-	key := engine.List(t.Key, engine.Name)
-	difference := fmt.Sprint("difference_", differences.Add(1))
-	if err := e.Exec(ctx, "CREATE TABLE "+difference+" AS "+sql.With(steps, fmt.Sprintf(`
-		SELECT fresh.*, false AS %[2]s FROM fresh LEFT JOIN stored USING (%[1]s) WHERE stored.%[3]s IS NULL OR %[4]s
-		UNION ALL BY NAME
-		SELECT %[1]s, true AS %[2]s FROM stored ANTI JOIN fresh USING (%[1]s)`, key, warehouse.DeletedColumn, t.Time, differs(t)))); err != nil {
-		return err
+	changes := sql.With(steps, difference(t))
+	last := warehouse.TimeOf(stored).Last.Day()
+	if last >= sh.days.Last {
+		return e.insert(ctx, t, changes)
 	}
-	defer func() { err = errors.Join(err, e.Exec(context.WithoutCancel(ctx), "DROP TABLE "+difference)) }()
 	// New days get a file of their own, which reads need not compare with the older ones.
-	last := warehouse.TimeOf(stored).Last
-	sides := []string{"<="}
-	if last.Day() < sh.days.Last {
-		sides = append(sides, ">")
-	}
-	for _, side := range sides {
-		if err := tx.Insert(ctx, t, fmt.Sprintf("SELECT * FROM %s WHERE %s %s %s", difference, t.Time, side, engine.Date(last.Day()))); err != nil {
-			return err
+	return e.hold(ctx, changes, func(held string) error {
+		for _, side := range []string{"<=", ">"} {
+			if err := e.insert(ctx, t, fmt.Sprintf("SELECT * FROM %s WHERE %s %s %s", held, t.Time, side, engine.Date(last))); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
-// differs returns the SQL that is true when a fresh row is not the stored one.
-func differs(t *warehouse.Table) string {
-	condition := "false"
+// difference returns a query for the fresh rows that are not stored, and the deletions of stored keys that are not fresh.
+func difference(t *warehouse.Table) string {
+	gone := fmt.Sprintf("fresh.%s IS NULL", t.Time)
+	var values, same []string
+	differs := []string{gone, fmt.Sprintf("stored.%s IS NULL", t.Time)}
 	for _, c := range t.Columns {
-		if !slices.Contains(t.Key, c.Name) {
-			condition += fmt.Sprintf(" OR fresh.%[1]s IS DISTINCT FROM stored.%[1]s", c.Name)
+		if slices.Contains(t.Key, c.Name) {
+			values = append(values, fmt.Sprintf("coalesce(fresh.%[1]s, stored.%[1]s) AS %[1]s", c.Name))
+			same = append(same, fmt.Sprintf("fresh.%[1]s = stored.%[1]s", c.Name))
+		} else {
+			values = append(values, "fresh."+c.Name)
+			differs = append(differs, fmt.Sprintf("fresh.%[1]s IS DISTINCT FROM stored.%[1]s", c.Name))
 		}
 	}
-	return condition
+	return fmt.Sprintf("SELECT %s, %s AS %s FROM fresh FULL JOIN stored ON %s WHERE %s",
+		strings.Join(values, ", "), gone, warehouse.DeletedColumn, strings.Join(same, " AND "), strings.Join(differs, " OR "))
 }

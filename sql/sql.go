@@ -26,6 +26,9 @@ func Text(name string) string {
 // DuckDBMacros returns the statements that define the queries' functions in DuckDB.
 func DuckDBMacros() string { return Text("macros/duckdb") + Text("macros/shared") }
 
+// SparkMacros returns the definitions of the queries' functions for Spark.
+func SparkMacros() string { return Text("macros/spark") + Text("macros/shared") }
+
 // Step is a named query that later steps may read.
 type Step struct {
 	Name, Query string

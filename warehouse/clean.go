@@ -66,6 +66,10 @@ func (w *Warehouse) buryDeadLeases(ctx context.Context) (Commit, error) {
 	for _, entry := range entries {
 		name, isLease := strings.CutSuffix(entry.Name(), leaseSuffix)
 		if !isLease {
+			// A remote job that outlived its run may have made the scratch folder again.
+			if _, err := os.Stat(w.leasePath(name) + leaseSuffix); errors.Is(err, os.ErrNotExist) {
+				_ = os.RemoveAll(w.leasePath(name))
+			}
 			continue
 		}
 		// A lease that cannot be tested counts as alive, which only delays the clean-up.

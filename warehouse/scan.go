@@ -30,16 +30,17 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 		return s.stored(t, l.alone, r)
 	}
 	base, patches := s.stored(t, l.base, r), s.stored(t, l.patches, r)
+	all := Names(s.storedColumns(t))
 	var contested string
 	switch {
 	case t.Patched || !l.ordered:
-		contested = s.winners(t, fmt.Sprintf("%s UNION ALL SELECT * FROM (%s) SEMI JOIN (%s) USING (%s)", patches, base, patches, t.keyList()))
+		contested = s.winners(t, fmt.Sprintf("%s UNION ALL SELECT %s FROM (%s) SEMI JOIN (%s) USING (%s)", patches, all, base, patches, t.keyList()))
 	case len(layer(t, l.patches).patches) > 0:
 		contested = s.winners(t, patches)
 	default:
 		contested = patches
 	}
-	query := fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s) UNION ALL %s", base, patches, t.keyList(), contested)
+	query := fmt.Sprintf("SELECT %s FROM (%s) ANTI JOIN (%s) USING (%s) UNION ALL %s", all, base, patches, t.keyList(), contested)
 	if len(l.alone) > 0 {
 		query += " UNION ALL " + s.stored(t, l.alone, r)
 	}
@@ -50,8 +51,8 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 func (s *Snapshot) winners(t *Table, versions string) string {
 	if !t.Patched {
 		// A join on the winning commit leaves the columns that are not asked for unread.
-		return fmt.Sprintf("SELECT * FROM (%[1]s) SEMI JOIN (SELECT %[2]s, max(%[3]s) AS %[3]s FROM (%[1]s) GROUP BY %[2]s) USING (%[2]s, %[3]s)",
-			versions, t.keyList(), CommitColumn)
+		return fmt.Sprintf("SELECT %[4]s FROM (%[1]s) SEMI JOIN (SELECT %[2]s, max(%[3]s) AS %[3]s FROM (%[1]s) GROUP BY %[2]s) USING (%[2]s, %[3]s)",
+			versions, t.keyList(), CommitColumn, Names(s.storedColumns(t)))
 	}
 	separator := engine.Text(clearedSeparator)
 	values := engine.List(s.Columns(t), func(c Column) string {
@@ -59,7 +60,7 @@ func (s *Snapshot) winners(t *Table, versions string) string {
 		if slices.Contains(t.Key, c.Name) {
 			return name
 		}
-		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR list_has_any(string_split(%[3]s, %[4]s), [%[5]s, %[6]s]))",
+		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR list_has_any(string_split(%[3]s, %[4]s), list_value(%[5]s, %[6]s)))",
 			name, CommitColumn, clearedColumn, separator, engine.Text(clearsAll), engine.Text(c.Name))
 	})
 	return fmt.Sprintf(`SELECT %[1]s, max(%[2]s), arg_max(%[3]s, %[2]s),
@@ -67,9 +68,13 @@ func (s *Snapshot) winners(t *Table, versions string) string {
 		values, CommitColumn, DeletedColumn, clearedColumn, separator, versions, t.keyList())
 }
 
+// storedColumns returns t's columns and the warehouse's own. A join's result
+// is selected by these names, since Spark moves the columns of USING to the front.
+func (s *Snapshot) storedColumns(t *Table) []Column { return append(s.Columns(t), t.bookkeeping()...) }
+
 // stored returns a query for the files' rows as they are, with every column of the table.
 func (s *Snapshot) stored(t *Table, files []File, r Region) string {
-	columns := append(s.Columns(t), t.bookkeeping()...)
+	columns := s.storedColumns(t)
 	if len(files) == 0 {
 		return "SELECT " + project(columns, nil) + " WHERE false"
 	}
@@ -94,7 +99,7 @@ func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Regio
 	}
 	if _, stored := values[CommitColumn]; !stored {
 		commits := engine.List(files, func(f File) string { return fmt.Sprint(f.Commits.Last) })
-		values[CommitColumn] = fmt.Sprintf("CAST([%s] AS BIGINT[])[CAST(file_index AS BIGINT) + 1]", commits)
+		values[CommitColumn] = fmt.Sprintf("list_extract(CAST(list_value(%s) AS BIGINT[]), CAST(file_index AS INT) + 1)", commits)
 	}
 	if !slices.ContainsFunc(files, func(f File) bool { return f.Deletions }) {
 		delete(values, DeletedColumn)

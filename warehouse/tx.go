@@ -124,6 +124,24 @@ func (tx *Tx) Insert(ctx context.Context, t *Table, query string) error {
 	return tx.add(t, name)
 }
 
+// Move adds Parquet files that another program wrote in the scratch folder to
+// t. They must hold what the query of an Insert would.
+func (tx *Tx) Move(t *Table, paths ...string) error {
+	for _, from := range paths {
+		name, to, err := tx.newFile(t)
+		if err != nil {
+			return err
+		}
+		if err := os.Rename(from, to); err != nil {
+			return err
+		}
+		if err := tx.add(t, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Replace swaps the rows of some days for the result of a query, in a table
 // without a key. Nobody may compact the table meanwhile.
 func (tx *Tx) Replace(ctx context.Context, t *Table, days []calendar.Day, query string) error {

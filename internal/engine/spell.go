@@ -20,7 +20,13 @@ func Instant(m calendar.Micros) string {
 	return "TIMESTAMPTZ '" + m.Time().Format("2006-01-02 15:04:05.999999") + "+00'"
 }
 
-var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+var (
+	globEscaper   = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
+	globUnescaper = strings.NewReplacer("[[]", "[", "[*]", "*", "[?]", "?")
+)
+
+// Unescape returns the file that the text of a Path literal names.
+func Unescape(pattern string) string { return globUnescaper.Replace(pattern) }
 
 // Path returns the literal by which DuckDB reads exactly this file, and no pattern.
 func Path(path string) string { return Text(globEscaper.Replace(path)) }

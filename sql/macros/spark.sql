@@ -1,0 +1,14 @@
+-- The functions that Spark spells in its own way. Its SQL functions need typed
+-- parameters, so these and the shared ones are expanded before a query is sent.
+
+CREATE OR REPLACE MACRO micros(t) AS unix_micros(CAST(t AS TIMESTAMP_LTZ));
+CREATE OR REPLACE MACRO clock_of(microseconds) AS CAST(timestamp_micros(microseconds) AS TIMESTAMP_NTZ);
+CREATE OR REPLACE MACRO quotient(a, b) AS a DIV b;
+CREATE OR REPLACE MACRO days_since_1970(d) AS unix_date(d);
+CREATE OR REPLACE MACRO week_list(mon, tue, wed, thu, fri, sat, sun) AS array(mon, tue, wed, thu, fri, sat, sun);
+CREATE OR REPLACE MACRO ascending(items) AS sort_array(items);
+CREATE OR REPLACE MACRO descending(items) AS sort_array(items, false);
+CREATE OR REPLACE MACRO count_reaching(items, goal) AS size(filter(items, item -> item >= goal));
+
+-- The warehouse reads patched rows with this. \Q makes the separator plain text.
+CREATE OR REPLACE MACRO string_split(text, separator) AS split(text, '\Q' || separator);
