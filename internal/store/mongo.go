@@ -36,8 +36,10 @@ type mongoStore struct {
 	db *mongo.Database
 	// durable is the write concern of the ledger.
 	durable *writeconcern.WriteConcern
-	// concern is that of the URL, as an element of a command.
+	// concern is that of every other write, as an element of a command.
 	concern []byte
+	// replicated says that the server is a replica set or mongos.
+	replicated bool
 
 	indexing sync.Mutex
 	indexed  bool
@@ -58,7 +60,7 @@ func openMongo(ctx context.Context, address string) (Store, error) {
 	}
 	m := &mongoStore{db: client.Database(cmp.Or(parsed.Database, "healthctl")), durable: writeconcern.Majority()}
 	m.durable.Journal, m.concern = new(true), concernElement(settings.WriteConcern)
-	if err := client.Ping(ctx, nil); err != nil {
+	if err := m.greet(ctx, settings.WriteConcern); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use MongoDB at %s; check that it runs, and the URL of --store: %w", strings.Join(parsed.Hosts, ","), err), m.Close())
 	}
 	return m, nil
@@ -180,7 +182,10 @@ func (m *mongoStore) index(ctx context.Context) error {
 	} {
 		model := mongo.IndexModel{Keys: keys, Options: options.Index().SetUnique(true)}
 		const sameKeysOtherName = 85
-		_, err := m.db.Collection(string(c)).Indexes().CreateOne(ctx, model)
+		err := m.acrossElections(ctx, func(bool) error {
+			_, err := m.db.Collection(string(c)).Indexes().CreateOne(ctx, model)
+			return err
+		})
 		if failure, ok := errors.AsType[mongo.ServerError](err); err != nil && (!ok || !failure.HasErrorCode(sameKeysOtherName)) {
 			return fmt.Errorf("make the unique index of %s: %w", c, err)
 		}
@@ -195,10 +200,17 @@ func (m *mongoStore) Write(ctx context.Context, c Collection, changes Changes) e
 	}
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
-	err := m.insert(ctx, c, changes.Insert)
-	if err == nil {
-		err = m.change(ctx, m.db.Collection(string(c)), changes)
-	}
+	collection := m.db.Collection(string(c))
+	err := m.acrossElections(ctx, func(again bool) error {
+		if again {
+			// Unlike an insert, a replacement may be repeated.
+			return m.change(ctx, collection, Changes{Replace: slices.Concat(changes.Insert, changes.Replace), Remove: changes.Remove})
+		}
+		if err := m.insert(ctx, c, changes.Insert); err != nil {
+			return err
+		}
+		return m.change(ctx, collection, changes)
+	})
 	if err != nil {
 		return fmt.Errorf("write to %s in MongoDB: %w", c, err)
 	}
@@ -235,7 +247,7 @@ func (m *mongoStore) insert(ctx context.Context, c Collection, documents []Docum
 	return nil
 }
 
-// concernElement spells a URL's write concern for a command, which the driver does not do.
+// concernElement spells a write concern for a command, which the driver does not do.
 func concernElement(w *writeconcern.WriteConcern) []byte {
 	if w == nil {
 		return nil
@@ -309,7 +321,7 @@ func (m *mongoStore) SaveLedger(ctx context.Context, owner string, ledger Ledger
 	}
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
-	// The journal and the oplog are in order, so this write carries the earlier ones with it.
+	// A lone server's journal is in order, so this write carries the earlier ones with it. In a cluster each has waited for a majority.
 	collection := m.db.Collection(ledgerCollection, options.Collection().SetWriteConcern(m.durable))
 	_, err := collection.ReplaceOne(ctx, bson.M{"_id": ledgerID, "owner": owner},
 		mongoLedger{mongoFormat, ledger.Owner, string(ledger.Progress)}, options.Replace().SetUpsert(true))

@@ -105,7 +105,11 @@ func TestEmbedded(t *testing.T) {
 }
 
 func TestMongo(t *testing.T) {
-	server := testserver.NewMongo(t)
+	t.Run("one server", func(t *testing.T) { testMongo(t, testserver.NewMongo(t)) })
+	t.Run("two shards", func(t *testing.T) { testMongo(t, testserver.NewSharded(t)) })
+}
+
+func testMongo(t *testing.T, server interface{ NewDatabase() string }) {
 	for name, test := range conformance {
 		t.Run(name, func(t *testing.T) { test(t, open(t, server.NewDatabase())) })
 	}

@@ -15,19 +15,30 @@ type Mongo struct {
 	databases atomic.Int64
 }
 
-// StartMongo starts a server with a cache of the given size.
-func StartMongo(ctx context.Context, cacheGiB float64) (*Mongo, error) {
+// Mongos is the router of a sharded cluster.
+var Mongos = Program{Name: "mongos", Packages: Mongod.Packages}
+
+const testCacheGiB = 0.25
+
+// StartMongo starts a server with a cache of the given size, and any further flags.
+func StartMongo(ctx context.Context, cacheGiB float64, flags ...string) (*Mongo, error) {
 	path, err := Mongod.Find(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return startMongoProgram(ctx, path, func(dir string) []string {
+		return append([]string{"--dbpath", dir, "--wiredTigerCacheSizeGB", fmt.Sprint(cacheGiB)}, flags...)
+	})
+}
+
+func startMongoProgram(ctx context.Context, path string, flags func(dir string) []string) (*Mongo, error) {
 	p, err := newProcess()
 	if err != nil {
 		return nil, err
 	}
 	p.ready, p.command = p.listening, func() *exec.Cmd {
-		return exec.CommandContext(context.Background(), path, "--dbpath", p.Dir, "--bind_ip", "127.0.0.1", "--port", fmt.Sprint(p.Port), "--nounixsocket", "--quiet",
-			"--wiredTigerCacheSizeGB", fmt.Sprint(cacheGiB), "--setParameter", "diagnosticDataCollectionEnabled=false")
+		return exec.CommandContext(context.Background(), path, append(flags(p.Dir), "--bind_ip", "127.0.0.1", "--port", fmt.Sprint(p.Port),
+			"--nounixsocket", "--quiet", "--setParameter", "diagnosticDataCollectionEnabled=false")...)
 	}
 	if err := p.Start(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -39,7 +50,7 @@ func StartMongo(ctx context.Context, cacheGiB float64) (*Mongo, error) {
 func NewMongo(t testing.TB) *Mongo {
 	t.Helper()
 	Mongod.Need(t)
-	m, err := StartMongo(t.Context(), 0.25)
+	m, err := StartMongo(t.Context(), testCacheGiB)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,5 +60,7 @@ func NewMongo(t testing.TB) *Mongo {
 
 // NewDatabase returns the URL of an empty database.
 func (m *Mongo) NewDatabase() string {
-	return fmt.Sprintf("mongodb://127.0.0.1:%d/health%d", m.Port, m.databases.Add(1))
+	return fmt.Sprintf("mongodb://%s/health%d", m.host(), m.databases.Add(1))
 }
+
+func (m *Mongo) host() string { return fmt.Sprint("127.0.0.1:", m.Port) }
