@@ -34,15 +34,20 @@ func (s *Snapshot) Shards(rows int64, parts ...Part) ([]Region, error) {
 	if err != nil {
 		return nil, err
 	}
+	ending := slices.Clone(groups)
 	slices.SortFunc(groups, func(a, b rowGroup) int { return cmp.Compare(a.owners.First, b.owners.First) })
+	slices.SortFunc(ending, func(a, b rowGroup) int { return cmp.Compare(a.owners.Last, b.owners.Last) })
 	shards := []Region{{}}
 	var filled int64
-	for i, g := range groups {
-		if filled >= max(rows, 1) && g.owners.First > groups[i-1].owners.First {
+	for _, g := range groups {
+		// Only groups that have ended count: those of an unsorted file all span the same owners.
+		for ; ending[0].owners.Last < g.owners.First; ending = ending[1:] {
+			filled += ending[0].rows
+		}
+		if filled >= max(rows, 1) {
 			shards[len(shards)-1].Before = g.owners.First
 			shards, filled = append(shards, Region{From: g.owners.First}), 0
 		}
-		filled += g.rows
 	}
 	return shards, nil
 }

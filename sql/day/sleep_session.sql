@@ -10,51 +10,57 @@ WITH track AS (
          stage = 'in_bed' AS in_bed, stage = 'awake' AS awake,
          stage = 'deep' AS deep, stage = 'light' AS light, stage = 'rem' AS rem
   FROM sleep JOIN track USING (ssoid, device)
-), reached AS (
-  SELECT stretch.*, ended - began AS length, NOT (in_bed OR awake) AS sleeping,
-         max(ended) OVER earlier AS reach,
-         max(CASE WHEN NOT in_bed THEN ended END) OVER earlier AS reach_of_stages
-  FROM stretch
-  WINDOW earlier AS (PARTITION BY track ORDER BY began ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-), slot AS (
-  -- Rows that start in the same two hours are always of one session.
-  SELECT track, quotient(began, hours(2)) AS slot, min(began) AS began, max(ended) AS ended,
-         bool_or(reach IS NULL OR began - reach > hours(2)) AS opens_session,
-         bool_or(NOT in_bed AND began < reach_of_stages) AS has_overlap,
-         bool_or(NOT sleeping) AS knows_bed, bool_or(deep OR light OR rem) AS staged,
-         min(CASE WHEN sleeping THEN stamp(began, start_offset) END) AS fell_asleep,
-         max(CASE WHEN sleeping THEN stamp(ended, end_offset) END) AS woke,
-         sum(CAST(added(began, ended, reach) AS DOUBLE)) AS covered,
-         sum(CAST(CASE WHEN in_bed THEN 0 ELSE added(began, ended, reach_of_stages) END AS DOUBLE)) AS asleep_or_awake,
-         sum(length * CAST(awake AS DOUBLE)) AS awake, sum(length * CAST(deep AS DOUBLE)) AS deep,
-         sum(length * CAST(light AS DOUBLE)) AS light, sum(length * CAST(rem AS DOUBLE)) AS rem
-  FROM reached GROUP BY track, quotient(began, hours(2))
-), repeated AS (
-  -- The time that the sums above counted twice, because rows of one stage overlap.
-  SELECT track, quotient(began, hours(2)) AS slot,
-         sum(length * CAST(awake AS DOUBLE)) AS awake, sum(length * CAST(deep AS DOUBLE)) AS deep,
-         sum(length * CAST(light AS DOUBLE)) AS light, sum(length * CAST(rem AS DOUBLE)) AS rem
+), edge AS (
+  -- The moments at which the number of open rows changes. Where one stage ends and
+  -- the next begins it does not, which leaves few to sort. Its millions count
+  -- the rows of time in bed, and the rest those of stages.
+  SELECT track, moment, sum(change) AS change
   FROM (
-    SELECT track, began, awake, deep, light, rem,
-           ended - began - added(began, ended, max(ended) OVER (
-             PARTITION BY track, awake, deep, light ORDER BY began ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) AS length
-    FROM stretch
-    WHERE (awake OR deep OR light OR rem) AND track IN (SELECT track FROM slot WHERE has_overlap)
-  ) WHERE length > 0 GROUP BY track, quotient(began, hours(2))
-), numbered AS (
-  SELECT track, slot, max(CASE WHEN opens_session THEN slot END) OVER (PARTITION BY track ORDER BY slot ROWS UNBOUNDED PRECEDING) AS session
-  FROM slot
+    SELECT track, CASE WHEN side = 1 THEN began ELSE ended END AS moment, side * CASE WHEN in_bed THEN 1e6 ELSE 1e0 END AS change
+    FROM stretch CROSS JOIN (VALUES (1), (-1)) sides(side)
+  ) GROUP BY track, moment HAVING sum(change) <> 0
+  UNION ALL
+  -- A row of no length covers nothing, yet can bridge a gap.
+  SELECT track, began, 0e0 FROM stretch WHERE began = ended
+), gap AS (
+  -- The time since the edge before, and the rows that were open during it.
+  SELECT track, moment, moment - lag(moment) OVER in_order AS length,
+         CAST(sum(change) OVER (in_order ROWS UNBOUNDED PRECEDING) - change AS BIGINT) AS open_rows
+  FROM edge
+  WINDOW in_order AS (PARTITION BY track ORDER BY moment, change)
 ), session AS (
-  SELECT track, min(began) AS began, max(ended) - min(began) AS span,
-         stamp_clock(min(fell_asleep)) AS bedtime, stamp_clock(max(woke)) AS wake_time,
-         sum(asleep_or_awake - s.awake + coalesce(r.awake, 0)) AS asleep,
-         CASE WHEN bool_or(knows_bed) THEN sum(covered) END AS in_bed,
-         CASE WHEN bool_or(staged) THEN sum(s.deep - coalesce(r.deep, 0)) END AS deep,
-         CASE WHEN bool_or(staged) THEN sum(s.light - coalesce(r.light, 0)) END AS light,
-         CASE WHEN bool_or(staged) THEN sum(s.rem - coalesce(r.rem, 0)) END AS rem
-  FROM slot s JOIN numbered USING (track, slot) LEFT JOIN repeated r USING (track, slot)
-  GROUP BY track, session
+  SELECT track, began, max(moment) AS ended, bool_or(open_rows % 1000000 > 1) AS has_overlap,
+         sum(CAST(CASE WHEN open_rows > 0 THEN length ELSE 0 END AS DOUBLE)) AS covered,
+         sum(CAST(CASE WHEN open_rows % 1000000 > 0 THEN length ELSE 0 END AS DOUBLE)) AS asleep_or_awake
+  FROM (
+    SELECT gap.*, max(CASE WHEN length IS NULL OR open_rows = 0 AND length > hours(2) THEN moment END)
+                    OVER (PARTITION BY track ORDER BY moment) AS began
+    FROM gap
+  ) GROUP BY track, began HAVING max(moment) - began <= hours(24)
+), session_day AS (
+  -- The one or two UTC days of each session, by which its rows find it.
+  SELECT track, began, ended, quotient(began, hours(24)) AS utc_day FROM session
+  UNION
+  SELECT track, began, ended, quotient(ended, hours(24)) FROM session
+), counted AS (
+  SELECT stretch.*, ended - began AS length FROM stretch
+  UNION ALL
+  -- Where rows of one stage overlap, this takes back the time that was counted twice.
+  SELECT stretch.*, added(began, ended, max(ended) OVER (
+           PARTITION BY track, awake, deep, light ORDER BY began ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)) - (ended - began)
+  FROM stretch
+  WHERE (awake OR deep OR light OR rem) AND track IN (SELECT track FROM session WHERE has_overlap)
+), stages AS (
+  SELECT s.track, s.began, bool_or(in_bed OR awake) AS knows_bed, bool_or(deep OR light OR rem) AS staged,
+         stamp_clock(min(CASE WHEN NOT (in_bed OR awake) THEN stamp(c.began, start_offset) END)) AS bedtime,
+         stamp_clock(max(CASE WHEN NOT (in_bed OR awake) THEN stamp(c.ended, end_offset) END)) AS wake_time,
+         sum(length * CAST(awake AS DOUBLE)) AS awake, sum(length * CAST(deep AS DOUBLE)) AS deep,
+         sum(length * CAST(light AS DOUBLE)) AS light, sum(length * CAST(rem AS DOUBLE)) AS rem
+  FROM counted c JOIN session_day s ON s.track = c.track AND s.utc_day = quotient(c.began, hours(24)) AND c.began BETWEEN s.began AND s.ended
+  GROUP BY s.track, s.began
 )
-SELECT ssoid, track AS device_order, morning_of(wake_time) AS day, began, bedtime, wake_time, asleep, in_bed, deep, light, rem
-FROM session JOIN track USING (track)
-WHERE asleep > 0 AND span <= hours(24)
+SELECT ssoid, track AS device_order, morning_of(wake_time) AS day, began, bedtime, wake_time,
+       asleep_or_awake - awake AS asleep, CASE WHEN knows_bed THEN covered END AS in_bed,
+       CASE WHEN staged THEN deep END AS deep, CASE WHEN staged THEN light END AS light, CASE WHEN staged THEN rem END AS rem
+FROM stages JOIN session USING (track, began) JOIN track USING (track)
+WHERE asleep_or_awake > awake

@@ -25,26 +25,26 @@ WITH night AS (
 ), summed AS (
   SELECT ssoid, weekStart, count(*) AS sleep_nights,
          whole(avg(asleep_min)) AS sleep_asleepMeanMin, whole(avg(in_bed_min)) AS sleep_inBedMeanMin,
-         tenths(100 * sum(asleep_min) FILTER (WHERE in_bed_min IS NOT NULL) / sum(in_bed_min)) AS sleep_efficiencyPct,
+         tenths(100 * sum(CASE WHEN in_bed_min IS NOT NULL THEN asleep_min END) / sum(in_bed_min)) AS sleep_efficiencyPct,
          whole(nullif(avg(deep_min), 0)) AS sleep_deepMeanMin, whole(nullif(avg(light_min), 0)) AS sleep_lightMeanMin,
          whole(nullif(avg(rem_min), 0)) AS sleep_remMeanMin,
          mean_minute(avg(bed_sin), avg(bed_cos)) AS bed_minute, mean_minute(avg(wake_sin), avg(wake_cos)) AS wake_minute,
          CASE WHEN count(mismatch) >= 2 THEN whole(100 - 200 * avg(mismatch) / 1440) END AS sleep_regularity,
-         abs(mean_minute(avg(middle_sin) FILTER (WHERE weekday >= 5), avg(middle_cos) FILTER (WHERE weekday >= 5))
-           - mean_minute(avg(middle_sin) FILTER (WHERE weekday < 5), avg(middle_cos) FILTER (WHERE weekday < 5))) AS arc,
+         abs(mean_minute(avg(CASE WHEN weekday >= 5 THEN middle_sin END), avg(CASE WHEN weekday >= 5 THEN middle_cos END))
+           - mean_minute(avg(CASE WHEN weekday < 5 THEN middle_sin END), avg(CASE WHEN weekday < 5 THEN middle_cos END))) AS arc,
          week_list(
-           max(asleep) FILTER (WHERE weekday = 0), max(asleep) FILTER (WHERE weekday = 1),
-           max(asleep) FILTER (WHERE weekday = 2), max(asleep) FILTER (WHERE weekday = 3),
-           max(asleep) FILTER (WHERE weekday = 4), max(asleep) FILTER (WHERE weekday = 5),
-           max(asleep) FILTER (WHERE weekday = 6)) AS sleep_daily,
+           max(CASE WHEN weekday = 0 THEN asleep END), max(CASE WHEN weekday = 1 THEN asleep END),
+           max(CASE WHEN weekday = 2 THEN asleep END), max(CASE WHEN weekday = 3 THEN asleep END),
+           max(CASE WHEN weekday = 4 THEN asleep END), max(CASE WHEN weekday = 5 THEN asleep END),
+           max(CASE WHEN weekday = 6 THEN asleep END)) AS sleep_daily,
          CASE WHEN count(outline) > 0 THEN week_list(
-           max(outline) FILTER (WHERE weekday = 0), max(outline) FILTER (WHERE weekday = 1),
-           max(outline) FILTER (WHERE weekday = 2), max(outline) FILTER (WHERE weekday = 3),
-           max(outline) FILTER (WHERE weekday = 4), max(outline) FILTER (WHERE weekday = 5),
-           max(outline) FILTER (WHERE weekday = 6)) END AS outlines,
-         count(*) FILTER (WHERE at_night) AS _nights,
-         steady(sum(bed_sin) FILTER (WHERE at_night)) AS _bed_sin, steady(sum(bed_cos) FILTER (WHERE at_night)) AS _bed_cos,
-         steady(sum(wake_sin) FILTER (WHERE at_night)) AS _wake_sin, steady(sum(wake_cos) FILTER (WHERE at_night)) AS _wake_cos
+           max(CASE WHEN weekday = 0 THEN outline END), max(CASE WHEN weekday = 1 THEN outline END),
+           max(CASE WHEN weekday = 2 THEN outline END), max(CASE WHEN weekday = 3 THEN outline END),
+           max(CASE WHEN weekday = 4 THEN outline END), max(CASE WHEN weekday = 5 THEN outline END),
+           max(CASE WHEN weekday = 6 THEN outline END)) END AS outlines,
+         count(CASE WHEN at_night THEN 1 END) AS _nights,
+         steady(sum(CASE WHEN at_night THEN bed_sin END)) AS _bed_sin, steady(sum(CASE WHEN at_night THEN bed_cos END)) AS _bed_cos,
+         steady(sum(CASE WHEN at_night THEN wake_sin END)) AS _wake_sin, steady(sum(CASE WHEN at_night THEN wake_cos END)) AS _wake_cos
   FROM placed GROUP BY ssoid, weekStart
 )
 SELECT summed.*, hh_mm(whole(bed_minute)) AS sleep_bedtime, hh_mm(whole(wake_minute)) AS sleep_wakeTime,
