@@ -14,9 +14,10 @@ lint:
 	go vet ./...
 	golangci-lint run
 
-# For example: make bench BENCH="-users 30000 -rows W2,I1"
+# For example: make bench SIZE=quick BENCH="-rows W2,I1"
+SIZE = full
 bench: build
-	go run ./bench $(BENCH)
+	go run ./bench -size $(SIZE) $(BENCH)
 
 clean:
 	rm -rf bin healthctl-demo

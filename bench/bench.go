@@ -35,6 +35,7 @@ type bench struct {
 	channels          int
 	mongo             *testserver.Mongo
 	ads               *ads
+	spark             *sparkJob
 	servers           []io.Closer
 }
 
@@ -133,6 +134,7 @@ func (b *bench) median(ours, theirs func() (timing, error)) (timing, timing, err
 			if err != nil {
 				return timing{}, timing{}, err
 			}
+			fmt.Fprintf(os.Stderr, "  %s %.2f s\n", []string{"first side", "second side"}[side], t.seconds)
 			runs[side] = append(runs[side], t)
 		}
 	}

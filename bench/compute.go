@@ -21,12 +21,17 @@ var (
 
 var computeOnly = []string{"weekly", "run", "--no-publish"}
 
+// plainFiles returns a folder of the baseline's data.
+func (b *bench) plainFiles(name string, users int) (string, error) {
+	return b.input(name, func(dir string) error {
+		_, _, err := b.duckdb(dir, fmt.Sprintf("SET VARIABLE users = %d;\n%s", users, generateSQL))
+		return err
+	})
+}
+
 // plainWeek returns the baseline's data, and a warehouse with it loaded.
 func (b *bench) plainWeek() (files, data string, err error) {
-	if files, err = b.input("plain", func(dir string) error {
-		_, _, err := b.duckdb(dir, fmt.Sprintf("SET VARIABLE users = %d;\n%s", b.users, generateSQL))
-		return err
-	}); err != nil {
+	if files, err = b.plainFiles("plain", b.users); err != nil {
 		return "", "", err
 	}
 	data, err = b.warehouse("plain", []string{"ingest", files})
@@ -51,17 +56,22 @@ func (b *bench) computeWeek() (ours, theirs timing, err error) {
 func (b *bench) checkAgainstPlain(files, data string) error {
 	script := viewsSQL + weeklySQL
 	for _, table := range []string{"user_week", "full_week"} {
-		script += fmt.Sprintf("\nCOPY (FROM %[1]s WHERE weekCode <= '2026-W52') TO '../%[1]s.parquet';", table)
+		script += fmt.Sprintf("\nCOPY %[1]s TO '../%[1]s.parquet';", table)
 	}
 	if _, _, err := b.duckdb(files, script); err != nil {
 		return err
 	}
+	return b.checkWeek(data, "%s.parquet")
+}
+
+// checkWeek compares a warehouse's weekly tables with a baseline's files, whose pattern takes a table's name.
+func (b *bench) checkWeek(data, pattern string) error {
 	for _, table := range []string{"user_week", "full_week"} {
 		out, _, err := b.healthctl(data, "sql", "--format", "csv", fmt.Sprintf(`
 			SELECT count(*) AS differences FROM (
 				SELECT COLUMNS(lambda c: c NOT IN ('side', 'weekStart')), sum(side) AS balance
-				FROM (SELECT *, 1 AS side FROM %[1]s UNION ALL BY NAME SELECT *, -1 AS side FROM '%[1]s.parquet') GROUP BY ALL)
-			WHERE balance <> 0`, table))
+				FROM (SELECT *, 1 AS side FROM %[1]s UNION ALL BY NAME SELECT *, -1 AS side FROM '%[2]s' WHERE weekCode <= '%[3]s') GROUP BY ALL)
+			WHERE balance <> 0`, table, fmt.Sprintf(pattern, table), lastWeek))
 		if err != nil {
 			return err
 		}

@@ -33,13 +33,27 @@ type target struct {
 	atMost bool
 }
 
+// allowances are the further terms of some rows' targets.
+var allowances = map[string]struct {
+	// seconds are taken off our time, and peak is the most memory that we may use.
+	seconds float64
+	peak    uint64
+}{"W7": {peak: 4 << 30}, "Q1": {seconds: 0.1}}
+
+// sizes divide the input.
+var sizes = map[string]int{"full": 1, "quick": 10}
+
 var rows = []row{
+	{"W1", "compute a week / Spark, plain SQL", target{ratio: 10}, (*bench).computeBesideSpark},
 	{"W2", "compute a week / DuckDB, plain SQL", target{ratio: 2}, (*bench).computeWeek},
+	{"W3", "files to MongoDB / Spark, then bulk upserts", target{ratio: 4}, (*bench).endToEndBesideSpark},
 	{"W4", "publish a week / bulk upserts", target{ratio: 3}, (*bench).publishWeek},
 	{"W4-52", "the same with 52 weeks stored, a tenth of the users", target{ratio: 3}, (*bench).publishOnHistory},
 	{"W5", "Monday's compute / the whole week's", target{1. / 3, true}, (*bench).computeMonday},
 	{"W6", "revise after 1% upload late / a full run", target{1. / 5, true}, (*bench).reviseLate},
+	{"W7", "files to MongoDB, ten times the users in 4 GiB / the usual number", target{11, true}, (*bench).tenfold},
 	{"W8", "compute on 52 weeks / on 1, a tenth of the users", target{1.3, true}, (*bench).computeOnHistory},
+	{"Q1", "a query, less 100 ms / DuckDB on compacted Parquet", target{1.2, true}, (*bench).query},
 	{"Q2", "queries after 10,000 small commits / compacted, a tenth of the users", target{2, true}, (*bench).queryAfterSmallCommits},
 	{"R1", "one changed row to fresh levels / a GROUP BY for each in MySQL", target{ratio: 20}, (*bench).refreshLevels},
 	{"R2", "a whole day's update, binlog to warehouse / go-mysql decoding it", target{2, true}, (*bench).applyBinlog},
@@ -63,7 +77,12 @@ func run() (err error) {
 	flag.StringVar(&b.binary, "healthctl", "bin/healthctl", "the binary to time")
 	only := flag.String("rows", "", "the rows to measure, such as W2,I1 (default: all)")
 	keep := flag.String("dir", "", "keep the input in this folder, and reuse what is there")
+	size := flag.String("size", "full", "full, or quick for a tenth of the users and channels")
 	flag.Parse()
+	if sizes[*size] == 0 {
+		return fmt.Errorf("-size is full or quick, not %q", *size)
+	}
+	b.users, b.channels = b.users/sizes[*size], b.channels/sizes[*size]
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if b.ctx, b.dir = ctx, *keep; b.dir == "" {
@@ -72,8 +91,10 @@ func run() (err error) {
 		}
 		defer os.RemoveAll(b.dir)
 	}
-	if b.binary, err = filepath.Abs(b.binary); err != nil {
-		return err
+	for _, path := range []*string{&b.binary, &b.dir} {
+		if *path, err = filepath.Abs(*path); err != nil {
+			return err
+		}
 	}
 	defer func() { err = errors.Join(err, b.close()) }()
 	table := [][]string{{"", "ours / baseline", "ours", "baseline", "ratio", "target", "our peak"}}
@@ -94,13 +115,14 @@ func run() (err error) {
 }
 
 func (r row) report(ours, theirs timing) []string {
-	ratio, sign := theirs.seconds/ours.seconds, "≥"
+	allowed := allowances[r.id]
+	ratio, sign := theirs.seconds/max(ours.seconds-allowed.seconds, 0), "≥"
 	met := ratio >= r.target.ratio
 	if r.target.atMost {
 		ratio, sign = 1/ratio, "≤"
 		met = ratio <= r.target.ratio
 	}
-	verdict := map[bool]string{true: "met", false: "MISSED"}[met]
+	verdict := map[bool]string{true: "met", false: "MISSED"}[met && (allowed.peak == 0 || ours.peak <= allowed.peak)]
 	return []string{r.id, r.work, fmt.Sprintf("%.2f s", ours.seconds), fmt.Sprintf("%.2f s", theirs.seconds), fmt.Sprintf("%.2f", ratio),
 		fmt.Sprintf("%s %.2f %s", sign, r.target.ratio, verdict), humanize.IBytes(ours.peak)}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -43,18 +42,9 @@ func (b *bench) queryAfterSmallCommits() (ours, theirs timing, err error) {
 	if err != nil {
 		return ours, theirs, err
 	}
-	results := map[string]string{}
+	same := sameResults{}
 	on := func(data string) func() (timing, error) {
-		return func() (total timing, err error) {
-			for _, query := range smallQueries {
-				out, t, err := b.healthctl(data, "sql", query)
-				if results[query] = cmp.Or(results[query], out); err != nil || out != results[query] {
-					return total, cmp.Or(err, fmt.Errorf("compaction changed the result of %s", query))
-				}
-				total = timing{total.seconds + t.seconds, max(total.peak, t.peak)}
-			}
-			return total, nil
-		}
+		return same.timed(smallQueries, func(query string) (string, timing, error) { return b.healthctl(data, "sql", query) })
 	}
 	return b.median(on(uploaded), on(compacted))
 }
