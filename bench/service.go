@@ -1,0 +1,91 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"healthctl/internal/testserver"
+)
+
+func init() {
+	rows = append(rows,
+		row{"S1", "100,000 cached reports at 200 connections / as many of /healthz", target{2.5, true}, (*bench).serveCached},
+		row{"S2", "Redis memory for a push with 45% readers / every report as JSON", target{1. / 4, true}, (*bench).warmMemory},
+		row{"C1", "list an audience / OpenSearch, scrolled", target{ratio: 10}, (*bench).listAudience},
+		row{"C1-10", "the same for ten times the users and events, in 4 GiB / the usual number", target{11, true}, (*bench).listTenfoldAudience},
+		row{"C2", "p99 from event to provider, 2,000 a second, 100 rules / one second", target{1, true}, (*bench).triggerLatency},
+		row{"C3", "a campaign to a webhook / bare inserts in MongoDB", target{2.5, true}, func(b *bench) (timing, timing, error) { return b.deliver(false) }},
+		row{"C3-push", "the weekly push, which also reads each report / the same", target{2.5, true}, func(b *bench) (timing, timing, error) { return b.deliver(true) }},
+	)
+}
+
+// remark prints a figure that has no place in the table.
+func remark(format string, args ...any) { fmt.Fprintf(os.Stderr, "  "+format+"\n", args...) }
+
+// server is a running healthctl serve.
+type server struct {
+	url     string
+	command *exec.Cmd
+	peak    func() uint64
+}
+
+func (b *bench) serve(data string, args ...string) (*server, error) {
+	s := &server{command: exec.CommandContext(b.ctx, b.binary, append([]string{"serve", "--data", data, "--memory", "4GiB", "--now", monday, "--listen", "127.0.0.1:0"}, args...)...)}
+	said, err := s.command.StderrPipe()
+	if err = cmp.Or(err, s.command.Start()); err != nil {
+		return nil, err
+	}
+	s.peak = watchMemory(s.command.Process.Pid)
+	lines := bufio.NewReader(said)
+	first, _ := lines.ReadString('\n')
+	go func() { _, _ = io.Copy(os.Stderr, lines) }()
+	_, address, listens := strings.Cut(strings.TrimSpace(first), " on http://")
+	if s.url = "http://" + address; !listens {
+		return nil, errors.Join(errors.New(first), s.command.Wait())
+	}
+	return s, nil
+}
+
+// stop ends the server, and returns its peak of memory.
+func (s *server) stop() (uint64, error) {
+	peak := s.peak()
+	return peak, cmp.Or(s.command.Process.Signal(syscall.SIGTERM), s.command.Wait())
+}
+
+func (b *bench) token(data string, args ...string) (string, error) {
+	token, _, err := b.healthctl(data, append([]string{"token", "create", "--scope", "admin"}, args...)...)
+	return strings.TrimSpace(token), err
+}
+
+// provider starts a webhook that hands each request's body to take, and returns a settings file that sends to it at any hour.
+func (b *bench) provider(take func(body []byte)) (settings string, stop func(), err error) {
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body := make([]byte, r.ContentLength)
+		if _, err := io.ReadFull(r.Body, body); err == nil {
+			take(body)
+		}
+	}))
+	settings = b.path("settings.yaml")
+	return settings, hook.Close, os.WriteFile(settings, fmt.Appendf(nil, `
+timezone: UTC
+push: {rate: 100000000}
+delivery: {quiet_hours: none}
+providers: {app: {type: webhook, url: %q, secret: %s, batch: 100}}`, hook.URL, testserver.WebhookSecret), 0o600)
+}
+
+func (b *bench) writeRule(name, text string) (string, error) {
+	if !json.Valid([]byte(text)) {
+		return "", fmt.Errorf("the rule %s is not JSON", name)
+	}
+	return b.path(name + ".json"), os.WriteFile(b.path(name+".json"), []byte(text), 0o600)
+}
