@@ -1,4 +1,6 @@
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test race fuzz soak lint bench install dist clean
+
+PREFIX = /usr/local
 
 build:
 	go build -o bin/ ./cmd/healthctl
@@ -10,8 +12,20 @@ demo: build
 test:
 	go tool gotestsum --format pkgname -- -timeout 15m ./...
 
+race:
+	GORACE="halt_on_error=1 atexit_sleep_ms=0" go tool gotestsum --format pkgname -- -race -timeout 45m ./...
+
+FUZZ = 30s
+fuzz:
+	grep -ro --include='*_test.go' '^func Fuzz\w*' . | while IFS=': ' read -r file _ name; do \
+		go test $$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ) || exit; done
+
+SOAK = 20m
+soak:
+	go test -tags soak ./cmd/healthctl -run TestSoak -v -timeout 0 -soak $(SOAK)
+
 lint:
-	go vet ./...
+	go vet -tags soak ./...
 	golangci-lint run
 
 # For example: make bench SIZE=quick BENCH="-rows W2,I1"
@@ -19,5 +33,21 @@ SIZE = full
 bench: build
 	go run ./bench -size $(SIZE) $(BENCH)
 
+root = $(DESTDIR)$(PREFIX)
+install: build
+	mkdir -p "$(root)" && cd "$(root)" && mkdir -p bin lib/systemd/system share/doc/healthctl share/man/man1 \
+		share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
+	install -m 755 bin/healthctl "$(root)/bin/"
+	install -m 644 deploy/* "$(root)/lib/systemd/system/"
+	cp -R README.md CHANGELOG.md docs examples "$(root)/share/doc/healthctl/"
+	bin/healthctl completion man > "$(root)/share/man/man1/healthctl.1"
+	bin/healthctl completion bash > "$(root)/share/bash-completion/completions/healthctl"
+	bin/healthctl completion zsh > "$(root)/share/zsh/site-functions/_healthctl"
+	bin/healthctl completion fish > "$(root)/share/fish/vendor_completions.d/healthctl.fish"
+
+dist: build
+	name=healthctl-$$(bin/healthctl version | cut -d' ' -f2)-$$(go env GOOS)-$$(go env GOARCH) && \
+		$(MAKE) install DESTDIR= PREFIX=dist/$$name && tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name && rm -r dist/$$name
+
 clean:
-	rm -rf bin healthctl-demo
+	rm -rf bin dist healthctl-demo

@@ -52,17 +52,22 @@ func NoteRestore(ctx context.Context, w *warehouse.Warehouse) error {
 	return w.Note(ctx, sendsState, sends{known.Serial + 1<<32, max(known.Latest, calendar.At(w.Now()))})
 }
 
-// reconcile compares the outbox with what the warehouse knows of it, and returns the present board.
-func (c *Campaigns) reconcile(ctx context.Context) (board delivery.Board, err error) {
-	var known sends
+// compare reads what the warehouse knows of the outbox, and then the outbox itself.
+func (c *Campaigns) compare(ctx context.Context) (board delivery.Board, known sends, err error) {
 	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
-		return board, err
+		return board, known, err
 	}
-	if board, err = c.Outbox.Present(ctx); err != nil {
-		return board, err
+	if board, err = c.Outbox.Present(ctx); err == nil && cmp.Or(board.Warehouse, c.Warehouse.ID()) != c.Warehouse.ID() {
+		err = ErrForeignOutbox
 	}
-	if cmp.Or(board.Warehouse, c.Warehouse.ID()) != c.Warehouse.ID() {
-		return board, ErrForeignOutbox
+	return board, known, err
+}
+
+// reconcile fences an outbox that is behind the warehouse, and returns the present board.
+func (c *Campaigns) reconcile(ctx context.Context) (delivery.Board, error) {
+	board, known, err := c.compare(ctx)
+	if err != nil {
+		return board, err
 	}
 	behind := board.Serial < known.Serial
 	if !behind && board.Warehouse != "" && (board.Real || c.Rehearsal()) {
@@ -147,6 +152,15 @@ func (c *Campaigns) heldBack(ctx context.Context) error {
 		if d.Size > 0 && (d.Lane == delivery.Sending || d.Lane == delivery.Rehearsing || d.Lane == timerLane) {
 			return ErrHeld
 		}
+	}
+	return err
+}
+
+// Trusted returns why the outbox holds messages back, if it does or will. It changes nothing.
+func (c *Campaigns) Trusted(ctx context.Context) error {
+	board, known, err := c.compare(ctx)
+	if err == nil && (board.Fence > 0 || board.Serial < known.Serial) {
+		return ErrHeld
 	}
 	return err
 }

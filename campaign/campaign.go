@@ -46,6 +46,8 @@ type Campaigns struct {
 	optOuts optOuts
 	// parsed holds each version of a rule that has been read.
 	parsed sync.Map
+	// failures holds the last failedRun of each campaign.
+	failures sync.Map
 }
 
 // Open prepares the campaigns, and connects to nothing.

@@ -143,3 +143,22 @@ func WeekVariables() []string {
 	}
 	return names
 }
+
+// CheckAll holds every campaign that is not cancelled against the data and the providers, and returns how many they are.
+func (c *Campaigns) CheckAll(ctx context.Context) (n int, faults error) {
+	board, err := c.Outbox.Present(ctx)
+	for _, t := range []audience.Type{audience.Usual, audience.Trigger, audience.Slot} {
+		var all []live
+		if err == nil {
+			all, err = c.all(ctx, board, t)
+		}
+		for _, l := range all {
+			_, wrong := c.Check(ctx, l.Rule)
+			if wrong = cmp.Or(wrong, c.checkSendable(l.Rule)); wrong != nil {
+				faults = errors.Join(faults, fmt.Errorf("%s: %w", l.ID, wrong))
+			}
+		}
+		n += len(all)
+	}
+	return n, errors.Join(err, faults)
+}

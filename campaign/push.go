@@ -124,7 +124,7 @@ func (p *push) dueZones(ctx context.Context, week calendar.Week) (names []string
 		return nil, err
 	}
 	zones[""] = p.Clock
-	var stale, late, fenced bool
+	var stale, late bool
 	for _, name := range slices.Sorted(maps.Keys(zones)) {
 		switch due := p.dueAt(week, zones[name]); {
 		case now < due:
@@ -132,8 +132,6 @@ func (p *push) dueZones(ctx context.Context, week calendar.Week) (names []string
 			late = true
 		case !coverage.Covers(week, zones[name]):
 			stale = true
-		case due <= p.board.Fence:
-			fenced = true
 		default:
 			names = append(names, name)
 		}
@@ -144,16 +142,13 @@ func (p *push) dueZones(ctx context.Context, week calendar.Week) (names []string
 	if late && len(names) == 0 && !stale && week == calendar.LastFinishedWeek(now.Time().In(calendar.FirstZone)) {
 		p.note("%s ended over 48 hours ago, so it is pushed only with --week %[1]s", week)
 	}
-	if fenced {
-		err = ErrHeld
-	}
-	return names, err
+	return names, nil
 }
 
 func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
-	zones, held := p.dueZones(ctx, week)
-	if len(zones) == 0 {
-		return held
+	zones, err := p.dueZones(ctx, week)
+	if err != nil || len(zones) == 0 {
+		return err
 	}
 	status, err := (&reports.Weekly{Warehouse: p.Warehouse, Store: p.Store, Zone: p.Clock}).Status(ctx)
 	switch {
@@ -163,7 +158,7 @@ func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
 		return fmt.Errorf("%s is not published; run `healthctl weekly run` first", week)
 	case !slices.Contains(status.Published, week) || slices.Contains(status.Unpublished, week):
 		p.note("%s waits for `healthctl weekly run` to publish it", week)
-		return held
+		return nil
 	}
 	if p.Accept && !p.PushOptions.DryRun {
 		if err := cmp.Or(store.SetSetting(ctx, p.Store, acceptedLabel(week), true), p.Log(ctx, "command line", "accepted "+week.String(), delivery.Weekly)); err != nil {
@@ -174,7 +169,7 @@ func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
 		return cmp.Or(err, error(hold))
 	}
 	p.Weeks = append(p.Weeks, week)
-	return errors.Join(held, p.queueUsers(ctx, week, zones))
+	return p.queueUsers(ctx, week, zones)
 }
 
 func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []string) (err error) {
@@ -221,7 +216,7 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 	}); err != nil {
 		return err
 	}
-	if err := cmp.Or(w.flush(ctx), p.forgetOld(ctx, week)); err != nil || zoneless == 0 {
+	if err := cmp.Or(w.flush(ctx), p.forgetOld(ctx, week), w.held); err != nil || zoneless == 0 {
 		return err
 	}
 	return fmt.Errorf("%s got no push, since they have no zone and their Monday morning is unknown; load users.timezone, or pass --timezone", layout.Count(zoneless, "user"))

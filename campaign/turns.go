@@ -26,6 +26,8 @@ type batch struct {
 	*pen
 	letters []*delivery.Letter
 	turns   map[store.Label]turn
+	// fenced says that a letter without a ticket may have been sent all the same.
+	fenced bool
 }
 
 // add writes letters for those recipients who may have another turn.
@@ -83,6 +85,8 @@ func (b *batch) post(ctx context.Context) (queued int, err error) {
 	b.letters, b.turns = nil, nil
 	if letters, err = b.Outbox.Untaken(ctx, letters); err != nil {
 		return 0, err
+	} else if b.fenced && len(letters) > 0 {
+		return 0, ErrHeld
 	}
 	if queued, err = b.Campaigns.post(ctx, letters); err != nil || len(turns) == 0 {
 		return queued, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -46,8 +47,6 @@ func (c *Campaigns) runnable(ctx context.Context, id string) (live, error) {
 		return l, fmt.Errorf("%s is paused; run `healthctl campaign resume %[1]s` first", id)
 	case l.State == delivery.Withdrawn:
 		return l, fmt.Errorf("%s is cancelled; apply its rule again to restart it", id)
-	case l.Applied <= board.Fence:
-		return l, ErrHeld
 	}
 	return l, c.checkSendable(l.Rule)
 }
@@ -124,16 +123,35 @@ func (c *Campaigns) QueueDue(ctx context.Context) error {
 		if c.occasion(l, c.now()) == 0 {
 			continue
 		}
+		// Finding an audience is too much work to fail at every second.
+		if last, failed := c.failures.Load(l.ID); failed && last.(failedRun).holds(l, board) {
+			err = errors.Join(err, last.(failedRun).error)
+			continue
+		}
 		unlock, failure := c.Warehouse.TryLock(runJob(l.ID))
 		if failure == nil {
 			failure = c.queueUsual(ctx, l.ID)
 			unlock()
 		}
 		if failure != nil && !errors.Is(failure, warehouse.ErrBusy) {
-			err = errors.Join(err, fmt.Errorf("%s: %w", l.ID, failure))
+			failure = fmt.Errorf("%s: %w", l.ID, failure)
+			c.failures.Store(l.ID, failedRun{failure, time.Now(), l.Standing, board.Fence})
+			err = errors.Join(err, failure)
 		}
 	}
 	return err
+}
+
+// failedRun is why a campaign could not be queued, with how things stood.
+type failedRun struct {
+	error
+	at       time.Time
+	standing delivery.Standing
+	fence    calendar.Micros
+}
+
+func (f failedRun) holds(l live, board delivery.Board) bool {
+	return time.Since(f.at) < 30*time.Second && f.standing == l.Standing && f.fence == board.Fence
 }
 
 // queueUsual queues a campaign's due run, if it has one. Its caller holds the campaign's lock.
@@ -151,29 +169,32 @@ func (c *Campaigns) queueUsual(ctx context.Context, id string) error {
 		switch {
 		case due == 0:
 			return nil
-		case due <= board.Fence:
-			return ErrHeld
 		case board.Real && c.Rehearsal() && l.Running == 0:
 			return errNoProviders
 		}
-		if err := c.queueAudience(ctx, l, due); errors.Is(err, errStopped) {
+		// Only a later turn of a campaign that repeats is sure not to have been sent.
+		fenced := due <= board.Fence || l.Applied <= board.Fence && (l.Repeat.IsZero() || l.Running > 0)
+		held := c.queueAudience(ctx, l, due, fenced)
+		if errors.Is(held, errStopped) {
 			continue
-		} else if err != nil {
-			return err
+		} else if held != nil && !errors.Is(held, ErrHeld) {
+			return held
 		}
 		_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
-			s.Ran, s.Running = max(s.Ran, due), 0
+			if s.Running = 0; held == nil {
+				s.Ran = max(s.Ran, due)
+			}
 			return nil
 		})
-		return err
+		return errors.Join(held, err)
 	}
 }
 
 var errNoProviders = errors.New("this outbox has been used with providers, and these settings have none; what is due is left to a process that has them")
 
-func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micros) error {
+func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micros, fenced bool) error {
 	list := fieldsOf(l.Rule)
-	b := &batch{pen: c.pen(list)}
+	b := &batch{pen: c.pen(list), fenced: fenced}
 	var recipients []recipient
 	flush := func() error {
 		board, err := c.Outbox.Board.Get(ctx)

@@ -34,8 +34,10 @@ type weeklyWriter struct {
 	toWarm []string
 	// unwilling lists, for a dry run, those who have opted out.
 	unwilling []string
-	// crowded says that some of the week's letters are in the outbox already.
+	// crowded says that the outbox may know of letters that the warehouse does not.
 	crowded bool
+	// held is ErrHeld once the outbox's fence has kept a letter back.
+	held error
 }
 
 func (p *push) weeklyWriter(ctx context.Context, week calendar.Week) (*weeklyWriter, error) {
@@ -59,7 +61,7 @@ func (p *push) weeklyWriter(ctx context.Context, week calendar.Week) (*weeklyWri
 	w.pen = p.pen(fieldsOf(&audience.Rule{Pushes: slices.Collect(maps.Values(w.contents))}))
 	w.week = week
 	waiting, err := delivery.Waiting(ctx, p.Store.Parcels(), delivery.Sending, delivery.Rehearsing, delivery.Ended)
-	w.crowded = waiting[delivery.Weekly] > 0
+	w.crowded = waiting[delivery.Weekly] > 0 || p.board.Restored > 0
 	return w, err
 }
 
@@ -80,6 +82,13 @@ func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 	if w.recipients = w.recipients[:0]; w.crowded {
 		letters, err = w.Outbox.Untaken(ctx, letters)
 	}
+	letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool {
+		fenced := w.push.board.Fence > 0 && w.push.dueAt(w.week, w.Courier.Zone(l.Zone, w.Clock)) <= w.push.board.Fence
+		if fenced {
+			w.held = ErrHeld
+		}
+		return fenced
+	})
 	if err != nil || len(letters) == 0 {
 		return err
 	}

@@ -43,8 +43,8 @@ func (s *Sources) tablesOf(source string) config.Named[config.Table] {
 	return slices.DeleteFunc(slices.Clone(s.Options.Declared), func(t config.Entry[config.Table]) bool { return t.Value.Source != source })
 }
 
-// followed returns the names of the sources that have tables.
-func (s *Sources) followed() []string {
+// Followed returns the names of the sources that have tables.
+func (s *Sources) Followed() []string {
 	return slices.DeleteFunc(s.Sources.Names(), func(name string) bool { return len(s.tablesOf(name)) == 0 })
 }
 
@@ -88,6 +88,16 @@ func (s *Sources) newFollower(name string) (*follower, error) {
 	return f, err
 }
 
+// Check reports every setting that keeps a source from being followed, with its remedy.
+func (s *Sources) Check(ctx context.Context, name string) error {
+	f, err := s.newFollower(name)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	return f.log.Check(ctx)
+}
+
 // Sync copies the tables that need it, and then follows every source until ctx
 // ends or, with once, until it has caught up. It fails with warehouse.ErrBusy beside another.
 func (s *Sources) Sync(ctx context.Context, once bool) (summaries []SourceSummary, err error) {
@@ -97,7 +107,7 @@ func (s *Sources) Sync(ctx context.Context, once bool) (summaries []SourceSummar
 	}
 	defer unlock()
 	var followers []*follower
-	for _, name := range s.followed() {
+	for _, name := range s.Followed() {
 		f, err := s.newFollower(name)
 		if err != nil {
 			return nil, err
@@ -187,7 +197,7 @@ type SourceStatus struct {
 // Status tells of every followed source, without connecting to any.
 func (s *Sources) Status(ctx context.Context) ([]SourceStatus, error) {
 	statuses := []SourceStatus{}
-	for _, name := range s.followed() {
+	for _, name := range s.Followed() {
 		var h health
 		var state sourceState
 		if err := errors.Join(s.Warehouse.State(ctx, healthState(name), &h), s.Warehouse.State(ctx, sourceStateName(name), &state)); err != nil {

@@ -25,3 +25,6 @@ func (w *Warehouse) ErasuresDone(ctx context.Context) (done Generation, err erro
 	})
 	return done, err
 }
+
+// Format is the newest version of a warehouse that can be read.
+const Format = 1

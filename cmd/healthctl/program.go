@@ -18,7 +18,8 @@ func newProgram() *cli.App {
 		Flags: globalFlags(),
 		Commands: []*cli.Command{
 			demoCommand(), initCommand(), ingestCommand(), weeklyCommand(), reportCommand(), rulesCommand(),
-			serveCommand(), tokenCommand(), campaignCommand(), syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(), generateCommand(),
+			serveCommand(), tokenCommand(), campaignCommand(), syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(),
+			generateCommand(), versionCommand(), completionCommand(),
 		},
 		HideVersion:               true,
 		DisableSliceFlagSeparator: true,
@@ -81,6 +82,8 @@ func arrange(program *cli.App, args []string) ([]string, error) {
 			l.operands, used = append(l.operands, args[1:]...), len(args)
 		case arg == "-h" || arg == "--help" || arg == "help" && len(l.choices) > 0:
 			l.help = true
+		case arg == "--version" && len(l.path) == 0:
+			err = l.takeCommand("version")
 		case isFlag(arg):
 			used, err = l.takeFlag(args)
 		case len(l.choices) > 0:

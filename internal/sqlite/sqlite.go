@@ -10,8 +10,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-
-	_ "github.com/mattn/go-sqlite3" // the driver
+	"strings"
 )
 
 // Journal is how a database makes its transactions atomic.
@@ -25,7 +24,10 @@ const (
 )
 
 // DB is an open database.
-type DB struct{ *sql.DB }
+type DB struct {
+	*sql.DB
+	path string
+}
 
 // Open opens or creates a database and brings it to the latest format.
 // Migration i takes a database from format i to format i+1.
@@ -51,9 +53,12 @@ func Open(ctx context.Context, path string, journal Journal, migrations []string
 	const connections = 12
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
-	db := &DB{pool}
+	db := &DB{pool, path}
 	if err := db.migrate(ctx, migrations); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+		if err = db.named(err); !strings.Contains(err.Error(), path) {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
@@ -81,12 +86,12 @@ func (db *DB) migrate(ctx context.Context, migrations []string) error {
 
 // Read runs work on one unchanging state of the database.
 func (db *DB) Read(ctx context.Context, work func(*Tx) error) error {
-	return db.transact(ctx, "BEGIN", work)
+	return db.named(db.transact(ctx, "BEGIN", work))
 }
 
 // Write runs work as the database's only writer, and keeps all its changes or none.
 func (db *DB) Write(ctx context.Context, work func(*Tx) error) error {
-	return db.transact(ctx, "BEGIN IMMEDIATE", work)
+	return db.named(db.transact(ctx, "BEGIN IMMEDIATE", work))
 }
 
 func (db *DB) transact(ctx context.Context, begin string, work func(*Tx) error) error {

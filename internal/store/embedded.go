@@ -17,9 +17,12 @@ import (
 // A week is the day number of its Monday. Week comes first in the key, so that
 // a new week is appended in order and is one range to scan.
 const embeddedSchema = `
-CREATE TABLE userWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (week, ssoid));
-CREATE TABLE fullWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (week, ssoid));
+CREATE TABLE userWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL, PRIMARY KEY (week, ssoid));
+CREATE TABLE fullWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL, PRIMARY KEY (week, ssoid));
 CREATE TABLE ledger (owner TEXT NOT NULL, progress BLOB NOT NULL);`
+
+// Migration i takes the embedded store from format i to the next.
+var migrations = [Format]string{embeddedSchema + recordsSchema + parcelsSchema}
 
 // embedded is the store in a SQLite file, which is made by the first write.
 type embedded struct {
@@ -41,7 +44,7 @@ func (e *embedded) open(ctx context.Context, create bool) (*sqlite.DB, error) {
 	if !create && err != nil {
 		return nil, err
 	}
-	e.db, err = sqlite.Open(ctx, e.path, sqlite.WriteAhead, []string{embeddedSchema + recordsSchema + parcelsSchema})
+	e.db, err = sqlite.Open(ctx, e.path, sqlite.WriteAhead, migrations[:])
 	return e.db, err
 }
 
@@ -76,13 +79,20 @@ func (e *embedded) Close() error {
 func (e *embedded) Fetch(ctx context.Context, c Collection, keys []Key) (map[Key]bson.Raw, error) {
 	found := make(map[Key]bson.Raw, len(keys))
 	return found, e.read(ctx, func(tx *sqlite.Tx) error {
+		weeks := map[calendar.Week][]string{}
 		for _, key := range keys {
+			weeks[key.Week] = append(weeks[key.Week], key.SSOID)
+		}
+		for week, ssoids := range weeks {
+			key := Key{Week: week}
 			var body []byte
-			if err := tx.Get("SELECT body FROM "+string(c)+" WHERE week = ? AND ssoid = ?", sqlite.Args{int64(key.Week), key.SSOID}, &body); err != nil {
+			var sum int64
+			if err := tx.Each("SELECT ssoid, body, sum FROM "+string(c)+" WHERE week = ? AND ssoid IN (SELECT value FROM json_each(?))",
+				sqlite.Args{int64(week), sqlite.List(ssoids)}, []any{&key.SSOID, &body, &sum}, func() error {
+					found[key] = body
+					return e.verify(key, body, sum)
+				}); err != nil {
 				return err
-			}
-			if body != nil {
-				found[key] = body
 			}
 		}
 		return nil
@@ -93,8 +103,9 @@ func (e *embedded) Scan(ctx context.Context, week calendar.Week, visit func(Docu
 	return e.read(ctx, func(tx *sqlite.Tx) error {
 		var ssoid string
 		var body sql.RawBytes
-		return tx.Each("SELECT ssoid, body FROM userWeekStat WHERE week = ? ORDER BY ssoid", sqlite.Args{int64(week)}, []any{&ssoid, &body}, func() error {
-			if err := ctx.Err(); err != nil {
+		var sum int64
+		return tx.Each("SELECT ssoid, body, sum FROM userWeekStat WHERE week = ? ORDER BY ssoid", sqlite.Args{int64(week)}, []any{&ssoid, &body, &sum}, func() error {
+			if err := errors.Join(ctx.Err(), e.verify(Key{Week: week}, body, sum)); err != nil {
 				return err
 			}
 			return visit(Document{Key{week, ssoid}, bson.Raw(body)})
@@ -141,15 +152,15 @@ func (e *embedded) Parcels() Parcels { return e }
 func (e *embedded) Write(ctx context.Context, c Collection, changes Changes) error {
 	put := func(tx *sqlite.Tx, statement string, documents []Document) error {
 		return tx.ExecEach(statement, len(documents), func(i int) sqlite.Args {
-			return sqlite.Args{int64(documents[i].Week), documents[i].SSOID, []byte(documents[i].Body)}
+			return sqlite.Args{int64(documents[i].Week), documents[i].SSOID, []byte(documents[i].Body), checksum(documents[i].Body)}
 		})
 	}
 	return e.write(ctx, func(tx *sqlite.Tx) error {
-		insert := "INSERT INTO " + string(c) + " VALUES (?, ?, ?)"
+		insert := "INSERT INTO " + string(c) + " VALUES (?, ?, ?, ?)"
 		if err := put(tx, insert, changes.Insert); err != nil {
 			return err
 		}
-		if err := put(tx, insert+" ON CONFLICT DO UPDATE SET body = excluded.body", changes.Replace); err != nil {
+		if err := put(tx, insert+" ON CONFLICT DO UPDATE SET body = excluded.body, sum = excluded.sum", changes.Replace); err != nil {
 			return err
 		}
 		return tx.ExecEach("DELETE FROM "+string(c)+" WHERE week = ? AND ssoid = ?", len(changes.Remove), func(i int) sqlite.Args {

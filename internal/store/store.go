@@ -15,6 +15,9 @@ import (
 	"healthctl/internal/calendar"
 )
 
+// Format is the newest version of either store that can be read.
+const Format = 1
+
 // Collection is a kind of document.
 type Collection string
 

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"healthctl/internal/sqlite"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// SQLite notices a broken page, and not a changed byte in a value. So each document has a checksum.
+func checksum(body []byte) int64 { return int64(crc32.Checksum(body, castagnoli)) }
+
+func (e *embedded) verify(key Key, body []byte, sum int64) error {
+	if checksum(body) != sum {
+		return e.db.Damaged(fmt.Errorf("a document of %s does not match its checksum", key.Week))
+	}
+	return nil
+}
+
+// CheckEmbedded reads all of an embedded store, if there is one, and reports damage.
+func CheckEmbedded(ctx context.Context, path string) error {
+	e := &embedded{path: path}
+	err := e.read(ctx, func(tx *sqlite.Tx) error {
+		var key Key
+		var body sql.RawBytes
+		var sum int64
+		return errors.Join(e.db.Check(ctx), tx.Each("SELECT week, body, sum FROM userWeekStat UNION ALL SELECT week, body, sum FROM fullWeekStat",
+			nil, []any{&key.Week, &body, &sum}, func() error { return e.verify(key, body, sum) }))
+	})
+	return errors.Join(err, e.Close())
+}
+
+// CopyEmbedded copies an embedded store, if there is one, as it is when choose calls the function that it is given.
+func CopyEmbedded(ctx context.Context, path, target string, choose func(now func() error) error) error {
+	e, exists := &embedded{path: path}, false
+	err := e.read(ctx, func(tx *sqlite.Tx) error {
+		exists = true
+		// A transaction sees the state at its first read.
+		if err := choose(func() error { return tx.Get("SELECT count(*) FROM ledger", nil, new(int)) }); err != nil {
+			return err
+		}
+		return tx.CopyTo(target)
+	})
+	if err == nil && !exists {
+		err = choose(func() error { return nil })
+	}
+	return errors.Join(err, e.Close())
+}
