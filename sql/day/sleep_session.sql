@@ -39,9 +39,8 @@ WITH track AS (
   ) GROUP BY track, began HAVING max(moment) - began <= hours(24)
 ), session_day AS (
   -- The one or two UTC days of each session, by which its rows find it.
-  SELECT track, began, ended, quotient(began, hours(24)) AS utc_day FROM session
-  UNION
-  SELECT track, began, ended, quotient(ended, hours(24)) FROM session
+  SELECT DISTINCT track, began, ended, quotient(CASE WHEN side = 1 THEN began ELSE ended END, hours(24)) AS utc_day
+  FROM session CROSS JOIN (VALUES (1), (-1)) sides(side)
 ), counted AS (
   SELECT stretch.*, ended - began AS length FROM stretch
   UNION ALL

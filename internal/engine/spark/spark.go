@@ -24,7 +24,7 @@ import (
 	"healthctl/internal/engine"
 )
 
-// settings are those of our session on which results depend, whatever the server's defaults.
+// settings are those of our session, whatever the server's defaults.
 var settings = map[string]string{
 	"spark.sql.session.timeZone":                  "UTC",
 	"spark.sql.ansi.enabled":                      "true",
@@ -38,6 +38,9 @@ var settings = map[string]string{
 	"spark.sql.parquet.outputTimestampType":       "TIMESTAMP_MICROS",
 	"spark.sql.parquet.compression.codec":         "snappy",
 	"parquet.block.row.count.limit":               strconv.Itoa(engine.RowGroupRows),
+	// Spark copies a named step wherever it is read. On plans that large, these two cost more than the work.
+	"spark.sql.constraintPropagation.enabled": "false",
+	"spark.sql.maxPlanStringLength":           "10000",
 }
 
 // patience is how long a server may leave a trivial call unanswered before it counts as lost.
