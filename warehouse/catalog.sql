@@ -1,8 +1,8 @@
--- One row per commit. The stamp tells two histories apart that share a number,
--- as a restored copy and its original do.
+-- One row per process that has committed, with its last commit. Its stamp tells
+-- two histories apart that share a number, as a restored copy and its original do.
 CREATE TABLE commits (
   number INTEGER PRIMARY KEY,
-  stamp  TEXT NOT NULL
+  stamp  TEXT NOT NULL UNIQUE
 );
 
 -- One row per Parquet file that is live, or retired and not yet deleted.
@@ -20,6 +20,9 @@ CREATE TABLE files (
   last_time    INTEGER NOT NULL,
   deletions    INTEGER NOT NULL,
   novel        INTEGER NOT NULL,
+  checksum     INTEGER NOT NULL, -- XXH3 of its content
+  written      INTEGER NOT NULL, -- its time of modification, in nanoseconds
+  seal         INTEGER NOT NULL, -- XXH3 of this entry
   retired      INTEGER
 );
 CREATE INDEX live_files ON files (table_name, last_commit) WHERE retired IS NULL;

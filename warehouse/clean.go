@@ -95,7 +95,7 @@ func (w *Warehouse) buryDeadLeases(ctx context.Context) (Commit, error) {
 
 // removeOrphans deletes the files of ended leases that are not in the catalog.
 func (w *Warehouse) removeOrphans(ctx context.Context, ended func(lease string) bool) error {
-	root := filepath.Join(w.dir, tablesDir)
+	root := filepath.Join(w.dir, TablesDir)
 	var suspects []string
 	if err := filepath.WalkDir(root, func(path string, entry os.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {

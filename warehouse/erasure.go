@@ -16,7 +16,8 @@ import (
 	"healthctl/internal/sqlite"
 )
 
-const erasureKeyFile = "erasure.key"
+// ErasureKeyFile is the private file with the key by which erased ids are recognised.
+const ErasureKeyFile = "erasure.key"
 
 // Generation counts the erasures that have been asked for.
 type Generation int64
@@ -71,7 +72,7 @@ func (w *Warehouse) Erasures(ctx context.Context) (*Erasures, error) {
 	if err != nil || !e.Any() {
 		return e, err
 	}
-	if e.key, err = os.ReadFile(PrivatePath(w.dir, erasureKeyFile)); err != nil {
+	if e.key, err = os.ReadFile(PrivatePath(w.dir, ErasureKeyFile)); err != nil {
 		return nil, fmt.Errorf("erased users cannot be recognised without their key; restore it: %w", err)
 	}
 	return e, nil
@@ -79,17 +80,17 @@ func (w *Warehouse) Erasures(ctx context.Context) (*Erasures, error) {
 
 // erasureKey returns the key of the hashes, making it on first use.
 func (w *Warehouse) erasureKey() ([]byte, error) {
-	path := PrivatePath(w.dir, erasureKeyFile)
+	path := PrivatePath(w.dir, ErasureKeyFile)
 	key, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
 	key = []byte(rand.Text())
 	draft := path + ".new"
-	if err := errors.Join(os.WriteFile(draft, key, 0o600), syncPath(draft)); err != nil {
+	if err := errors.Join(os.WriteFile(draft, key, 0o600), SyncPath(draft)); err != nil {
 		return nil, err
 	}
-	return key, errors.Join(os.Rename(draft, path), syncPath(filepath.Dir(path)))
+	return key, errors.Join(os.Rename(draft, path), SyncPath(filepath.Dir(path)))
 }
 
 // BeginErasure records that the ids' rows up to their given times are unwanted.
@@ -153,4 +154,12 @@ func (e *Erasures) Mentioned(text string) bool {
 		}
 	}
 	return false
+}
+
+// ErasuresDone returns the generation up to which every erasure is complete, without reading any of them.
+func (w *Warehouse) ErasuresDone(ctx context.Context) (done Generation, err error) {
+	err = w.catalog.Read(ctx, func(c *sqlite.Tx) error {
+		return c.Get("SELECT coalesce(max(generation), 0) FROM erasures WHERE pending_id IS NULL", nil, &done)
+	})
+	return done, err
 }

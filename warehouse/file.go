@@ -66,9 +66,13 @@ type File struct {
 	Deletions bool
 	// Novel says that a check has shown none of its keys to be in an older file.
 	Novel bool
+	// Sum is the checksum of its content, and Written its time of modification, in nanoseconds.
+	Sum, Written int64
 }
 
-func (w *Warehouse) path(f File) string { return filepath.Join(w.dir, tablesDir, f.Table, f.Name) }
+func (f File) pathIn(dir string) string { return filepath.Join(dir, TablesDir, f.Table, f.Name) }
+
+func (w *Warehouse) path(f File) string { return f.pathIn(w.dir) }
 
 // mayShareKeys is false for files that are known to have no key in common.
 func (f File) mayShareKeys(other File) bool {
@@ -188,6 +192,14 @@ func CountRows(files []File) int64 {
 		rows += f.Rows
 	}
 	return rows
+}
+
+// CountBytes adds up the files' sizes.
+func CountBytes(files []File) (bytes int64) {
+	for _, f := range files {
+		bytes += f.Bytes
+	}
+	return bytes
 }
 
 // TimeOf returns the time that some files span. There must be at least one.

@@ -130,6 +130,7 @@ func (w *Warehouse) describe(t *Table, name string) (File, Traits, error) {
 	if err != nil {
 		return f, traits, err
 	}
-	f.Bytes = info.Size()
-	return f, traits, nil
+	f.Bytes, f.Written = info.Size(), info.ModTime().UnixNano()
+	f.Sum, err = Checksum(w.path(f))
+	return f, traits, err
 }

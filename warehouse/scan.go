@@ -23,6 +23,10 @@ func (s *Snapshot) Changes(t *Table, r Region, since Commit) string {
 	return fmt.Sprintf("SELECT * FROM (%s) WHERE %s > %d", s.latest(t, s.Changed(t, r, since), r), CommitColumn, since)
 }
 
+// Versions returns a query for every stored row in a region, replaced and deleted
+// ones too. It spares a search for what cannot be there the merging of files.
+func (s *Snapshot) Versions(t *Table, r Region) string { return s.stored(t, s.Files(t, r), r) }
+
 // latest returns a query for the winning row of each key in the files, deletions included.
 func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 	l := layer(t, files)
@@ -73,6 +77,7 @@ func (s *Snapshot) winners(t *Table, versions string) string {
 func (s *Snapshot) storedColumns(t *Table) []Column { return append(s.Columns(t), t.bookkeeping()...) }
 
 // stored returns a query for the files' rows as they are, with every column of the table.
+// Where a file is damaged, the query fails and names it.
 func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	columns := s.storedColumns(t)
 	if len(files) == 0 {
@@ -80,6 +85,9 @@ func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	}
 	alike := map[string][]File{}
 	for _, f := range files {
+		if err := s.check(f); err != nil {
+			return "SELECT " + project(columns, nil) + " WHERE " + engine.Failing(err)
+		}
 		alike[f.Columns] = append(alike[f.Columns], f)
 	}
 	var parts []string

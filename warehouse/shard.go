@@ -58,8 +58,11 @@ func (s *Snapshot) rowGroups(parts []Part) ([]rowGroup, error) {
 		for _, f := range p.Files {
 			groups := []rowGroup{{rows: f.Rows, owners: f.Owners, time: f.Time}}
 			if f.Rows > engine.RowGroupRows {
-				var err error
-				if _, groups, err = readFooter(p.Table, s.w.path(f)); err != nil {
+				err := s.check(f)
+				if err == nil {
+					_, groups, err = readFooter(p.Table, s.w.path(f))
+				}
+				if err != nil {
 					return nil, err
 				}
 			}

@@ -30,14 +30,14 @@ func (w *Warehouse) ShareWith(name string) error {
 	// bit keeps them from removing anyone else's.
 	for path, mode := range map[string]fs.FileMode{
 		w.dir:                             0o750,
-		filepath.Join(w.dir, catalogFile): 0o640,
+		filepath.Join(w.dir, CatalogFile): 0o640,
 		filepath.Join(w.dir, leasesDir):   0o770 | fs.ModeSetgid | fs.ModeSticky,
 	} {
 		if err := grant(path, mode); err != nil {
 			return err
 		}
 	}
-	return filepath.WalkDir(filepath.Join(w.dir, tablesDir), func(path string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(filepath.Join(w.dir, TablesDir), func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err

@@ -20,6 +20,8 @@ type Snapshot struct {
 	files   map[string][]File
 	traits  map[string]Traits
 	cursors map[string]map[string]Commit // by table, then job
+	// thorough has every byte of a file checked before it is read.
+	thorough bool
 }
 
 // Snapshot pins the present state of the tables.
@@ -61,15 +63,10 @@ func (s *Snapshot) readTable(c *sqlite.Tx, table string) (err error) {
 	if s.traits[table], err = readTraits(c, table); err != nil {
 		return err
 	}
-	s.files[table], s.cursors[table] = nil, map[string]Commit{}
-	var f File
-	if err := c.Each("SELECT "+fileColumns+" FROM files WHERE table_name = ? AND retired IS NULL ORDER BY last_commit, name",
-		sqlite.Args{table}, f.fields(), func() error {
-			s.files[table] = append(s.files[table], f)
-			return nil
-		}); err != nil {
+	if s.files[table], err = s.w.liveFiles(c, "table_name = ?", table); err != nil {
 		return err
 	}
+	s.cursors[table] = map[string]Commit{}
 	var job string
 	var position Commit
 	return c.Each("SELECT job, position FROM cursors WHERE table_name = ?", sqlite.Args{table}, []any{&job, &position}, func() error {
@@ -78,12 +75,25 @@ func (s *Snapshot) readTable(c *sqlite.Tx, table string) (err error) {
 	})
 }
 
-const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions, novel"
+// liveFiles returns the files that meet a condition and are not retired.
+func (w *Warehouse) liveFiles(c *sqlite.Tx, condition string, args ...any) (files []File, err error) {
+	var f File
+	var seal int64
+	err = c.Each("SELECT "+fileColumns+" FROM files WHERE "+condition+" AND retired IS NULL ORDER BY last_commit, name", args, append(f.fields(), &seal), func() error {
+		if files = append(files, f); seal != f.seal() {
+			return w.catalog.Damaged(errors.New("its entry of a file does not match its checksum"))
+		}
+		return nil
+	})
+	return files, err
+}
 
-// fields points at f's fields, in the order of fileColumns.
+const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions, novel, checksum, written, seal"
+
+// fields points at f's fields, in the order of fileColumns, but for the seal.
 func (f *File) fields() []any {
 	return []any{&f.Name, &f.Table, &f.Rows, &f.Bytes, &f.Columns, &f.Commits.First, &f.Commits.Last,
-		&f.Owners.First, &f.Owners.Last, &f.Time.First, &f.Time.Last, &f.Deletions, &f.Novel}
+		&f.Owners.First, &f.Owners.Last, &f.Time.First, &f.Time.Last, &f.Deletions, &f.Novel, &f.Sum, &f.Written}
 }
 
 func readTraits(c *sqlite.Tx, table string) (Traits, error) {

@@ -67,11 +67,11 @@ type Position struct {
 
 // Passed reports whether p is a point in this warehouse's own past.
 func (w *Warehouse) Passed(ctx context.Context, p Position) (bool, error) {
-	var stamp string
+	var last Commit
 	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
-		return c.Get("SELECT stamp FROM commits WHERE number = ?", sqlite.Args{p.Commit}, &stamp)
+		return c.Get("SELECT number FROM commits WHERE stamp = ?", sqlite.Args{p.Stamp}, &last)
 	})
-	return p.Warehouse == w.id && stamp == p.Stamp, err
+	return p.Warehouse == w.id && p.Commit <= last, err
 }
 
 // States calls visit with each JSON value whose name has the prefix, in the order of their names.

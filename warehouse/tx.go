@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,6 +42,7 @@ func (w *Warehouse) Begin(ctx context.Context, tables ...*Table) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.thorough = true
 	return &Tx{Snapshot: s, learned: map[string]Traits{}}, nil
 }
 
@@ -59,7 +59,7 @@ func (tx *Tx) Close() error {
 
 // newFile returns the name and path for another file of t.
 func (tx *Tx) newFile(t *Table) (name, path string, err error) {
-	dir := filepath.Join(tx.w.dir, tablesDir, t.Name)
+	dir := filepath.Join(tx.w.dir, TablesDir, t.Name)
 	if err = os.Mkdir(dir, 0o700); err == nil {
 		err = os.Chmod(dir, tableDirMode)
 	}
@@ -82,7 +82,7 @@ func (tx *Tx) add(t *Table, name string) error {
 	if f.Rows == 0 {
 		err = os.Remove(tx.w.path(f))
 	} else {
-		err = errors.Join(os.Chmod(tx.w.path(f), fileMode), syncPath(tx.w.path(f)))
+		err = errors.Join(os.Chmod(tx.w.path(f), fileMode), SyncPath(tx.w.path(f)))
 	}
 	if err != nil {
 		return err
@@ -175,8 +175,10 @@ func (tx *Tx) SetState(name string, value any) {
 
 // Advance moves a job's cursor on the tables to where the transaction began,
 // so that changes that arrived since are still waiting.
-func (tx *Tx) Advance(job string, tables ...*Table) {
-	position := tx.Position.Commit
+func (tx *Tx) Advance(job string, tables ...*Table) { tx.AdvanceTo(job, tx.Position.Commit, tables...) }
+
+// AdvanceTo moves a job's cursor on the tables to a commit.
+func (tx *Tx) AdvanceTo(job string, position Commit, tables ...*Table) {
 	tx.note(func(c *sqlite.Tx) error {
 		return c.ExecEach("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", len(tables),
 			func(i int) sqlite.Args { return sqlite.Args{job, tables[i].Name, position} })
@@ -219,10 +221,10 @@ func number(files []File, last Commit) ([]File, Commit) {
 func (tx *Tx) Commit(ctx context.Context) error {
 	dirs := map[string]bool{}
 	for _, f := range tx.added {
-		dirs[filepath.Dir(tx.w.path(f))], dirs[filepath.Join(tx.w.dir, tablesDir)] = true, true
+		dirs[filepath.Dir(tx.w.path(f))], dirs[filepath.Join(tx.w.dir, TablesDir)] = true, true
 	}
 	for dir := range dirs {
-		if err := syncPath(dir); err != nil {
+		if err := SyncPath(dir); err != nil {
 			return err
 		}
 	}
@@ -249,7 +251,7 @@ func (tx *Tx) record(c *sqlite.Tx) error {
 		}
 	}
 	insert := "INSERT INTO files (" + fileColumns + ") VALUES (?" + strings.Repeat(", ?", strings.Count(fileColumns, ",")) + ")"
-	if err := c.ExecEach(insert, len(added), func(i int) sqlite.Args { return added[i].fields() }); err != nil {
+	if err := c.ExecEach(insert, len(added), func(i int) sqlite.Args { return append(added[i].fields(), added[i].seal()) }); err != nil {
 		return err
 	}
 	for table, learned := range tx.learned {
@@ -262,7 +264,7 @@ func (tx *Tx) record(c *sqlite.Tx) error {
 			return err
 		}
 	}
-	return c.Exec("INSERT INTO commits VALUES (?, ?)", commit, rand.Text()[:8])
+	return c.Exec("INSERT OR REPLACE INTO commits VALUES (?, ?)", commit, tx.w.stamp)
 }
 
 func widenTraits(c *sqlite.Tx, table string, learned Traits) error {

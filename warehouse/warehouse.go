@@ -6,6 +6,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed"
@@ -25,11 +26,19 @@ import (
 
 // What a data folder holds.
 const (
-	catalogFile = "catalog.db"
-	tablesDir   = "tables"  // a folder of Parquet files for each table
+	CatalogFile = "catalog.db"
+	TablesDir   = "tables"  // a folder of Parquet files for each table
 	leasesDir   = "leases"  // who is reading or writing, and their scratch files
 	privateDir  = "private" // never shared with a group: locks, keys, the embedded store
+	// RestoringDir is there while a restore is unfinished.
+	RestoringDir = ".restoring"
 )
+
+// Folders lists those that stand beside the catalog.
+var Folders = []string{TablesDir, leasesDir, privateDir}
+
+// Format is the newest version of a warehouse that can be read.
+const Format = 1
 
 //go:embed catalog.sql
 var catalogSchema string
@@ -49,6 +58,7 @@ type Options struct {
 type Warehouse struct {
 	dir     string
 	id      string
+	stamp   string // marks this process's commits
 	memory  int64
 	clock   calendar.Clock
 	catalog *sqlite.DB
@@ -63,8 +73,8 @@ func Open(ctx context.Context, o Options) (*Warehouse, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(dir, catalogFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w in %s; pass --data with its folder, or make one with `healthctl init` or `healthctl ingest`", ErrMissing, dir)
+	if _, err := os.Stat(filepath.Join(dir, CatalogFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil, cmp.Or(checkNotLost(dir), fmt.Errorf("%w in %s; pass --data with its folder, or make one with `healthctl init` or `healthctl ingest`", ErrMissing, dir))
 	} else if err != nil {
 		return nil, err
 	}
@@ -77,41 +87,56 @@ func Create(ctx context.Context, o Options) (*Warehouse, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(dir, catalogFile)); errors.Is(err, fs.ErrNotExist) {
-		if err := layOut(dir); err != nil {
+	if _, err := os.Stat(filepath.Join(dir, CatalogFile)); errors.Is(err, fs.ErrNotExist) {
+		if err := LayOut(dir); err != nil {
 			return nil, fmt.Errorf("make a warehouse in %s: %w", dir, err)
 		}
 	}
 	return open(ctx, dir, o)
 }
 
-// layOut makes the folders and an empty catalog. Each is private by itself,
+// LayOut makes the folders and an empty catalog. Each is private by itself,
 // since dir may be an existing folder that others can read.
-func layOut(dir string) error {
-	if tables, _ := os.ReadDir(filepath.Join(dir, tablesDir)); len(tables) > 0 {
-		if _, err := os.Stat(filepath.Join(dir, catalogFile)); err != nil {
-			return fmt.Errorf("it has files under %s but no %s; restore that file, or choose another folder", tablesDir, catalogFile)
-		}
+func LayOut(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, RestoringDir)); err == nil {
+		return errors.New("a restore into it has not ended; run `healthctl restore` again")
 	}
-	for _, name := range []string{tablesDir, leasesDir, privateDir} {
+	if err := checkNotLost(dir); err != nil {
+		return err
+	}
+	for _, name := range Folders {
 		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
 			return err
 		}
 	}
-	catalog, err := os.OpenFile(filepath.Join(dir, catalogFile), os.O_CREATE|os.O_WRONLY, 0o600)
+	catalog, err := os.OpenFile(filepath.Join(dir, CatalogFile), os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(catalog.Close(), syncPath(dir), syncPath(filepath.Dir(dir)))
+	return errors.Join(catalog.Close(), SyncPath(dir), SyncPath(filepath.Dir(dir)))
+}
+
+// checkNotLost keeps a catalog that is gone, or has been emptied, from passing for that of a new warehouse.
+func checkNotLost(dir string) error {
+	// A table is made only after the catalog, so it is looked for first.
+	tables, _ := os.ReadDir(filepath.Join(dir, TablesDir))
+	path := filepath.Join(dir, CatalogFile)
+	if info, err := os.Stat(path); len(tables) > 0 && (err != nil || info.Size() < sqlite.LeastBytes) {
+		return fmt.Errorf("%s is missing or damaged, though there are files under %s; restore a backup, or choose another folder", path, TablesDir)
+	}
+	return nil
 }
 
 func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
+	if err := checkNotLost(dir); err != nil {
+		return nil, err
+	}
 	first := catalogSchema + fmt.Sprintf("INSERT INTO states VALUES ('id', '%q');", rand.Text())
-	catalog, err := sqlite.Open(ctx, filepath.Join(dir, catalogFile), sqlite.Rollback, []string{first})
+	catalog, err := sqlite.Open(ctx, filepath.Join(dir, CatalogFile), sqlite.Rollback, []string{first})
 	if err != nil {
 		return nil, err
 	}
-	w := &Warehouse{dir: dir, memory: o.Memory, clock: o.Clock, catalog: catalog}
+	w := &Warehouse{dir: dir, stamp: rand.Text()[:16], memory: o.Memory, clock: o.Clock, catalog: catalog}
 	if err := w.State(ctx, "id", &w.id); err != nil {
 		return nil, errors.Join(err, catalog.Close())
 	}
@@ -184,8 +209,8 @@ func (w *Warehouse) start(l *lazyEngine, memoryPercent int64, threads int) (*eng
 	return l.engine, nil
 }
 
-// syncPath makes a file's content, or a folder's list of names, durable.
-func syncPath(path string) error {
+// SyncPath makes a file's content, or a folder's list of names, durable.
+func SyncPath(path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err

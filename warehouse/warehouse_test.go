@@ -111,7 +111,7 @@ func current(t *testing.T, w *Warehouse, table *Table) map[key][2]Value {
 
 func parquetFiles(t *testing.T, w *Warehouse) int {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(w.dir, tablesDir, "*", "*"))
+	files, err := filepath.Glob(filepath.Join(w.dir, TablesDir, "*", "*"))
 	must(t, err)
 	return len(files)
 }
@@ -345,7 +345,7 @@ func TestOpenRefusesWhatItCannotRead(t *testing.T) {
 	if _, err := Open(t.Context(), Options{Dir: dir}); err == nil || !strings.Contains(err.Error(), "upgrade healthctl") {
 		t.Errorf("a newer format gave %v", err)
 	}
-	must(t, os.Remove(filepath.Join(dir, catalogFile)))
+	must(t, os.Remove(filepath.Join(dir, CatalogFile)))
 	if _, err := Create(t.Context(), Options{Dir: dir}); err == nil {
 		t.Error("files without their catalog were taken for a new warehouse")
 	}

@@ -118,12 +118,16 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 // opener is warehouse.Open or warehouse.Create.
 type opener func(context.Context, warehouse.Options) (*warehouse.Warehouse, error)
 
+func (a *app) warehouseOptions() warehouse.Options {
+	return warehouse.Options{Dir: a.Data, Memory: a.Memory, Clock: a.clock}
+}
+
 // warehouse opens the warehouse, and settles the zone: the one given, else the one it remembers.
 func (a *app) warehouse(ctx context.Context, open opener) (*warehouse.Warehouse, error) {
 	if a.w != nil {
 		return a.w, nil
 	}
-	w, err := open(ctx, warehouse.Options{Dir: a.Data, Memory: a.Memory, Clock: a.clock})
+	w, err := open(ctx, a.warehouseOptions())
 	if err != nil {
 		return nil, err
 	}

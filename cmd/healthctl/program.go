@@ -19,7 +19,7 @@ func newProgram() *cli.App {
 		Commands: []*cli.Command{
 			demoCommand(), initCommand(), ingestCommand(), weeklyCommand(), reportCommand(), rulesCommand(),
 			serveCommand(), tokenCommand(), campaignCommand(), syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(),
-			generateCommand(), versionCommand(), completionCommand(),
+			doctorCommand(), backupCommand(), restoreCommand(), generateCommand(), versionCommand(), completionCommand(),
 		},
 		HideVersion:               true,
 		DisableSliceFlagSeparator: true,

@@ -23,6 +23,9 @@ const (
 	WriteAhead Journal = "WAL"
 )
 
+// LeastBytes is the size of the smallest database. SQLite takes a shorter file for an empty one.
+const LeastBytes = 512
+
 // DB is an open database.
 type DB struct {
 	*sql.DB

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"healthctl/backup"
+	"healthctl/internal/layout"
+	"healthctl/warehouse"
+)
+
+func backupCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "backup",
+		Usage:     "copy the warehouse and the embedded store, while the jobs run",
+		ArgsUsage: "DIR",
+		Description: "DIR is empty, or an earlier backup of this warehouse, which then gets only the new files.\n" +
+			"MongoDB and the settings file are not copied.\n\nExample:\n  healthctl backup /mnt/backup/healthctl",
+		Action: action(oneOperand, runBackup),
+	}
+}
+
+func runBackup(c *cli.Context, a *app) error {
+	w, err := a.warehouse(c.Context, warehouse.Open)
+	if err != nil {
+		return err
+	}
+	var s backup.Summary
+	if err := w.Record(c.Context, "backup", func() (_ string, err error) {
+		s, err = backup.Write(c.Context, w, c.Args().First())
+		return s.Dir, err
+	}); err != nil {
+		return err
+	}
+	return a.say(s, "Backed up %s of %s to %s, copying %s.", layout.Count(s.Files, "file"), humanize.IBytes(uint64(s.Bytes)), s.Dir, humanize.IBytes(uint64(s.Copied)))
+}
+
+func restoreCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "restore",
+		Usage:     "make the data folder again from a backup",
+		ArgsUsage: "DIR",
+		Description: "The data folder must be missing or empty. Messages that were due before the restore are held back,\n" +
+			"since they may have been sent after the backup.\n\nExample:\n  healthctl restore /mnt/backup/healthctl --data /var/lib/healthctl",
+		Action: action(oneOperand, runRestore),
+	}
+}
+
+func runRestore(c *cli.Context, a *app) error {
+	s, err := backup.Restore(c.Context, c.Args().First(), a.warehouseOptions())
+	if err != nil {
+		return err
+	}
+	return a.say(s, "Restored the backup of %s to %s. Next: load the files and repeat the erasures since then, and run healthctl doctor.",
+		s.Taken.In(a.zone()).Format(time.DateTime+" MST"), s.Dir)
+}

@@ -1,0 +1,136 @@
+package warehouse
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"healthctl/internal/sqlite"
+)
+
+// Copy is the warehouse at one commit, on its way to another folder. Its files stay until it is closed.
+type Copy struct {
+	Position Position
+	Files    []File
+
+	pin *Snapshot
+}
+
+// Freeze writes the catalog and the erasure key to dir. It calls meanwhile when nobody can commit.
+func (w *Warehouse) Freeze(ctx context.Context, dir string, meanwhile func() error) (*Copy, error) {
+	pin, err := w.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	frozen := &Copy{pin: pin}
+	err = w.catalog.Read(ctx, func(c *sqlite.Tx) (err error) {
+		if frozen.Files, err = w.liveFiles(c, "true"); err != nil {
+			return err
+		}
+		return errors.Join(w.readPosition(c, &frozen.Position), meanwhile(), c.CopyTo(filepath.Join(dir, CatalogFile)))
+	})
+	if err == nil {
+		// The key is made before the first erasure, and never changes.
+		if err = CopyFile(PrivatePath(w.dir, ErasureKeyFile), filepath.Join(dir, ErasureKeyFile)); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, pin.Close())
+	}
+	return frozen, nil
+}
+
+// Close lets the files be cleaned up.
+func (c *Copy) Close() error { return c.pin.Close() }
+
+// WriteTables gives a folder those of the copy's files that it lacks, and returns how many bytes they are.
+func (c *Copy) WriteTables(ctx context.Context, dir string) (int64, error) {
+	return c.pin.w.copyTables(ctx, c.Files, c.pin.w.dir, dir)
+}
+
+// Prune removes from a folder's tables every file that is not the copy's.
+func (c *Copy) Prune(dir string) error {
+	wanted := map[string]bool{}
+	for _, f := range c.Files {
+		wanted[f.pathIn(dir)] = true
+	}
+	return filepath.WalkDir(filepath.Join(dir, TablesDir), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || wanted[path] {
+			return err
+		}
+		return os.Remove(path)
+	})
+}
+
+// FetchTables gives a warehouse that has only its catalog the files of another folder.
+func (w *Warehouse) FetchTables(ctx context.Context, dir string) (files []File, err error) {
+	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) (err error) {
+		files, err = w.liveFiles(c, "true")
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	_, err = w.copyTables(ctx, files, dir, w.dir)
+	return files, err
+}
+
+func (w *Warehouse) copyTables(ctx context.Context, files []File, from, to string) (int64, error) {
+	root := filepath.Join(to, TablesDir)
+	dirs := map[string]bool{}
+	for _, f := range files {
+		dirs[filepath.Dir(f.pathIn(to))] = true
+	}
+	err := os.MkdirAll(root, 0o700)
+	for dir := range dirs {
+		err = errors.Join(err, os.MkdirAll(dir, tableDirMode))
+	}
+	if err != nil {
+		return 0, err
+	}
+	var copied atomic.Int64
+	err = w.eachFile(ctx, files, func(i int) error {
+		f := files[i]
+		if f.compare(f.pathIn(to)) == nil {
+			return nil
+		}
+		copied.Add(f.Bytes)
+		return f.copy(f.pathIn(from), f.pathIn(to))
+	})
+	for dir := range dirs {
+		err = errors.Join(err, SyncPath(dir))
+	}
+	return copied.Load(), errors.Join(err, SyncPath(root), SyncPath(to))
+}
+
+func (f File) copy(from, to string) error {
+	if err := f.compare(from); err != nil {
+		return err
+	}
+	if err := errors.Join(removeFile(to), CopyFile(from, to)); err != nil {
+		return err
+	}
+	// With its own time, a query need not sum it. Some file systems can set neither that nor a mode.
+	_, _ = os.Chtimes(to, time.Time{}, time.Unix(0, f.Written)), os.Chmod(to, fileMode)
+	return nil
+}
+
+// CopyFile makes a private and durable copy of a file.
+func CopyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Sync(), target.Close())
+}
