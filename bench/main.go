@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -38,7 +39,10 @@ var allowances = map[string]struct {
 	// seconds are taken off our time, and peak is the most memory that we may use.
 	seconds float64
 	peak    uint64
-}{"W7": {peak: 4 << 30}, "Q1": {seconds: 0.1}}
+}{"W7": {peak: 4 << 30}, "C1-10": {peak: 4 << 30}, "Q1": {seconds: 0.1}}
+
+// units are those of the rows that measure no time.
+var units = map[string]string{"S2": "MiB"}
 
 // sizes divide the input.
 var sizes = map[string]int{"full": 1, "quick": 10}
@@ -55,8 +59,15 @@ var rows = []row{
 	{"W8", "compute on 52 weeks / on 1, a tenth of the users", target{1.3, true}, (*bench).computeOnHistory},
 	{"Q1", "a query, less 100 ms / DuckDB on compacted Parquet", target{1.2, true}, (*bench).query},
 	{"Q2", "queries after 10,000 small commits / compacted, a tenth of the users", target{2, true}, (*bench).queryAfterSmallCommits},
+	{"S1", "100,000 cached reports at 200 connections / as many of /healthz", target{2.5, true}, (*bench).serveCached},
+	{"S2", "Redis memory for a push with 45% readers / every report as JSON", target{1. / 4, true}, (*bench).warmMemory},
 	{"R1", "one changed row to fresh levels / a GROUP BY for each in MySQL", target{ratio: 20}, (*bench).refreshLevels},
 	{"R2", "a whole day's update, binlog to warehouse / go-mysql decoding it", target{2, true}, (*bench).applyBinlog},
+	{"C1", "list an audience / OpenSearch, scrolled", target{ratio: 10}, (*bench).listAudience},
+	{"C1-10", "the same for ten times the users and events, in 4 GiB / the usual number", target{11, true}, (*bench).listTenfoldAudience},
+	{"C2", "p99 from event to provider, 2,000 a second, 100 rules / one second", target{1, true}, (*bench).triggerLatency},
+	{"C3-campaign", "a campaign to a webhook / bare inserts in MongoDB", target{2.5, true}, func(b *bench) (timing, timing, error) { return b.deliver(false) }},
+	{"C3-push", "the weekly push, which also reads each report / the same", target{2.5, true}, func(b *bench) (timing, timing, error) { return b.deliver(true) }},
 	{"I1-csv", "ingest CSV / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("csv") }},
 	{"I1-parquet", "ingest Parquet / DuckDB's bare COPY", target{2, true}, func(b *bench) (timing, timing, error) { return b.ingest("parquet") }},
 }
@@ -123,6 +134,7 @@ func (r row) report(ours, theirs timing) []string {
 		met = ratio <= r.target.ratio
 	}
 	verdict := map[bool]string{true: "met", false: "MISSED"}[met && (allowed.peak == 0 || ours.peak <= allowed.peak)]
-	return []string{r.id, r.work, fmt.Sprintf("%.2f s", ours.seconds), fmt.Sprintf("%.2f s", theirs.seconds), fmt.Sprintf("%.2f", ratio),
+	unit := cmp.Or(units[r.id], "s")
+	return []string{r.id, r.work, fmt.Sprintf("%.2f %s", ours.seconds, unit), fmt.Sprintf("%.2f %s", theirs.seconds, unit), fmt.Sprintf("%.2f", ratio),
 		fmt.Sprintf("%s %.2f %s", sign, r.target.ratio, verdict), humanize.IBytes(ours.peak)}
 }

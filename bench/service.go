@@ -17,18 +17,6 @@ import (
 	"healthctl/internal/testserver"
 )
 
-func init() {
-	rows = append(rows,
-		row{"S1", "100,000 cached reports at 200 connections / as many of /healthz", target{2.5, true}, (*bench).serveCached},
-		row{"S2", "Redis memory for a push with 45% readers / every report as JSON", target{1. / 4, true}, (*bench).warmMemory},
-		row{"C1", "list an audience / OpenSearch, scrolled", target{ratio: 10}, (*bench).listAudience},
-		row{"C1-10", "the same for ten times the users and events, in 4 GiB / the usual number", target{11, true}, (*bench).listTenfoldAudience},
-		row{"C2", "p99 from event to provider, 2,000 a second, 100 rules / one second", target{1, true}, (*bench).triggerLatency},
-		row{"C3", "a campaign to a webhook / bare inserts in MongoDB", target{2.5, true}, func(b *bench) (timing, timing, error) { return b.deliver(false) }},
-		row{"C3-push", "the weekly push, which also reads each report / the same", target{2.5, true}, func(b *bench) (timing, timing, error) { return b.deliver(true) }},
-	)
-}
-
 // remark prints a figure that has no place in the table.
 func remark(format string, args ...any) { fmt.Fprintf(os.Stderr, "  "+format+"\n", args...) }
 

@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	mongoFormat      = 1
 	ledgerCollection = "healthctl"
 	ledgerID         = "ledger"
 	// patience is how long an unreachable server is waited for, unless the URL
@@ -299,8 +298,8 @@ func (m *mongoStore) Ledger(ctx context.Context) (Ledger, bool, error) {
 	defer cancel()
 	var stored mongoLedger
 	err := m.db.Collection(ledgerCollection).FindOne(ctx, bson.M{"_id": ledgerID}).Decode(&stored)
-	if stored.Format > mongoFormat {
-		return Ledger{}, false, fmt.Errorf("the store has format %d, and this healthctl reads up to format %d; upgrade healthctl", stored.Format, mongoFormat)
+	if stored.Format > Format {
+		return Ledger{}, false, fmt.Errorf("the store has format %d, and this healthctl reads up to format %d; upgrade healthctl", stored.Format, Format)
 	}
 	if !errors.Is(err, mongo.ErrNoDocuments) {
 		return Ledger{stored.Owner, []byte(stored.Progress)}, false, err
@@ -324,7 +323,7 @@ func (m *mongoStore) SaveLedger(ctx context.Context, owner string, ledger Ledger
 	// A lone server's journal is in order, so this write carries the earlier ones with it. In a cluster each has waited for a majority.
 	collection := m.db.Collection(ledgerCollection, options.Collection().SetWriteConcern(m.durable))
 	_, err := collection.ReplaceOne(ctx, bson.M{"_id": ledgerID, "owner": owner},
-		mongoLedger{mongoFormat, ledger.Owner, string(ledger.Progress)}, options.Replace().SetUpsert(true))
+		mongoLedger{Format, ledger.Owner, string(ledger.Progress)}, options.Replace().SetUpsert(true))
 	if mongo.IsDuplicateKeyError(err) {
 		return errClaimed
 	}
