@@ -45,11 +45,12 @@ func (b *bench) behaviour(users int) (string, error) {
 	})
 }
 
-func (b *bench) customerWarehouse(users int) (files, data string, err error) {
-	if files, err = b.behaviour(users); err == nil {
-		data, err = b.warehouse(fmt.Sprint("customers-", users), []string{"ingest", files})
+func (b *bench) customerWarehouse(users int) (string, error) {
+	files, err := b.behaviour(users)
+	if err != nil {
+		return "", err
 	}
-	return files, data, err
+	return b.warehouse(fmt.Sprint("customers-", users), []string{"ingest", files})
 }
 
 // Silver and gold members of 25 to 55 who made a purchase of 50 or more in 30 days, and signed in twice in 60.
@@ -72,7 +73,7 @@ const (
 )
 
 func (b *bench) audienceOf(users int, ids *[]string) (func() (timing, error), error) {
-	_, data, err := b.customerWarehouse(users)
+	data, err := b.customerWarehouse(users)
 	rule, ruleErr := b.writeRule("audience", audienceRule)
 	return func() (timing, error) {
 		out, t, err := b.healthctl(data, "campaign", "audience", rule)

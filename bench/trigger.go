@@ -39,7 +39,7 @@ func liveRule(n int) string {
 
 // triggerLatency sends each event in a request of its own, on a fixed schedule, and times it from then until its message arrives.
 func (b *bench) triggerLatency() (ours, theirs timing, err error) {
-	_, source, err := b.customerWarehouse(b.customers())
+	source, err := b.customerWarehouse(b.customers())
 	if err != nil {
 		return ours, theirs, err
 	}

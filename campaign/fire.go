@@ -68,8 +68,7 @@ func (r *round) fire(ctx context.Context, timers []timer) error {
 			}
 		}
 	}
-	_, err = b.post(ctx)
-	return err
+	return b.post(ctx)
 }
 
 // firing is an event, however many campaigns it has set off.
@@ -132,7 +131,10 @@ func (k *facts) firings(rules []*audience.Rule, oldest calendar.Micros, list fie
 	if err != nil {
 		return nil, err
 	}
-	q.Needs.Since, q.Needs.Columns[audience.Events] = min(q.Needs.Since, oldest), q.Needs.Columns[audience.Events]
+	q.Needs.Since = min(q.Needs.Since, oldest)
+	if _, read := q.Needs.Columns[audience.Events]; !read {
+		q.Needs.Columns[audience.Events] = nil
+	}
 	for _, r := range rules {
 		if !slices.Contains(q.Needs.EventNames, r.TriggerEvent) {
 			q.Needs.EventNames = append(q.Needs.EventNames, r.TriggerEvent)

@@ -203,7 +203,7 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 		ANTI JOIN (SELECT ssoid FROM (%s) WHERE campaign = '%s' AND turn = '%s' AND rehearsal = %t) USING (ssoid)
 		WHERE coalesce(timezone, '') IN (%s) ORDER BY ssoid`, columns, k.Rows(tables.UserWeek, all.During(warehouse.SpanOf(monday))), k.Rows(tables.Users, all),
 		s.Rows(tables.Deliveries, all.During(warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay})),
-		delivery.Weekly, week, p.Campaigns.Rehearsal(), engine.List(zones, engine.Text))
+		delivery.Weekly, week, w.Rehearsal(), engine.List(zones, engine.Text))
 	var ssoid string
 	var zoneless int64
 	values, dest := w.fields.scan(&ssoid)

@@ -28,6 +28,8 @@ type batch struct {
 	turns   map[store.Label]turn
 	// fenced says that a letter without a ticket may have been sent all the same.
 	fenced bool
+	// fresh says that no repeat is expected, so tickets are not looked up ahead. It ends with the first repeat.
+	fresh bool
 }
 
 // add writes letters for those recipients who may have another turn.
@@ -78,20 +80,23 @@ func (b *batch) nextTurns(ctx context.Context, l live, recipients []recipient) (
 	return kept, nil
 }
 
-// post queues the letters, and returns how many were new. Turns are noted
+// post queues the letters. Turns are noted
 // afterwards: if that is cut short, the same turns run into their tickets.
-func (b *batch) post(ctx context.Context) (queued int, err error) {
+func (b *batch) post(ctx context.Context) (err error) {
 	letters, turns := b.letters, b.turns
 	b.letters, b.turns = nil, nil
-	if letters, err = b.Outbox.Untaken(ctx, letters); err != nil {
-		return 0, err
-	} else if b.fenced && len(letters) > 0 {
-		return 0, ErrHeld
+	if b.fenced || !b.fresh {
+		if letters, err = b.Outbox.Untaken(ctx, letters); err != nil {
+			return err
+		} else if b.fenced && len(letters) > 0 {
+			return ErrHeld
+		}
 	}
-	if queued, err = b.Campaigns.post(ctx, letters); err != nil || len(turns) == 0 {
-		return queued, err
+	queued, err := b.Campaigns.post(ctx, letters)
+	if b.fresh = b.fresh && queued == len(letters); err != nil || len(turns) == 0 {
+		return err
 	}
-	return queued, b.withoutErased(ctx, func(erased func(string) bool) error {
+	return b.withoutErased(ctx, func(erased func(string) bool) error {
 		labels := slices.DeleteFunc(slices.Collect(maps.Keys(turns)), func(label store.Label) bool { return erased(label.Name) })
 		return store.Update(ctx, b.Store, store.Recipients, labels, func(r *store.Record) error { return store.Encode(r, turns[r.Label]) })
 	})

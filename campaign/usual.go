@@ -194,7 +194,7 @@ var errNoProviders = errors.New("this outbox has been used with providers, and t
 
 func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micros, fenced bool) error {
 	list := fieldsOf(l.Rule)
-	b := &batch{pen: c.pen(list), fenced: fenced}
+	b := &batch{pen: c.pen(list), fenced: fenced, fresh: l.Ran == 0}
 	var recipients []recipient
 	flush := func() error {
 		board, err := c.Outbox.Board.Get(ctx)
@@ -202,7 +202,7 @@ func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micr
 			return cmp.Or(err, errStopped)
 		}
 		if err = b.add(ctx, l, recipients); err == nil {
-			_, err = b.post(ctx)
+			err = b.post(ctx)
 		}
 		recipients = recipients[:0]
 		return err

@@ -64,9 +64,8 @@ func (s *Server) problemOf(r *http.Request, err error) problem {
 
 var jsonType = []string{"application/json"}
 
-func writeRaw(w http.ResponseWriter, status int, body []byte) error {
+func writeRaw(w http.ResponseWriter, body []byte) error {
 	w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(len(body))}
-	w.WriteHeader(status)
 	_, _ = w.Write(body) // the client may be gone
 	return nil
 }
@@ -76,5 +75,5 @@ func writeJSON[T any](w http.ResponseWriter, value T) error {
 	if err != nil {
 		return err
 	}
-	return writeRaw(w, http.StatusOK, body)
+	return writeRaw(w, body)
 }

@@ -60,7 +60,7 @@ func (s *Server) report(w http.ResponseWriter, r *http.Request) error {
 		w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
-	return writeRaw(w, http.StatusOK, loan.JSON)
+	return writeRaw(w, loan.JSON)
 }
 
 type weekList struct {

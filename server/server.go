@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,7 +92,7 @@ func (s *Server) routes() []route {
 	routes := []route{
 		{http.MethodGet, "/healthz", "", s.health},
 		{http.MethodGet, "/readyz", "", s.ready},
-		{http.MethodGet, "/openapi.json", "", func(w http.ResponseWriter, _ *http.Request) error { return writeRaw(w, http.StatusOK, openAPI) }},
+		{http.MethodGet, "/openapi.json", "", func(w http.ResponseWriter, _ *http.Request) error { return writeRaw(w, openAPI) }},
 		{http.MethodGet, "/metrics", access.Read, s.metrics.serve},
 		{http.MethodGet, "/v1/reports/{ssoid}/{weekCode}", access.Read, s.report},
 		{http.MethodGet, "/v1/reports/{ssoid}", access.Read, s.weeks},
@@ -169,7 +168,7 @@ func (s *Server) authorise(ctx context.Context, secret string, needed access.Sco
 }
 
 func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
-	return writeRaw(w, http.StatusOK, []byte(`{"status":"ok"}`))
+	return writeRaw(w, []byte(`{"status":"ok"}`))
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
@@ -216,12 +215,4 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	last, cancel = context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	return errors.Join(err, s.reads.Save(last))
-}
-
-// Paths lists the API's requests, each as its method and its path.
-func (s *Server) Paths() (paths []string) {
-	for _, r := range s.routes() {
-		paths = append(paths, r.method+" "+r.path)
-	}
-	return slices.Sorted(slices.Values(paths))
 }

@@ -43,7 +43,7 @@ func runCampaign(c *cli.Context, a *app) error {
 	} else {
 		t, err = campaigns.Run(c.Context, c.Args().First(), operator())
 	}
-	if errors.Is(err, warehouse.ErrBusy) || c.Context.Err() != nil {
+	if errors.Is(err, warehouse.ErrBusy) || c.Err() != nil {
 		return err
 	}
 	return afterSending(t, err, a.say(t, "%s", a.describeSending(t)))
@@ -72,7 +72,7 @@ func confirmRun(c *cli.Context, campaigns *campaign.Campaigns) error {
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
-	case <-c.Context.Done():
+	case <-c.Done():
 	case word := <-answer:
 		if slices.Contains([]string{"y", "yes"}, word) {
 			return nil

@@ -67,8 +67,11 @@ func TestAnOperatorBuildsSendsAndReadsACampaign(t *testing.T) {
 	}
 	b.press("Changes")
 	b.sees("main", "operations\tsent\tchase")
+	editEveryKindOfCondition(t, f, s, b)
+}
 
-	// Every kind of condition comes back from the editor as it went in.
+// Each comes back from the editor as it went in.
+func editEveryKindOfCondition(t *testing.T, f *followed, s *served, b browser) {
 	conditions := `"statusConditions": [{"name": "or", "conditions": [{"name": "range", "field": "credit_line", "left": 5, "right": 7, "includeLeft": false},
 		{"name": "not", "conditions": [{"name": "in", "field": "tier", "values": ["gold", "a,b"]}]}, {"name": "equals", "field": "credit_line", "value": 900719925474099201}]},
 		{"name": "related", "table": "cards", "function": "sum", "field": "owed", "range": {"right": 0}}, {"name": "exists", "field": "name"}],

@@ -110,7 +110,7 @@ func runPush(c *cli.Context, a *app) (err error) {
 		return err
 	}
 	pushed, err := campaigns.Push(c.Context, o)
-	if errors.Is(err, warehouse.ErrBusy) || c.Context.Err() != nil {
+	if errors.Is(err, warehouse.ErrBusy) || c.Err() != nil {
 		return err
 	}
 	for _, note := range pushed.Notes {

@@ -13,84 +13,83 @@ import (
 	"healthctl/internal/testserver"
 )
 
-func TestThePushOfTenThousand(t *testing.T) {
+func tenThousand(t *testing.T) (*followed, *testserver.Webhook, *testserver.Redis) {
+	hook, redis := testserver.NewWebhook(t), testserver.NewRedis(t)
+	f := declare(t, "timezone: UTC\npush: {rate: 20000}\ndelivery: {lease: 3s}\ncache: "+redis.URL+"\n"+hook.Settings("", "app"))
+	f.store = testserver.NewMongo(t).NewDatabase()
+	f.walkers(10_000)
+	return f, hook, redis
+}
+
+func TestThePushWarmsLastWeeksReadersAndSendsOnce(t *testing.T) {
 	t.Parallel()
-	redis, mongo := testserver.NewRedis(t), testserver.NewMongo(t)
-	site := func(hook *testserver.Webhook) *followed {
-		f := declare(t, "timezone: UTC\npush: {rate: 20000}\ndelivery: {lease: 3s}\ncache: "+redis.URL+"\n"+hook.Settings("", "app"))
-		f.store = mongo.NewDatabase()
-		f.walkers(10_000)
-		return f
-	}
-	t.Run("warms last week's readers, and sends once", func(t *testing.T) {
-		hook := testserver.NewWebhook(t)
-		f := site(hook)
-		token, s := f.token("read"), f.serve("--reports-only")
-		var readers []string
-		var reading sync.WaitGroup
-		for first := range 4 {
-			for i := first; i < 10_000; i += 10 {
-				readers = append(readers, fmt.Sprint("u", i))
+	f, hook, redis := tenThousand(t)
+	token, s := f.token("read"), f.serve("--reports-only")
+	var readers []string
+	var reading sync.WaitGroup
+	for first := range 4 {
+		for i := first; i < 10_000; i += 10 {
+			readers = append(readers, fmt.Sprint("u", i))
+		}
+		own := readers[len(readers)-1000:]
+		reading.Go(func() {
+			for _, ssoid := range own {
+				s.get(200, "/v1/reports/"+ssoid+"/2026-W52", token)
 			}
-			own := readers[len(readers)-1000:]
-			reading.Go(func() {
-				for _, ssoid := range own {
-					s.get(200, "/v1/reports/"+ssoid+"/2026-W52", token)
-				}
-			})
-		}
-		reading.Wait()
-		s.stop(syscall.SIGTERM)
-		must(t, redis.Client.FlushAll(t.Context()).Err())
-		f.says(`{"sent":10000,"warmed":4000,"skipped":0,`, exitDone, "weekly", "push", "--json", "--dry-run")
-		f.says(`{"sent":10000,"warmed":4000,"skipped":0,`, exitDone, "weekly", "push", "--json")
-		f.says(`{"sent":0,"warmed":0,"skipped":0,`, exitDone, "weekly", "push", "--json")
-		var warm []string
-		for _, key := range redis.Client.Keys(t.Context(), "*").Val() {
-			_, ssoid, _ := strings.Cut(key, ":2026-W53:")
-			warm = append(warm, ssoid)
-		}
-		if slices.Sort(readers); !slices.Equal(slices.Sorted(slices.Values(warm)), readers) || len(hook.Accepted()) != 10_000 {
-			t.Errorf("%d keys, %d messages", len(warm), len(hook.Accepted()))
-		}
-		s = f.serve("--reports-only")
-		first := hook.Accepted()[slices.IndexFunc(hook.Accepted(), func(m testserver.Message) bool { return m.SSOID == "u0" })]
-		s.get(200, strings.TrimPrefix(first.Link, "http://127.0.0.1:8080"), "")
-		if metrics := s.get(200, "/metrics", token).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") {
-			t.Error("a warmed page needed the store")
-		}
-	})
-	t.Run("loses nobody to a kill", func(t *testing.T) {
-		hook := testserver.NewWebhook(t)
-		f := site(hook)
-		push := f.command("weekly", "push")
-		var seen atomic.Int64
-		half := make(chan struct{}, 100)
-		hook.Answer(func(_ http.ResponseWriter, batch []testserver.Message) bool {
-			if seen.Add(int64(len(batch))) > 5000 {
-				half <- struct{}{}
-			}
-			return true
 		})
-		must(t, push.Start())
-		<-half
-		must(t, push.Process.Kill())
-		if hook.Answer(nil); exitStatus(push.Wait()) != -1 {
-			t.Fatal("it ended before the kill")
+	}
+	reading.Wait()
+	s.stop(syscall.SIGTERM)
+	must(t, redis.Client.FlushAll(t.Context()).Err())
+	f.says(`{"sent":10000,"warmed":4000,"skipped":0,`, exitDone, "weekly", "push", "--json", "--dry-run")
+	f.says(`{"sent":10000,"warmed":4000,"skipped":0,`, exitDone, "weekly", "push", "--json")
+	f.says(`{"sent":0,"warmed":0,"skipped":0,`, exitDone, "weekly", "push", "--json")
+	var warm []string
+	for _, key := range redis.Client.Keys(t.Context(), "*").Val() {
+		_, ssoid, _ := strings.Cut(key, ":2026-W53:")
+		warm = append(warm, ssoid)
+	}
+	if slices.Sort(readers); !slices.Equal(slices.Sorted(slices.Values(warm)), readers) || len(hook.Accepted()) != 10_000 {
+		t.Errorf("%d keys, %d messages", len(warm), len(hook.Accepted()))
+	}
+	s = f.serve("--reports-only")
+	first := hook.Accepted()[slices.IndexFunc(hook.Accepted(), func(m testserver.Message) bool { return m.SSOID == "u0" })]
+	s.get(200, strings.TrimPrefix(first.Link, "http://127.0.0.1:8080"), "")
+	if metrics := s.get(200, "/metrics", token).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") {
+		t.Error("a warmed page needed the store")
+	}
+}
+
+func TestThePushLosesNobodyToAKill(t *testing.T) {
+	t.Parallel()
+	f, hook, _ := tenThousand(t)
+	push := f.command("weekly", "push")
+	var seen atomic.Int64
+	half := make(chan struct{}, 100)
+	hook.Answer(func(_ http.ResponseWriter, batch []testserver.Message) bool {
+		if seen.Add(int64(len(batch))) > 5000 {
+			half <- struct{}{}
 		}
-		f.line("weekly", "push")
-		ids := map[string]string{}
-		for _, m := range hook.Accepted() {
-			if earlier, repeated := ids[m.SSOID]; repeated && earlier != m.ID {
-				t.Errorf("%s got two ids", m.SSOID)
-			}
-			ids[m.SSOID] = m.ID
-		}
-		if len(ids) != 10_000 || len(hook.Accepted()) > 11_000 {
-			t.Errorf("%d users got %d messages", len(ids), len(hook.Accepted()))
-		}
-		f.expect("SELECT count(*) FROM deliveries WHERE outcome = 'sent'", "10000")
+		return true
 	})
+	must(t, push.Start())
+	<-half
+	must(t, push.Process.Kill())
+	if hook.Answer(nil); exitStatus(push.Wait()) != -1 {
+		t.Fatal("it ended before the kill")
+	}
+	f.line("weekly", "push")
+	ids := map[string]string{}
+	for _, m := range hook.Accepted() {
+		if earlier, repeated := ids[m.SSOID]; repeated && earlier != m.ID {
+			t.Errorf("%s got two ids", m.SSOID)
+		}
+		ids[m.SSOID] = m.ID
+	}
+	if len(ids) != 10_000 || len(hook.Accepted()) > 11_000 {
+		t.Errorf("%d users got %d messages", len(ids), len(hook.Accepted()))
+	}
+	f.expect("SELECT count(*) FROM deliveries WHERE outcome = 'sent'", "10000")
 }
 
 func TestAWorkerOnAnotherMachine(t *testing.T) {

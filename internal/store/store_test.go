@@ -130,7 +130,7 @@ func testMongo(t *testing.T, server interface{ NewDatabase() string }) {
 	})
 	t.Run("a newer format is refused", func(t *testing.T) {
 		s := open(t, server.NewDatabase())
-		_, err := s.(*mongoStore).db.Collection(ledgerCollection).InsertOne(t.Context(), bson.M{"_id": ledgerID, "format": mongoFormat + 1})
+		_, err := s.(*mongoStore).db.Collection(ledgerCollection).InsertOne(t.Context(), bson.M{"_id": ledgerID, "format": Format + 1})
 		must(t, err)
 		if _, _, err := s.Ledger(t.Context()); err == nil {
 			t.Error("it was read")

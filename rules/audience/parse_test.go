@@ -28,7 +28,7 @@ func TestWrongRules(t *testing.T) {
 	const exists = `{"name": "exists", "field": "age"}`
 	for text, want := range map[string]string{
 		where(`{"name": "and", "conditions": [` + exists + `, {"name": "exists", "filed": "age"}]}`): `statusConditions[0].conditions[1].filed: unknown key "filed"; did you mean "field"?`,
-		where(`{"nmae": "exists"}`):                                                          `did you mean "name"?`,
+		where(`{"namee": "exists"}`):                                                         `did you mean "name"?`,
 		where(`{"name": "equal", "field": "age", "value": 1}`):                               `statusConditions[0].name: "equal" is not known; did you mean "equals"?`,
 		where(`{"name": "range", "field": "age", "left": "18"}`):                             `statusConditions[0].left: it must be a number`,
 		where(`{"name": "range", "field": "age", "left": 9, "right": 1}`):                    `9 is above the right bound`,
