@@ -51,11 +51,11 @@ func TestScripts(t *testing.T) {
 func TestEveryCommandHasAnExample(t *testing.T) {
 	for _, c := range newProgram().Commands {
 		for _, leaf := range append(c.Subcommands, c) {
-			if leaf.Action != nil && !example.MatchString(leaf.Description) {
+			if leaf.Action != nil && !helpExample.MatchString(leaf.Description) {
 				t.Errorf("%s %s has none", c.Name, leaf.Name)
 			}
 		}
 	}
 }
 
-var example = regexp.MustCompile(`Examples?:\n  healthctl `)
+var helpExample = regexp.MustCompile(`Examples?:\n  healthctl `)

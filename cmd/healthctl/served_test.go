@@ -57,15 +57,20 @@ var listening = regexp.MustCompile(`serving.* on (http://\S+)`)
 
 func (f *followed) serve(args ...string) *served {
 	f.t.Helper()
-	s := &served{t: f.t, log: &log{}, process: f.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)}
+	return (&served{t: f.t, process: f.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)}).start()
+}
+
+func (s *served) start() *served {
+	s.t.Helper()
+	s.log = &log{}
 	s.process.Stderr = s.log
-	must(f.t, s.process.Start())
-	f.t.Cleanup(func() {
-		if s.stop(syscall.SIGKILL); f.t.Failed() {
-			f.t.Log(s.log)
+	must(s.t, s.process.Start())
+	s.t.Cleanup(func() {
+		if s.stop(syscall.SIGKILL); s.t.Failed() {
+			s.t.Log(s.log)
 		}
 	})
-	await(f.t, "the server", func() bool { return listening.MatchString(s.log.String()) })
+	await(s.t, "the server", func() bool { return listening.MatchString(s.log.String()) })
 	s.url = listening.FindStringSubmatch(s.log.String())[1]
 	return s
 }

@@ -28,8 +28,9 @@ var (
 	Mongod = Program{Name: "mongod", Packages: []string{"mongodb"}}
 	DuckDB = Program{Name: "duckdb", Packages: []string{"duckdb-cli"}}
 	Kcat   = Program{Name: "kcat"}
-	// Chromium is Debian's, as Kcat and Wrk are.
+	// Chromium is Debian's, as Kcat, Curl and Wrk are.
 	Chromium = Program{Name: "chromium"}
+	Curl     = Program{Name: "curl"}
 	Wrk      = Program{Name: "wrk"}
 )
 
@@ -51,7 +52,7 @@ func (p Program) Find(ctx context.Context) (string, error) {
 		}
 	}
 	if len(p.Packages) == 0 {
-		return "", fmt.Errorf("%s is not installed; on Debian, run: apt-get install mariadb-server kcat chromium wrk", p.Name)
+		return "", fmt.Errorf("%s is not installed; on Debian, run: apt-get install mariadb-server curl kcat chromium wrk", p.Name)
 	}
 	cache, err := CacheDir()
 	if err == nil {
