@@ -123,7 +123,7 @@ func TestAnErasureThatWasCutShortResumes(t *testing.T) {
 	b := testbed.New(t)
 	load(b, history(b, secret))
 	b.Run()
-	if _, err := (erase.Eraser{Warehouse: b.Warehouse, Stores: []store.Store{unreachable{}}}).Erase(t.Context(), []string{secret}); err == nil {
+	if _, err := (erase.Eraser{Warehouse: b.Warehouse, Stores: []store.Store{unreachable{b.Store}}}).Erase(t.Context(), []string{secret}); err == nil {
 		t.Fatal("it succeeded without its store")
 	}
 	_, err := eraser(b).Erase(t.Context(), nil)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"healthctl/internal/calendar"
 )
@@ -87,7 +88,7 @@ func (t *times) parse(text string, line int64) (written, bool) {
 	var ok bool
 	day := t.lastDay
 	// Rows that follow one another mostly share their date.
-	if t.lastDate == "" || !strings.HasPrefix(text, t.lastDate) || s.atDigit() {
+	if t.lastDate == "" || !strings.HasPrefix(text, t.lastDate) || s.atDigit() || s.peek() >= utf8.RuneSelf {
 		s.at = 0
 		if day, ok = t.date(&s, line); !ok {
 			return written{}, false

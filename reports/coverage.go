@@ -36,32 +36,36 @@ func (c Coverage) Covers(week calendar.Week, zone *time.Location) bool {
 }
 
 // noteCoverage records a run that has ended well. One that had nothing to do is
-// recorded only if it is the first since someone's Sunday ended.
+// recorded only if it is the first since someone's Sunday ended, in a week that has reports.
 func (w *Weekly) noteCoverage(ctx context.Context, began time.Time, only *calendar.Week, worked bool) error {
 	known, err := ReadCoverage(ctx, w.Store)
 	if err != nil {
 		return err
 	}
 	after := Coverage{All: known.All, Weeks: map[calendar.Week]calendar.Micros{}}
-	week, last := calendar.LastFinishedWeek(began.In(calendar.FirstZone)), calendar.LastZone
 	if only == nil {
 		after.All = calendar.At(began)
 	} else {
 		maps.Copy(after.Weeks, known.Weeks)
-		week, after.Weeks[*only] = *only, calendar.At(began)
+		after.Weeks[*only] = calendar.At(began)
 	}
 	if !worked {
-		if ledger, _, err := w.Store.Ledger(ctx); err != nil || ledger.Owner == "" || known.Covers(week, last) {
-			return err
-		}
-		zones, err := Zones(ctx, w.Warehouse)
-		if err != nil || !slices.ContainsFunc(append(slices.Collect(maps.Values(zones)), w.Zone), func(zone *time.Location) bool {
-			return after.Covers(week, zone) && !known.Covers(week, zone) || after.Covers(week.Add(-1), zone) && !known.Covers(week.Add(-1), zone)
-		}) {
+		if more, err := w.coversMore(ctx, after, known); err != nil || !more {
 			return err
 		}
 	}
 	return store.SetSetting(ctx, w.Store, coverageLabel, after)
+}
+
+func (w *Weekly) coversMore(ctx context.Context, after, before Coverage) (bool, error) {
+	weeks, err := w.Store.Weeks(ctx, store.FullWeeks, "")
+	if weeks = slices.DeleteFunc(weeks, func(week calendar.Week) bool { return before.Covers(week, calendar.LastZone) }); err != nil || len(weeks) == 0 {
+		return false, err
+	}
+	zones, err := Zones(ctx, w.Warehouse)
+	return slices.ContainsFunc(append(slices.Collect(maps.Values(zones)), w.Zone), func(zone *time.Location) bool {
+		return slices.ContainsFunc(weeks, func(week calendar.Week) bool { return after.Covers(week, zone) && !before.Covers(week, zone) })
+	}), err
 }
 
 // Shortfall is a day with far fewer users than the same weekday had a week before.

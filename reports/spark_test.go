@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"healthctl/fixtures/testbed"
+	"healthctl/internal/engine"
+	"healthctl/internal/engine/spark"
 	"healthctl/internal/testserver"
 	"healthctl/reports"
 )
@@ -44,16 +47,16 @@ func (w twins) loadUntidy(keep func(number int, line string) bool) {
 	}
 }
 
-func (w twins) runOn(engine string) (reports.Summary, error) {
+func (w twins) runOn(url string) (reports.Summary, error) {
 	weekly := w.spark.Weekly()
-	weekly.Engine = engine
+	weekly.Engine = url
 	return weekly.Run(w.Context(), reports.RunOptions{})
 }
 
 // expectEqual runs both, and compares what they wrote, with its revisions, and every day and week.
-func (w twins) expectEqual(engine string) {
+func (w twins) expectEqual(url string) {
 	w.Helper()
-	got, err := w.runOn(engine)
+	got, err := w.runOn(url)
 	w.spark.Must(err)
 	want := w.local.Run()
 	expectRun(w.T, got, fmt.Sprintf("%d written, %d removed, %v", want.Written, want.Removed, want.Weeks))
@@ -69,10 +72,10 @@ func (w twins) expectEqual(engine string) {
 }
 
 // expectFailure runs on Spark, and wants an error that left the warehouse's files and the store as they were.
-func (w twins) expectFailure(engine string, phrases ...string) {
+func (w twins) expectFailure(url string, phrases ...string) {
 	w.Helper()
 	files, published := w.tableFiles("*"), w.spark.Reports()
-	_, err := w.runOn(engine)
+	_, err := w.runOn(url)
 	for _, phrase := range phrases {
 		if err == nil || !strings.Contains(err.Error(), phrase) || len(err.Error()) > 1000 {
 			w.Errorf("want a short error with %q, got %.1000v", phrase, err)
@@ -146,7 +149,13 @@ func TestSparkEqualsDuckDB(t *testing.T) {
 	for _, path := range hidden {
 		w.spark.Must(os.Rename(path, filepath.Join(away, filepath.Base(path))))
 	}
-	w.expectFailure(server.URL(), "the job failed on Spark", "must reach the data folder at the same path", "nothing was committed")
+	w.expectFailure(server.URL(), "is missing")
+	session, err := spark.Open(t.Context(), server.URL(), "")
+	w.spark.Must(err)
+	defer session.Close()
+	if _, err := session.WriteParquet(t.Context(), "SELECT * FROM "+engine.ReadParquet(hidden...), t.TempDir()); !regexp.MustCompile("the job failed on Spark.*must reach the data folder at the same path").MatchString(fmt.Sprint(err)) {
+		t.Errorf("files that Spark cannot see gave %v", err)
+	}
 	for _, path := range hidden {
 		w.spark.Must(os.Rename(filepath.Join(away, filepath.Base(path)), path))
 	}

@@ -77,7 +77,7 @@ func (s *Snapshot) winners(t *Table, versions string) string {
 func (s *Snapshot) storedColumns(t *Table) []Column { return append(s.Columns(t), t.bookkeeping()...) }
 
 // stored returns a query for the files' rows as they are, with every column of the table.
-// Where a file is damaged, the query fails and names it.
+// Where a file is damaged, the query fails and names it, and no transaction that asked for it commits.
 func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	columns := s.storedColumns(t)
 	if len(files) == 0 {
@@ -86,7 +86,11 @@ func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	alike := map[string][]File{}
 	for _, f := range files {
 		if err := s.check(f); err != nil {
-			return "SELECT " + project(columns, nil) + " WHERE " + engine.Failing(err)
+			s.damage.CompareAndSwap(nil, &err)
+			// Given a column that is NULL, an engine would drop the whole query from a filter or a join.
+			return "SELECT " + engine.List(columns, func(c Column) string {
+				return engine.Failing(err, string(c.Type)) + " AS " + engine.Name(c.Name)
+			}) + " WHERE " + engine.Failing(err, "BOOLEAN")
 		}
 		alike[f.Columns] = append(alike[f.Columns], f)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/sqlite"
@@ -22,6 +23,8 @@ type Snapshot struct {
 	cursors map[string]map[string]Commit // by table, then job
 	// thorough has every byte of a file checked before it is read.
 	thorough bool
+	// damage is the first that was found, by this snapshot or a preview of it.
+	damage *atomic.Pointer[error]
 }
 
 // Snapshot pins the present state of the tables.
@@ -36,7 +39,7 @@ func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Scratch: scratch, w: w, files: map[string][]File{}, traits: map[string]Traits{}, cursors: map[string]map[string]Commit{}}
+	s := &Snapshot{Scratch: scratch, w: w, damage: new(atomic.Pointer[error]), files: map[string][]File{}, traits: map[string]Traits{}, cursors: map[string]map[string]Commit{}}
 	if err := s.read(ctx, tables); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -219,6 +219,9 @@ func number(files []File, last Commit) ([]File, Commit) {
 
 // Commit makes the transaction durable and visible.
 func (tx *Tx) Commit(ctx context.Context) error {
+	if damage := tx.damage.Load(); damage != nil {
+		return *damage
+	}
 	dirs := map[string]bool{}
 	for _, f := range tx.added {
 		dirs[filepath.Dir(tx.w.path(f))], dirs[filepath.Join(tx.w.dir, TablesDir)] = true, true

@@ -123,14 +123,17 @@ func TestADamagedFileIsNamed(t *testing.T) {
 	f.walkers(50)
 	backup := t.TempDir()
 	f.line("backup", backup)
-	for i, damage := range []func(string){
+	for _, damage := range []func(string){
 		func(path string) { flip(t, path) },
 		func(path string) { must(t, os.Truncate(path, 100)) },
 		func(path string) { must(t, os.Remove(path)) },
 	} {
 		path := fileOf(t, f.data, "daily")
 		damage(path)
-		for _, args := range [][]string{{"sql", "SELECT sum(steps) FROM daily"}, {"weekly", "run", "--force"}, {"doctor"}, {"backup", filepath.Join(t.TempDir(), fmt.Sprint(i))}} {
+		for _, args := range [][]string{
+			{"sql", "SELECT count(*) FROM daily"}, {"sql", "FROM daily WHERE steps > 5 AND day = '2026-12-22'"}, {"sql", "FROM user_day JOIN daily USING (ssoid)"},
+			{"sql", "FROM user_day ANTI JOIN daily USING (ssoid)"}, {"weekly", "run", "--force"}, {"doctor"}, {"backup", t.TempDir()},
+		} {
 			f.says(path, exitFailed, args...)
 		}
 		whole, err := os.ReadFile(strings.Replace(path, f.data, backup, 1))
@@ -138,9 +141,12 @@ func TestADamagedFileIsNamed(t *testing.T) {
 		must(t, os.WriteFile(path, whole, 0o600))
 		f.expect("SELECT sum(steps) FROM daily", fmt.Sprint(2*(50*1000+49*50/2)))
 	}
-	for _, name := range []string{"private/store.db", "catalog.db"} {
-		must(t, os.Truncate(filepath.Join(f.data, name), 0))
-		f.says(name, exitFailed, "doctor")
-		f.says(name, exitFailed, "weekly", "run")
+	for _, cut := range []struct {
+		name string
+		size int64
+	}{{"private/store.db", 5000}, {"catalog.db", 5000}, {"catalog.db", 0}} {
+		must(t, os.Truncate(filepath.Join(f.data, cut.name), cut.size))
+		f.says(cut.name, exitFailed, "doctor")
+		f.says(cut.name, exitFailed, "weekly", "run")
 	}
 }

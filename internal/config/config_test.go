@@ -50,8 +50,9 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestTheTemplatesExamplesAreValid(t *testing.T) {
-	uncommented := regexp.MustCompile(`(?m)^# ( *[a-z_]+:( .*)?)$`).ReplaceAllString(Template(""), "$1")
-	if c, _, err := load(t, uncommented, Settings{}); err != nil || c.Zone == nil || c.Retention["heart_rate"] != 90 {
+	t.Setenv("PUSH_SECRET", "a")
+	uncommented := regexp.MustCompile(`(?m)^# ( *([a-z_]+|weekly \w+|- \{count):( .*)?)$`).ReplaceAllString(Template(""), "$1")
+	if c, _, err := load(t, uncommented, Settings{}); err != nil || c.Zone == nil || c.Retention["heart_rate"] != 90 || len(c.Schedule) != 2 || len(c.Delivery.Caps) != 1 {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }

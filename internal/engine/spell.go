@@ -12,8 +12,10 @@ func Text(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'"
 // Name returns s as a quoted SQL identifier.
 func Name(s string) string { return `"` + strings.ReplaceAll(s, `"`, `""`) + `"` }
 
-// Failing returns a condition that ends its query with an error.
-func Failing(err error) string { return "CAST(error(" + Text(err.Error()) + ") AS BOOLEAN)" }
+// Failing returns an expression of a type that ends its query with an error.
+func Failing(err error, sqlType string) string {
+	return "CAST(error(" + Text(err.Error()) + ") AS " + sqlType + ")"
+}
 
 // Date returns d as an SQL literal.
 func Date(d calendar.Day) string { return "DATE '" + d.String() + "'" }

@@ -24,10 +24,9 @@ WITH track AS (
   SELECT track, began, 0e0 FROM stretch WHERE began = ended
 ), gap AS (
   -- The time since the edge before, and the rows that were open during it.
-  SELECT track, moment, moment - lag(moment) OVER in_order AS length,
-         CAST(sum(change) OVER (in_order ROWS UNBOUNDED PRECEDING) - change AS BIGINT) AS open_rows
+  SELECT track, moment, moment - lag(moment) OVER (PARTITION BY track ORDER BY moment, change) AS length,
+         CAST(sum(change) OVER (PARTITION BY track ORDER BY moment, change ROWS UNBOUNDED PRECEDING) - change AS BIGINT) AS open_rows
   FROM edge
-  WINDOW in_order AS (PARTITION BY track ORDER BY moment, change)
 ), session AS (
   SELECT track, began, max(moment) AS ended, bool_or(open_rows % 1000000 > 1) AS has_overlap,
          sum(CAST(CASE WHEN open_rows > 0 THEN length ELSE 0 END AS DOUBLE)) AS covered,

@@ -14,7 +14,8 @@ import (
 var spellings = map[string]string{
 	"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ", "TIMESTAMPTZ": "TIMESTAMP_LTZ", "BIGINT[]": "ARRAY<BIGINT>",
 	"NOT MATERIALIZED": "",
-	"error":            "raise_error", "arg_max": "max_by", "arg_max_null": "max_by", "array_to_string": "array_join",
+	"error":            "raise_error",
+	"arg_max":          "max_by", "arg_max_null": "max_by", "array_to_string": "array_join",
 	"list_value": "array", "list_extract": "element_at", "list_distinct": "array_distinct", "list_has_any": "arrays_overlap",
 }
 

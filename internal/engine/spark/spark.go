@@ -162,7 +162,7 @@ func (s *Session) explain(err error) error {
 		return err
 	}
 	// A plan or a stack trace follows the first line.
-	cause, _, _ := strings.Cut(failure.Message, "\n")
+	cause, _, _ := strings.Cut(strings.TrimSpace(failure.Message), "\n")
 	switch {
 	case failure.Code == codes.Unavailable:
 		return s.lost(cause)
