@@ -135,7 +135,7 @@ func (k *facts) rows(r audience.Relation, needs audience.Needs, s scope) string 
 	case audience.Events:
 		columns, from = eventColumns(needs), cmp.Or(from, k.eventsSince(needs.Since, s.owners))
 	case audience.Week:
-		monday := warehouse.SpanOf(warehouse.Days{First: k.week.Monday(), Last: k.week.Monday()})
+		monday := warehouse.SpanOfDay(k.week.Monday())
 		from = fmt.Sprintf("SELECT %s FROM (%s) own LEFT JOIN (%s) everyone ON true",
 			strings.TrimSuffix("ssoid, "+engine.List(columns, func(name string) string { return k.figures[name] + " AS " + engine.Name(name) }), ", "),
 			k.Rows(tables.UserWeek, s.owners.During(monday)), k.Rows(tables.FullWeek, warehouse.Region{}.During(monday)))

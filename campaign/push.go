@@ -198,10 +198,10 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 		}
 		return "''"
 	})
-	all, monday := warehouse.Region{}, warehouse.Days{First: week.Monday(), Last: week.Monday()}
+	all, monday := warehouse.Region{}, warehouse.SpanOfDay(week.Monday())
 	query := fmt.Sprintf(`SELECT ssoid, %s FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)
 		ANTI JOIN (SELECT ssoid FROM (%s) WHERE campaign = '%s' AND turn = '%s' AND rehearsal = %t) USING (ssoid)
-		WHERE coalesce(timezone, '') IN (%s) ORDER BY ssoid`, columns, k.Rows(tables.UserWeek, all.During(warehouse.SpanOf(monday))), k.Rows(tables.Users, all),
+		WHERE coalesce(timezone, '') IN (%s) ORDER BY ssoid`, columns, k.Rows(tables.UserWeek, all.During(monday)), k.Rows(tables.Users, all),
 		s.Rows(tables.Deliveries, all.During(warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay})),
 		delivery.Weekly, week, w.Rehearsal(), engine.List(zones, engine.Text))
 	var ssoid string

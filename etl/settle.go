@@ -83,7 +83,7 @@ func (l *loader) regionsOf(ctx context.Context, s *warehouse.Snapshot, t *wareho
 		}
 		spans = nil
 		for _, d := range slices.Sorted(maps.Keys(days)) {
-			spans = append(spans, warehouse.SpanOf(warehouse.Days{First: d, Last: d}))
+			spans = append(spans, warehouse.SpanOfDay(d))
 		}
 	}
 	var regions []warehouse.Region

@@ -37,10 +37,7 @@ func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, 
 		if len(files) == 0 {
 			continue
 		}
-		c := Content{Table: t.Name, Rows: warehouse.CountRows(files), Rough: !s.Settled(t, warehouse.Region{})}
-		for _, f := range files {
-			c.Bytes += f.Bytes
-		}
+		c := Content{Table: t.Name, Rows: warehouse.CountRows(files), Bytes: warehouse.CountBytes(files), Rough: !s.Settled(t, warehouse.Region{})}
 		const quicklyCounted = 2_000_000
 		if c.Rows <= quicklyCounted {
 			if err := c.count(ctx, w, t, s.Rows(t, warehouse.Region{})); err != nil {

@@ -115,28 +115,12 @@ func mentions(script string) func(*warehouse.Table) bool {
 
 // pin returns a snapshot of the wanted ones among the tables that analysts see.
 func pin(ctx context.Context, w *warehouse.Warehouse, wanted func(*warehouse.Table) bool) (*warehouse.Snapshot, []*warehouse.Table, error) {
-	list := func() ([]*warehouse.Table, error) {
-		declared, err := tables.AllDeclared(ctx, w)
-		all := tables.Public()
-		for _, d := range declared {
-			all = append(all, d.Table())
-		}
-		return slices.DeleteFunc(all, func(t *warehouse.Table) bool { return !wanted(t) }), err
+	all := slices.DeleteFunc(tables.Public(), func(t *warehouse.Table) bool { return !wanted(t) })
+	s, declared, err := tables.Pin(ctx, w, all, func(d *tables.Declared) bool { return wanted(d.Table()) })
+	for _, d := range declared {
+		all = append(all, d.Table())
 	}
-	before, err := list()
-	if err != nil {
-		return nil, nil, err
-	}
-	s, err := w.Snapshot(ctx, before...)
-	if err != nil {
-		return nil, nil, err
-	}
-	// Columns are read again, since they must be at least as new as the files.
-	after, err := list()
-	if err != nil {
-		return nil, nil, errors.Join(err, s.Close())
-	}
-	return s, slices.DeleteFunc(after, func(t *warehouse.Table) bool { return tables.Find(before, t.Name) == nil }), nil
+	return s, all, err
 }
 
 func everyTable(*warehouse.Table) bool { return true }

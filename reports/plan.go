@@ -105,7 +105,7 @@ func (a activity) add(ctx context.Context, s *warehouse.Snapshot, t *warehouse.T
 	}
 	counts, err := s.CountByDay(ctx, t, unknown, since)
 	for d, rows := range counts {
-		a.addChanges(float64(rows), warehouse.SpanOf(warehouse.Days{First: d, Last: d}))
+		a.addChanges(float64(rows), warehouse.SpanOfDay(d))
 	}
 	return err
 }

@@ -114,7 +114,7 @@ func (v *view) work(ctx context.Context, req request, before string) ([]calendar
 }
 
 func (v *view) onDay(day calendar.Day) warehouse.Region {
-	return warehouse.Region{}.During(warehouse.SpanOf(warehouse.Days{First: day, Last: day}))
+	return warehouse.Region{}.During(warehouse.SpanOfDay(day))
 }
 
 // choose takes the ready dates that have waited longest, and fills up from the backlog.

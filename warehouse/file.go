@@ -46,6 +46,9 @@ type Days = Range[calendar.Day]
 // SpanOf returns the time that the days cover.
 func SpanOf(d Days) Span { return Span{d.First.Start(), d.Last.End()} }
 
+// SpanOfDay returns the time that one day covers.
+func SpanOfDay(d calendar.Day) Span { return SpanOf(Days{d, d}) }
+
 // DaysOf returns the days that a span touches.
 func DaysOf(s Span) Days { return Days{s.First.Day(), s.Last.Day()} }
 
