@@ -312,7 +312,7 @@ func (l *loader) settle(ctx context.Context, g *target) error {
 		return nil
 	}
 	if g.table == tables.Events {
-		return settleEvents(ctx, l.w, l.tx, g)
+		return settleEvents(ctx, l.w, l.tx, g, l.recent)
 	}
 	return replaceAliases(ctx, l.w, l.tx, g)
 }

@@ -14,7 +14,7 @@ import (
 const staleEvent = 72 * calendar.Hour
 
 // settleEvents deals with new events whose ids are stored already.
-func settleEvents(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.Tx, g *target) error {
+func settleEvents(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.Tx, g *target, recent *recentIDs) error {
 	t, with := tables.Events, tx.Preview()
 	staged := with.Changed(t, warehouse.Region{}, tx.Position.Commit)
 	if len(staged) == 0 {
@@ -24,7 +24,13 @@ func settleEvents(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.Tx,
 	near := warehouse.Region{}.During(warehouse.Span{First: span.First - EventWindow, Last: span.Last + EventWindow})
 	arrived := with.Changes(t, warehouse.Region{}, tx.Position.Commit)
 	// A few events seldom repeat any, and a look at the ids alone shows that.
-	if warehouse.CountRows(staged) <= w.ShardRows()/4 {
+	if covered, err := recent.covers(ctx, w, tx.Snapshot, warehouse.DaysOf(*near.Time)); err != nil {
+		return err
+	} else if few := warehouse.CountRows(staged) <= w.ShardRows()/4; few && covered {
+		if may, err := recent.mayRepeat(ctx, w, arrived); err != nil || !may {
+			return err
+		}
+	} else if few {
 		e, err := w.Engine()
 		if err != nil {
 			return err

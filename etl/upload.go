@@ -99,7 +99,7 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 	u.waiting, u.bytes = nil, 0
 	u.queue.Unlock()
 	if u.in == nil {
-		u.in = &ingest{w: u.Warehouse, options: u.Options, zones: newZones(u.Warehouse, u.Options.Zone), listed: UploadRejects, blocks: newBlocks()}
+		u.in = &ingest{w: u.Warehouse, options: u.Options, zones: newZones(u.Warehouse, u.Options.Zone), listed: UploadRejects, blocks: newBlocks(), recent: &recentIDs{}}
 		u.text = bufio.NewReaderSize(nil, mostRowBytes+2)
 		u.tidy.SetLimit(1)
 	}

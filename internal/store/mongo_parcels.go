@@ -47,6 +47,10 @@ func (m mongoParcels) find(ctx context.Context, filter bson.M, o *options.FindOp
 	return parcels, err
 }
 
+func (m mongoParcels) earliest(ctx context.Context, filter bson.M, limit int64) ([]Parcel, error) {
+	return m.find(ctx, filter, options.Find().SetSort(bson.M{"due": 1}).SetLimit(limit).SetProjection(bson.M{"size": 1}))
+}
+
 func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
@@ -56,7 +60,11 @@ func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
 	}
 	for {
 		wanted := bson.M{"lane": bson.M{"$in": c.Lanes}, "due": bson.M{"$gt": c.After, "$lte": c.Due}, "campaign": campaign, "until": bson.M{"$lte": c.Now}}
-		candidates, err := m.find(ctx, wanted, options.Find().SetSort(bson.M{"due": 1}).SetLimit(MostClaimed).SetProjection(bson.M{"size": 1}))
+		candidates, err := m.earliest(ctx, wanted, 2)
+		// In a large campaign one parcel fills a claim, and every candidate costs a read.
+		if err == nil && len(c.fill(candidates)) == 2 {
+			candidates, err = m.earliest(ctx, wanted, MostClaimed)
+		}
 		if err != nil || len(candidates) == 0 {
 			return nil, err
 		}
