@@ -12,8 +12,10 @@ func FuzzLengthsAndWeeks(f *testing.F) {
 				t.Errorf("%q is written as %s: %v", text, length, err)
 			}
 		}
-		if week, err := ParseWeek(text); err == nil && week.String() != text {
-			t.Errorf("%q is written as %s", text, week)
+		if week, err := ParseWeek(text); err == nil {
+			if again, err := ParseWeek(week.String()); err != nil || again != week || week.Monday().Week() != week {
+				t.Errorf("%q is written as %s: %v", text, week, err)
+			}
 		}
 	})
 }
