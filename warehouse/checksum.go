@@ -70,14 +70,14 @@ var sound = sync.OnceValue(func() *otter.Cache[sighting, struct{}] {
 
 // check reports a file that has changed since its commit. A query often reads
 // a sliver of a large file, so it trusts one that seems untouched. A transaction
-// does not, since what it derives from the file would outlast the damage.
-func (s *Snapshot) check(f File) error {
-	path := s.w.path(f)
+// is thorough, since what it derives from the file would outlast the damage.
+func (w *Warehouse) check(f File, thorough bool) error {
+	path := w.path(f)
 	info, err := os.Stat(path)
 	if err != nil || f.Bytes <= quickBytes {
 		return f.compare(path)
 	}
-	if f.untouched(info) && !s.thorough {
+	if f.untouched(info) && !thorough {
 		return nil
 	}
 	_, err = sound().Get(context.Background(), sighting{path, info.Size(), info.ModTime().UnixNano()},

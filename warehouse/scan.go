@@ -85,7 +85,7 @@ func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	}
 	alike := map[string][]File{}
 	for _, f := range files {
-		if err := s.check(f); err != nil {
+		if err := s.w.check(f, s.thorough); err != nil {
 			s.damage.CompareAndSwap(nil, &err)
 			// Given a column that is NULL, an engine would drop the whole query from a filter or a join.
 			return "SELECT " + engine.List(columns, func(c Column) string {

@@ -100,8 +100,6 @@ func newApp(c *cli.Context) (*app, error) {
 	}
 	// The engine has most of the budget, outside Go's heap.
 	debug.SetMemoryLimit(a.Memory * 4 / 10)
-	// Most jobs keep little and allocate much, so at the usual pace they would collect all the time.
-	debug.SetGCPercent(300)
 	return a, cmp.Or(a.checkRetention(), etl.CheckDeclared(a.Tables), rollup.Check(a.Declarations, c.String("only")))
 }
 

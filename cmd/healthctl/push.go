@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -72,6 +73,8 @@ func (a *app) campaigns(ctx context.Context) (*campaign.Campaigns, error) {
 }
 
 func (a *app) openCampaigns(ctx context.Context, book *reports.RuleBook, library *reports.Library) (*campaign.Campaigns, error) {
+	// Sending keeps little and allocates much, so at the usual pace it would collect all the time.
+	debug.SetGCPercent(300)
 	o := campaign.Options{Rules: book, Library: library, Notify: a.notify}
 	var err error
 	if o.Warehouse, err = a.warehouse(ctx, warehouse.Open); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"sync/atomic"
@@ -31,21 +30,13 @@ func NewPostgres(t testing.TB, settings ...string) *Postgres {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = p.Close() })
-	// PostgreSQL will not run as root, and root's cache is closed to others. A
-	// user namespace gives it another id without taking the files away.
-	command := func(program string, args ...string) *exec.Cmd {
-		if os.Geteuid() == 0 {
-			program, args = "unshare", append([]string{"--user", "--map-user=65534", "--map-group=65534", program}, args...)
-		}
-		return exec.CommandContext(context.Background(), program, args...)
-	}
 	data := filepath.Join(p.Dir, "data")
-	if output, err := command(filepath.Join(filepath.Dir(path), "initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+	if output, err := unprivileged(filepath.Join(filepath.Dir(path), "initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	server := &Postgres{Process: p}
 	p.command = func() *exec.Cmd {
-		return command(path, append([]string{"-D", data, "-h", "127.0.0.1", "-p", fmt.Sprint(p.Port), "-k", "", "-F",
+		return unprivileged(path, append([]string{"-D", data, "-h", "127.0.0.1", "-p", fmt.Sprint(p.Port), "-k", "", "-F",
 			"--wal_level=logical", "--max_replication_slots=50"}, settings...)...)
 	}
 	p.ready = func(ctx context.Context) error { return server.exec(ctx, "SELECT 1") }

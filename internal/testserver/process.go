@@ -33,6 +33,15 @@ func newProcess() (*Process, error) {
 	return &Process{Port: port, Dir: dir}, errors.Join(err, listener.Close())
 }
 
+// unprivileged returns the command of a server that is not made to run as root. Root's
+// cache is closed to others, so a user namespace gives it another id without taking the files away.
+func unprivileged(program string, args ...string) *exec.Cmd {
+	if os.Geteuid() == 0 {
+		program, args = "unshare", append([]string{"--user", "--map-user=65534", "--map-group=65534", program}, args...)
+	}
+	return exec.CommandContext(context.Background(), program, args...)
+}
+
 // Start starts the server and waits until it answers.
 func (p *Process) Start(ctx context.Context) error {
 	log, err := os.Create(filepath.Join(p.Dir, "server.log"))
