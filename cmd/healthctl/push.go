@@ -155,8 +155,12 @@ func describeTally(t campaign.Tally) string {
 }
 
 func (a *app) describeSending(t campaign.Tally) string {
+	text := describeTally(t)
 	if t.Rehearsal && t.Sent > 0 {
-		return fmt.Sprintf("%s No provider is set, so this was a rehearsal, to %s.", describeTally(t), delivery.FilesDir(a.Data))
+		text += fmt.Sprintf(" No provider is set, so this was a rehearsal, to %s.", delivery.FilesDir(a.Data))
 	}
-	return describeTally(t)
+	if t.Waiting > 0 {
+		text += "\nMessages wait during quiet hours, a pause or a provider's failure. `healthctl serve` or `healthctl campaign run` sends them afterwards."
+	}
+	return text
 }
