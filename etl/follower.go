@@ -177,7 +177,7 @@ func (f *follower) openMirror(remote string) (*applier, *mirror, error) {
 
 // begin starts a load of a source's tables.
 func (s *Sources) begin(ctx context.Context, name string) (*applier, error) {
-	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone), live: true, recent: &recentIDs{}}
+	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone), live: true}
 	a := newApplier(ctx, in.newLoader(source{name: name}), s.tablesOf(name))
 	declared, _ := s.Sources.Get(name)
 	a.described = !declared.Complete

@@ -171,7 +171,7 @@ type ingest struct {
 	blocks  chan *block
 	// live says that events are happening now, and are no replay.
 	live bool
-	// recent is nil where there are few commits.
+	// recent is nil but for uploads, whose one ingest lasts across commits.
 	recent *recentIDs
 	// listed is how many bad rows a result lists, if not the usual few.
 	listed int64

@@ -24,21 +24,8 @@ func settleEvents(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.Tx,
 	near := warehouse.Region{}.During(warehouse.Span{First: span.First - EventWindow, Last: span.Last + EventWindow})
 	arrived := with.Changes(t, warehouse.Region{}, tx.Position.Commit)
 	// A few events seldom repeat any, and a look at the ids alone shows that.
-	if covered, err := recent.covers(ctx, w, tx.Snapshot, warehouse.DaysOf(*near.Time)); err != nil {
-		return err
-	} else if few := warehouse.CountRows(staged) <= w.ShardRows()/4; few && covered {
-		if may, err := recent.mayRepeat(ctx, w, arrived); err != nil || !may {
-			return err
-		}
-	} else if few {
-		e, err := w.Engine()
-		if err != nil {
-			return err
-		}
-		repeats, err := engine.Column[bool](ctx, e, fmt.Sprintf(`SELECT true FROM (%s)
-			WHERE id <> '' AND id IN (SELECT id FROM (%s) WHERE id <> '') GROUP BY ssoid, id HAVING count(*) > 1 AND max(%s) > %d LIMIT 1`,
-			with.Versions(t, near), arrived, warehouse.CommitColumn, tx.Position.Commit))
-		if err != nil || len(repeats) == 0 {
+	if warehouse.CountRows(staged) <= w.ShardRows()/4 {
+		if may, err := mayRepeat(ctx, w, tx, near, arrived, recent); err != nil || !may {
 			return err
 		}
 	}
@@ -53,4 +40,21 @@ func settleEvents(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.Tx,
 		}
 	}
 	return replaceAliases(ctx, w, tx, g)
+}
+
+// mayRepeat reports whether the events that have arrived may share an id with each other, or with one near them.
+func mayRepeat(ctx context.Context, w *warehouse.Warehouse, tx *warehouse.Tx, near warehouse.Region, arrived string, recent *recentIDs) (bool, error) {
+	if covered, err := recent.covers(ctx, w, tx.Snapshot, warehouse.DaysOf(*near.Time)); err != nil {
+		return false, err
+	} else if covered {
+		return recent.mayRepeat(ctx, w, arrived)
+	}
+	e, err := w.Engine()
+	if err != nil {
+		return false, err
+	}
+	repeats, err := engine.Column[bool](ctx, e, fmt.Sprintf(`SELECT true FROM (%s)
+		WHERE id <> '' AND id IN (SELECT id FROM (%s) WHERE id <> '') GROUP BY ssoid, id HAVING count(*) > 1 AND max(%s) > %d LIMIT 1`,
+		tx.Preview().Versions(tables.Events, near), arrived, warehouse.CommitColumn, tx.Position.Commit))
+	return len(repeats) > 0, err
 }

@@ -70,10 +70,7 @@ func (c *Copy) Prune(dir string) error {
 
 // FetchTables gives a warehouse that has only its catalog the files of another folder.
 func (w *Warehouse) FetchTables(ctx context.Context, dir string) (files []File, err error) {
-	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) (err error) {
-		files, err = w.liveFiles(c, "true")
-		return err
-	}); err != nil {
+	if files, err = w.allFiles(ctx); err != nil {
 		return nil, err
 	}
 	_, err = w.copyTables(ctx, files, dir, w.dir)

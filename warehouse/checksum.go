@@ -12,8 +12,6 @@ import (
 	"github.com/maypok86/otter/v2"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
-
-	"healthctl/internal/sqlite"
 )
 
 // Parquet decodes most changed bytes to other values without complaint, so the
@@ -98,10 +96,7 @@ func (w *Warehouse) Check(ctx context.Context) (files []File, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, pin.Close()) }()
-	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) (err error) {
-		files, err = w.liveFiles(c, "true")
-		return err
-	}); err != nil {
+	if files, err = w.allFiles(ctx); err != nil {
 		return nil, err
 	}
 	faults := make([]error, len(files))

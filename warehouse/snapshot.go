@@ -91,6 +91,15 @@ func (w *Warehouse) liveFiles(c *sqlite.Tx, condition string, args ...any) (file
 	return files, err
 }
 
+// allFiles returns those of every table that are not retired.
+func (w *Warehouse) allFiles(ctx context.Context) (files []File, err error) {
+	err = w.catalog.Read(ctx, func(c *sqlite.Tx) (err error) {
+		files, err = w.liveFiles(c, "true")
+		return err
+	})
+	return files, err
+}
+
 const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions, novel, checksum, written, seal"
 
 // fields points at f's fields, in the order of fileColumns, but for the seal.

@@ -60,6 +60,19 @@ func TestThePushWarmsLastWeeksReadersAndSendsOnce(t *testing.T) {
 	}
 }
 
+// oneIDEach returns the id of each user's message, which must be the same however often it came.
+func oneIDEach(t *testing.T, hook *testserver.Webhook) map[string]string {
+	t.Helper()
+	ids := map[string]string{}
+	for _, m := range hook.Accepted() {
+		if earlier, repeated := ids[m.SSOID]; repeated && earlier != m.ID {
+			t.Errorf("%s got two ids", m.SSOID)
+		}
+		ids[m.SSOID] = m.ID
+	}
+	return ids
+}
+
 func TestThePushLosesNobodyToAKill(t *testing.T) {
 	t.Parallel()
 	f, hook, _ := tenThousand(t)
@@ -79,13 +92,7 @@ func TestThePushLosesNobodyToAKill(t *testing.T) {
 		t.Fatal("it ended before the kill")
 	}
 	f.line("weekly", "push")
-	ids := map[string]string{}
-	for _, m := range hook.Accepted() {
-		if earlier, repeated := ids[m.SSOID]; repeated && earlier != m.ID {
-			t.Errorf("%s got two ids", m.SSOID)
-		}
-		ids[m.SSOID] = m.ID
-	}
+	ids := oneIDEach(t, hook)
 	if len(ids) != 10_000 || len(hook.Accepted()) > 11_000 {
 		t.Errorf("%d users got %d messages", len(ids), len(hook.Accepted()))
 	}

@@ -256,13 +256,7 @@ func (s *soak) checkResults(hook *testserver.Webhook) {
 			s.t.Errorf("%v differs from a fresh build's", args)
 		}
 	}
-	ids := map[string]string{}
-	for _, m := range hook.Accepted() {
-		if earlier, repeated := ids[m.SSOID]; repeated && earlier != m.ID {
-			s.t.Errorf("%s got two ids", m.SSOID)
-		}
-		ids[m.SSOID] = m.ID
-	}
+	ids := oneIDEach(s.t, hook)
 	for _, ssoid := range append(strings.Fields(fresh.mirrored("SELECT ssoid FROM user_week WHERE weekCode = '2026-W53'")), s.logins...) {
 		if ids[ssoid] == "" {
 			s.t.Errorf("%s got no message", ssoid)
