@@ -68,6 +68,7 @@ func (b *bench) provider(take func(body []byte)) (settings string, stop func(), 
 timezone: UTC
 push: {rate: 100000000}
 delivery: {quiet_hours: none}
+public_url: http://127.0.0.1:8080
 providers: {app: {type: webhook, url: %q, secret: %s, batch: 100}}`, hook.URL, testserver.WebhookSecret), 0o600)
 }
 

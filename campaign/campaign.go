@@ -81,7 +81,15 @@ func (c *Campaigns) Close() error {
 }
 
 // Rehearsal reports whether messages only go to a file, since no provider is set.
-func (c *Campaigns) Rehearsal() bool { return c.routes.Rehearsal() }
+func (c *Campaigns) Rehearsal() bool { return len(c.Delivery.Providers) == 0 }
+
+// checkLinks fails if messages may not hold links.
+func (c *Campaigns) checkLinks() error {
+	if c.Rehearsal() || c.PublicURLSet {
+		return nil
+	}
+	return delivery.ErrNoPublicURL
+}
 
 func (c *Campaigns) now() calendar.Micros { return calendar.At(c.Warehouse.Now()) }
 

@@ -15,6 +15,7 @@ import (
 	"healthctl/internal/store"
 	"healthctl/internal/suggest"
 	"healthctl/rules/audience"
+	"healthctl/rules/template"
 )
 
 // ErrUnknown says that no campaign has an id.
@@ -134,12 +135,18 @@ func (c *Campaigns) Apply(ctx context.Context, text []byte, by string) (a Applie
 	return a, c.Log(ctx, by, fmt.Sprintf("applied version %d", s.Version), r.ID)
 }
 
+func isLink(v template.Variable) bool { return v.Scope == template.Link }
+
 func (c *Campaigns) checkSendable(r *audience.Rule) error {
 	if r.ID == delivery.Weekly {
 		return &audience.Error{Path: "batchId", Message: `"weekly" is the weekly push; choose another`}
 	}
 	for _, p := range r.Pushes {
-		if err := c.routes.Check(p.Type, p.Channel); err != nil {
+		err := delivery.CheckProvider(c.Delivery.Providers, p.Type, p.Channel)
+		if err == nil && slices.ContainsFunc(p.Variables(), isLink) {
+			err = c.checkLinks()
+		}
+		if err != nil {
 			return &audience.Error{Path: p.Path, Message: err.Error()}
 		}
 	}

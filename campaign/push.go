@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	pushJob = "weekly push"
+	pushJob  = "weekly push"
+	pushType = "app"
 	// pushWindow is how long a week is pushed without being named.
 	pushWindow = 48 * calendar.Hour
 	// ticketWeeks is how long the push's tickets are kept. After that, deliveries alone says who had a week.
@@ -60,7 +61,11 @@ type push struct {
 // Push sends each user whose Monday morning has come the report of the week before, once.
 func (c *Campaigns) Push(ctx context.Context, o PushOptions) (Pushed, error) {
 	p := &push{Campaigns: c, PushOptions: o, Pushed: Pushed{Weeks: []calendar.Week{}, DryRun: o.DryRun}}
-	if err := c.routes.Check("app", ""); err != nil {
+	if err := delivery.CheckProvider(c.Delivery.Providers, pushType, ""); err != nil {
+		return p.Pushed, err
+	}
+	// Whatever its text, the message has the report's link in a field of its own.
+	if err := c.checkLinks(); err != nil {
 		return p.Pushed, err
 	}
 	if o.DryRun {

@@ -56,7 +56,7 @@ func (p *push) weeklyWriter(ctx context.Context, week calendar.Week) (*weeklyWri
 		if err != nil {
 			return nil, fmt.Errorf("push.content.%s: %w", language, err)
 		}
-		w.contents[language] = audience.Push{Type: "app", Content: content}
+		w.contents[language] = audience.Push{Type: pushType, Content: content}
 	}
 	w.pen = p.pen(fieldsOf(&audience.Rule{Pushes: slices.Collect(maps.Values(w.contents))}))
 	w.week = week

@@ -112,9 +112,6 @@ func (r *Routes) Close() (err error) {
 	return err
 }
 
-// Rehearsal reports whether there is no provider at all.
-func (r *Routes) Rehearsal() bool { return len(r.byName) == 0 }
-
 func (r *Routes) find(pushType, channel string) *route {
 	if channel != "" {
 		if own := r.byName[pushType+"/"+channel]; own != nil {
@@ -131,13 +128,19 @@ func (r *Routes) of(l *Letter, m *Message) *route {
 	return r.find(m.PushType, m.Channel)
 }
 
-// Check fails if there are providers, and none for a kind of message.
-func (r *Routes) Check(pushType, channel string) error {
-	if r.Rehearsal() || r.find(pushType, channel) != nil {
+// CheckProvider fails if there are providers, and none for a kind of message.
+func CheckProvider(providers config.Named[config.Provider], pushType, channel string) error {
+	_, forType := providers.Get(pushType)
+	_, forChannel := providers.Get(pushType + "/" + channel)
+	if len(providers) == 0 || forType || forChannel {
 		return nil
 	}
 	return NoProvider(pushType, channel)
 }
+
+// ErrNoPublicURL refuses to hand a provider a link that no user could open.
+var ErrNoPublicURL = errors.New("the message holds a link, and public_url is not set; " +
+	"set it to the address at which users reach `healthctl serve`")
 
 // NoProvider returns the error for a kind of message that has none.
 func NoProvider(pushType, channel string) error {

@@ -22,6 +22,7 @@ var newSample = flag.String("new-sample", "", "write what this build stores to a
 
 const sampleSettings = `
 timezone: UTC
+public_url: http://127.0.0.1:8080
 providers: {app: {type: file}}
 tables: {spend: {key: [day, channel], date: day}}
 rollups: {ads: {from: spend, metrics: {cost: sum(cost)}, levels: {total: {by: []}}}}

@@ -15,7 +15,7 @@ import (
 
 func tenThousand(t *testing.T) (*followed, *testserver.Webhook, *testserver.Redis) {
 	hook, redis := testserver.NewWebhook(t), testserver.NewRedis(t)
-	f := declare(t, "timezone: UTC\npush: {rate: 20000}\ndelivery: {lease: 3s}\ncache: "+redis.URL+"\n"+hook.Settings("", "app"))
+	f := declare(t, "timezone: UTC\npublic_url: http://127.0.0.1:8080\npush: {rate: 20000}\ndelivery: {lease: 3s}\ncache: "+redis.URL+"\n"+hook.Settings("", "app"))
 	f.store = testserver.NewMongo(t).NewDatabase()
 	f.walkers(10_000)
 	return f, hook, redis
@@ -102,7 +102,7 @@ func TestThePushLosesNobodyToAKill(t *testing.T) {
 func TestAWorkerOnAnotherMachine(t *testing.T) {
 	t.Parallel()
 	hook := testserver.NewWebhook(t)
-	f := declare(t, "timezone: UTC\n"+hook.Settings("", "app"))
+	f := declare(t, "timezone: UTC\npublic_url: https://health.example.com\n"+hook.Settings("", "app"))
 	f.store = testserver.NewMongo(t).NewDatabase()
 	f.walkers(3)
 	f.line("campaign", "pause", "weekly")

@@ -37,8 +37,10 @@ func (c *CacheSettings) UnmarshalYAML(node *yaml.Node) error {
 // Service is the settings of serve and of the weekly push.
 type Service struct {
 	Listen, PublicURL string
-	LinkLife          time.Duration
-	Cache             string
+	// PublicURLSet says that the operator chose PublicURL. The default is of use on this machine alone.
+	PublicURLSet bool
+	LinkLife     time.Duration
+	Cache        string
 	// CacheBudget is how many bytes a push may warm.
 	CacheBudget int64
 	// PushAt is the time on Monday from which a week is pushed.
@@ -66,6 +68,7 @@ func (c *Config) setService(given, file Settings) error {
 		Listen: cmp.Or(given.Listen, file.Listen, "127.0.0.1:8080"), PublicURL: cmp.Or(given.PublicURL, file.PublicURL, "http://127.0.0.1:8080"),
 		Cache: cmp.Or(given.Cache.URL, file.Cache.URL, cache.InProcess), PushRate: cmp.Or(file.Push.Rate, 1000), PushContent: file.Push.Content,
 	}
+	s.PublicURLSet = given.PublicURL != "" || file.PublicURL != ""
 	faults := []error{cache.Check(s.Cache), checkHTTP("public_url", s.PublicURL)}
 	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
 		faults = append(faults, fmt.Errorf("listen is an address such as 127.0.0.1:8080, and not %q", s.Listen))

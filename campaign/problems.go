@@ -1,0 +1,152 @@
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/config"
+	"healthctl/internal/problem"
+	"healthctl/internal/store"
+	"healthctl/reports"
+	"healthctl/rules/audience"
+	"healthctl/warehouse"
+)
+
+// Monitor finds what keeps messages from being sent. It opens no provider and stores nothing.
+type Monitor struct {
+	Config    config.Config
+	Warehouse *warehouse.Warehouse
+	Store     store.Store
+}
+
+// Problems returns what is wrong with the campaigns, the outbox and the providers.
+// It leaves out a push that is held for missing data, which HoldOf finds at a higher cost.
+func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
+	c := &Campaigns{
+		Options: Options{Config: m.Config, Warehouse: m.Warehouse, Store: m.Store},
+		Finder:  Finder{In: m.Warehouse, Clock: cmp.Or(m.Config.Zone, time.UTC), Declared: m.Config.Tables},
+		Outbox:  delivery.NewOutbox(m.Store, m.Warehouse.Now, m.Config.Delivery.Lease),
+	}
+	board, err := c.Outbox.Present(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []problem.Problem
+	for _, find := range []func(context.Context, delivery.Board) ([]problem.Problem, error){
+		c.outboxProblems, c.pushProblems, c.ruleProblems,
+	} {
+		found, findErr := find(ctx, board)
+		all = append(all, found...)
+		err = errors.Join(err, findErr)
+	}
+	return all, err
+}
+
+func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.Board) ([]problem.Problem, error) {
+	switch err := c.Trusted(ctx); {
+	case errors.Is(err, ErrForeignOutbox):
+		return []problem.Problem{{
+			Area:   problem.Outbox,
+			Cause:  "the store's outbox belongs to another warehouse",
+			Remedy: "Check --data and --store. If they are right, run `healthctl campaign run --adopt`.",
+		}}, nil
+	case errors.Is(err, ErrHeld):
+		return []problem.Problem{{
+			Area:   problem.Outbox,
+			Cause:  "the outbox is new or restored, so what was already due may have been sent, and is held back",
+			Remedy: "Cancel the campaigns that must not go out again. Then run `healthctl campaign run --adopt`.",
+		}}, nil
+	default:
+		return nil, err
+	}
+}
+
+func (c *Campaigns) pushProblems(ctx context.Context, board delivery.Board) ([]problem.Problem, error) {
+	if board.Campaigns[delivery.Weekly].State == delivery.Paused {
+		return []problem.Problem{{
+			Area:   problem.Campaign,
+			Name:   delivery.Weekly,
+			Cause:  "the weekly push is paused",
+			Remedy: "Run `healthctl campaign resume weekly`.",
+		}}, nil
+	}
+	if _, pushes := c.Delivery.Providers.Get(pushType); !pushes || c.checkLinks() == nil {
+		return nil, nil
+	}
+	// A provider for the app may serve campaigns alone, where there are no reports to push.
+	coverage, err := reports.ReadCoverage(ctx, c.Store)
+	_, scheduled := c.Schedule.Get(config.WeeklyPush)
+	if err != nil || !scheduled && coverage.All == 0 && len(coverage.Weeks) == 0 {
+		return nil, err
+	}
+	return []problem.Problem{{
+		Area:   problem.Campaign,
+		Name:   delivery.Weekly,
+		Cause:  "the weekly push holds links, and public_url is not set",
+		Remedy: "Set `public_url` to the address at which users reach `healthctl serve`.",
+	}}, nil
+}
+
+// active returns the campaigns of some types that are neither paused nor cancelled.
+func (c *Campaigns) active(ctx context.Context, board delivery.Board, types ...audience.Type) ([]live, error) {
+	var found []live
+	for _, t := range types {
+		some, err := c.all(ctx, board, t)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, some...)
+	}
+	return slices.DeleteFunc(found, func(l live) bool { return l.State != delivery.Active }), nil
+}
+
+func (c *Campaigns) ruleProblems(ctx context.Context, board delivery.Board) (found []problem.Problem, err error) {
+	campaigns, err := c.active(ctx, board, audience.Usual, audience.Trigger, audience.Slot)
+	if err != nil || len(campaigns) == 0 {
+		return nil, err
+	}
+	k, err := c.facts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, k.Close()) }()
+	for _, l := range campaigns {
+		fault := c.checkSendable(l.Rule)
+		if fault == nil {
+			fault = k.checkFields(ctx, l.Rule)
+		}
+		if fault == nil {
+			continue
+		}
+		found = append(found, problem.Problem{
+			Area:  problem.Campaign,
+			Name:  l.ID,
+			Cause: fault.Error(),
+			Remedy: fmt.Sprintf("Correct the settings or the data, apply a corrected rule, "+
+				"or run `healthctl campaign cancel %s`.", l.ID),
+		})
+	}
+	return found, ctx.Err()
+}
+
+// checkFields is the part of Check that needs no scan of a table: it fails for a field or a table that is not there.
+func (k *facts) checkFields(ctx context.Context, r *audience.Rule) error {
+	q, err := k.Audience(r)
+	if err != nil {
+		return err
+	}
+	doubts, err := k.variableDoubts(r)
+	if err != nil {
+		return err
+	}
+	doubts = slices.DeleteFunc(append(doubts, q.Doubts...), func(d audience.Doubt) bool {
+		return d.Harmless || d.Confirms != ""
+	})
+	_, err = k.settle(ctx, doubts)
+	return err
+}
