@@ -29,6 +29,8 @@ type tableState struct {
 	Unsettled *unsettledState `json:"unsettled,omitempty"`
 	// Archives says that the dates which the copy finds empty keep their summaries.
 	Archives bool `json:"archives,omitempty"`
+	// New says that the table's first copy has not caught up with the log yet.
+	New bool `json:"new,omitempty"`
 
 	Identity  string         `json:"identity"`
 	ColumnIDs map[string]int `json:"columnIDs,omitempty"`
@@ -186,7 +188,7 @@ func (f *follower) compare(table string, schema *change.Schema, misfit string) (
 	identity := schema.Table + " " + schema.Identity
 	state := f.state.Tables[table]
 	if state == nil {
-		f.state.Tables[table] = &tableState{Identity: identity, ColumnIDs: schema.ColumnIDs}
+		f.state.Tables[table] = &tableState{New: true, Identity: identity, ColumnIDs: schema.ColumnIDs}
 		return change.Doubt{Table: schema.Table}, true
 	}
 	for name, id := range schema.ColumnIDs {
@@ -291,7 +293,7 @@ func (f *follower) settleCopies(at change.Offset) error {
 		if m.Copying, m.redefined = false, true; state.Archives {
 			m.emptied = state.Unsettled.Vacated
 		}
-		state.Unsettled, state.Archives = nil, false
+		state.Unsettled, state.Archives, state.New = nil, false, false
 	}
 	return nil
 }

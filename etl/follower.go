@@ -96,15 +96,15 @@ func (f *follower) session(ctx context.Context) (err error) {
 	return cmp.Or(f.startOver(ctx, reason), errToCopy)
 }
 
-// home identifies the source, without what may change harmlessly: its user, and its host.
-func (f *follower) home() string {
-	address, _, _ := strings.Cut(f.source.URL[strings.LastIndex(f.source.URL, "/"):], "?")
-	return string(f.source.Kind()) + ":" + address
+// homeOf identifies a source, without what may change harmlessly: its user, and its host.
+func homeOf(source config.Source) string {
+	address, _, _ := strings.Cut(source.URL[strings.LastIndex(source.URL, "/"):], "?")
+	return string(source.Kind()) + ":" + address
 }
 
 // prepare finds a place in the log, and brings every table to where following can begin.
 func (f *follower) prepare(ctx context.Context) error {
-	if f.state.Position == nil || f.state.Home != f.home() {
+	if f.state.Position == nil || f.state.Home != homeOf(f.source) {
 		if err := f.startOver(ctx, map[bool]string{true: "its source is another"}[f.state.Position != nil]); err != nil {
 			return err
 		}
@@ -143,7 +143,7 @@ func (f *follower) startOver(ctx context.Context, reason string) error {
 	if err != nil {
 		return err
 	}
-	f.state.Home, f.state.Position, f.end = f.home(), &position, nil
+	f.state.Home, f.state.Position, f.end = homeOf(f.source), &position, nil
 	for _, t := range f.state.Tables {
 		t.Skip = 0
 	}

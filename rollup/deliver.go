@@ -21,7 +21,13 @@ type delivery struct {
 	Error  string           `json:"error,omitempty"`
 }
 
-func deliveryState(d definition) string { return "sink/" + d.name }
+func deliveryState(rollup string) string { return "sink/" + rollup }
+
+func (r *Rollups) readDelivery(ctx context.Context, rollup string) (delivery, error) {
+	var noted delivery
+	err := r.Warehouse.State(ctx, deliveryState(rollup), &noted)
+	return noted, err
+}
 
 // withSink runs work on a rollup's sink, while no round can change its levels.
 func (r *Rollups) withSink(ctx context.Context, d definition, work func(*view, *sink) error) (err error) {
@@ -64,7 +70,7 @@ func (r *Rollups) withSink(ctx context.Context, d definition, work func(*view, *
 func (r *Rollups) deliver(ctx context.Context, d definition) error {
 	return r.withSink(ctx, d, func(v *view, s *sink) error {
 		var noted delivery
-		if err := r.Warehouse.State(ctx, deliveryState(d), &noted); err != nil {
+		if err := r.Warehouse.State(ctx, deliveryState(d.name), &noted); err != nil {
 			return err
 		}
 		written, err := v.write(ctx, s)
@@ -73,7 +79,7 @@ func (r *Rollups) deliver(ctx context.Context, d definition) error {
 			now = delivery{noted.Commit, config.Redact(err.Error())}
 		}
 		if now != noted && ctx.Err() == nil {
-			err = errors.Join(err, r.Warehouse.Note(ctx, deliveryState(d), now))
+			err = errors.Join(err, r.Warehouse.Note(ctx, deliveryState(d.name), now))
 		}
 		return err
 	})

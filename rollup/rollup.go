@@ -64,6 +64,14 @@ func (d definition) job() string { return "rollup " + d.name }
 // inputs names the tables that it reads, its own first.
 func (d definition) inputs() []string { return append([]string{d.From}, d.Join.Names()...) }
 
+// levelTables names the tables that it writes.
+func (d definition) levelTables() (names []string) {
+	for _, level := range d.Levels.Names() {
+		names = append(names, levelName(d.name, level))
+	}
+	return names
+}
+
 func (r *Rollups) chosen() []definition {
 	var chosen []definition
 	for _, e := range r.Rollups {

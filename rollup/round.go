@@ -56,14 +56,11 @@ func (r *Rollups) round(ctx context.Context, d definition, req request) (result 
 	if result.waiting = v.waiting(req.dates != nil); result.waiting {
 		return result, v.tx.Close()
 	}
-	stored, before := v.state, digest(v.state)
+	before := digest(v.state)
 	result.dates, err = v.work(ctx, req, before)
 	result.left = len(v.state.Dirty) + len(v.state.Backlog)
-	if err != nil && ctx.Err() == nil && stored.Error != err.Error() {
-		// The last good results stay, and the status says why there are no newer.
-		stored, _ = r.readState(ctx, d)
-		stored.Error = err.Error()
-		err = errors.Join(err, r.Warehouse.Note(ctx, d.job(), stored))
+	if err != nil && ctx.Err() == nil {
+		err = errors.Join(err, v.noteFailure(ctx, err))
 	}
 	if err = errors.Join(err, v.tx.Close()); err != nil || len(result.dates) == 0 {
 		return roundResult{left: result.left}, err
@@ -73,6 +70,16 @@ func (r *Rollups) round(ctx context.Context, d definition, req request) (result 
 		levels = append(levels, level.Table())
 	}
 	return result, r.Warehouse.Compact(ctx, levels...)
+}
+
+// noteFailure keeps the last good results, and has the status say why there are no newer.
+func (v *view) noteFailure(ctx context.Context, failure error) error {
+	stored, err := v.r.readState(ctx, v.definition)
+	if err != nil || stored.Error == failure.Error() && stored.ErrorOf == v.attempt() {
+		return err
+	}
+	stored.Error, stored.ErrorOf = failure.Error(), v.attempt()
+	return v.r.Warehouse.Note(ctx, v.job(), stored)
 }
 
 func (v *view) work(ctx context.Context, req request, before string) ([]calendar.Day, error) {
@@ -88,7 +95,8 @@ func (v *view) work(ctx context.Context, req request, before string) ([]calendar
 	}
 	taken := func(day calendar.Day) bool { return slices.Contains(dates, day) }
 	v.state.Dirty, v.state.Backlog = slices.DeleteFunc(v.state.Dirty, taken), slices.DeleteFunc(v.state.Backlog, taken)
-	v.state.Signature, v.state.Columns, v.state.Error = v.signature(), v.columns(), ""
+	v.state.Signature, v.state.Columns = v.signature(), v.columns()
+	v.state.Error, v.state.ErrorOf = "", ""
 	dates, err := v.withoutEmptied(ctx, dates, req.allowEmpty)
 	if err != nil {
 		return nil, err

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-sql-driver/mysql"
-
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/internal/mysqldb"
@@ -38,11 +36,11 @@ func openSink(address string) (*sink, error) {
 	return &sink{db: db}, err
 }
 
-func isMissingTable(err error) bool {
-	const noSuchTable = 1146
-	failure, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && failure.Number == noSuchTable
+func (s *sink) query(ctx context.Context, query string, args ...any) ([][]string, error) {
+	return mysqldb.Rows(s.db.QueryContext(ctx, query, args...)) //nolint:rowserrcheck // Rows checks it
 }
+
+func isMissingTable(err error) bool { return hasCode(err, noSuchTable) }
 
 func (s *sink) ledger(ctx context.Context, rollup string) (owner warehouse.Position, written warehouse.Commit, err error) {
 	err = s.db.QueryRowContext(ctx, "SELECT warehouse, seen, stamp, written FROM "+ledgerTable+" WHERE name = ?", rollup).

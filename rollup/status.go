@@ -9,7 +9,6 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
-	"healthctl/warehouse/tables"
 )
 
 // Status is how current one rollup is.
@@ -44,18 +43,16 @@ func (r *Rollups) status(ctx context.Context, d definition) (s Status, err error
 		return s, err
 	}
 	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	s = Status{Name: d.name, Waiting: v.waiting(false), LastSuccess: v.state.Success, Error: v.state.Error}
-	if !s.Waiting {
-		if err := v.fitLevels(ctx); err != nil {
-			s.Error = err.Error()
-		} else if err := v.collect(ctx); err != nil {
+	s = Status{Name: d.name, Waiting: v.waiting(false), LastSuccess: v.state.Success, Error: v.stoppedBy(ctx)}
+	if !s.Waiting && v.fitLevels(ctx) == nil {
+		if err := v.collect(ctx); err != nil {
 			return s, err
 		}
 	}
 	dirty := slices.Concat(v.state.Dirty, v.state.Backlog)
 	if d.Sink != "" {
-		var sent delivery
-		if err := r.Warehouse.State(ctx, deliveryState(d), &sent); err != nil {
+		sent, err := r.readDelivery(ctx, d.name)
+		if err != nil {
 			return s, err
 		}
 		if dirty = append(dirty, v.state.since(sent.Commit)...); s.Error == "" {
@@ -63,7 +60,7 @@ func (r *Rollups) status(ctx context.Context, d definition) (s Status, err error
 		}
 	}
 	s.Dirty = append([]calendar.Day{}, slices.Compact(slices.Sorted(slices.Values(dirty)))...)
-	s.Emptied, err = tables.Emptied(ctx, r.Warehouse, d.From)
+	s.Emptied, err = v.emptied(ctx)
 	return s, err
 }
 

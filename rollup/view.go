@@ -29,6 +29,8 @@ type state struct {
 	Computed map[calendar.Day]warehouse.Commit `json:"computed"`
 	Success  time.Time                         `json:"success,omitzero"`
 	Error    string                            `json:"error,omitempty"`
+	// ErrorOf stands for the definition and the columns with which Error happened.
+	ErrorOf string `json:"errorOf,omitempty"`
 }
 
 func (r *Rollups) readState(ctx context.Context, d definition) (state, error) {
@@ -50,10 +52,7 @@ type view struct {
 }
 
 func (r *Rollups) view(ctx context.Context, d definition) (*view, error) {
-	names := d.inputs()
-	for _, level := range d.Levels.Names() {
-		names = append(names, levelName(d.name, level))
-	}
+	names := append(d.inputs(), d.levelTables()...)
 	stubs := make([]*warehouse.Table, len(names))
 	for i, name := range names {
 		stubs[i] = &warehouse.Table{Name: name}

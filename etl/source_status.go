@@ -1,0 +1,222 @@
+package etl
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"healthctl/internal/config"
+	"healthctl/internal/problem"
+	"healthctl/warehouse"
+)
+
+// health is how following a source goes.
+type health struct {
+	// Current is when the source was asked for the latest end of its log that is all committed.
+	Current time.Time `json:"current,omitzero"`
+	// Trouble is why the latest attempt failed. It is empty again once one makes progress.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+func healthState(source string) string { return "health/" + source }
+
+// TableState says how far one table of a source is mirrored.
+type TableState string
+
+// The states of a table.
+const (
+	// TableNeverCopied has no rows from its source, and nothing is copying it.
+	TableNeverCopied TableState = "never copied"
+	// TableCopying is being copied by a running sync, or is next in its turn.
+	TableCopying TableState = "copying"
+	// TableCopyUnfinished needs the rest of a copy, and sync is not running or cannot reach the source.
+	TableCopyUnfinished TableState = "copy unfinished"
+	// TableFollowing is copied, and a running sync applies its changes.
+	TableFollowing TableState = "following"
+	// TableCopied is copied, and sync is not running or cannot reach the source.
+	TableCopied TableState = "copied"
+)
+
+// TableStatus is the state of one table of a source.
+type TableStatus struct {
+	Name  string     `json:"name"`
+	State TableState `json:"state"`
+}
+
+// SourceStatus is how far a source is mirrored.
+type SourceStatus struct {
+	Source string `json:"source"`
+	// Running says that a sync is running in this warehouse.
+	Running bool `json:"running"`
+	// LagSeconds is the time since the mirror last had all that the source had.
+	// It is nil if it never has, which includes a source with a table that was never copied.
+	LagSeconds *float64 `json:"lagSeconds,omitempty"`
+	Trouble    string   `json:"trouble,omitempty"`
+	// Current is an instant before which every change of the source is in the warehouse.
+	// It is zero while any table lacks a finished copy.
+	Current time.Time `json:"-"`
+	// Rejected counts its changes that have gone to the rejects.
+	Rejected int64 `json:"rejected,omitempty"`
+	// Copying lists the tables in the state TableCopying.
+	Copying []string      `json:"copying,omitempty"`
+	Tables  []TableStatus `json:"tables"`
+}
+
+// StateOf returns the state of one of the source's tables.
+func (s SourceStatus) StateOf(table string) TableState {
+	for _, t := range s.Tables {
+		if t.Name == table {
+			return t.State
+		}
+	}
+	return TableNeverCopied
+}
+
+// TablesIn lists the source's tables that are in a state.
+func (s SourceStatus) TablesIn(state TableState) (names []string) {
+	for _, t := range s.Tables {
+		if t.State == state {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// Running reports whether a sync is running in the warehouse.
+func (s *Sources) Running(ctx context.Context) (bool, error) {
+	// Runs that were refused because this one holds the lock may have been recorded after it.
+	const recent = 20
+	runs, err := s.Warehouse.Runs(ctx, recent)
+	return slices.ContainsFunc(runs, func(r warehouse.Run) bool {
+		return r.Job == syncJob && r.Outcome == warehouse.Running
+	}), err
+}
+
+// Status tells of every followed source, without connecting to any.
+func (s *Sources) Status(ctx context.Context) ([]SourceStatus, error) {
+	statuses := []SourceStatus{}
+	followed := s.Followed()
+	if len(followed) == 0 {
+		return statuses, nil
+	}
+	running, err := s.Running(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range followed {
+		status, err := s.statusOf(ctx, name, running)
+		if err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, status)
+	}
+	return statuses, nil
+}
+
+func (s *Sources) statusOf(ctx context.Context, name string, running bool) (SourceStatus, error) {
+	// The health is read first, so that the state is at least as new as the instant that it gives.
+	var h health
+	if err := s.Warehouse.State(ctx, healthState(name), &h); err != nil {
+		return SourceStatus{}, err
+	}
+	var state sourceState
+	if err := s.Warehouse.State(ctx, sourceStateName(name), &state); err != nil {
+		return SourceStatus{}, err
+	}
+	source, _ := s.Sources.Get(name)
+	status := SourceStatus{Source: name, Running: running, Trouble: h.Trouble, Rejected: state.Rejected}
+	everWhole, whole := true, true
+	for _, declared := range s.tablesOf(name) {
+		t := state.table(source, declared)
+		everWhole = everWhole && t.everCopied()
+		whole = whole && t.copied()
+		status.Tables = append(status.Tables, TableStatus{declared.Name, t.state(running && h.Trouble == "")})
+	}
+	status.Copying = status.TablesIn(TableCopying)
+	if whole {
+		status.Current = h.Current
+	}
+	if everWhole && !h.Current.IsZero() {
+		lag := s.Warehouse.Now().Sub(h.Current).Round(100 * time.Millisecond)
+		status.LagSeconds = new(max(0, lag.Seconds()))
+	}
+	return status, nil
+}
+
+// table returns what is stored of a declared table. It is nil if the table has not been read from where it is now.
+func (s sourceState) table(source config.Source, declared config.Entry[config.Table]) *tableState {
+	if s.Position == nil || s.Home != homeOf(source) {
+		return nil
+	}
+	if source.Complete && len(s.Tables) == 0 {
+		return &tableState{} // format 1 does not list the tables of a topic
+	}
+	t := s.Tables[declared.Name]
+	if t == nil || !strings.HasPrefix(t.Identity, remoteName(declared)+" ") {
+		return nil
+	}
+	return t
+}
+
+// copied reports whether the table has a finished copy that the log has caught up with.
+func (t *tableState) copied() bool { return t != nil && t.Copy == nil && t.Unsettled == nil }
+
+// everCopied reports whether that has been so at any time.
+func (t *tableState) everCopied() bool {
+	// Only a first copy has no reason, which is how format 1 tells it.
+	return t != nil && !t.New && (t.Copy == nil || t.Copy.Reason != "")
+}
+
+func (t *tableState) state(syncing bool) TableState {
+	switch {
+	case t == nil:
+		return TableNeverCopied
+	case t.copied() && syncing:
+		return TableFollowing
+	case t.copied():
+		return TableCopied
+	case syncing:
+		return TableCopying
+	case !t.everCopied() && t.Copy != nil && t.Copy.Began == nil:
+		return TableNeverCopied
+	default:
+		return TableCopyUnfinished
+	}
+}
+
+// Problems lists what keeps the sources from being mirrored. It connects to none, and writes nothing.
+func (s *Sources) Problems(ctx context.Context) ([]problem.Problem, error) {
+	statuses, err := s.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var problems []problem.Problem
+	for _, status := range statuses {
+		problems = append(problems, status.problems()...)
+	}
+	return problems, nil
+}
+
+func (s SourceStatus) problems() (problems []problem.Problem) {
+	add := func(cause, remedy string) {
+		problems = append(problems, problem.Problem{Area: problem.Source, Name: s.Source, Cause: cause, Remedy: remedy})
+	}
+	next, toCopy := "Then run `healthctl sync`.", "Run `healthctl sync`."
+	if s.Running {
+		next = "`healthctl sync` tries again by itself; restart it if you change the settings."
+		toCopy = "Restart `healthctl sync`, which reads the settings only when it starts."
+	}
+	if s.Trouble != "" {
+		add(s.Trouble, fmt.Sprintf("Check the server and sources.%s, and run any statement given here. %s", s.Source, next))
+		toCopy = "Mend the source's other problem. " + next
+	}
+	if names := s.TablesIn(TableNeverCopied); len(names) > 0 {
+		add("never copied: "+strings.Join(names, ", "), toCopy)
+	}
+	if names := s.TablesIn(TableCopyUnfinished); len(names) > 0 {
+		add("copy unfinished: "+strings.Join(names, ", "), toCopy)
+	}
+	return problems
+}
