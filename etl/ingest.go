@@ -99,36 +99,112 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 	if err := cmp.Or(o.Check(), CheckPaths(paths)); err != nil {
 		return summary, err
 	}
+	arguments, err := argumentsOf(paths)
+	if err != nil {
+		return summary, err
+	}
 	scratch, err := w.Scratch()
 	if err != nil {
 		return summary, err
 	}
 	defer func() { err = errors.Join(err, scratch.Close()) }()
-	sources, err := findSources(paths, o.Stdin, scratch)
+	log, err := beginRunLog(ctx, w, scratch.Lease(), arguments)
 	if err != nil {
 		return summary, err
 	}
-	// Users go first, since their zones decide what other rows' times mean.
-	isUsers := func(s source) bool { return tableByName(s.name) == tables.Users }
-	slices.SortStableFunc(sources, func(a, b source) int { return cmp.Compare(rankFirst(isUsers(a)), rankFirst(isUsers(b))) })
+	defer func() { err = errors.Join(err, log.end(ctx)) }()
 
 	in := &ingest{w: w, options: o, scratch: scratch, zones: newZones(w, o.Zone)}
+	sources, err := in.findSources(ctx, arguments)
+	if err != nil {
+		log.failAll(arguments, err)
+		return summary, err
+	}
+	return in.loadAll(ctx, sources, log)
+}
+
+// findSources returns the files of all arguments, in the order in which they load.
+func (in *ingest) findSources(_ context.Context, arguments []argument) ([]source, error) {
+	var users, others []source
+	for _, a := range arguments {
+		sources, err := a.sources(in.options, in.scratch)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range sources {
+			if s.isForUsers() {
+				users = append(users, s)
+			} else {
+				others = append(others, s)
+			}
+		}
+	}
+	// Users go first, since their zones decide what other rows' times mean.
+	sources := append(users, others...)
+	return sources, nil
+}
+
+func (s source) isForUsers() bool { return tableByName(s.name) == tables.Users }
+
+func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (Summary, error) {
+	summary := Summary{Files: []FileResult{}}
 	var failures []error
-	for _, s := range sources {
+	for i, s := range sources {
 		result, err := in.file(ctx, s)
 		summary.Files = append(summary.Files, result)
 		summary.Rows += result.Rows
 		summary.Rejected += result.Rejected
 		if ctx.Err() != nil {
+			for _, left := range sources[i:] {
+				log.fail(left.argument, left.argument.location, fmt.Errorf("the ingest of %s was interrupted", left.argument.path))
+			}
 			return summary, context.Cause(ctx)
 		}
+		if err == nil {
+			if !result.matchesNoTable() {
+				log.succeed(s)
+			}
+			continue
+		}
 		failures = append(failures, err)
-		if reason := reasonToStop(err, isUsers(s)); reason != "" && len(summary.Files) < len(sources) {
+		log.fail(s.argument, s.location, err)
+		if reason := reasonToStop(err, s.isForUsers()); reason != "" && i+1 < len(sources) {
+			for _, left := range sources[i+1:] {
+				log.fail(left.argument, s.location, err)
+			}
 			failures = append(failures, errors.New("the remaining files were not loaded, "+reason))
-			break
+			return summary, errors.Join(failures...)
 		}
 	}
+	for _, s := range unmatchedArguments(sources, summary.Files) {
+		err := fmt.Errorf("%s: every file in it, such as %s, %w; %s",
+			s.argument.path, s.relative, errNoTable, in.options.noTableAdvice())
+		failures = append(failures, err)
+		log.fail(s.argument, s.location, err)
+	}
 	return summary, errors.Join(failures...)
+}
+
+func (r FileResult) matchesNoTable() bool {
+	return r.Status == Skipped && r.Reason == errNoTable.Error()
+}
+
+// unmatchedArguments returns the first file of each folder or archive in which no file is for a table.
+func unmatchedArguments(sources []source, results []FileResult) []source {
+	passed := map[argument]bool{}
+	for i, s := range sources {
+		if !results[i].matchesNoTable() {
+			passed[s.argument] = true
+		}
+	}
+	var first []source
+	for _, s := range sources {
+		if !passed[s.argument] {
+			first = append(first, s)
+			passed[s.argument] = true
+		}
+	}
+	return first
 }
 
 // storageError is a failure of the warehouse, and no fault of the file.
@@ -153,13 +229,6 @@ func reasonToStop(err error, ofUsers bool) string {
 		return "since their times depend on the users' zones"
 	}
 	return ""
-}
-
-func rankFirst(first bool) int {
-	if first {
-		return 0
-	}
-	return 1
 }
 
 // ingest is the state that one call's files share.

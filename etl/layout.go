@@ -102,7 +102,26 @@ func (r Reading) tableFor(s *sheet) (*warehouse.Table, error) {
 	if t := cmp.Or(s.table, tables.Find(tables.Raw, r.Table), r.exportOf(s).table, tableByName(s.name)); t != nil {
 		return t, nil
 	}
-	return nil, fmt.Errorf("it %w; pass --table, or start its name with one of %s", errNoTable, strings.Join(r.tableNames(), ", "))
+	return nil, fmt.Errorf("it %w; %s", errNoTable, r.noTableAdvice())
+}
+
+func (r Reading) noTableAdvice() string {
+	return "pass --table, or start its name with one of " + strings.Join(r.tableNames(), ", ")
+}
+
+// tableHint returns the table that the options or a file's name point to, or "" if only its content can tell.
+func (r Reading) tableHint(file string) string {
+	if r.Format != "" {
+		// A dump has more to give once another table is declared.
+		return strings.Join(r.Declared.Names(), ",")
+	}
+	if name := cmp.Or(r.Table, r.declaredFor(&sheet{name: file})); name != "" {
+		return name
+	}
+	if t := tableByName(file); t != nil {
+		return t.Name
+	}
+	return ""
 }
 
 // arrangement says where each column of a table is in a sheet.

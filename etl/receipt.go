@@ -3,6 +3,8 @@ package etl
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -81,4 +83,9 @@ func (in *ingest) readAndDigest(ctx context.Context, s source, out *feed, bar *p
 	}
 	_, err = io.Copy(digest, content)
 	return receiptOf(digest), err
+}
+
+func hashOfTexts(texts ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
+	return hex.EncodeToString(sum[:16])
 }

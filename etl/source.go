@@ -8,10 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -31,6 +29,13 @@ type source struct {
 	// path is where it is on disk, and member its name inside that zip archive, if any.
 	path, member string
 	size         int64
+	// argument is what it was found under, and relative its path below that.
+	argument argument
+	relative string
+	// location is the absolute path of the file on disk, or "-" for standard input and pipes.
+	location string
+	// modified is the time of the file on disk, and packed the time that an archive gives for its member.
+	modified, packed time.Time
 	// outright says that it was named itself, and not found in a folder or an archive.
 	outright bool
 	// uploaded says that it is no file, and is meant for one table.
@@ -39,112 +44,10 @@ type source struct {
 	fault error
 }
 
-// CheckPaths reports the first path that does not exist.
-func CheckPaths(paths []string) error {
-	for _, p := range paths {
-		if _, err := os.Stat(p); p != "-" && errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s: no such file or folder", p)
-		}
-	}
-	return nil
-}
-
-// findSources expands folders and archives into their files, in name order.
-func findSources(paths []string, stdin io.Reader, scratch *warehouse.Scratch) ([]source, error) {
-	var sources []source
-	for _, p := range paths {
-		s := source{name: p, path: p, outright: true}
-		info, err := os.Stat(p)
-		switch {
-		case p == "-":
-			s.name = "standard input"
-			s.path, err = spool(stdin, scratch)
-		case err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0:
-			s.path, err = s.spooled(scratch)
-		}
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, s.expand(nil)...)
-	}
-	return sources, nil
-}
-
-// expand returns the files in s. within lists the folders above it, since links can form a ring.
-func (s source) expand(within []fs.FileInfo) []source {
-	info, err := os.Stat(s.path)
-	switch {
-	case err != nil:
-		s.fault = err
-	case info.IsDir() && slices.ContainsFunc(within, func(above fs.FileInfo) bool { return os.SameFile(above, info) }):
-		return nil
-	case info.IsDir():
-		return s.expandFolder(append(within, info))
-	case !s.outright && (!info.Mode().IsRegular() || !hasKnownExtension(s.name)):
-		s.fault = errNoTable
-	default:
-		s.size = info.Size()
-		return s.expandZip()
-	}
-	return []source{s}
-}
-
-func (s source) expandFolder(within []fs.FileInfo) []source {
-	entries, err := os.ReadDir(s.path)
-	if err != nil {
-		s.fault = err
-		return []source{s}
-	}
-	var sources []source
-	for _, entry := range entries {
-		if p := filepath.Join(s.path, entry.Name()); !hidden(entry.Name()) {
-			sources = append(sources, source{name: p, path: p}.expand(within)...)
-		}
-	}
-	return sources
-}
-
-// hidden is true of the files that systems and spreadsheets leave beside real ones.
-func hidden(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__MACOSX"
-}
-
 var (
 	zipMagic  = []byte("PK\x03\x04")
 	gzipMagic = []byte{0x1f, 0x8b}
 )
-
-// expandZip returns the members of s if it is a zip archive, and otherwise s itself.
-func (s source) expandZip() []source {
-	if head, _ := s.head(); !bytes.HasPrefix(head, zipMagic) {
-		return []source{s}
-	}
-	archive, err := s.openZip()
-	if err != nil {
-		s.fault = err
-		return []source{s}
-	}
-	defer archive.Close()
-	var members []source
-	for _, f := range archive.File {
-		if f.Name == "xl/workbook.xml" {
-			return []source{s}
-		}
-		if f.FileInfo().IsDir() || slices.ContainsFunc(strings.Split(path.Clean(f.Name), "/"), hidden) {
-			continue
-		}
-		member := source{name: s.name + "/" + f.Name, path: s.path, member: f.Name, size: int64(f.UncompressedSize64)}
-		if !hasKnownExtension(f.Name) {
-			member.fault = errNoTable
-		}
-		members = append(members, member)
-	}
-	if len(members) == 1 {
-		members[0].outright = s.outright
-	}
-	slices.SortStableFunc(members, func(a, b source) int { return strings.Compare(a.name, b.name) })
-	return members
-}
 
 // openZip opens s as an archive. The zip reader holds members to their declared sizes.
 func (s source) openZip() (*zip.ReadCloser, error) {
@@ -186,7 +89,11 @@ func (s source) raw() (*stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	member, err := archive.File[slices.IndexFunc(archive.File, func(f *zip.File) bool { return f.Name == s.member })].Open()
+	i := slices.IndexFunc(archive.File, func(f *zip.File) bool { return f.Name == s.member })
+	if i < 0 {
+		return nil, errors.Join(errors.New("the archive was replaced while it was being loaded; try again"), archive.Close())
+	}
+	member, err := archive.File[i].Open()
 	if err != nil {
 		return nil, errors.Join(err, archive.Close())
 	}

@@ -134,6 +134,9 @@ func (w *Warehouse) FinishErasure(ctx context.Context, ids []string) error {
 		if err := c.ExecEach("UPDATE runs SET detail = '' WHERE instr(detail, ?) > 0", len(ids), func(i int) sqlite.Args { return sqlite.Args{ids[i]} }); err != nil {
 			return err
 		}
+		if err := deletePersonalStates(c, ids); err != nil {
+			return err
+		}
 		return c.Exec("UPDATE erasures SET pending_id = NULL WHERE pending_id IS NOT NULL")
 	}); err != nil {
 		return err

@@ -1,0 +1,247 @@
+package etl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"healthctl/internal/problem"
+	"healthctl/warehouse"
+)
+
+// ingestRunPrefix begins the states of the ingests that are under way, or did not succeed.
+const ingestRunPrefix = warehouse.PersonalPrefix + "ingest/"
+
+// ingestRun is one ingest of one folder, or of all the files that it was given one by one.
+// It is stored when the ingest begins, and stays only if the ingest fails or is killed.
+type ingestRun struct {
+	// Folder is an absolute path. It is empty for files that were named one by one.
+	Folder string `json:"folder,omitempty"`
+	// Lease is held while the ingest runs. It is empty once the ingest has ended.
+	Lease string `json:"lease,omitempty"`
+	// Paths lists the arguments of an ingest that has not ended.
+	Paths    []string        `json:"paths,omitempty"`
+	Failures []ingestFailure `json:"failures,omitempty"`
+}
+
+// ingestFailure says why a file was not loaded.
+type ingestFailure struct {
+	// Path is absolute, or "-" for standard input and pipes.
+	Path  string `json:"path"`
+	Cause string `json:"cause"`
+}
+
+// runLog keeps the ingestRun states of one ingest.
+type runLog struct {
+	w     *warehouse.Warehouse
+	lease string
+	// runs holds a run for each Folder.
+	runs map[string]*ingestRun
+	// done holds the paths of the files that were loaded or skipped, and failed those of the others.
+	done, failed map[string]bool
+}
+
+// beginRunLog records that the arguments are being loaded, so that a kill leaves a trace.
+func beginRunLog(ctx context.Context, w *warehouse.Warehouse, lease string, arguments []argument) (*runLog, error) {
+	log := &runLog{w: w, lease: lease, runs: map[string]*ingestRun{}, done: map[string]bool{}, failed: map[string]bool{}}
+	for _, a := range arguments {
+		run := log.runs[a.folder()]
+		if run == nil {
+			run = &ingestRun{Folder: a.folder(), Lease: lease}
+			log.runs[a.folder()] = run
+		}
+		run.Paths = append(run.Paths, a.location)
+	}
+	return log, w.EditStates(ctx, log.store)
+}
+
+func (log *runLog) store(states warehouse.StateTx) error {
+	for folder, run := range log.runs {
+		if run.Lease == "" && len(run.Failures) == 0 {
+			continue
+		}
+		if err := states.Set(ingestRunPrefix+log.lease+"/"+hashOfTexts(folder), run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// succeed notes that nothing is left to do for a file.
+func (log *runLog) succeed(s source) { log.done[s.location] = true }
+
+// fail notes that an argument is not wholly loaded, because of the file at a location.
+func (log *runLog) fail(a argument, location string, cause error) {
+	run := log.runs[a.folder()]
+	log.failed[location] = true
+	if !slices.ContainsFunc(run.Failures, func(f ingestFailure) bool { return f.Path == location }) {
+		run.Failures = append(run.Failures, ingestFailure{Path: location, Cause: cause.Error()})
+	}
+}
+
+// failAll notes a failure that is no file's fault.
+func (log *runLog) failAll(arguments []argument, cause error) {
+	for _, a := range arguments {
+		log.fail(a, a.location, cause)
+	}
+}
+
+// end stores this ingest's failures, and removes the earlier ones that it has mended or repeated.
+func (log *runLog) end(ctx context.Context) error {
+	for _, run := range log.runs {
+		run.Lease, run.Paths = "", nil
+	}
+	return log.w.EditStates(context.WithoutCancel(ctx), func(states warehouse.StateTx) error {
+		err := eachIngestRun(states, func(name string, earlier ingestRun) error {
+			return log.revise(states, name, earlier)
+		})
+		if err != nil {
+			return err
+		}
+		return log.store(states)
+	})
+}
+
+func (log *runLog) revise(states warehouse.StateTx, name string, earlier ingestRun) error {
+	if earlier.Lease == log.lease {
+		return states.Delete(name)
+	}
+	if running, err := earlier.running(log.w); err != nil || running {
+		return err
+	}
+	if earlier.Folder == "" && len(log.failed) == 0 || log.covers(earlier.Folder) {
+		return states.Delete(name)
+	}
+	settled := func(path string) bool {
+		if log.failed[path] {
+			// A folder keeps its own failure, since any later success ends that of a named file.
+			return earlier.Folder == ""
+		}
+		return log.done[path] || gone(path)
+	}
+	earlier.Paths = slices.DeleteFunc(earlier.Paths, settled)
+	earlier.Failures = slices.DeleteFunc(earlier.Failures, func(f ingestFailure) bool { return settled(f.Path) })
+	if len(earlier.Paths)+len(earlier.Failures) == 0 {
+		return states.Delete(name)
+	}
+	return states.Set(name, earlier)
+}
+
+// covers reports whether this ingest was given the folder, or one above it.
+func (log *runLog) covers(folder string) bool {
+	const separator = string(filepath.Separator)
+	for own := range log.runs {
+		if own != "" && strings.HasPrefix(folder+separator, own+separator) {
+			return true
+		}
+	}
+	return false
+}
+
+func (run ingestRun) running(w *warehouse.Warehouse) (bool, error) {
+	if run.Lease == "" {
+		return false, nil
+	}
+	return w.LeaseHeld(run.Lease)
+}
+
+func eachIngestRun(states warehouse.StateTx, visit func(name string, run ingestRun) error) error {
+	names, err := states.Names(ingestRunPrefix)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		var run ingestRun
+		if err := states.Get(name, &run); err != nil {
+			return err
+		}
+		if err := visit(name, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gone reports whether nothing is left to load at a path: it does not exist, or it is an empty folder.
+func gone(path string) bool {
+	if path == stdinPath {
+		return false
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(-1)
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return !hidden(name) })
+}
+
+// IngestMonitor reports the ingests that failed or were killed.
+type IngestMonitor struct{ Warehouse *warehouse.Warehouse }
+
+// Problems returns one problem for each folder that is not wholly loaded, and one for the files that were named.
+func (m IngestMonitor) Problems(ctx context.Context) ([]problem.Problem, error) {
+	var problems []problem.Problem
+	err := m.Warehouse.ReadStates(ctx, func(states warehouse.StateTx) error {
+		return eachIngestRun(states, func(_ string, run ingestRun) error {
+			if running, err := run.running(m.Warehouse); err != nil || running {
+				return err
+			}
+			if p, stands := run.problem(); stands && !slices.Contains(problems, p) {
+				problems = append(problems, p)
+			}
+			return nil
+		})
+	})
+	slices.SortStableFunc(problems, func(a, b problem.Problem) int { return strings.Compare(a.Name, b.Name) })
+	return problems, err
+}
+
+func (run ingestRun) problem() (p problem.Problem, stands bool) {
+	p = problem.Problem{Area: problem.Ingest, Name: run.Folder}
+	if paths := slices.DeleteFunc(run.Paths, gone); len(paths) > 0 {
+		p.Cause = fmt.Sprintf("the ingest of %s was killed before it ended%s", describePath(paths[0]), andMore(len(paths)-1))
+		p.Remedy = fmt.Sprintf("Run `healthctl ingest %s` again. What it has loaded is skipped.", paths[0])
+		return p, true
+	}
+	failures := slices.DeleteFunc(run.Failures, func(f ingestFailure) bool { return gone(f.Path) })
+	if len(failures) == 0 {
+		return p, false
+	}
+	first := failures[0]
+	p.Cause = first.Cause + andMore(len(failures)-1)
+	switch {
+	case first.Path == stdinPath:
+		p.Remedy = "Mend the cause, and give the input to `healthctl ingest` again."
+	case run.Folder == "":
+		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove that file.", first.Path)
+	case first.Path == run.Folder:
+		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again.", run.Folder)
+	default:
+		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove %s.", run.Folder, first.Path)
+	}
+	return p, true
+}
+
+func describePath(path string) string {
+	if path == stdinPath {
+		return stdinName
+	}
+	return path
+}
+
+func andMore(files int) string {
+	if files == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (and %d more not loaded)", files)
+}
