@@ -4,7 +4,7 @@
 // of one instant, and a manifest that names that state. Replacing the manifest is
 // what makes a backup count, so the last one stays whole until the next one is.
 //
-// It imports campaign, to tell a restored outbox that it has lost track.
+// It imports campaign and etl, to tell them that their warehouse is a restored one.
 package backup
 
 import (
@@ -31,6 +31,9 @@ const (
 	statePrefix  = "state-"
 	format       = 1
 )
+
+// Job is the name under which backups are recorded.
+const Job = "backup"
 
 type manifest struct {
 	Format   int                `json:"format"`
@@ -111,7 +114,14 @@ func Write(ctx context.Context, w *warehouse.Warehouse, dir string) (s Summary, 
 	if err := errors.Join(warehouse.SyncPath(state), m.write(dir)); err != nil {
 		return s, err
 	}
-	return s, errors.Join(frozen.Prune(dir), removeOtherStates(dir, m.State))
+	if err := errors.Join(frozen.Prune(dir), removeOtherStates(dir, m.State)); err != nil {
+		return s, err
+	}
+	// A file that the backup had already was not read here, and may have been damaged since.
+	if err := frozen.CheckOriginals(); err != nil {
+		return s, fmt.Errorf("the backup in %s is whole, but %w", dir, err)
+	}
+	return s, nil
 }
 
 // claim makes sure that nothing in dir is lost by writing there, and keeps other backups out.
@@ -137,7 +147,24 @@ func claim(ctx context.Context, w *warehouse.Warehouse, dir string) (warehouse.U
 	} else if !own && earlier.State != "" {
 		return nil, fmt.Errorf("%s holds a backup of another warehouse, or of a later state of this one; choose another folder", dir)
 	}
+	if err := checkSameStore(w, dir, earlier); err != nil {
+		return nil, err
+	}
 	return lock(dir, (*flock.Flock).TryLock)
+}
+
+// checkSameStore refuses to replace a backup that has the only copy of an embedded store that was lost.
+func checkSameStore(w *warehouse.Warehouse, dir string, earlier manifest) error {
+	if _, has := earlier.Sums[store.EmbeddedFile]; !has {
+		return nil
+	}
+	copied := filepath.Join(dir, earlier.State, store.EmbeddedFile)
+	same, err := store.IsCopy(copied, warehouse.PrivatePath(w.Dir(), store.EmbeddedFile))
+	if err != nil || same {
+		return err
+	}
+	return fmt.Errorf("%s holds an embedded store, with its tokens and campaigns, that this warehouse has lost; "+
+		"restore from it, or back up to another folder", dir)
 }
 
 func lock(dir string, try func(*flock.Flock) (bool, error)) (warehouse.Unlock, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"healthctl/campaign"
+	"healthctl/etl"
 	"healthctl/warehouse"
 )
 
@@ -94,6 +95,12 @@ func stage(ctx context.Context, dir string, m manifest, o warehouse.Options) (fi
 		return nil, fmt.Errorf("%s is damaged; use another backup", filepath.Join(dir, manifestFile))
 	}
 	if files, err = w.FetchTables(ctx, dir); err != nil {
+		return nil, err
+	}
+	if err := w.EndRuns(ctx, Job, m.Taken); err != nil {
+		return nil, err
+	}
+	if err := etl.ForgetUnendedIngests(ctx, w); err != nil {
 		return nil, err
 	}
 	return files, errors.Join(campaign.NoteRestore(ctx, w), warehouse.SyncPath(warehouse.PrivatePath(o.Dir, "")))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"healthctl/campaign/delivery"
@@ -147,13 +148,29 @@ func (c *Campaigns) heldBack(ctx context.Context) error {
 	if err != nil || board.Fence == 0 {
 		return err
 	}
-	depths, err := c.Store.Parcels().Depths(ctx, math.MinInt64, board.Fence)
-	for _, d := range depths {
-		if d.Size > 0 && (d.Lane == delivery.Sending || d.Lane == delivery.Rehearsing || d.Lane == timerLane) {
-			return ErrHeld
-		}
+	if waiting, err := c.anyDueBy(ctx, board.Fence); err != nil || !waiting {
+		return err
 	}
-	return err
+	return ErrHeld
+}
+
+// holdsMessages reports whether the fence keeps anything waiting, or will once it is up. It changes nothing.
+func (c *Campaigns) holdsMessages(ctx context.Context) (bool, error) {
+	board, known, err := c.compare(ctx)
+	if err != nil {
+		return false, err
+	}
+	if board.Serial < known.Serial {
+		return c.anyDueBy(ctx, max(board.Fence, known.Latest, c.now()))
+	}
+	return c.anyDueBy(ctx, board.Fence)
+}
+
+func (c *Campaigns) anyDueBy(ctx context.Context, due calendar.Micros) (bool, error) {
+	depths, err := c.Store.Parcels().Depths(ctx, math.MinInt64, due)
+	return slices.ContainsFunc(depths, func(d store.Depth) bool {
+		return d.Size > 0 && (d.Lane == delivery.Sending || d.Lane == delivery.Rehearsing || d.Lane == timerLane)
+	}), err
 }
 
 // Trusted returns why the outbox holds messages back, if it does or will. It changes nothing.

@@ -24,14 +24,21 @@ type Monitor struct {
 	Store     store.Store
 }
 
-// Problems returns what is wrong with the campaigns, the outbox and the providers.
-// It leaves out a push that is held for missing data, which HoldOf finds at a higher cost.
-func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
-	c := &Campaigns{
+func (m Monitor) campaigns() *Campaigns {
+	return &Campaigns{
 		Options: Options{Config: m.Config, Warehouse: m.Warehouse, Store: m.Store},
 		Finder:  Finder{In: m.Warehouse, Clock: cmp.Or(m.Config.Zone, time.UTC), Declared: m.Config.Tables},
 		Outbox:  delivery.NewOutbox(m.Store, m.Warehouse.Now, m.Config.Delivery.Lease),
 	}
+}
+
+// Trusted returns ErrHeld for an outbox that is new or restored, whether or not it holds any message back.
+func (m Monitor) Trusted(ctx context.Context) error { return m.campaigns().Trusted(ctx) }
+
+// Problems returns what is wrong with the campaigns, the outbox and the providers.
+// It leaves out a push that is held for missing data, which HoldOf finds at a higher cost.
+func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
+	c := m.campaigns()
 	board, err := c.Outbox.Present(ctx)
 	if err != nil {
 		return nil, err
@@ -56,6 +63,9 @@ func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.Board) ([]pro
 			Remedy: "Check --data and --store. If they are right, run `healthctl campaign run --adopt`.",
 		}}, nil
 	case errors.Is(err, ErrHeld):
+		if holds, err := c.holdsMessages(ctx); err != nil || !holds {
+			return nil, err
+		}
 		return []problem.Problem{{
 			Area:   problem.Outbox,
 			Cause:  "the outbox is new or restored, so what was already due may have been sent, and is held back",

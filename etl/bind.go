@@ -46,7 +46,11 @@ func (l *loader) targetFor(ctx context.Context, t *warehouse.Table, s *sheet) (*
 	}
 	g := &target{table: t, writer: l.tx.Writer(t), longest: longest(t), firstDay: expired}
 	if days, limited := l.options.Retention[t.Name]; limited {
-		g.firstDay = max(expired, l.now.Day()-calendar.Day(days))
+		retained, err := l.w.FirstRetained(ctx, t, days)
+		if err != nil {
+			return nil, err
+		}
+		g.firstDay = max(expired, retained)
 	}
 	if s.exported {
 		g.writer.Share(appleTables)

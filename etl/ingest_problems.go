@@ -150,6 +150,18 @@ func (run ingestRun) running(w *warehouse.Warehouse) (bool, error) {
 	return w.LeaseHeld(run.Lease)
 }
 
+// ForgetUnendedIngests is for a restored warehouse. The ingests that ran while it was copied were not killed.
+func ForgetUnendedIngests(ctx context.Context, w *warehouse.Warehouse) error {
+	return w.EditStates(ctx, func(states warehouse.StateTx) error {
+		return eachIngestRun(states, func(name string, run ingestRun) error {
+			if run.Lease == "" {
+				return nil
+			}
+			return states.Delete(name)
+		})
+	})
+}
+
 func eachIngestRun(states warehouse.StateTx, visit func(name string, run ingestRun) error) error {
 	names, err := states.Names(ingestRunPrefix)
 	if err != nil {

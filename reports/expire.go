@@ -9,6 +9,7 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
+	"healthctl/internal/problem"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -35,30 +36,91 @@ func foldOf(t *warehouse.Table) (stage, bool) {
 	return folds[i], true
 }
 
-// dueExpiries returns the tables that have rows to remove.
-func (r *run) dueExpiries(ctx context.Context) (due []expiry, err error) {
-	for _, name := range slices.Sorted(maps.Keys(r.Retention)) {
+// expiryFrom returns the expiry that keeps a table's days from first on.
+func expiryFrom(s *warehouse.Snapshot, t *warehouse.Table, first, expired calendar.Day) expiry {
+	st, _ := foldOf(t)
+	x := expiry{table: t, whole: max(first, expired), offsets: s.Offsets(t)}
+	x.kept = x.whole - st.contextDays()
+	// Days that never had a row have no figures to fix, and must stay open in case the clock is wrong.
+	if files := s.Files(t, warehouse.Region{}); len(files) > 0 {
+		lastDay := (warehouse.TimeOf(files).Last + x.offsets.Last).Day() + st.contextDays()
+		x.whole = max(expired, min(x.whole, lastDay+1))
+		x.kept = min(x.kept, x.whole)
+	}
+	return x
+}
+
+// retentionState is how one table stands against its retention.
+type retentionState struct {
+	files []warehouse.File
+	// expired is the first day that is still whole.
+	expired calendar.Day
+	// cautious is what an ordinary run removes, and byClock what --expire does.
+	cautious, byClock expiry
+}
+
+func (w *Weekly) retentionStates(ctx context.Context) ([]retentionState, error) {
+	var states []retentionState
+	for _, name := range slices.Sorted(maps.Keys(w.Retention)) {
 		t := tables.Find(tables.Raw, name)
-		whole, err := r.Warehouse.Expired(ctx, t)
+		expired, err := w.Warehouse.Expired(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-		s, err := r.Warehouse.Snapshot(ctx, t)
+		s, err := w.Warehouse.Snapshot(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-		st, _ := foldOf(t)
-		x := expiry{table: t, whole: max(whole, calendar.At(r.Warehouse.Now()).Day()-calendar.Day(r.Retention[name])), offsets: s.Offsets(t)}
-		x.kept = x.whole - st.contextDays()
-		files := s.Files(t, warehouse.Region{})
-		if slices.ContainsFunc(files, x.holds) || x.whole > whole && slices.ContainsFunc(files, x.mayHold) {
-			due = append(due, x)
-		}
+		today := calendar.At(w.Warehouse.Now()).Day()
+		states = append(states, retentionState{
+			files:    s.Files(t, warehouse.Region{}),
+			expired:  expired,
+			cautious: expiryFrom(s, t, s.FirstRetained(t, w.Retention[name]), expired),
+			byClock:  expiryFrom(s, t, today-calendar.Day(w.Retention[name]), expired),
+		})
 		if err := s.Close(); err != nil {
 			return nil, err
 		}
 	}
-	return due, nil
+	return states, nil
+}
+
+// dueExpiries returns the tables that have rows to remove.
+func (r *run) dueExpiries(ctx context.Context) (due []expiry, err error) {
+	states, err := r.retentionStates(ctx)
+	for _, s := range states {
+		x := s.cautious
+		if r.options.Expire {
+			x = s.byClock
+		}
+		if slices.ContainsFunc(s.files, x.holds) || x.whole > s.expired && slices.ContainsFunc(s.files, x.mayHold) {
+			due = append(due, x)
+		}
+	}
+	return due, err
+}
+
+// Overdue reports the tables with rows that are past their retention by the clock, and that no ordinary run removes.
+func (w *Weekly) Overdue(ctx context.Context) ([]problem.Problem, error) {
+	states, err := w.retentionStates(ctx)
+	var problems []problem.Problem
+	for _, s := range states {
+		staysOverdue := func(f warehouse.File) bool {
+			return s.byClock.holds(f) && (f.Time.Last+s.cautious.offsets.Last).Day() >= s.cautious.kept
+		}
+		if s.byClock.kept <= s.cautious.kept || !slices.ContainsFunc(s.files, staysOverdue) {
+			continue
+		}
+		problems = append(problems, problem.Problem{
+			Area: problem.Retention,
+			Name: s.byClock.table.Name,
+			Cause: fmt.Sprintf("rows from before %s are overdue, and are kept because the table has no recent row",
+				s.byClock.kept),
+			Remedy: "Check the machine's clock, and load any rows that are missing. " +
+				"If the clock is right, `healthctl weekly run --expire` removes the overdue rows.",
+		})
+	}
+	return problems, err
 }
 
 func (r *run) expire(ctx context.Context) error {

@@ -29,7 +29,8 @@ const (
 )
 
 // Library serves reports through a cache, and none that was revised or erased
-// over a second ago. It needs no warehouse, and is safe for concurrent use.
+// over a second ago. While the store does not answer, it serves the cached ones
+// for recent.OutageGrace. It needs no warehouse, and is safe for concurrent use.
 type Library struct {
 	// Hits and Misses count the reports that came from a cache, and from the store.
 	Hits, Misses, CacheErrors atomic.Int64
@@ -95,13 +96,31 @@ type Request struct {
 
 // Lend returns a report, or ErrNoReport.
 func (l *Library) Lend(ctx context.Context, r Request) (*Loan, error) {
-	loan, err := l.lendAs(ctx, r, l.edition.Get)
+	loan, err := l.lendAs(ctx, r, l.lastEdition)
 	if errors.Is(err, errNotPublished) {
 		// A message may be opened the moment after its week was published.
 		return l.lendAs(ctx, r, l.freshEdition)
 	}
 	return loan, err
 }
+
+func (l *Library) lastEdition(ctx context.Context) (edition, error) {
+	return l.edition.GetOrLast(ctx, recent.OutageGrace)
+}
+
+// Refresh reads the store's state, with the newest week's population. It fails if the store does not answer.
+// A server calls it often, so that it can serve cached reports when an outage begins.
+func (l *Library) Refresh(ctx context.Context) error {
+	e, err := l.edition.Get(ctx)
+	if err != nil || len(e.published) == 0 {
+		return err
+	}
+	_, err = l.populations.of(ctx, l.store, e, e.published[len(e.published)-1])
+	return err
+}
+
+// errStoreDown spares a request the wait for a store that is known not to answer.
+var errStoreDown = errors.New("the store does not answer")
 
 func (l *Library) freshEdition(ctx context.Context) (edition, error) {
 	return l.edition.Since(ctx, time.Now().Add(-10*time.Millisecond))
@@ -142,9 +161,9 @@ func (l *Library) Weeks(ctx context.Context, ssoid string) ([]calendar.Week, err
 	return weeks, err
 }
 
-// Published lists the weeks that can be read, in order. It fails if the store does not answer.
+// Published lists the weeks that can be read, in order.
 func (l *Library) Published(ctx context.Context) ([]calendar.Week, error) {
-	e, err := l.edition.Get(ctx)
+	e, err := l.lastEdition(ctx)
 	return e.published, err
 }
 
@@ -190,6 +209,9 @@ func (l *Library) find(ctx context.Context, e edition, key store.Key, earlier bo
 	if cached := decodeEntry(encoded); cached != nil && e.revisions.current(key, cached.Read) && (cached.HasEarlier || !earlier) {
 		l.Hits.Add(1)
 		return sealedEntry{cached, encoded}, nil
+	}
+	if l.edition.Down() {
+		return sealedEntry{}, errStoreDown
 	}
 	// Only those who know of the same revisions may share a query.
 	result, err, shared := l.misses.Do(fmt.Sprint(e.head, earlier, name), func() (any, error) {

@@ -76,7 +76,10 @@ func (b *RuleBook) Reload(ctx context.Context) (err error) {
 	if err := b.use(text); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	return b.keep(ctx, text)
+	if err := b.keep(ctx, text); !errors.Is(err, store.ErrReadOnly) {
+		return err
+	}
+	return nil
 }
 
 func (b *RuleBook) use(text string) error {

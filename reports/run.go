@@ -38,6 +38,23 @@ type RunOptions struct {
 	NoPublish bool
 	// Adopt takes over a store that is another warehouse's, or ahead of this one.
 	Adopt bool
+	// Expire counts retention back from the clock alone, however old a table's newest row is.
+	Expire bool
+}
+
+// The names under which runs are recorded. A run that publishes nothing has its
+// own, so that its success does not hide a failure to publish.
+const (
+	Job        = job
+	ComputeJob = job + " --no-publish"
+)
+
+// Job returns the name under which the run is recorded.
+func (o RunOptions) Job() string {
+	if o.NoPublish {
+		return ComputeJob
+	}
+	return Job
 }
 
 // Summary is the result of a run.
@@ -109,7 +126,7 @@ func (w *Weekly) run(ctx context.Context, o RunOptions) (summary Summary, err er
 		err = r.rehearse(ctx)
 		return r.summary, err
 	}
-	err = w.Warehouse.Record(ctx, job, func() (string, error) {
+	err = w.Warehouse.Record(ctx, o.Job(), func() (string, error) {
 		err := r.perform(ctx)
 		return fmt.Sprintf("%d written, %d removed", r.summary.Written, r.summary.Removed), err
 	})

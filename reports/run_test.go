@@ -312,7 +312,7 @@ func TestFiguresOutliveTheirRows(t *testing.T) {
 	b.Load("sleep.csv", "ssoid,start_at,end_at", "ann,2026-12-07 00:00,2026-12-07 07:00", "ann,2026-12-20 22:00,2026-12-21 02:00")
 	// Rows wait to be folded, even those that were too old by the time of the first run.
 	b.Options.Retention = map[string]int{"steps": 14, "sleep": 14}
-	if summary := b.Run(); summary.Expired != 3 {
+	if summary := b.Run(reports.RunOptions{Expire: true}); summary.Expired != 3 {
 		t.Errorf("%d rows expired", summary.Expired)
 	}
 	b.Expect("SELECT day FROM steps", "2026-12-21")

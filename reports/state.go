@@ -79,7 +79,12 @@ func (r *run) outdated() bool {
 
 // noteWeeks records which weeks the run has changed.
 func (r *run) noteWeeks(ctx context.Context, changed []calendar.Week) error {
-	r.state.Horizon, r.state.Erasures = r.horizon, r.erasures
+	r.state.Erasures = r.erasures
+	// The horizon stops at the data, so that a clock that is far ahead does not make every coming week a finished one.
+	if days := r.tx.Preview().Files(tables.UserDay, warehouse.Region{}); len(days) > 0 {
+		lastWeek := warehouse.TimeOf(days).Last.Day().Week()
+		r.state.Horizon = max(r.state.Horizon, min(r.horizon, lastWeek))
+	}
 	if len(changed) == 0 {
 		return nil
 	}

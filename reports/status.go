@@ -8,6 +8,7 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
 )
 
 // Status is what the next run has to do.
@@ -41,4 +42,13 @@ func (w *Weekly) Status(ctx context.Context) (status Status, err error) {
 // Pause waits for any run to end, and keeps others from starting until the returned function is called.
 func Pause(ctx context.Context, w *warehouse.Warehouse) (warehouse.Unlock, error) {
 	return w.Lock(ctx, job)
+}
+
+// LastComputed returns the commit at which the last run that computed anything began.
+func LastComputed(ctx context.Context, w *warehouse.Warehouse) (warehouse.Commit, error) {
+	s, err := w.Snapshot(ctx, tables.Users)
+	if err != nil {
+		return 0, err
+	}
+	return s.Cursor(job, tables.Users), s.Close()
 }

@@ -54,7 +54,10 @@ func parse(text string, metrics Metrics) (WeekRules, error) {
 		return p.rules, p.properties()
 	}
 	whole, err := hujson.Parse([]byte(text))
-	return p.rules, cmp.Or(syntaxError(err), p.object(whole))
+	if err != nil {
+		return p.rules, syntaxError(err)
+	}
+	return p.rules, p.object(whole)
 }
 
 func isJSON(text string) bool {

@@ -1,13 +1,13 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"net/http"
 	"strconv"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"healthctl/campaign/delivery"
+	"healthctl/internal/access"
+	"healthctl/status"
 	"healthctl/warehouse"
 )
 
@@ -24,10 +26,6 @@ type metrics struct {
 	handler  http.Handler
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec
-
-	holding sync.Mutex
-	held    bool
-	heldAt  time.Time
 }
 
 func newMetrics(s *Server) *metrics {
@@ -48,6 +46,9 @@ func newMetrics(s *Server) *metrics {
 }
 
 func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
+	if err := authoriseBy(r.Context(), m.server.Tokens.FindForMonitoring, secretOf(r), access.Read); err != nil {
+		return err
+	}
 	m.handler.ServeHTTP(w, r)
 	return nil
 }
@@ -67,64 +68,96 @@ func (m *metrics) observer(route string) func(status int, took time.Duration) {
 // Describe leaves the gauges unchecked, since which there are depends on the settings.
 func (*metrics) Describe(chan<- *prometheus.Desc) {}
 
+// gauges takes the gauges of one scrape.
+type gauges chan<- prometheus.Metric
+
+func (g gauges) set(name, help string, value float64, labels prometheus.Labels) {
+	description := prometheus.NewDesc("healthctl_"+name, help, nil, labels)
+	metric, err := prometheus.NewConstMetric(description, prometheus.GaugeValue, value)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(description, err)
+	}
+	g <- metric
+}
+
+func (g gauges) flag(name, help string, on bool, labels prometheus.Labels) {
+	value := 0.0
+	if on {
+		value = 1
+	}
+	g.set(name, help, value, labels)
+}
+
 // Collect reads the gauges at each scrape.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	// Prometheus waits ten seconds unless it is told otherwise.
+	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Second)
 	defer cancel()
-	gauge := func(name, help string, value float64, labels prometheus.Labels) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("healthctl_"+name, help, nil, labels), prometheus.GaugeValue, value)
-	}
-	one := map[bool]float64{true: 1}
-	s := m.server
-	waiting, err := delivery.Waiting(ctx, s.Store.Parcels(), delivery.Sending, delivery.Rehearsing)
-	if gauge("store_up", "Whether the store answers.", one[err == nil], nil); err == nil {
-		waiting[delivery.Weekly] += 0
+	s, g := m.server, gauges(out)
+	report := s.Status.Check(ctx, status.Scope{Serving: s.Campaigns == nil})
+	g.problems(report)
+	g.flag("store_up", "Whether the store answers.", report.StoreUp, nil)
+	if report.StoreUp {
+		waiting := map[string]int64{delivery.Weekly: 0}
+		maps.Copy(waiting, report.Outbox)
 		for id, n := range waiting {
-			gauge("outbox_depth", "Messages waiting in the outbox.", float64(n), prometheus.Labels{"campaign": id})
+			g.set("outbox_depth", "Messages waiting in the outbox.", float64(n), prometheus.Labels{"campaign": id})
 		}
 	}
 	_, refused := s.Rules.Text()
-	gauge("rules_refused", "Whether newer WeekRule than that in force is broken or out of reach.", one[refused != nil], nil)
-	if s.Status == nil {
+	g.flag("rules_refused", "Whether newer WeekRule than that in force is broken or out of reach.", refused != nil, nil)
+	if s.Campaigns == nil {
 		return
 	}
+	g.flag("push_held", "Whether the last week's push is held for missing data.", report.Hold != nil, nil)
 	runs, runsErr := s.Status.Warehouse.Runs(ctx, math.MaxInt32)
 	following, followingErr := s.Status.Following(ctx, "")
-	held, err := m.isHeld(ctx)
-	if err := errors.Join(runsErr, followingErr, err); err != nil {
+	if err := errors.Join(runsErr, followingErr); err != nil {
 		s.Notify("metrics: " + err.Error())
 	}
-	gauge("push_held", "Whether the last week's push is held for missing data.", one[held], nil)
-	judged, aged := map[string]bool{}, map[string]bool{}
-	for _, run := range runs {
-		if job := (prometheus.Labels{"name": run.Job}); !judged[run.Job] {
-			gauge("job_failing", "Whether a job's last run failed or was killed.", one[run.Outcome == warehouse.Failed || run.Outcome == warehouse.Killed], job)
-		}
-		if judged[run.Job] = true; run.Outcome == warehouse.Done && !aged[run.Job] {
-			aged[run.Job] = true
-			gauge("job_age_seconds", "Time since a job last had work and did it.", s.Clock().Sub(run.Ended).Seconds(), prometheus.Labels{"name": run.Job})
-		}
+	g.jobs(runs, report, s.Clock())
+	g.following(following)
+}
+
+func (g gauges) problems(report status.Report) {
+	g.set("problems", "Problems that healthctl status lists.", float64(len(report.Problems)), nil)
+	type subject struct{ area, name string }
+	counts := map[subject]float64{}
+	for _, p := range report.Problems {
+		counts[subject{string(p.Area), strings.ToValidUTF8(p.Name, "?")}]++
 	}
-	for _, source := range following.Sources {
-		gauge("source_lag_seconds", "Time since the warehouse last had all of a source.", *cmp.Or(source.LagSeconds, new(math.Inf(1))), prometheus.Labels{"source": source.Source})
-	}
-	for _, r := range following.Rollups {
-		gauge("rollup_dirty_dates", "Dates whose summaries are stale.", float64(len(r.Dirty)), prometheus.Labels{"rollup": r.Name})
+	for s, n := range counts {
+		g.set("problem", "Problems of one subject.", n, prometheus.Labels{"area": s.area, "name": s.name})
 	}
 }
 
-// isHeld looks once a minute, since it counts two weeks of users.
-func (m *metrics) isHeld(ctx context.Context) (bool, error) {
-	m.holding.Lock()
-	defer m.holding.Unlock()
-	if time.Since(m.heldAt) < time.Minute {
-		return m.held, nil
+// jobs takes the runs newest first.
+func (g gauges) jobs(runs []warehouse.Run, report status.Report, now time.Time) {
+	seen, aged := map[string]bool{}, map[string]bool{}
+	for _, run := range runs {
+		job := prometheus.Labels{"name": run.Job}
+		if !seen[run.Job] {
+			seen[run.Job] = true
+			g.flag("job_failing", "Whether a job failed or was killed, and has work left.", report.Failing(run.Job), job)
+		}
+		if run.Outcome == warehouse.Done && run.Worked && !aged[run.Job] {
+			aged[run.Job] = true
+			g.set("job_age_seconds", "Time since a job last had work and did it.", now.Sub(run.Ended).Seconds(), job)
+		}
 	}
-	published, err := m.server.Library.Published(ctx)
-	if err != nil {
-		return m.held, err
+}
+
+func (g gauges) following(f status.Following) {
+	for _, source := range f.Sources {
+		lag := math.Inf(1)
+		if source.LagSeconds != nil {
+			lag = *source.LagSeconds
+		}
+		g.set("source_lag_seconds", "Time since the warehouse last had all of a source.", lag,
+			prometheus.Labels{"source": source.Source})
 	}
-	hold, err := m.server.Status.Hold(ctx, m.server.Store, published)
-	m.held, m.heldAt = hold != nil, time.Now()
-	return m.held, err
+	for _, r := range f.Rollups {
+		g.set("rollup_dirty_dates", "Dates whose summaries are stale.", float64(len(r.Dirty)),
+			prometheus.Labels{"rollup": r.Name})
+	}
 }

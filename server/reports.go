@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/klauspost/compress/gzhttp"
@@ -125,10 +124,7 @@ func (s *Server) page(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) openLink(r *http.Request) (access.Link, error) {
-	key, err := s.key.Get(r.Context())
-	if key == "" && err == nil {
-		key, err = s.key.Since(r.Context(), time.Now().Add(-time.Millisecond))
-	}
+	key, err := s.Tokens.Key(r.Context())
 	link, valid := key.OpenLink(r.PathValue("link"), s.Clock())
 	if err != nil || !valid {
 		return access.Link{}, cmp.Or(err, reports.ErrNoReport)

@@ -31,6 +31,7 @@ var openAPI []byte
 // Options are what a server works with.
 type Options struct {
 	Store   store.Store
+	Tokens  *access.Tokens
 	Library *reports.Library
 	Rules   *reports.RuleBook
 	Clock   calendar.Clock
@@ -39,7 +40,7 @@ type Options struct {
 	Campaigns *campaign.Campaigns
 	// Console, unless nil, serves what lies under /console.
 	Console http.Handler
-	// Status is nil without a warehouse.
+	// Status has no warehouse in a server of reports alone.
 	Status *status.Reader
 }
 
@@ -47,8 +48,6 @@ type Options struct {
 type Server struct {
 	Options
 	mux     *http.ServeMux
-	tokens  *access.Tokens
-	key     *recent.Copy[access.Key]
 	reads   *reports.Reads
 	slots   *campaign.Slots
 	metrics *metrics
@@ -68,9 +67,12 @@ type route struct {
 
 // New returns a server that has not begun to listen.
 func New(o Options) *Server {
-	s := &Server{Options: o, mux: http.NewServeMux(), tokens: access.NewTokens(o.Store), reads: &reports.Reads{Store: o.Store, Clock: o.Clock},
-		bodies: semaphore.NewWeighted(4 * mostUploadBytes),
-		key:    recent.Of(func(ctx context.Context, _ access.Key) (access.Key, error) { return access.ReadKey(ctx, o.Store) })}
+	s := &Server{
+		Options: o,
+		mux:     http.NewServeMux(),
+		reads:   &reports.Reads{Store: o.Store, Clock: o.Clock},
+		bodies:  semaphore.NewWeighted(4 * mostUploadBytes),
+	}
 	s.metrics = newMetrics(s)
 	for _, r := range s.routes() {
 		s.mux.Handle(r.path, s.serve(r))
@@ -93,7 +95,8 @@ func (s *Server) routes() []route {
 		{http.MethodGet, "/healthz", "", s.health},
 		{http.MethodGet, "/readyz", "", s.ready},
 		{http.MethodGet, "/openapi.json", "", func(w http.ResponseWriter, _ *http.Request) error { return writeRaw(w, openAPI) }},
-		{http.MethodGet, "/metrics", access.Read, s.metrics.serve},
+		// It checks its token by itself, so as to answer through any outage.
+		{http.MethodGet, "/metrics", "", s.metrics.serve},
 		{http.MethodGet, "/v1/reports/{ssoid}/{weekCode}", access.Read, s.report},
 		{http.MethodGet, "/v1/reports/{ssoid}", access.Read, s.weeks},
 		{http.MethodGet, "/r/{link}", "", s.page},
@@ -152,10 +155,16 @@ func secretOf(r *http.Request) string {
 }
 
 func (s *Server) authorise(ctx context.Context, secret string, needed access.Scope) error {
+	return authoriseBy(ctx, s.Tokens.Find, secret, needed)
+}
+
+type tokenFinder func(ctx context.Context, secret string) (access.Token, error)
+
+func authoriseBy(ctx context.Context, find tokenFinder, secret string, needed access.Scope) error {
 	if secret == "" {
 		return problem{http.StatusUnauthorized, "send a token as `Authorization: Bearer …`; `healthctl token create --scope " + string(needed) + "` makes one"}
 	}
-	token, err := s.tokens.Find(ctx, secret)
+	token, err := find(ctx, secret)
 	switch {
 	case err != nil:
 		return err
@@ -175,7 +184,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
 	if s.draining.Load() {
 		return problem{http.StatusServiceUnavailable, "the server is stopping"}
 	}
-	if _, err := s.Library.Published(r.Context()); err != nil {
+	if err := s.Library.Refresh(r.Context()); err != nil {
 		return err
 	}
 	return s.health(w, r)
@@ -192,6 +201,8 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	running.Go(func() {
 		recent.Repeat(background, 500*time.Millisecond, s.Notify, "the last good rules stay in force", s.Rules.Reload)
 	})
+	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "reading tokens", s.Tokens.Refresh) })
+	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "the store", s.Library.Refresh) })
 	if s.slots != nil {
 		running.Go(func() { recent.Repeat(background, 100*time.Millisecond, s.Notify, "slots", s.slots.Refresh) })
 	}

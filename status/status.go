@@ -1,20 +1,22 @@
-// Package status gathers how all the jobs are doing, for the command line, the console and the metrics.
+// Package status tells how all the jobs are doing, and keeps the one list of
+// problems that the commands, the console and the metrics show. It changes nothing.
+//
+// It may import every job, and none imports it.
 package status
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
 	"healthctl/campaign"
-	"healthctl/campaign/delivery"
 	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
+	"healthctl/internal/problem"
 	"healthctl/internal/store"
 	"healthctl/query"
 	"healthctl/reports"
@@ -35,10 +37,9 @@ type Status struct {
 	// Outbox counts the messages that wait, by campaign.
 	Outbox map[string]int64 `json:"outbox,omitempty"`
 	// Erasing counts the users whose erasure was cut short.
-	Erasing int             `json:"erasing,omitempty"`
-	Runs    []warehouse.Run `json:"runs"`
-	// Trouble is why the store could not be used. The rest is still worth seeing.
-	Trouble error `json:"-"`
+	Erasing  int               `json:"erasing,omitempty"`
+	Runs     []warehouse.Run   `json:"runs"`
+	Problems []problem.Problem `json:"problems"`
 }
 
 // Following is how far the sources are mirrored, and rolled up.
@@ -47,74 +48,76 @@ type Following struct {
 	Rollups []rollup.Status    `json:"rollups"`
 }
 
-// Reader looks at the jobs, and changes nothing.
+// Reader looks at the jobs. It is safe for concurrent use.
 type Reader struct {
 	config.Config
+	// Warehouse is nil on a machine without one.
 	Warehouse *warehouse.Warehouse
 	// OpenStore returns the store, or why it cannot be reached.
 	OpenStore func(context.Context) (store.Store, error)
+	// Timeout is how long a server has to answer.
+	Timeout time.Duration
+
+	holds holdCache
 }
 
-func (r Reader) zone() *time.Location { return cmp.Or(r.Zone, time.UTC) }
+func (r *Reader) zone() *time.Location { return cmp.Or(r.Zone, time.UTC) }
+
+func (r *Reader) sources() *etl.Sources {
+	return &etl.Sources{
+		Warehouse: r.Warehouse,
+		Sources:   r.Sources,
+		Options:   etl.Options{Reading: etl.Reading{Declared: r.Tables}},
+		Notify:    func(string) {},
+	}
+}
+
+// rollups returns one rollup or, with no name, all. The caller closes them.
+func (r *Reader) rollups(only string) *rollup.Rollups {
+	return &rollup.Rollups{Warehouse: r.Warehouse, Declarations: r.Declarations, Only: only}
+}
+
+// weekly returns the weekly job. Its store may be nil.
+func (r *Reader) weekly(s store.Store) *reports.Weekly {
+	return &reports.Weekly{Warehouse: r.Warehouse, Store: s, Zone: r.zone(), Retention: r.Retention}
+}
 
 // Following tells of the sources, and of one rollup or, with no name, of all.
-func (r Reader) Following(ctx context.Context, only string) (f Following, err error) {
-	sources := etl.Sources{Warehouse: r.Warehouse, Sources: r.Sources, Options: etl.Options{Reading: etl.Reading{Declared: r.Tables}}}
-	if f.Sources, err = sources.Status(ctx); err != nil {
+func (r *Reader) Following(ctx context.Context, only string) (f Following, err error) {
+	if f.Sources, err = r.sources().Status(ctx); err != nil {
 		return f, err
 	}
-	rollups := &rollup.Rollups{Warehouse: r.Warehouse, Declarations: r.Declarations, Only: only}
+	rollups := r.rollups(only)
 	f.Rollups, err = rollups.Status(ctx)
 	return f, errors.Join(err, rollups.Close())
 }
 
-// Read returns the whole status.
-func (r Reader) Read(ctx context.Context) (s Status, err error) {
-	w := r.Warehouse
+// Read returns the whole status. A part that cannot be read is left empty, and a problem says why.
+func (r *Reader) Read(ctx context.Context) (Status, error) {
 	address, _, _ := strings.Cut(config.Redact(r.Store), "?")
-	s = Status{Data: w.Dir(), Store: address, Timezone: r.zone().String()}
-	if s.Tables, err = query.Contents(ctx, w); err != nil {
-		return s, err
-	}
-	if s.Runs, err = w.Runs(ctx, 3); err != nil {
-		return s, err
-	}
-	erasures, err := w.Erasures(ctx)
-	if err != nil {
-		return s, err
-	}
-	s.Erasing = len(erasures.Pending)
-	if s.Following, err = r.Following(ctx, ""); err != nil {
-		return s, err
-	}
-	if s.Trouble = r.readStore(ctx, &s); s.Trouble != nil {
-		s.Weekly, err = (&reports.Weekly{Warehouse: w, Zone: r.zone()}).Status(ctx)
-	}
-	return s, err
-}
+	s := Status{Data: r.Warehouse.Dir(), Store: address, Timezone: r.zone().String()}
+	report := r.Check(ctx, Scope{})
+	s.Problems, s.Hold, s.Outbox = report.Problems, report.Hold, report.Outbox
 
-func (r Reader) readStore(ctx context.Context, s *Status) error {
-	opened, err := r.OpenStore(ctx)
-	if err != nil {
-		return err
+	var tablesErr, runsErr, followingErr, weeklyErr error
+	s.Tables, tablesErr = query.Contents(ctx, r.Warehouse)
+	s.Runs, runsErr = r.Warehouse.Runs(ctx, 3)
+	s.Following, followingErr = r.Following(ctx, "")
+	if report.weekly != nil {
+		s.Weekly = *report.weekly
+	} else {
+		s.Weekly, weeklyErr = r.weekly(nil).Status(ctx)
 	}
-	if s.Weekly, err = (&reports.Weekly{Warehouse: r.Warehouse, Store: opened, Zone: r.zone()}).Status(ctx); err != nil {
-		return err
+	erasures, erasuresErr := r.Warehouse.Erasures(ctx)
+	if erasuresErr == nil {
+		s.Erasing = len(erasures.Pending)
 	}
-	if s.Outbox, err = delivery.Waiting(ctx, opened.Parcels(), delivery.Sending, delivery.Rehearsing); err != nil {
-		return err
+	if err := errors.Join(tablesErr, runsErr, followingErr, weeklyErr, erasuresErr); err != nil {
+		if !report.Has(problem.Warehouse) {
+			s.Problems = append(s.Problems, damage(err))
+		}
 	}
-	s.Hold, err = r.Hold(ctx, opened, s.Weekly.Published)
-	return err
-}
-
-// Hold returns that of the last finished week, if the week is among the published ones and has one.
-func (r Reader) Hold(ctx context.Context, s store.Records, published []calendar.Week) (*campaign.Hold, error) {
-	week := calendar.LastFinishedWeek(r.Warehouse.Now().In(r.zone()))
-	if !slices.Contains(published, week) {
-		return nil, nil
-	}
-	return campaign.HoldOf(ctx, r.Warehouse, s, week)
+	return s, ctx.Err()
 }
 
 // Waiting says in words what the next weekly run has to do.

@@ -54,6 +54,9 @@ func (c *Copy) WriteTables(ctx context.Context, dir string) (int64, error) {
 	return c.pin.w.copyTables(ctx, c.Files, c.pin.w.dir, dir)
 }
 
+// CheckOriginals reports the first of the copy's files that is damaged in the warehouse.
+func (c *Copy) CheckOriginals() error { return c.pin.w.checkAll(c.Files) }
+
 // Prune removes from a folder's tables every file that is not the copy's.
 func (c *Copy) Prune(dir string) error {
 	wanted := map[string]bool{}
@@ -112,7 +115,7 @@ func (f File) copy(from, to string) error {
 	if err := errors.Join(removeFile(to), CopyFile(from, to)); err != nil {
 		return err
 	}
-	// With its own time, a query need not sum it. Some file systems can set neither that nor a mode.
+	// With its own time, a quick check need not sum it. Some file systems can set neither that nor a mode.
 	_, _ = os.Chtimes(to, time.Time{}, time.Unix(0, f.Written)), os.Chmod(to, fileMode)
 	return nil
 }

@@ -7,7 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/maypok86/otter/v2"
 	"github.com/zeebo/xxh3"
@@ -17,8 +20,12 @@ import (
 // Parquet decodes most changed bytes to other values without complaint, so the
 // catalog has a checksum of each file, and one of its own entry for that file.
 
-// quickBytes is the size up to which a file is summed at every use.
-const quickBytes = 1 << 20
+const (
+	// quickBytes is the size up to which a file is summed at every use.
+	quickBytes = 1 << 20
+	// checkLife is how long a process trusts its own check of a larger file.
+	checkLife = 24 * time.Hour
+)
 
 // Checksum returns that of a file's content.
 func Checksum(path string) (int64, error) {
@@ -63,34 +70,56 @@ type sighting struct {
 
 // sound holds the large files that this process has read and found whole.
 var sound = sync.OnceValue(func() *otter.Cache[sighting, struct{}] {
-	return otter.Must(&otter.Options[sighting, struct{}]{MaximumSize: 100_000})
+	return otter.Must(&otter.Options[sighting, struct{}]{
+		MaximumSize:      100_000,
+		ExpiryCalculator: otter.ExpiryWriting[sighting, struct{}](checkLife),
+	})
 })
 
-// check reports a file that has changed since its commit. A query often reads
-// a sliver of a large file, so it trusts one that seems untouched. A transaction
-// is thorough, since what it derives from the file would outlast the damage.
-func (w *Warehouse) check(f File, thorough bool) error {
+// check reports a file that has changed since its commit. Every read of a file comes after it.
+func (w *Warehouse) check(f File) error {
 	path := w.path(f)
 	info, err := os.Stat(path)
 	if err != nil || f.Bytes <= quickBytes {
 		return f.compare(path)
 	}
-	if f.untouched(info) && !thorough {
-		return nil
-	}
-	_, err = sound().Get(context.Background(), sighting{path, info.Size(), info.ModTime().UnixNano()},
-		otter.LoaderFunc[sighting, struct{}](func(context.Context, sighting) (struct{}, error) { return struct{}{}, f.compare(path) }))
+	compare := func(context.Context, sighting) (struct{}, error) { return struct{}{}, f.compare(path) }
+	seen := sighting{path, info.Size(), info.ModTime().UnixNano()}
+	_, err = sound().Get(context.Background(), seen, otter.LoaderFunc[sighting, struct{}](compare))
 	return err
+}
+
+// checkAll checks several files at once, and returns the first damage.
+func (w *Warehouse) checkAll(files []File) error {
+	return w.eachFile(context.Background(), files, func(i int) error { return w.check(files[i]) })
 }
 
 // CheckCatalog reads all of the catalog, and reports damage.
 func (w *Warehouse) CheckCatalog(ctx context.Context) error { return w.catalog.Check(ctx) }
 
 // Check reads all of the catalog and of every file. It returns the files, and all the damage that it finds.
-func (w *Warehouse) Check(ctx context.Context) (files []File, err error) {
+func (w *Warehouse) Check(ctx context.Context) ([]File, error) {
 	if err := w.CheckCatalog(ctx); err != nil {
 		return nil, err
 	}
+	return w.checkEvery(ctx, func(f File) error { return f.compare(w.path(f)) })
+}
+
+// CheckQuickly is Check for a caller that cannot wait for every byte to be read.
+// It reads the newest files whole. Of the others, it finds those that are missing,
+// cut short or overwritten, but not decay on the disk.
+func (w *Warehouse) CheckQuickly(ctx context.Context) ([]File, error) {
+	const budget = 128 << 20
+	var read atomic.Int64
+	return w.checkEvery(ctx, func(f File) error {
+		if info, err := os.Stat(w.path(f)); err == nil && f.untouched(info) && read.Add(f.Bytes) > budget {
+			return nil
+		}
+		return w.check(f)
+	})
+}
+
+func (w *Warehouse) checkEvery(ctx context.Context, check func(File) error) (files []File, err error) {
 	pin, err := w.Snapshot(ctx)
 	if err != nil {
 		return nil, err
@@ -99,9 +128,10 @@ func (w *Warehouse) Check(ctx context.Context) (files []File, err error) {
 	if files, err = w.allFiles(ctx); err != nil {
 		return nil, err
 	}
+	slices.Reverse(files) // the newest first
 	faults := make([]error, len(files))
 	err = w.eachFile(ctx, files, func(i int) error {
-		faults[i] = files[i].compare(w.path(files[i]))
+		faults[i] = check(files[i])
 		return nil
 	})
 	_, keyErr := w.Erasures(ctx)

@@ -2,7 +2,7 @@ package warehouse
 
 import (
 	"bufio"
-	"cmp"
+	"errors"
 	"os"
 	"slices"
 
@@ -114,9 +114,12 @@ func (e *encoder) write(rows stretch) error {
 // finish closes the file and adds it to the transaction.
 func (e *encoder) finish() error {
 	if e.err == nil {
-		e.err = cmp.Or(e.parquet.Close(), e.buffer.Flush())
+		e.err = e.parquet.Close()
 	}
-	if err := cmp.Or(e.err, e.out.Close()); err != nil {
+	if e.err == nil {
+		e.err = e.buffer.Flush()
+	}
+	if err := errors.Join(e.err, e.out.Close()); err != nil {
 		return err
 	}
 	return e.tx.add(e.table, e.name)

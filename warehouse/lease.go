@@ -103,6 +103,10 @@ func (w *Warehouse) namedLock(name string) (*flock.Flock, Unlock) {
 // TryLock makes this process the only one doing a job, or fails with ErrBusy.
 func (w *Warehouse) TryLock(job string) (Unlock, error) {
 	lock, unlock := w.namedLock(job)
+	// Nobody holds a lock that has no file, and a reader must not make one.
+	if _, err := os.Stat(lock.Path()); w.readOnly && errors.Is(err, fs.ErrNotExist) {
+		return unlock, nil
+	}
 	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, err

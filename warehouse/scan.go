@@ -83,15 +83,15 @@ func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	if len(files) == 0 {
 		return "SELECT " + project(columns, nil) + " WHERE false"
 	}
+	if err := s.w.checkAll(files); err != nil {
+		s.damage.CompareAndSwap(nil, &err)
+		// Given a column that is NULL, an engine would drop the whole query from a filter or a join.
+		return "SELECT " + engine.List(columns, func(c Column) string {
+			return engine.Failing(err, string(c.Type)) + " AS " + engine.Name(c.Name)
+		}) + " WHERE " + engine.Failing(err, "BOOLEAN")
+	}
 	alike := map[string][]File{}
 	for _, f := range files {
-		if err := s.w.check(f, s.thorough); err != nil {
-			s.damage.CompareAndSwap(nil, &err)
-			// Given a column that is NULL, an engine would drop the whole query from a filter or a join.
-			return "SELECT " + engine.List(columns, func(c Column) string {
-				return engine.Failing(err, string(c.Type)) + " AS " + engine.Name(c.Name)
-			}) + " WHERE " + engine.Failing(err, "BOOLEAN")
-		}
 		alike[f.Columns] = append(alike[f.Columns], f)
 	}
 	var parts []string

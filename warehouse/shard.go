@@ -58,9 +58,7 @@ func (s *Snapshot) rowGroups(parts []Part) ([]rowGroup, error) {
 		for _, f := range p.Files {
 			groups := []rowGroup{{rows: f.Rows, owners: f.Owners, time: f.Time}}
 			if f.Rows > engine.RowGroupRows {
-				// Any cuts give the same result. So the whole file is left to be checked
-				// just before its rows are read, which then come from the system's cache.
-				err := s.w.check(f, false)
+				err := s.w.check(f)
 				if err == nil {
 					_, groups, err = readFooter(p.Table, s.w.path(f))
 				}

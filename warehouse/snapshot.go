@@ -21,8 +21,6 @@ type Snapshot struct {
 	files   map[string][]File
 	traits  map[string]Traits
 	cursors map[string]map[string]Commit // by table, then job
-	// thorough has every byte of a file checked before it is read.
-	thorough bool
 	// damage is the first that was found, by this snapshot or a preview of it.
 	damage *atomic.Pointer[error]
 }

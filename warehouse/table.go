@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 )
 
@@ -101,6 +102,8 @@ type Traits struct {
 	Attributes []Attribute `json:"attributes,omitempty"`
 	// Offsets is the range of the table's offset columns, in minutes.
 	Offsets *Range[int64] `json:"offsets,omitempty"`
+	// Newest is the time of the latest row that was not dated after its own load.
+	Newest *calendar.Micros `json:"newest,omitempty"`
 }
 
 func (t Traits) widen(other Traits) Traits {
@@ -114,6 +117,9 @@ func (t Traits) widen(other Traits) Traits {
 	}
 	if other.Offsets != nil {
 		t.Offsets = include(t.Offsets, *other.Offsets)
+	}
+	if other.Newest != nil && (t.Newest == nil || *other.Newest > *t.Newest) {
+		t.Newest = other.Newest
 	}
 	return t
 }

@@ -42,7 +42,6 @@ func (w *Warehouse) Begin(ctx context.Context, tables ...*Table) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.thorough = true
 	return &Tx{Snapshot: s, learned: map[string]Traits{}}, nil
 }
 
@@ -156,10 +155,12 @@ func (tx *Tx) Replace(ctx context.Context, t *Table, days []calendar.Day, query 
 }
 
 // Learn records attributes of an open table, or wider types for them.
-func (tx *Tx) Learn(t *Table, attributes []Attribute) {
+func (tx *Tx) Learn(t *Table, attributes []Attribute) { tx.learn(t, Traits{Attributes: attributes}) }
+
+func (tx *Tx) learn(t *Table, traits Traits) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	tx.learned[t.Name] = tx.learned[t.Name].widen(Traits{Attributes: attributes})
+	tx.learned[t.Name] = tx.learned[t.Name].widen(traits)
 }
 
 func (tx *Tx) note(write func(*sqlite.Tx) error) {

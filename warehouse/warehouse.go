@@ -52,16 +52,19 @@ type Options struct {
 	// Memory is the process's budget in bytes.
 	Memory int64
 	Clock  calendar.Clock
+	// ReadOnly makes every commit and note fail.
+	ReadOnly bool
 }
 
 // Warehouse is an open data folder. It is safe for concurrent use.
 type Warehouse struct {
-	dir     string
-	id      string
-	stamp   string // marks this process's commits
-	memory  int64
-	clock   calendar.Clock
-	catalog *sqlite.DB
+	dir      string
+	id       string
+	stamp    string // marks this process's commits
+	memory   int64
+	clock    calendar.Clock
+	catalog  *sqlite.DB
+	readOnly bool
 
 	starting     sync.Mutex
 	narrow, wide lazyEngine
@@ -132,11 +135,17 @@ func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 		return nil, err
 	}
 	first := catalogSchema + fmt.Sprintf("INSERT INTO states VALUES ('id', '%q');", rand.Text())
-	catalog, err := sqlite.Open(ctx, filepath.Join(dir, CatalogFile), sqlite.Rollback, []string{first})
+	catalog, err := sqlite.Open(ctx, filepath.Join(dir, CatalogFile), sqlite.Options{
+		Journal:    sqlite.Rollback,
+		Migrations: []string{first},
+		ReadOnly:   o.ReadOnly,
+	})
 	if err != nil {
 		return nil, err
 	}
-	w := &Warehouse{dir: dir, stamp: rand.Text()[:16], memory: o.Memory, clock: o.Clock, catalog: catalog}
+	w := &Warehouse{
+		dir: dir, stamp: rand.Text()[:16], memory: o.Memory, clock: o.Clock, catalog: catalog, readOnly: o.ReadOnly,
+	}
 	if err := w.State(ctx, "id", &w.id); err != nil {
 		return nil, errors.Join(err, catalog.Close())
 	}

@@ -1,7 +1,6 @@
 package warehouse
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -145,6 +144,7 @@ func (w *Writer) flush() error {
 // write puts each large day of a chunk in a file of that day, and the rest in one file.
 func (w *Writer) write(c *chunk) error {
 	c.resize(len(c.effects))
+	w.tx.learn(w.table, Traits{Newest: c.newest(calendar.At(w.tx.w.Now()))})
 	days := c.arrange()
 	large := filter(days, func(d dayRows) bool { return len(d.rows) >= dayFileRows })
 	c.addBookkeeping()
@@ -170,7 +170,11 @@ func (w *Writer) write(c *chunk) error {
 	}
 	if rest.from < rest.to {
 		e := w.tx.encoder(rest)
-		group.Go(func() error { return cmp.Or(e.write(rest), e.finish()) })
+		group.Go(func() error {
+			// The encoder keeps a failure, so finish closes the file and returns it.
+			_ = e.write(rest)
+			return e.finish()
+		})
 	}
 	return group.Wait()
 }

@@ -33,6 +33,12 @@ import (
 // app is what a command works with: the settings, and what it has opened.
 type app struct {
 	config.Config
+	// command is the name of the running command, and permission what it may do.
+	command    string
+	permission permission
+	// replacesStore lets the command start a new embedded store where one was lost.
+	replacesStore bool
+
 	clock    calendar.Clock
 	json     bool
 	progress *progress.Display
@@ -65,8 +71,11 @@ func action(wanted operands, command func(*cli.Context, *app) error) cli.ActionF
 			return misused(err)
 		}
 		err = command(c, a)
+		unrecorded := a.recordResult(c.Context, jobOf(c), err)
+		err = cmp.Or(err, unrecorded)
 		for _, opened := range slices.Backward(a.opened) {
-			err = cmp.Or(err, opened.Close())
+			unclosed := opened.Close()
+			err = cmp.Or(err, unclosed)
 		}
 		return err
 	}
@@ -84,6 +93,8 @@ func newApp(c *cli.Context) (*app, error) {
 		return nil, err
 	}
 	a := &app{Config: settings, clock: time.Now, json: c.Bool("json"), stores: map[string]store.Store{}}
+	a.command, a.permission = commandName(c), permissionOf(c)
+	a.replacesStore = a.permission == writes && (a.command == reports.Job || c.Bool("adopt"))
 	if text := c.String("now"); text != "" {
 		now, err := time.Parse(time.RFC3339, text)
 		if err != nil {
@@ -119,10 +130,10 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 type opener func(context.Context, warehouse.Options) (*warehouse.Warehouse, error)
 
 func (a *app) warehouseOptions() warehouse.Options {
-	return warehouse.Options{Dir: a.Data, Memory: a.Memory, Clock: a.clock}
+	return warehouse.Options{Dir: a.Data, Memory: a.Memory, Clock: a.clock, ReadOnly: a.permission.readOnly()}
 }
 
-// warehouse opens the warehouse, and settles the zone: the one given, else the one it remembers.
+// warehouse opens the warehouse, and decides the time zone.
 func (a *app) warehouse(ctx context.Context, open opener) (*warehouse.Warehouse, error) {
 	if a.w != nil {
 		return a.w, nil
@@ -132,19 +143,7 @@ func (a *app) warehouse(ctx context.Context, open opener) (*warehouse.Warehouse,
 		return nil, err
 	}
 	a.w, a.opened = w, append(a.opened, w)
-	if a.Zone == nil {
-		a.Zone, err = w.Zone(ctx)
-	}
-	return w, err
-}
-
-// warehouseToWrite also has the warehouse remember the zone.
-func (a *app) warehouseToWrite(ctx context.Context, open opener) (*warehouse.Warehouse, error) {
-	w, err := a.warehouse(ctx, open)
-	if err != nil || a.Zone == nil {
-		return w, err
-	}
-	return w, w.RememberZone(ctx, a.Zone)
+	return w, a.chooseZone(ctx, w)
 }
 
 func (a *app) zone() *time.Location { return cmp.Or(a.Zone, time.UTC) }
@@ -153,11 +152,34 @@ func (a *app) store(ctx context.Context, address string) (store.Store, error) {
 	if s := a.stores[address]; s != nil {
 		return s, nil
 	}
-	s, err := store.Open(ctx, address, warehouse.PrivatePath(a.Data, store.EmbeddedFile))
+	path, open := warehouse.PrivatePath(a.Data, store.EmbeddedFile), store.Open
+	if a.permission.readOnly() {
+		open = store.OpenReadOnly
+	}
+	if address == a.Store {
+		if err := a.checkEmbeddedStore(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s, err := open(ctx, address, path)
 	if err == nil {
 		a.stores[address], a.opened = s, append(a.opened, s)
 	}
 	return s, err
+}
+
+// checkEmbeddedStore keeps a command from taking a store that was lost for a new one, if that store is in use.
+func (a *app) checkEmbeddedStore(ctx context.Context) error {
+	if a.Store != store.Embedded {
+		return nil
+	}
+	path := warehouse.PrivatePath(a.Data, store.EmbeddedFile)
+	err := store.CheckEmbeddedFile(path)
+	if !errors.Is(err, store.ErrLost) || !a.replacesStore {
+		return err
+	}
+	a.notify(fmt.Sprintf("%s %v; starting a new store", path, store.ErrLost))
+	return store.ReplaceLost(ctx, path)
 }
 
 // storeAlone opens the store for a command that needs no warehouse beside MongoDB.

@@ -27,8 +27,11 @@ func runBackup(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	if err := a.checkEmbeddedStore(c.Context); err != nil {
+		return err
+	}
 	var s backup.Summary
-	if err := w.Record(c.Context, "backup", func() (_ string, err error) {
+	if err := w.Record(c.Context, backup.Job, func() (_ string, err error) {
 		s, err = backup.Write(c.Context, w, c.Args().First())
 		return s.Dir, err
 	}); err != nil {

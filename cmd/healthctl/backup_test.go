@@ -64,7 +64,7 @@ func TestARestoredSystemSendsNothingAgain(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			hook, backup := testserver.NewWebhook(t), t.TempDir()
-			f := declare(t, "timezone: UTC\n"+hook.Settings("", "app"))
+			f := declare(t, "timezone: UTC\npublic_url: https://health.example.com\n"+hook.Settings("", "app"))
 			if kind == "mongodb" {
 				f.store = testserver.NewMongo(t).NewDatabase()
 			}

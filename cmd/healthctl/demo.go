@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,7 +140,10 @@ func (a *app) loadDemo(ctx context.Context) (int64, error) {
 func (a *app) showOffDemo(ctx context.Context, result *demoResult, reader reports.Reader) (err error) {
 	var html bytes.Buffer
 	result.Page = filepath.Join(a.Data, "report.html")
-	if err := cmp.Or(page.Render(&html, result.Report, page.Options{Language: page.English, Rules: reader.Rules}), os.WriteFile(result.Page, html.Bytes(), 0o600)); err != nil {
+	if err := page.Render(&html, result.Report, page.Options{Language: page.English, Rules: reader.Rules}); err != nil {
+		return err
+	}
+	if err := os.WriteFile(result.Page, html.Bytes(), 0o600); err != nil {
 		return err
 	}
 	if result.Link, err = a.link(ctx, access.Link{SSOID: result.Report.SSOID}); err != nil {
@@ -158,8 +160,11 @@ func (a *app) showOffDemo(ctx context.Context, result *demoResult, reader report
 		return err
 	}
 	tally, err := campaigns.Run(ctx, applied.ID, "the demo")
+	if err != nil {
+		return err
+	}
 	result.Campaign = tally.Sent
-	return cmp.Or(err, os.WriteFile(filepath.Join(a.Data, "campaign.json"), fixtures.Campaign, 0o600))
+	return os.WriteFile(filepath.Join(a.Data, "campaign.json"), fixtures.Campaign, 0o600)
 }
 
 func suggestNext(out io.Writer, result demoResult, storeElsewhere bool) error {

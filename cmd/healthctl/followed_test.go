@@ -243,7 +243,7 @@ func basicCases(t *testing.T, f *followed) {
 	f.exec("TRUNCATE TABLE stats; INSERT INTO stats VALUES ('2026-12-01', 1, 1, 9, 9.99, NULL), ('2026-12-03', 1, 1, 8, 1, NULL)")
 	f.says("copying stats again", exitDone, "sync", "--once")
 	f.expect("SELECT day, users FROM ads_total ORDER BY day", "2026-06-01,50 2026-12-01,9 2026-12-03,8")
-	f.says("emptied 2026-06-01", exitDone, "rollup", "status")
+	f.says("emptied 2026-06-01", exitFailed, "rollup", "status")
 	f.recomputes("2026-06-01", "rollup", "--date", "2026-06-01", "--allow-empty")
 	f.agrees()
 

@@ -53,7 +53,7 @@ func runIngest(c *cli.Context, a *app) error {
 	if err := etl.CheckPaths(c.Args().Slice()); err != nil {
 		return err
 	}
-	w, err := a.warehouseToWrite(c.Context, warehouse.Create)
+	w, err := a.warehouse(c.Context, warehouse.Create)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func initCommand() *cli.Command {
 }
 
 func runInit(c *cli.Context, a *app) error {
-	w, err := a.warehouseToWrite(c.Context, warehouse.Create)
+	w, err := a.warehouse(c.Context, warehouse.Create)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func globalFlags() []cli.Flag {
 		setting("store", "publish to the MongoDB at `URL` (default: embedded)"),
 		setting("cache", "cache reports in the Redis at `URL` (default: memory, in this process)"),
 		setting("engine", "compute the weekly stages on the Spark Connect server at `URL` (default: duckdb, in this process)"),
-		setting("timezone", "IANA `ZONE` of the week's end, and of users without one; it is remembered (default: UTC)"),
+		setting("timezone", "IANA `ZONE` of the week's end, and of users without one; init changes it (default: UTC)"),
 		setting("memory", "use at most `SIZE` of memory, such as 4GiB"),
 		setting("now", "start the clock at an RFC 3339 `TIME`, for replays and tests"),
 		&cli.BoolFlag{Name: "json", Usage: "print the result as one JSON object", EnvVars: []string{"HEALTHCTL_JSON"}, Category: "Settings:", DisableDefaultText: true},

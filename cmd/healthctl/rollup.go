@@ -14,6 +14,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
+	"healthctl/internal/problem"
 	"healthctl/rollup"
 	"healthctl/status"
 	"healthctl/warehouse"
@@ -43,13 +44,13 @@ func rollupCommand() *cli.Command {
 		Subcommands: []*cli.Command{{
 			Name:        "status",
 			Usage:       "show dirty dates, lag and the last success",
-			Description: "Example:\n  healthctl rollup status --json",
+			Description: "It exits with 1 while a source, a rollup or a sink has a problem.\n\nExample:\n  healthctl rollup status --json",
 			Flags:       []cli.Flag{only()},
 			Action:      action(noOperands, showRollupStatus),
 		}, {
 			Name:        "verify",
 			Usage:       "compare the mirror with its source, and the sink with the warehouse",
-			Description: "It exits with 1 if anything differs.\n\nExample:\n  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
+			Description: "It exits with 1 if anything differs, or has a problem.\n\nExample:\n  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
 			Flags:       dates(switchFlag("repair", "mend what differs")),
 			Action:      action(noOperands, verifyRollups),
 		}},
@@ -156,11 +157,19 @@ func showRollupStatus(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	s, err := a.statusReader(r.Warehouse).Following(c.Context, r.Only)
-	if err != nil {
+	var s struct {
+		status.Following
+		Problems []problem.Problem `json:"problems"`
+	}
+	if s.Following, err = a.statusReader(r.Warehouse).Following(c.Context, r.Only); err != nil {
 		return err
 	}
-	return a.print(s, func(out io.Writer) error { return printFollowing(out, s) })
+	s.Problems = a.rollupProblems(c.Context, r)
+	return a.printWithProblems(s, s.Problems, func(out io.Writer) error { return printFollowing(out, s.Following) })
+}
+
+func (a *app) rollupProblems(ctx context.Context, r *rollup.Rollups) []problem.Problem {
+	return a.statusReader(r.Warehouse).Check(ctx, status.Scope{Rollups: true, Only: r.Only}).Problems
 }
 
 func printFollowing(out io.Writer, s status.Following) error {
@@ -176,16 +185,17 @@ func printFollowing(out io.Writer, s status.Following) error {
 			lag = fmt.Sprintf("lag %s", time.Duration(*source.LagSeconds*float64(time.Second)).Round(100*time.Millisecond))
 		}
 		say(true, "Source     %s: %s", source.Source, lag)
-		say(len(source.Copying) > 0, "           copying %s", strings.Join(source.Copying, ", "))
+		say(!source.Running, "           sync is not running")
+		for _, t := range source.Tables {
+			say(true, "           %s: %s", t.Name, t.State)
+		}
 		say(source.Rejected > 0, "           %s in rejects", layout.Count(source.Rejected, "change"))
-		say(source.Trouble != "", "           %s", source.Trouble)
 	}
 	for _, r := range s.Rollups {
 		say(true, "Rollup     %s: dirty on %s", r.Name, listDates(r.Dirty))
 		say(!r.LastSuccess.IsZero(), "           last success %s", r.LastSuccess.Format(time.RFC3339))
 		say(r.Waiting, "           waits for its tables to be loaded or copied")
-		say(len(r.Emptied) > 0, "           keeps the summaries of emptied %s (rollup --date D --allow-empty)", listDates(r.Emptied))
-		say(r.Error != "", "           stopped: %s", r.Error)
+		say(len(r.Emptied) > 0, "           keeps the summaries of emptied %s", listDates(r.Emptied))
 	}
 	_, err := io.WriteString(out, strings.Join(append(lines, ""), "\n"))
 	return err

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"healthctl/campaign"
+	"healthctl/internal/access"
 	"healthctl/internal/config"
 	"healthctl/internal/schedule"
 	"healthctl/internal/store"
@@ -51,7 +53,7 @@ func runServe(c *cli.Context, a *app) error {
 		a.notify("serving reports on http://" + listener.Addr().String())
 		return server.New(o).Run(ctx, listener)
 	}
-	if _, err := a.warehouseToWrite(ctx, warehouse.Create); err != nil {
+	if _, err := a.warehouse(ctx, warehouse.Create); err != nil {
 		return err
 	}
 	o, err := a.serving(ctx)
@@ -61,8 +63,7 @@ func runServe(c *cli.Context, a *app) error {
 	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Library); err != nil {
 		return err
 	}
-	o.Status = new(a.statusReader(o.Campaigns.Warehouse))
-	o.Console = console.New(o.Campaigns, *o.Status)
+	o.Console = console.New(o.Campaigns, o.Status, o.Tokens)
 	a.notify("serving on http://" + listener.Addr().String())
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -83,6 +84,11 @@ func (a *app) serving(ctx context.Context) (o server.Options, err error) {
 	if o.Rules, err = a.ruleBook(ctx, o.Store); err != nil {
 		return o, err
 	}
+	o.Tokens = access.NewTokens(o.Store)
+	o.Status = a.statusReader(a.w)
+	o.Status.OpenStore = func(context.Context) (store.Store, error) { return o.Store, nil }
+	// A scrape of the metrics must end before Prometheus gives up on it.
+	o.Status.Timeout = 3 * time.Second
 	o.Library, err = a.library(o.Store, o.Rules)
 	return o, err
 }
@@ -120,11 +126,11 @@ func (a *app) scheduler(campaigns *campaign.Campaigns) schedule.Scheduler {
 	s := schedule.Scheduler{Diary: w, Clock: a.clock, Zone: a.zone(), Notify: a.notify}
 	for _, job := range a.Schedule {
 		s.Jobs = append(s.Jobs, schedule.Job{Name: job.Name, Times: job.Value, Run: func(ctx context.Context) error {
-			// Another process that is doing the job has this turn.
-			if err := work[job.Name](ctx); !errors.Is(err, warehouse.ErrBusy) {
-				return err
+			err := work[job.Name](ctx)
+			if errors.Is(err, warehouse.ErrBusy) {
+				return nil // another process is doing the job
 			}
-			return nil
+			return errors.Join(err, w.RecordResult(ctx, job.Name, err))
 		}})
 	}
 	return s

@@ -16,6 +16,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
+	"healthctl/internal/problem"
 	"healthctl/internal/store"
 	"healthctl/status"
 	"healthctl/warehouse"
@@ -24,14 +25,19 @@ import (
 func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "status",
-		Usage:       "show what is loaded, what is waiting, and how the last runs ended",
-		Description: "It exits with 1 if the store cannot be used, or the weekly push is held.\n\nExample:\n  healthctl status --json",
+		Usage:       "show what is loaded, what is waiting, and what is wrong",
+		Description: "It lists every problem with its remedy, and exits with 1 if there is one.\n\nExample:\n  healthctl status --json",
 		Action:      action(noOperands, runStatus),
 	}
 }
 
-func (a *app) statusReader(w *warehouse.Warehouse) status.Reader {
-	return status.Reader{Config: a.Config, Warehouse: w, OpenStore: func(ctx context.Context) (store.Store, error) { return a.store(ctx, a.Store) }}
+func (a *app) statusReader(w *warehouse.Warehouse) *status.Reader {
+	return &status.Reader{
+		Config:    a.Config,
+		Warehouse: w,
+		OpenStore: func(ctx context.Context) (store.Store, error) { return a.store(ctx, a.Store) },
+		Timeout:   10 * time.Second,
+	}
 }
 
 func runStatus(c *cli.Context, a *app) error {
@@ -43,10 +49,39 @@ func runStatus(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if s.Hold != nil {
-		err = s.Hold
+	return a.printWithProblems(s, s.Problems, func(out io.Writer) error { return printStatus(out, s, a.zone()) })
+}
+
+// printWithProblems prints the result of a check with the problems that it found, and fails if there is one.
+func (a *app) printWithProblems(value any, problems []problem.Problem, forPeople func(io.Writer) error) error {
+	if err := a.print(value, func(out io.Writer) error {
+		if err := forPeople(out); err != nil {
+			return err
+		}
+		for _, p := range problems {
+			fmt.Fprintf(out, "\nProblem    %s\n", layout.Safe(p.Subject()))
+			for line := range strings.SplitSeq(p.Cause+"\n→ "+p.Remedy, "\n") {
+				fmt.Fprintf(out, "           %s\n", layout.Safe(line))
+			}
+		}
+		return nil
+	}); err != nil {
+		return err
 	}
-	return errors.Join(err, s.Trouble, a.print(s, func(out io.Writer) error { return printStatus(out, s, a.zone()) }))
+	return problemsError(problems)
+}
+
+// problemsError names the first of the problems, since cron may keep only the standard error. It is nil for none.
+func problemsError(problems []problem.Problem) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	cause, _, _ := strings.Cut(problems[0].Cause, "\n")
+	first := layout.Safe(problems[0].Subject() + ": " + cause)
+	if len(problems) == 1 {
+		return errors.New(first)
+	}
+	return fmt.Errorf("%d problems; the first is %s", len(problems), first)
 }
 
 func printStatus(out io.Writer, s status.Status, zone *time.Location) error {
@@ -65,7 +100,7 @@ func printStatus(out io.Writer, s status.Status, zone *time.Location) error {
 		return err
 	}
 	fmt.Fprintln(out)
-	if len(s.Tables) == 0 {
+	if s.Tables != nil && len(s.Tables) == 0 {
 		fmt.Fprintln(out, "Nothing is loaded yet. Next: healthctl ingest PATH")
 	}
 	var rows, runs [][]string

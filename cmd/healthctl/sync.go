@@ -49,7 +49,7 @@ func runSync(c *cli.Context, a *app) error {
 	if !slices.ContainsFunc(a.Tables, func(t config.Entry[config.Table]) bool { return t.Value.Source != "" }) {
 		return usage("no table has a source; declare some under `tables` in the settings")
 	}
-	w, err := a.warehouseToWrite(c.Context, warehouse.Create)
+	w, err := a.warehouse(c.Context, warehouse.Create)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"healthctl/internal/layout"
+	"healthctl/internal/problem"
 	"healthctl/rollup"
 	"healthctl/warehouse"
 )
@@ -17,6 +19,9 @@ import (
 type verification struct {
 	Differences []rollup.Difference `json:"differences"`
 	Repaired    bool                `json:"repaired"`
+	Problems    []problem.Problem   `json:"problems"`
+	// complete says that every comparison was made.
+	complete bool
 }
 
 func verifyRollups(c *cli.Context, a *app) error {
@@ -25,22 +30,28 @@ func verifyRollups(c *cli.Context, a *app) error {
 		return err
 	}
 	v := verification{Differences: []rollup.Difference{}, Repaired: c.Bool("repair")}
-	if err := a.verifyMirrors(c.Context, r, days, &v); err != nil {
+	compareErr := a.compareRollups(c.Context, r, days, &v)
+	v.complete = compareErr == nil
+	v.Problems = a.rollupProblems(c.Context, r)
+	if compareErr == nil && len(v.Differences) > 0 && !v.Repaired {
+		compareErr = errors.New("there are differences; pass --repair to mend them")
+	}
+	problemsErr := a.printWithProblems(v, v.Problems, v.print)
+	return cmp.Or(compareErr, problemsErr)
+}
+
+func (a *app) compareRollups(ctx context.Context, r *rollup.Rollups, days *warehouse.Days, v *verification) error {
+	if err := a.verifyMirrors(ctx, r, days, v); err != nil {
 		return err
 	}
 	if v.Repaired {
-		if _, err := r.Run(c.Context); err != nil {
+		if _, err := r.Run(ctx); err != nil {
 			return err
 		}
 	}
-	inSinks, err := r.VerifySinks(c.Context, days, v.Repaired)
-	if v.Differences = append(v.Differences, inSinks...); err != nil {
-		return err
-	}
-	if err := a.print(v, v.print); err != nil || len(v.Differences) == 0 || v.Repaired {
-		return err
-	}
-	return errors.New("there are differences; pass --repair to mend them")
+	inSinks, err := r.VerifySinks(ctx, days, v.Repaired)
+	v.Differences = append(v.Differences, inSinks...)
+	return err
 }
 
 func (a *app) verifyMirrors(ctx context.Context, r *rollup.Rollups, days *warehouse.Days, v *verification) error {
@@ -67,9 +78,9 @@ func (v verification) print(out io.Writer) error {
 		fmt.Fprintf(out, "%s differs from its %s%s in %s\n", d.Name, d.Between, on, layout.Count(d.Rows, "row"))
 	}
 	verdict := ""
-	if len(v.Differences) == 0 {
+	if v.complete && len(v.Differences) == 0 && len(v.Problems) == 0 {
 		verdict = "Everything agrees.\n"
-	} else if v.Repaired {
+	} else if v.complete && len(v.Differences) > 0 && v.Repaired {
 		verdict = "Repaired.\n"
 	}
 	_, err := io.WriteString(out, verdict)

@@ -33,6 +33,7 @@ func weeklyCommand() *cli.Command {
 				switchFlag("dry-run", "say what would change, and change nothing"),
 				switchFlag("no-publish", "stop before the store, so that the figures can be checked with sql"),
 				switchFlag("adopt", "take over a store that is another warehouse's, or ahead of this one, and replace its reports"),
+				switchFlag("expire", "also remove the rows that are overdue in a table without recent rows"),
 				rulesFlag(),
 			},
 			Action: action(noOperands, runWeekly),
@@ -45,7 +46,13 @@ func (a *app) weekly(w *warehouse.Warehouse) *reports.Weekly {
 }
 
 func runWeekly(c *cli.Context, a *app) (err error) {
-	o := reports.RunOptions{Force: c.Bool("force"), DryRun: c.Bool("dry-run"), NoPublish: c.Bool("no-publish"), Adopt: c.Bool("adopt")}
+	o := reports.RunOptions{
+		Force:     c.Bool("force"),
+		DryRun:    c.Bool("dry-run"),
+		NoPublish: c.Bool("no-publish"),
+		Adopt:     c.Bool("adopt"),
+		Expire:    c.Bool("expire"),
+	}
 	if o.Week, err = week(c); err != nil {
 		return err
 	}
@@ -61,11 +68,7 @@ func runWeekly(c *cli.Context, a *app) (err error) {
 }
 
 func (a *app) runWeekly(ctx context.Context, o reports.RunOptions) (reports.Summary, error) {
-	open := a.warehouseToWrite
-	if o.DryRun {
-		open = a.warehouse
-	}
-	w, err := open(ctx, warehouse.Open)
+	w, err := a.warehouse(ctx, warehouse.Open)
 	if err != nil {
 		return reports.Summary{}, err
 	}

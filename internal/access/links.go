@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"healthctl/internal/calendar"
+	"healthctl/internal/recent"
 	"healthctl/internal/store"
 )
 
@@ -117,5 +118,5 @@ func (t *Tokens) OfSession(ctx context.Context, k Key, session string, now time.
 	if !ok {
 		return Token{}, nil
 	}
-	return t.find(ctx, hash)
+	return t.find(ctx, hash, recent.OutageGrace)
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -52,17 +53,40 @@ func hashOf(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Tokens is a store's tokens. One that is revoked stops working within a second.
+// Tokens is a store's tokens and its signing key. A token that is revoked stops working within a second.
+// While the store does not answer, those that were valid go on working for a time.
 type Tokens struct {
 	store  store.Records
 	byHash *recent.Copy[map[string]Token]
+	key    *recent.Copy[Key]
 }
 
 // NewTokens returns the tokens of a store.
 func NewTokens(s store.Records) *Tokens {
-	return &Tokens{s, recent.Of(func(ctx context.Context, _ map[string]Token) (map[string]Token, error) {
-		return store.AllSettings[Token](ctx, s, tokenGroup)
-	})}
+	return &Tokens{
+		store: s,
+		byHash: recent.Of(func(ctx context.Context, _ map[string]Token) (map[string]Token, error) {
+			return store.AllSettings[Token](ctx, s, tokenGroup)
+		}),
+		key: recent.Of(func(ctx context.Context, _ Key) (Key, error) { return ReadKey(ctx, s) }),
+	}
+}
+
+// Refresh reads the tokens and the key. A server calls it often, so that it has them when an outage begins.
+func (t *Tokens) Refresh(ctx context.Context) error {
+	_, tokensErr := t.byHash.Get(ctx)
+	_, keyErr := t.key.Get(ctx)
+	return cmp.Or(tokensErr, keyErr)
+}
+
+// Key returns the signing key, which is empty until something has been signed.
+func (t *Tokens) Key(ctx context.Context) (Key, error) {
+	key, err := t.key.GetOrLast(ctx, recent.OutageGrace)
+	if key == "" && err == nil {
+		// The first link works at once.
+		return t.key.Since(ctx, time.Now().Add(-time.Millisecond))
+	}
+	return key, err
 }
 
 // Create makes a token, and returns the secret that can never be shown again.
@@ -94,15 +118,30 @@ func (t *Tokens) Revoke(ctx context.Context, idOrSecret string) (Token, error) {
 
 // Find returns the token with a secret; its scope is empty if there is none.
 func (t *Tokens) Find(ctx context.Context, secret string) (Token, error) {
-	return t.find(ctx, hashOf(secret))
+	return t.find(ctx, hashOf(secret), recent.OutageGrace)
 }
 
-func (t *Tokens) find(ctx context.Context, hash string) (Token, error) {
-	all, err := t.byHash.Get(ctx)
-	if _, known := all[hash]; !known && err == nil {
-		// A new token works at once. The margin keeps wrong ones from loading the store.
-		all, err = t.byHash.Since(ctx, time.Now().Add(-10*time.Millisecond))
+// FindForMonitoring is Find with no limit to the length of an outage, since that is when monitoring matters.
+func (t *Tokens) FindForMonitoring(ctx context.Context, secret string) (Token, error) {
+	return t.find(ctx, hashOf(secret), math.MaxInt64)
+}
+
+// errStoreDown is the answer for a token that may have been made since the store last answered.
+var errStoreDown = errors.New("the token cannot be looked up, since the store does not answer")
+
+func (t *Tokens) find(ctx context.Context, hash string, grace time.Duration) (Token, error) {
+	all, err := t.byHash.GetOrLast(ctx, grace)
+	if err != nil {
+		return Token{}, err
 	}
+	if token, known := all[hash]; known {
+		return token, nil
+	}
+	if t.byHash.Down() {
+		return Token{}, errStoreDown
+	}
+	// A new token works at once. The margin keeps wrong ones from loading the store.
+	all, err = t.byHash.Since(ctx, time.Now().Add(-10*time.Millisecond))
 	if err != nil {
 		return Token{}, err
 	}

@@ -44,7 +44,11 @@ func Check(address string) error {
 // Open returns the cache at an address, without connecting. budget bounds the one in this process.
 func Open(address string, budget int64) (Cache, error) {
 	if address != InProcess {
-		return openRedis(address)
+		r, err := openRedis(address)
+		if err != nil {
+			return nil, err
+		}
+		return r, nil
 	}
 	return local{otter.Must(&otter.Options[string, Item]{
 		MaximumWeight:    uint64(max(budget, 1)),

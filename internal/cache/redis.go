@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -28,7 +29,7 @@ type outage struct {
 	until time.Time
 }
 
-func openRedis(address string) (Cache, error) {
+func openRedis(address string) (*remote, error) {
 	o, err := redis.ParseURL(address)
 	if err != nil {
 		return nil, errors.New("the cache's URL must be like redis://:password@127.0.0.1:6379/0")
@@ -86,3 +87,30 @@ func (r *remote) Remove(ctx context.Context, keys ...string) error {
 }
 
 func (r *remote) Close() error { return r.client.Close() }
+
+// Probe reports why the Redis at an address cannot be used. It writes nothing.
+func Probe(ctx context.Context, address string) error {
+	r, err := openRedis(address)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := r.try(ctx, func() error { return r.client.Ping(ctx).Err() }); err != nil {
+		return err
+	}
+	info := r.client.InfoMap(ctx)
+	if _, refused := errors.AsType[redis.Error](info.Err()); refused {
+		return nil // a hosted Redis may forbid INFO, and works all the same
+	} else if info.Err() != nil {
+		return info.Err()
+	}
+	used, _ := strconv.ParseInt(info.Item("Memory", "used_memory"), 10, 64)
+	limit, _ := strconv.ParseInt(info.Item("Memory", "maxmemory"), 10, 64)
+	switch {
+	case info.Item("Replication", "slave_read_only") == "1":
+		return fmt.Errorf("the cache at %s is a read-only replica", r.client.Options().Addr)
+	case limit > 0 && used >= limit && info.Item("Memory", "maxmemory_policy") == "noeviction":
+		return fmt.Errorf("the cache at %s is full", r.client.Options().Addr)
+	}
+	return nil
+}

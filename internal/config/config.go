@@ -74,8 +74,8 @@ type Config struct {
 	Store string
 	// Engine is the URL of a Spark Connect server; empty for the engine in this process.
 	Engine string
-	// Zone is nil if none was given.
-	Zone *time.Location
+	// Zone is nil if none was given. FileZone is the one in the settings file, which a flag may differ from.
+	Zone, FileZone *time.Location
 	// Memory is the budget of a job, and QueryMemory that of an analyst's query, in bytes.
 	Memory, QueryMemory int64
 	// Rules is a file or a URL; empty for the built-in rules.
@@ -114,7 +114,7 @@ func Load(path string, given Settings) (Config, error) {
 		Store: cmp.Or(given.Store, file.Store, store.Embedded),
 		Rules: cmp.Or(given.Weekly.Rules, beside(file.Weekly.Rules)),
 	}
-	err = errors.Join(store.Check(c.Store), c.setZone(cmp.Or(given.Timezone, file.Timezone)),
+	err = errors.Join(store.Check(c.Store), c.setZones(given.Timezone, file.Timezone),
 		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file), c.setEngine(cmp.Or(given.Engine, file.Engine)),
 		c.setService(given, file), c.setDelivery(file.Providers, file.Delivery))
 	return c, err
@@ -129,16 +129,24 @@ func (c *Config) setEngine(address string) error {
 	return nil
 }
 
-func (c *Config) setZone(name string) (err error) {
+func (c *Config) setZones(given, inFile string) error {
+	givenZone, givenErr := readZone(given)
+	fileZone, fileErr := readZone(inFile)
+	c.Zone, c.FileZone = cmp.Or(givenZone, fileZone), fileZone
+	return errors.Join(givenErr, fileErr)
+}
+
+// readZone returns nil for the empty name.
+func readZone(name string) (*time.Location, error) {
+	if name == "" {
+		return nil, nil
+	}
 	if t, err := time.Parse("-07:00", name); err == nil && strings.HasSuffix(name, ":00") {
 		// IANA has a zone for each whole hour, with the sign turned round.
 		_, seconds := t.Zone()
 		name = fmt.Sprintf("Etc/GMT%+d", -seconds/3600)
 	}
-	if name != "" {
-		c.Zone, err = calendar.LoadZone(name)
-	}
-	return err
+	return calendar.LoadZone(name)
 }
 
 const (

@@ -5,27 +5,42 @@
 // It imports nothing from this project.
 package problem
 
+import "slices"
+
 // Area is the part of the product that a problem belongs to.
 type Area string
 
 // The areas.
 const (
 	Settings  Area = "settings"
+	Memory    Area = "memory"
+	WeekRule  Area = "WeekRule"
+	Disk      Area = "disk"
 	Warehouse Area = "warehouse"
 	Store     Area = "store"
 	Cache     Area = "cache"
 	Engine    Area = "engine"
-	Job       Area = "job"
+	Source    Area = "source"
+	Sink      Area = "sink"
+	Provider  Area = "provider"
+	Delivery  Area = "delivery"
 	Ingest    Area = "ingest"
+	Rollup    Area = "rollup"
 	Retention Area = "retention"
 	Erasure   Area = "erasure"
-	Source    Area = "source"
-	Rollup    Area = "rollup"
-	Sink      Area = "sink"
 	Outbox    Area = "outbox"
 	Campaign  Area = "campaign"
-	Provider  Area = "provider"
+	Job       Area = "job"
 )
+
+// order puts causes before their effects.
+var order = []Area{
+	Settings, Memory, WeekRule, Disk, Warehouse, Store, Cache, Engine, Source, Sink, Provider, Delivery,
+	Ingest, Rollup, Retention, Erasure, Outbox, Campaign, Job,
+}
+
+// Compare orders areas so that what the jobs depend on comes before the jobs.
+func (a Area) Compare(other Area) int { return slices.Index(order, a) - slices.Index(order, other) }
 
 // Problem is one thing that is wrong now, and how to mend it.
 type Problem struct {

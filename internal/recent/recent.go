@@ -16,6 +16,8 @@ type Copy[T any] struct {
 	reading sync.Mutex
 	// failed is the last reading, if that failed.
 	failed reading[error]
+	// down says that the last reading failed.
+	down atomic.Bool
 }
 
 type reading[T any] struct {
@@ -29,6 +31,9 @@ const (
 	mostAge    = 800 * time.Millisecond
 	patience   = 3 * time.Second
 )
+
+// OutageGrace is how long a server goes on with what it last read, while the store does not answer.
+const OutageGrace = time.Hour
 
 // Of returns a copy of what read returns. read is given its previous result.
 func Of[T any](read func(ctx context.Context, before T) (T, error)) *Copy[T] {
@@ -51,6 +56,39 @@ func (c *Copy[T]) Get(ctx context.Context) (T, error) {
 	defer c.reading.Unlock()
 	return c.refresh(ctx)
 }
+
+// GetOrLast is Get for callers that can go on through an outage. While reading
+// fails, it returns the last value at once, until that is older than limit.
+func (c *Copy[T]) GetOrLast(ctx context.Context, limit time.Duration) (T, error) {
+	latest := c.latest.Load()
+	usable := !latest.began.IsZero() && time.Since(latest.began) < limit
+	if usable && c.down.Load() {
+		c.retryInBackground(ctx)
+		return latest.value, nil
+	}
+	value, err := c.Get(ctx)
+	if err != nil && usable {
+		return latest.value, nil
+	}
+	return value, err
+}
+
+func (c *Copy[T]) retryInBackground(ctx context.Context) {
+	if !c.reading.TryLock() {
+		return
+	}
+	if time.Since(c.failed.began) < refreshAge {
+		c.reading.Unlock()
+		return
+	}
+	go func() {
+		defer c.reading.Unlock()
+		_, _ = c.refresh(ctx) // it keeps the result for the next caller
+	}()
+}
+
+// Down reports whether the last reading failed.
+func (c *Copy[T]) Down() bool { return c.down.Load() }
 
 // Since returns the value as it was at some moment after t.
 func (c *Copy[T]) Since(ctx context.Context, t time.Time) (T, error) {
@@ -82,9 +120,11 @@ func (c *Copy[T]) refresh(ctx context.Context) (T, error) {
 	value, err := c.read(ctx, c.latest.Load().value)
 	if err != nil {
 		c.failed = reading[error]{err, time.Now()}
+		c.down.Store(true)
 		return value, err
 	}
 	c.latest.Store(&reading[T]{value, began})
+	c.down.Store(false)
 	return value, nil
 }
 

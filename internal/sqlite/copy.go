@@ -14,7 +14,7 @@ func (tx *Tx) CopyTo(path string) error {
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err
 	}
-	target, err := Open(tx.ctx, path, Rollback, nil)
+	target, err := Open(tx.ctx, path, Options{Journal: Rollback})
 	if err != nil {
 		return err
 	}

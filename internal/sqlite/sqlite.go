@@ -29,18 +29,30 @@ const LeastBytes = 512
 // DB is an open database.
 type DB struct {
 	*sql.DB
-	path string
+	path     string
+	readOnly bool
 }
 
-// Open opens or creates a database and brings it to the latest format.
-// Migration i takes a database from format i to format i+1.
-func Open(ctx context.Context, path string, journal Journal, migrations []string) (*DB, error) {
+// Options say how a database is opened.
+type Options struct {
+	Journal Journal
+	// Migration i takes a database from format i to format i+1. An empty one only raises the number.
+	Migrations []string
+	// ReadOnly makes every write fail.
+	ReadOnly bool
+}
+
+// ErrReadOnly is the failure of a write in a command that must only read.
+var ErrReadOnly = errors.New("this command only reads, and tried to write")
+
+// Open opens or creates a database and, unless it is read-only, brings it to the latest format.
+func Open(ctx context.Context, path string, o Options) (*DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	settings := url.Values{
-		"_journal_mode": {string(journal)},
+		"_journal_mode": {string(o.Journal)},
 		"_busy_timeout": {"60000"},
 		// In rollback mode a commit is the journal's removal, which only EXTRA syncs.
 		"_synchronous": {"EXTRA"},
@@ -56,8 +68,8 @@ func Open(ctx context.Context, path string, journal Journal, migrations []string
 	const connections = 12
 	pool.SetMaxOpenConns(connections)
 	pool.SetMaxIdleConns(connections)
-	db := &DB{pool, path}
-	if err := db.migrate(ctx, migrations); err != nil {
+	db := &DB{pool, path, o.ReadOnly}
+	if err := db.migrate(ctx, o.Migrations); err != nil {
 		if err = db.named(err); !strings.Contains(err.Error(), path) {
 			err = fmt.Errorf("%s: %w", path, err)
 		}
@@ -71,12 +83,15 @@ func (db *DB) migrate(ctx context.Context, migrations []string) error {
 	if err := db.QueryRowContext(ctx, "PRAGMA user_version").Scan(&format); err != nil || format == len(migrations) {
 		return err
 	}
+	if db.readOnly {
+		return checkReadable(format, migrations)
+	}
 	return db.Write(ctx, func(tx *Tx) error {
 		if err := tx.Get("PRAGMA user_version", nil, &format); err != nil {
 			return err
 		}
 		if format > len(migrations) {
-			return fmt.Errorf("it has format %d, and this healthctl reads up to format %d; upgrade healthctl", format, len(migrations))
+			return checkReadable(format, migrations)
 		}
 		for _, migration := range migrations[format:] {
 			if err := tx.Exec(migration); err != nil {
@@ -87,6 +102,18 @@ func (db *DB) migrate(ctx context.Context, migrations []string) error {
 	})
 }
 
+// checkReadable reports why a database of some format cannot be read as it is.
+func checkReadable(format int, migrations []string) error {
+	if format > len(migrations) {
+		return fmt.Errorf("it has format %d, and this healthctl reads up to format %d; upgrade healthctl",
+			format, len(migrations))
+	}
+	if strings.Join(migrations[format:], "") != "" {
+		return fmt.Errorf("it has format %d; run `healthctl init` to bring it to format %d", format, len(migrations))
+	}
+	return nil
+}
+
 // Read runs work on one unchanging state of the database.
 func (db *DB) Read(ctx context.Context, work func(*Tx) error) error {
 	return db.named(db.transact(ctx, "BEGIN", work))
@@ -94,6 +121,9 @@ func (db *DB) Read(ctx context.Context, work func(*Tx) error) error {
 
 // Write runs work as the database's only writer, and keeps all its changes or none.
 func (db *DB) Write(ctx context.Context, work func(*Tx) error) error {
+	if db.readOnly {
+		return fmt.Errorf("%w to %s", ErrReadOnly, db.path)
+	}
 	return db.named(db.transact(ctx, "BEGIN IMMEDIATE", work))
 }
 

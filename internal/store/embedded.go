@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"io/fs"
-	"os"
 	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -26,12 +25,15 @@ var migrations = [Format]string{embeddedSchema + recordsSchema + parcelsSchema}
 
 // embedded is the store in a SQLite file, which is made by the first write.
 type embedded struct {
-	path string
+	path     string
+	readOnly bool
 
 	opening sync.Mutex
 	db      *sqlite.DB
 	// writing queues this process's writers, which SQLite would leave to poll.
 	writing sync.Mutex
+	// marked says that the store is known to have its id file.
+	marked bool
 }
 
 func (e *embedded) open(ctx context.Context, create bool) (*sqlite.DB, error) {
@@ -40,12 +42,19 @@ func (e *embedded) open(ctx context.Context, create bool) (*sqlite.DB, error) {
 	if e.db != nil {
 		return e.db, nil
 	}
-	_, err := os.Stat(e.path)
-	if !create && err != nil {
+	err := checkFile(e.path)
+	if errors.Is(err, fs.ErrNotExist) && create {
+		err = createFile(ctx, e.path)
+	}
+	if err != nil {
 		return nil, err
 	}
-	e.db, err = sqlite.Open(ctx, e.path, sqlite.WriteAhead, migrations[:])
+	e.db, err = sqlite.Open(ctx, e.path, sqliteOptions(e.readOnly))
 	return e.db, err
+}
+
+func sqliteOptions(readOnly bool) sqlite.Options {
+	return sqlite.Options{Journal: sqlite.WriteAhead, Migrations: migrations[:], ReadOnly: readOnly}
 }
 
 // read runs work, unless there is no file yet and so nothing to find.
@@ -66,6 +75,12 @@ func (e *embedded) write(ctx context.Context, work func(*sqlite.Tx) error) error
 	}
 	e.writing.Lock()
 	defer e.writing.Unlock()
+	if !e.marked {
+		if err := mark(e.path); err != nil {
+			return err
+		}
+		e.marked = true
+	}
 	return db.Write(ctx, work)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"os"
 
 	"healthctl/internal/sqlite"
 )
@@ -24,7 +25,7 @@ func (e *embedded) verify(key Key, body []byte, sum int64) error {
 
 // CheckEmbedded reads all of an embedded store, if there is one, and reports damage.
 func CheckEmbedded(ctx context.Context, path string) error {
-	e := &embedded{path: path}
+	e := &embedded{path: path, readOnly: true}
 	err := e.read(ctx, func(tx *sqlite.Tx) error {
 		var key Key
 		var body sql.RawBytes
@@ -35,16 +36,27 @@ func CheckEmbedded(ctx context.Context, path string) error {
 	return errors.Join(err, e.Close())
 }
 
+// CheckEmbeddedUpTo is CheckEmbedded for a store of at most some bytes. It passes over a larger one.
+func CheckEmbeddedUpTo(ctx context.Context, path string, bytes int64) error {
+	if info, err := os.Stat(path); err == nil && info.Size() > bytes {
+		return nil
+	}
+	return CheckEmbedded(ctx, path)
+}
+
 // CopyEmbedded copies an embedded store, if there is one, as it is when choose calls the function that it is given.
 func CopyEmbedded(ctx context.Context, path, target string, choose func(now func() error) error) error {
-	e, exists := &embedded{path: path}, false
+	e, exists := &embedded{path: path, readOnly: true}, false
 	err := e.read(ctx, func(tx *sqlite.Tx) error {
 		exists = true
 		// A transaction sees the state at its first read.
 		if err := choose(func() error { return tx.Get("SELECT count(*) FROM ledger", nil, new(int)) }); err != nil {
 			return err
 		}
-		return tx.CopyTo(target)
+		if err := tx.CopyTo(target); err != nil {
+			return err
+		}
+		return copyID(path, target)
 	})
 	if err == nil && !exists {
 		err = choose(func() error { return nil })

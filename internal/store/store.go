@@ -123,5 +123,17 @@ func Open(ctx context.Context, address, embeddedPath string) (Store, error) {
 	return openMongo(ctx, address)
 }
 
+// OpenReadOnly is Open for a command that must change nothing. Every write to the store fails.
+func OpenReadOnly(ctx context.Context, address, embeddedPath string) (Store, error) {
+	if address == Embedded {
+		return readOnly{&embedded{path: embeddedPath, readOnly: true}}, nil
+	}
+	s, err := Open(ctx, address, embeddedPath)
+	if err != nil {
+		return nil, err
+	}
+	return readOnly{s}, nil
+}
+
 // errClaimed is the failure of SaveLedger when the owner has changed.
 var errClaimed = errors.New("another warehouse has just begun to publish to this store")

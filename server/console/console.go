@@ -34,7 +34,7 @@ const (
 
 type console struct {
 	*campaign.Campaigns
-	status status.Reader
+	status *status.Reader
 	tokens *access.Tokens
 	pages  *template.Template
 }
@@ -48,10 +48,13 @@ type request struct {
 }
 
 // New returns the handler of all that lies under /console.
-func New(campaigns *campaign.Campaigns, s status.Reader) http.Handler {
-	c := &console{Campaigns: campaigns, status: s, tokens: access.NewTokens(campaigns.Store)}
+func New(campaigns *campaign.Campaigns, s *status.Reader, tokens *access.Tokens) http.Handler {
+	c := &console{Campaigns: campaigns, status: s, tokens: tokens}
 	c.pages = template.Must(template.New("").Funcs(template.FuncMap{
 		"number": layout.Number, "weeks": calendar.ListWeeks, "redact": config.Redact,
+		"lag": func(seconds float64) time.Duration {
+			return time.Duration(seconds * float64(time.Second)).Round(100 * time.Millisecond)
+		},
 		"bytes":   func(n int64) string { return humanize.IBytes(uint64(n)) },
 		"percent": func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) },
 		"points":  func(share float64) string { return fmt.Sprintf("%+.1f", 100*share) },

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ func (c *console) tokenOf(r *http.Request) (access.Token, error) {
 	if len(cookies) == 0 {
 		return access.Token{}, nil
 	}
-	key, err := access.ReadKey(r.Context(), c.Store)
+	key, err := c.tokens.Key(r.Context())
 	if err != nil {
 		return access.Token{}, err
 	}
@@ -67,7 +68,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	token, err := c.tokens.Find(r.Context(), secret)
 	var key access.Key
 	if err == nil && token.Scope == access.Admin {
-		key, err = access.MakeKey(r.Context(), c.Store)
+		key, err = c.signingKey(r.Context())
 	}
 	if err != nil || key == "" {
 		c.refuse(request{Request: r, w: w}, token, err, "That token is not known.")
@@ -75,6 +76,15 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	}
 	setCookie(w, r, key.Session(secret, time.Now().Add(sessionLife)), int(sessionLife.Seconds()))
 	http.Redirect(w, r, root, http.StatusSeeOther)
+}
+
+// signingKey asks the store only to make the first key, so that an operator can sign in during an outage.
+func (c *console) signingKey(ctx context.Context) (access.Key, error) {
+	key, err := c.tokens.Key(ctx)
+	if err != nil || key != "" {
+		return key, err
+	}
+	return access.MakeKey(ctx, c.Store)
 }
 
 func (c *console) signOut(r request) error {

@@ -1,0 +1,41 @@
+package store
+
+import (
+	"context"
+
+	"healthctl/internal/sqlite"
+)
+
+// ErrReadOnly is the failure of a write to a store that was opened with OpenReadOnly.
+var ErrReadOnly = sqlite.ErrReadOnly
+
+// readOnly refuses every write to a store.
+type readOnly struct{ Store }
+
+// refuseWriting fails unless there is nothing to write.
+func refuseWriting(items int) error {
+	if items > 0 {
+		return ErrReadOnly
+	}
+	return nil
+}
+
+func (readOnly) Write(context.Context, Collection, Changes) error { return ErrReadOnly }
+func (readOnly) Erase(context.Context, []string) (int64, error)   { return 0, ErrReadOnly }
+func (readOnly) SaveLedger(context.Context, string, Ledger) error { return ErrReadOnly }
+func (r readOnly) Parcels() Parcels                               { return readOnlyParcels{r.Store.Parcels()} }
+
+func (readOnly) Put(_ context.Context, _ Shelf, records []Record) ([]int, error) {
+	return nil, refuseWriting(len(records))
+}
+
+func (readOnly) Delete(_ context.Context, _ Shelf, labels []Label) error {
+	return refuseWriting(len(labels))
+}
+
+type readOnlyParcels struct{ Parcels }
+
+func (readOnlyParcels) Add(context.Context, []Parcel) error            { return ErrReadOnly }
+func (readOnlyParcels) Claim(context.Context, Claim) ([]Parcel, error) { return nil, ErrReadOnly }
+func (readOnlyParcels) Save(context.Context, string, []Parcel) error   { return ErrReadOnly }
+func (readOnlyParcels) Remove(context.Context, []string) error         { return ErrReadOnly }
