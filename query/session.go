@@ -73,7 +73,7 @@ func (s *Session) Run(ctx context.Context, script string, format Format, out io.
 	if queries > 1 && !format.concatenates() {
 		return fmt.Errorf("a result in %s holds one query, and there are %d", format, queries)
 	}
-	snapshot, err := s.expose(ctx, script)
+	snapshot, err := s.expose(ctx, script, statements)
 	if err != nil {
 		return err
 	}
@@ -126,17 +126,28 @@ func pin(ctx context.Context, w *warehouse.Warehouse, wanted func(*warehouse.Tab
 func everyTable(*warehouse.Table) bool { return true }
 
 // expose makes each table that a script mentions a view of its present rows, which stay until the snapshot is closed.
-func (s *Session) expose(ctx context.Context, script string) (*warehouse.Snapshot, error) {
+func (s *Session) expose(ctx context.Context, script string, statements []statement) (*warehouse.Snapshot, error) {
 	snapshot, wanted, err := pin(ctx, s.w, mentions(script))
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range wanted {
+	regions, err := s.regions(ctx, snapshot, wanted, statements)
+	if err != nil {
+		return nil, errors.Join(err, snapshot.Close())
+	}
+	for i, t := range wanted {
 		columns := engine.List(viewColumns(snapshot, t), func(c Column) string { return c.value + " AS " + engine.Name(c.Name) })
-		view := fmt.Sprintf("CREATE OR REPLACE VIEW %s AS SELECT %s FROM (%s)", engine.Name(t.Name), columns, snapshot.Rows(t, warehouse.Region{}))
-		if err := s.engine.Exec(ctx, view); err != nil {
-			return nil, errors.Join(fmt.Errorf("open table %s: %w", t.Name, err), snapshot.Close())
+		rows := fmt.Sprintf("SELECT %s FROM (%s)", columns, snapshot.Rows(t, regions[i]))
+		if err := s.createView(ctx, t, rows); err != nil {
+			return nil, errors.Join(err, snapshot.Close())
 		}
 	}
 	return snapshot, nil
+}
+
+func (s *Session) createView(ctx context.Context, t *warehouse.Table, query string) error {
+	if err := s.engine.Exec(ctx, "CREATE OR REPLACE VIEW "+engine.Name(t.Name)+" AS "+query); err != nil {
+		return fmt.Errorf("open table %s: %w", t.Name, err)
+	}
+	return nil
 }

@@ -63,6 +63,8 @@ type Table struct {
 	Open bool
 	// Evolves says that its columns' types may have been narrower in older files.
 	Evolves bool
+	// TimeSource names a column with the same values as Time, where Time itself is hidden from analysts.
+	TimeSource string
 	// KeepsDeletions is for a table that destinations outside the warehouse
 	// follow, since the warehouse cannot know how far they all are.
 	KeepsDeletions bool

@@ -88,6 +88,9 @@ func (d *Declared) Table() *warehouse.Table {
 	if d.Date != "" {
 		t.Time, t.Key = Filed, append(t.Key, Filed)
 		t.Columns = append(t.Columns, filled(date(Filed, "")), filled(whole(Order, "")))
+		if i := d.Index(d.Date); i >= 0 && d.Columns[i].Type == warehouse.Date {
+			t.TimeSource = d.Columns[i].Name
+		}
 	}
 	return t
 }
