@@ -93,7 +93,7 @@ func (c *Campaigns) reconcile(ctx context.Context) (delivery.Board, error) {
 	return c.Outbox.Present(ctx)
 }
 
-// restoreTickets gives the outbox a ticket, which is no parcel's, for every turn that the warehouse has a record of.
+// restoreTickets tells the outbox of every message that the warehouse has a record of.
 func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
 	s, err := c.Warehouse.Snapshot(ctx, tables.Deliveries)
 	if err != nil {
@@ -104,26 +104,31 @@ func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var labels []store.Label
-	flush := func() error {
-		defer func() { labels = labels[:0] }()
-		return store.Update(ctx, c.Store, store.Tickets, labels, func(r *store.Record) error {
-			r.Value = "recorded"
-			return nil
-		})
+	outcomes, err := c.outcomes(ctx, s, warehouse.Region{})
+	if err != nil {
+		return err
 	}
 	// The weekly push asks the warehouse itself, so only its last weeks could be in a parcel still.
+	query := `SELECT campaign, turn, ssoid, id, bool_or(had), min(epoch_us(queued_at)) FROM (` + outcomes + `)
+		WHERE NOT rehearsal AND (campaign <> $1 OR epoch_us(ended_at) > $2) GROUP BY ALL ORDER BY ALL`
+	turns := map[store.Label][]delivery.Recorded{}
 	var l delivery.Letter
-	if err := e.Each(ctx, "SELECT DISTINCT campaign, turn, ssoid FROM ("+s.Rows(tables.Deliveries, warehouse.Region{})+
-		") WHERE NOT rehearsal AND (campaign <> $1 OR epoch_us(queued_at) > $2) ORDER BY ALL", []any{&l.Campaign, &l.Turn, &l.SSOID}, func() error {
-		if labels = append(labels, l.Ticket()); len(labels) < batchUsers {
-			return nil
+	var m delivery.Recorded
+	if err := e.Each(ctx, query, []any{&l.Campaign, &l.Turn, &l.SSOID, &m.ID, &m.Had, &m.Queued}, func() error {
+		label := l.Ticket()
+		// A turn's messages stay in one batch.
+		if len(turns) >= batchUsers && turns[label] == nil {
+			if err := c.Outbox.RestoreTickets(ctx, turns); err != nil {
+				return err
+			}
+			clear(turns)
 		}
-		return flush()
+		turns[label] = append(turns[label], m)
+		return nil
 	}, delivery.Weekly, int64(c.now()-ticketWeeks*7*calendar.FullDay)); err != nil {
 		return err
 	}
-	return flush()
+	return c.Outbox.RestoreTickets(ctx, turns)
 }
 
 // Adopt makes the outbox this warehouse's, and lets what was held back leave.
@@ -169,7 +174,7 @@ func (c *Campaigns) holdsMessages(ctx context.Context) (bool, error) {
 func (c *Campaigns) anyDueBy(ctx context.Context, due calendar.Micros) (bool, error) {
 	depths, err := c.Store.Parcels().Depths(ctx, math.MinInt64, due)
 	return slices.ContainsFunc(depths, func(d store.Depth) bool {
-		return d.Size > 0 && (d.Lane == delivery.Sending || d.Lane == delivery.Rehearsing || d.Lane == timerLane)
+		return d.Size > 0 && (slices.Contains(delivery.Unsent, d.Lane) || d.Lane == timerLane)
 	}), err
 }
 

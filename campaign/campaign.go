@@ -64,7 +64,11 @@ func Open(o Options) (c *Campaigns, err error) {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
-	c.Courier = &delivery.Courier{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Notify: o.Notify, Prepare: c.shareOptOuts, Rewrite: c.rewrite}
+	c.Courier = &delivery.Courier{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Notify: o.Notify,
+		Prepare: c.share, Rewrite: c.rewrite}
+	if o.PublicURLSet {
+		c.Courier.PublicURL = o.PublicURL
+	}
 	if o.Library != nil {
 		c.Courier.Warm = o.Library.Warm
 	}
@@ -97,6 +101,7 @@ func (c *Campaigns) now() calendar.Micros { return calendar.At(c.Warehouse.Now()
 type live struct {
 	*audience.Rule
 	delivery.Standing
+	numbers pushNumbers
 }
 
 // withoutErased runs work, which stores users' ids, at a moment when no erasure

@@ -154,7 +154,10 @@ func (c *Campaigns) CheckAll(ctx context.Context) (n int, faults error) {
 		}
 		for _, l := range all {
 			_, wrong := c.Check(ctx, l.Rule)
-			if wrong = cmp.Or(wrong, c.checkSendable(l.Rule)); wrong != nil {
+			if wrong == nil {
+				wrong = c.checkSendable(l.Rule)
+			}
+			if wrong != nil {
 				faults = errors.Join(faults, fmt.Errorf("%s: %w", l.ID, wrong))
 			}
 		}

@@ -133,9 +133,15 @@ func (c *Campaigns) record(ctx context.Context, letters []*delivery.Letter) (err
 	if len(letters) == 0 {
 		return nil
 	}
+	// A message that failed may have been offered again, and even recorded, before its failure is.
+	missed := slices.DeleteFunc(slices.Clone(letters), func(l *delivery.Letter) bool { return !l.Missed() })
+	tickets, err := c.Outbox.TicketsOf(ctx, missed)
+	if err != nil {
+		return err
+	}
 	if err := c.withoutErased(ctx, func(erased func(string) bool) error {
 		letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool { return erased(l.SSOID) })
-		return c.commitDeliveries(ctx, letters)
+		return c.commitDeliveries(ctx, letters, tickets)
 	}); err != nil {
 		return err
 	}
@@ -153,7 +159,8 @@ func (c *Campaigns) record(ctx context.Context, letters []*delivery.Letter) (err
 	return errors.Join(err, c.Warehouse.Compact(ctx, tables.Deliveries))
 }
 
-func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Letter) (err error) {
+func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Letter,
+	tickets map[store.Label]delivery.Ticket) (err error) {
 	tx, err := c.Warehouse.Begin(ctx)
 	if err != nil {
 		return err
@@ -166,6 +173,9 @@ func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Le
 	var latest calendar.Micros
 	for _, l := range letters {
 		for i := range l.Messages {
+			if l.Missed() && tickets[l.Ticket()].Superseded(l, &l.Messages[i]) {
+				continue
+			}
 			if err := writeDelivery(w, l, &l.Messages[i]); err != nil {
 				return err
 			}
@@ -175,6 +185,9 @@ func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Le
 		}
 	}
 	if err := w.Close(); err != nil {
+		return err
+	}
+	if err := c.noteOffers(ctx, tx); err != nil {
 		return err
 	}
 	if latest > 0 {
@@ -198,7 +211,7 @@ func writeDelivery(w *warehouse.Writer, l *delivery.Letter, m *delivery.Message)
 		}
 	}
 	truth := map[bool]warehouse.Value{true: 1}
-	copy(row[1+len(texts):], []warehouse.Value{warehouse.Value(l.Queued), warehouse.Value(m.EndedAt), truth[l.Rehearsal], truth[l.Warmed]})
+	copy(row[1+len(texts):], []warehouse.Value{warehouse.Value(l.FirstQueued(m)), warehouse.Value(m.EndedAt), truth[l.Rehearsal], truth[l.Warmed]})
 	w.Append(false)
 	return nil
 }

@@ -65,6 +65,8 @@ type recipient struct {
 	// due is when the occasion was.
 	due  calendar.Micros
 	turn string
+	// firstQueued is when an earlier offer of a weekly push was; 0 if there was none.
+	firstQueued calendar.Micros
 }
 
 func (r recipient) language() string { return rules.Language(r.values[localeField]) }
@@ -89,6 +91,8 @@ type sheet struct {
 	report *reports.Report
 	json   []byte
 	link   string
+	// wording, unless empty, is the language of the summaries, in place of the user's.
+	wording string
 }
 
 // sheets looks up what some pushes need besides the recipients' own fields.
@@ -141,7 +145,8 @@ func (s *sheet) figure(path string) string {
 	if section, category, _ := strings.Cut(path, "."); section == overview {
 		var summaries []string
 		for _, c := range rules.Categories {
-			if summary := s.report.Summary(c, *s.Rules.Current(), s.language()); summary != "" && (category == "" || category == string(c)) {
+			summary := s.report.Summary(c, *s.Rules.Current(), cmp.Or(s.wording, s.language()))
+			if summary != "" && (category == "" || category == string(c)) {
 				summaries = append(summaries, summary)
 			}
 		}
@@ -154,8 +159,8 @@ func (s *sheet) figure(path string) string {
 }
 
 // message fills a push rule in. One that would have a hole has failed.
-func (s *sheet) message(position int, push audience.Push, now calendar.Micros) delivery.Message {
-	m := delivery.Message{Push: position, Payload: delivery.Payload{PushType: push.Type, Channel: push.Channel, CouponID: push.CouponID}}
+func (s *sheet) message(number int, push audience.Push, now calendar.Micros) delivery.Message {
+	m := delivery.Message{Push: number, Payload: delivery.Payload{PushType: push.Type, Channel: push.Channel, CouponID: push.CouponID}}
 	var contentErr, titleErr, toErr error
 	m.Content, contentErr = push.Content.Fill(s.value)
 	m.Title, titleErr = push.Title.Fill(s.value)
@@ -169,7 +174,7 @@ func (s *sheet) message(position int, push audience.Push, now calendar.Micros) d
 // letter returns a user's letter, without its messages.
 func (s *sheet) letter(campaign string, expiry calendar.Length, now calendar.Micros) *delivery.Letter {
 	return &delivery.Letter{SSOID: s.ssoid, Campaign: campaign, Turn: s.turn, Rehearsal: s.Rehearsal(), Zone: cmp.Or(s.values[zoneField], s.Clock.String()),
-		Firing: s.firing, Queued: now, Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Clock)}
+		Firing: s.firing, Due: s.due, Queued: now, Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Clock)}
 }
 
 // write returns a campaign's letter for each recipient.
@@ -179,9 +184,9 @@ func (p *pen) write(ctx context.Context, l live, recipients []recipient) ([]*del
 	for i := range sheets {
 		s := &sheets[i]
 		letter := s.letter(l.ID, l.Expiry, now)
-		letter.Edition, letter.Rate = l.Edition, l.Rate
+		letter.Edition, letter.Rate, letter.Size = l.Edition, l.Rate, len(l.Pushes)
 		for position, push := range l.Pushes {
-			letter.Messages = append(letter.Messages, s.message(position, push, now))
+			letter.Messages = append(letter.Messages, s.message(l.numbers.of(position), push, now))
 		}
 		if heldOut(l.Rule, s.ssoid) {
 			for i := range letter.Messages {
@@ -205,7 +210,7 @@ func (c *Campaigns) post(ctx context.Context, letters []*delivery.Letter) (queue
 		return 0, nil
 	}
 	// A worker on another machine may be the one to send them.
-	if err := c.shareOptOuts(ctx); err != nil {
+	if err := c.share(ctx); err != nil {
 		return 0, err
 	}
 	err = c.withoutErased(ctx, func(erased func(string) bool) (err error) {
@@ -213,51 +218,4 @@ func (c *Campaigns) post(ctx context.Context, letters []*delivery.Letter) (queue
 		return err
 	})
 	return queued, err
-}
-
-// rewrite gives waiting letters their campaign's present conditions and content.
-func (c *Campaigns) rewrite(ctx context.Context, id string, letters []*delivery.Letter) (err error) {
-	board, err := c.Outbox.Present(ctx)
-	if err != nil {
-		return err
-	}
-	l, err := c.find(ctx, board, id)
-	if err != nil {
-		return err
-	}
-	matching, err := c.stillMatching(ctx, l, letters)
-	if err != nil {
-		return err
-	}
-	written, err := c.pen(fieldsOf(l.Rule)).write(ctx, l, matching)
-	for _, old := range letters {
-		if i := slices.IndexFunc(written, func(fresh *delivery.Letter) bool { return fresh.SSOID == old.SSOID }); i >= 0 {
-			old.Messages, old.Rate = slices.Clone(written[i].Messages), l.Rate
-		} else if err == nil {
-			old.End(delivery.Suppressed, delivery.Unmatched, c.now())
-		}
-		old.Edition = l.Edition
-	}
-	return err
-}
-
-func (c *Campaigns) stillMatching(ctx context.Context, l live, letters []*delivery.Letter) (matching []recipient, err error) {
-	if l.Type == audience.Trigger {
-		return c.stillFiring(ctx, l, letters)
-	}
-	ssoids := make([]string, len(letters))
-	for i, letter := range letters {
-		ssoids[i] = letter.SSOID
-	}
-	list := fieldsOf(l.Rule)
-	err = c.ask(ctx, audienceOf(l.Rule, list...), func(k *facts, q *audience.Query) error {
-		var ssoid string
-		values, dest := list.scan(&ssoid)
-		statement := k.statement(q, among(q, ssoids), nil, nil)
-		return k.engine.Each(ctx, statement, dest, func() error {
-			matching = append(matching, recipient{ssoid: ssoid, values: slices.Clone(values)})
-			return nil
-		}, q.Args...)
-	})
-	return matching, err
 }

@@ -65,9 +65,10 @@ func TestOptOutQuietHoursAndExpiry(t *testing.T) {
 		d.sendsDue(3*time.Hour+58*time.Minute, 0)
 		d.sendsDue(2*time.Minute, 1)
 		d.sendsDue(5*time.Hour, 0)
-		d.expectTally(d.run("offer"), campaign.Tally{})
 		d.expectRehearsed("awake: typo", "la: mended")
 		d.Expect("SELECT ssoid, reason FROM deliveries WHERE outcome = 'suppressed' ORDER BY ALL", "changed,opt-out", "out,opt-out", "sydney,expired")
+		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1})
+		d.expectRehearsed("awake: typo", "la: mended", "sydney: mended")
 	})
 }
 

@@ -40,7 +40,7 @@ func deskOn(t *testing.T, address, settings string) *desk {
 // onBothStores runs a test with the embedded store, and with MongoDB.
 func onBothStores(t *testing.T, test func(t *testing.T, address string)) {
 	t.Run("embedded", func(t *testing.T) { test(t, store.Embedded) })
-	t.Run("mongodb", func(t *testing.T) { test(t, testserver.NewMongo(t).NewDatabase()) })
+	t.Run("mongodb", func(t *testing.T) { test(t, newMongoDatabase(t)) })
 }
 
 // restart opens the campaigns anew, as another process would.

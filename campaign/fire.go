@@ -10,39 +10,8 @@ import (
 	"healthctl/campaign/delivery"
 	"healthctl/etl"
 	"healthctl/internal/calendar"
-	"healthctl/internal/config"
 	"healthctl/rules/audience"
-	"healthctl/warehouse/tables"
 )
-
-// sourcesCurrent returns, for each followed source, when the warehouse last had all of it.
-func (c *Campaigns) sourcesCurrent(ctx context.Context) (map[string]calendar.Micros, error) {
-	statuses, err := (&etl.Sources{Warehouse: c.Warehouse, Sources: c.Sources, Options: c.Uploads.Options}).Status(ctx)
-	current := map[string]calendar.Micros{}
-	for _, s := range statuses {
-		if !s.Current.IsZero() && len(s.Copying) == 0 {
-			current[s.Source] = calendar.At(s.Current)
-		}
-	}
-	return current, err
-}
-
-// sourcesOf lists the sources whose tables a query's conditions read, themselves or through users and events.
-func sourcesOf(q *audience.Query, declared config.Named[config.Table]) (sources []string) {
-	for _, t := range declared {
-		_, read := q.Needs.Columns[audience.RelatedTo(t.Name)]
-		switch name, fixed := t.Value.Set["name"]; t.Value.Into {
-		case tables.Users.Name:
-			read = read || len(q.Needs.Columns[audience.Users]) > 0
-		case tables.Events.Name:
-			read = read || len(q.Needs.EventNames) > 0 && (!fixed || slices.Contains(q.Needs.EventNames, name))
-		}
-		if read && t.Value.Source != "" {
-			sources = append(sources, t.Value.Source)
-		}
-	}
-	return sources
-}
 
 // fire tests timers, and queues the letters of those that hold.
 func (r *round) fire(ctx context.Context, timers []timer) error {

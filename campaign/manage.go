@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"healthctl/campaign/delivery"
 	"healthctl/internal/calendar"
@@ -41,8 +43,10 @@ func (c *Campaigns) find(ctx context.Context, board delivery.Board, id string) (
 		return live{}, fmt.Errorf("%w %q; %s", ErrUnknown, id, suggest.Hint(id, ids))
 	}
 	label := ruleLabel(id, s.Version)
-	if r, parsed := c.parsed.Load(label); parsed {
-		return live{r.(*audience.Rule), s}, nil
+	if parsed, known := c.parsed.Load(label); known {
+		l := parsed.(live)
+		l.Standing = s
+		return l, nil
 	}
 	text, err := c.Text(ctx, id, s.Version)
 	if err != nil {
@@ -52,9 +56,14 @@ func (c *Campaigns) find(ctx context.Context, board delivery.Board, id string) (
 	if err != nil {
 		return live{}, fmt.Errorf("the stored rule of %s: %w", id, err)
 	}
+	numbers, err := c.readPushNumbers(ctx, r, s.Version)
+	if err != nil {
+		return live{}, err
+	}
+	l := live{r, s, numbers}
 	c.parsed.Delete(ruleLabel(id, s.Version-1))
-	c.parsed.Store(label, r)
-	return live{r, s}, nil
+	c.parsed.Store(label, l)
+	return l, nil
 }
 
 // Rule returns a campaign's present rule and standing.
@@ -96,7 +105,8 @@ type Applied struct {
 	Warnings  []string `json:"warnings,omitempty"`
 }
 
-// Apply checks a rule and puts it in force, as a new campaign or a new version of one. It sends nothing.
+// Apply checks a rule and puts it in force, as a new campaign or a new version of one. It sends
+// nothing, and a campaign that is paused or cancelled stays so.
 func (c *Campaigns) Apply(ctx context.Context, text []byte, by string) (a Applied, err error) {
 	r, err := audience.Parse(text, c.Clock)
 	if err == nil {
@@ -118,16 +128,25 @@ func (c *Campaigns) Apply(ctx context.Context, text []byte, by string) (a Applie
 	if err != nil {
 		return a, err
 	}
-	if before, err := c.find(ctx, board, r.ID); err == nil {
+	var before live
+	var oldText string
+	if board.Campaigns[r.ID].Version > 0 {
+		if before, err = c.find(ctx, board, r.ID); err != nil {
+			return a, err
+		}
 		if before.Type != r.Type {
 			return a, &audience.Error{Path: "type", Message: fmt.Sprintf("%s is of type %q, which cannot change; choose another batchId", r.ID, before.Type)}
 		}
-		if old, err := c.Text(ctx, r.ID, before.Version); err != nil || old == string(text) && before.State != delivery.Withdrawn {
-			a.Version, a.State, a.Unchanged = before.Version, before.State, true
+		if oldText, err = c.Text(ctx, r.ID, before.Version); err != nil {
 			return a, err
 		}
 	}
-	s, err := c.saveVersion(ctx, r.ID, board.Campaigns[r.ID].Version+1, string(text))
+	if oldText == string(text) {
+		a.Version, a.State, a.Unchanged = before.Version, before.State, true
+		return a, nil
+	}
+	retimed := before.Rule != nil && timing(before.Rule, oldText) != timing(r, string(text))
+	s, err := c.saveVersion(ctx, before, r, string(text), retimed)
 	if err != nil {
 		return a, err
 	}
@@ -153,78 +172,64 @@ func (c *Campaigns) checkSendable(r *audience.Rule) error {
 	return r.Complete()
 }
 
-func (c *Campaigns) saveVersion(ctx context.Context, id string, version int, text string) (s delivery.Standing, err error) {
+// sendTime is when a usual campaign is sent. It is zero for one that waits to be run.
+type sendTime struct {
+	at       calendar.Micros
+	schedule string
+}
+
+// timing returns the time of a rule, which was parsed from text.
+func timing(r *audience.Rule, text string) (t sendTime) {
+	if r.At != nil {
+		t.at = *r.At
+	}
+	if plain, err := audience.Standard(text); err == nil {
+		t.schedule = strings.Join(strings.Fields(gjson.GetBytes(plain, "schedule").Str), " ")
+	}
+	return t
+}
+
+// saveVersion stores the version that follows before, which is zero for a new campaign. retimed says that its time changes.
+func (c *Campaigns) saveVersion(ctx context.Context, before live, r *audience.Rule, text string,
+	retimed bool) (s delivery.Standing, err error) {
+	version := before.Version + 1
 	head, err := c.Warehouse.Head(ctx)
 	if err != nil {
 		return s, err
 	}
-	if err := store.SetSetting(ctx, c.Store, ruleLabel(id, version), text); err != nil {
+	if err := store.SetSetting(ctx, c.Store, ruleLabel(r.ID, version), text); err != nil {
 		return s, err
 	}
-	// Databases and clients often give an event's time in whole seconds.
-	now := c.now() / calendar.Second * calendar.Second
-	return c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
-		if s.Version == 0 || s.State == delivery.Withdrawn {
-			s.State, s.Applied, s.Commit, s.Running = delivery.Active, now, int64(head), 0
+	if before.Rule != nil {
+		err := store.SetSetting(ctx, c.Store, pushNumbersLabel(r.ID, version), before.numbers.edited(r.Pushes))
+		if err != nil {
+			return s, err
 		}
-		s.Version, s.Edition, s.Edited = version, s.Edition+1, now
+	}
+	now := wholeSecond(c.now())
+	return c.Outbox.EditStanding(ctx, r.ID, func(s *delivery.Standing) error {
+		if s.Version == 0 {
+			s.State, s.Applied, s.Commit, s.Edited = delivery.Active, now, int64(head), now
+		}
+		s.Version = version
+		s.Edition++
+		if retimed {
+			retime(s, r, now)
+		}
 		return nil
 	})
 }
 
-// SetState pauses, resumes or cancels a campaign. Cancelling drops what is waiting.
-func (c *Campaigns) SetState(ctx context.Context, id string, state delivery.State, by string) error {
-	board, err := c.Outbox.Present(ctx)
-	if err != nil {
-		return err
-	}
-	var l live
-	if id != delivery.Weekly {
-		l, err = c.find(ctx, board, id)
-	} else if state == delivery.Withdrawn {
-		err = errors.New("the weekly push cannot be cancelled; pause it, and what waits will expire")
-	}
-	if err != nil {
-		return err
-	}
-	// Workers on other machines go on at once, so they must know of all who opted out during the pause.
-	if state == delivery.Active {
-		if err := c.shareOptOuts(ctx); err != nil {
-			return err
-		}
-	}
-	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
-		switch {
-		case state == delivery.Withdrawn:
-			s.Dropped = s.Edition
-		case s.State == delivery.Withdrawn:
-			return fmt.Errorf("%s is cancelled; apply its rule again to restart it", id)
-		case state == delivery.Active && s.State == delivery.Paused && l.Rule != nil && l.Type == audience.Trigger:
-			// Whoever has repaid during the pause is not to be chased.
-			s.Edition++
-		}
-		s.State = state
-		return nil
-	}); err != nil {
-		return err
-	}
-	if state == delivery.Withdrawn {
-		if err := cmp.Or(c.Outbox.Cancel(ctx, id), c.dropTimers(ctx, id), c.Collect(ctx)); err != nil {
-			return err
-		}
-	}
-	return c.Log(ctx, by, map[delivery.State]string{delivery.Active: "resumed", delivery.Paused: "paused", delivery.Withdrawn: "cancelled"}[state], id)
-}
-
-func (c *Campaigns) dropTimers(ctx context.Context, id string) error {
-	for {
-		parcels, err := c.Store.Parcels().Claim(ctx, store.Claim{Lanes: []store.Lane{timerLane}, After: math.MinInt64, Due: delivery.Never, Only: id, Size: math.MaxInt32})
-		if err != nil || len(parcels) == 0 {
-			return err
-		}
-		if err := c.Store.Parcels().Remove(ctx, store.IDs(parcels)); err != nil {
-			return err
-		}
+// retime holds what is waiting until the campaign's new time: a later at, the
+// next time of another schedule or, with neither, the next `campaign run ID`.
+func retime(s *delivery.Standing, r *audience.Rule, now calendar.Micros) {
+	s.Edited = now
+	switch {
+	case r.At == nil || *r.At > now:
+		s.Postponed, s.Running = true, 0
+	case *r.At <= s.Ran:
+		// No occurrence is to come that would end a postponement.
+		s.Release(now, now)
 	}
 }
 
@@ -260,7 +265,11 @@ func (c *Campaigns) List(ctx context.Context) ([]Listed, error) {
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, Listed{id, l.Title, l.Type, l.State, l.Version, c.when(l.Rule), delayed[id], queued[id]})
+		when := c.when(l.Rule)
+		if l.Postponed && queued[id] > 0 {
+			when += ", with what is queued"
+		}
+		list = append(list, Listed{id, l.Title, l.Type, l.State, l.Version, when, delayed[id], queued[id]})
 	}
 	return list, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -45,7 +46,7 @@ func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
 	}
 	var all []problem.Problem
 	for _, find := range []func(context.Context, delivery.Board) ([]problem.Problem, error){
-		c.outboxProblems, c.pushProblems, c.ruleProblems,
+		c.outboxProblems, c.pushProblems, c.ruleProblems, c.providerProblems, c.sourceProblems, c.taskProblems,
 	} {
 		found, findErr := find(ctx, board)
 		all = append(all, found...)
@@ -100,6 +101,50 @@ func (c *Campaigns) pushProblems(ctx context.Context, board delivery.Board) ([]p
 		Cause:  "the weekly push holds links, and public_url is not set",
 		Remedy: "Set `public_url` to the address at which users reach `healthctl serve`.",
 	}}, nil
+}
+
+// providerProblems lists the providers that have accepted nothing since they last failed, while messages wait for them.
+func (c *Campaigns) providerProblems(ctx context.Context, board delivery.Board) (found []problem.Problem, err error) {
+	all, err := c.Outbox.Health.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var waiting map[string]int64
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		health := all[name]
+		if _, declared := c.Delivery.Providers.Get(name); !declared || health.Cause == "" {
+			continue
+		}
+		if waiting == nil {
+			if waiting, err = delivery.Waiting(ctx, c.Store.Parcels(), delivery.Sending); err != nil {
+				return nil, err
+			}
+		}
+		waits := func(id string) bool { return waiting[id] > 0 && !board.Campaigns[id].Holds() }
+		if slices.ContainsFunc(health.Campaigns, waits) {
+			found = append(found, problem.Problem{
+				Area:  problem.Provider,
+				Name:  name,
+				Cause: config.Redact(health.Describe()) + "; its messages wait",
+				Remedy: fmt.Sprintf("Check the provider, and the url and secret of providers.%s. "+
+					"`healthctl serve` or `healthctl campaign run` then sends what has waited.", name),
+			})
+		}
+	}
+	return found, nil
+}
+
+func (c *Campaigns) sourceProblems(ctx context.Context, board delivery.Board) (found []problem.Problem, err error) {
+	waits, err := c.sourceWaits(ctx, board)
+	for _, wait := range waits {
+		found = append(found, problem.Problem{
+			Area:   problem.Campaign,
+			Name:   wait.Campaign,
+			Cause:  "it " + wait.cause(),
+			Remedy: syncRemedy,
+		})
+	}
+	return found, err
 }
 
 // active returns the campaigns of some types that are neither paused nor cancelled.

@@ -32,7 +32,7 @@ const (
 
 // PushOptions change what a push does.
 type PushOptions struct {
-	// Week, if set, is pushed however long ago it ended.
+	// Week, if set, is pushed however long ago it ended, and offered again to those who have not had it.
 	Week *calendar.Week
 	// Rate is in messages a second; 0 for that of the settings.
 	Rate int
@@ -56,6 +56,8 @@ type push struct {
 	PushOptions
 	Pushed
 	board delivery.Board
+	// ready is the latest due time that the sources allow.
+	ready calendar.Micros
 }
 
 // Push sends each user whose Monday morning has come the report of the week before, once.
@@ -166,12 +168,25 @@ func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
 		return nil
 	}
 	if p.Accept && !p.PushOptions.DryRun {
-		if err := cmp.Or(store.SetSetting(ctx, p.Store, acceptedLabel(week), true), p.Log(ctx, "command line", "accepted "+week.String(), delivery.Weekly)); err != nil {
+		if err := store.SetSetting(ctx, p.Store, acceptedLabel(week), true); err != nil {
+			return err
+		}
+		if err := p.Log(ctx, "command line", "accepted "+week.String(), delivery.Weekly); err != nil {
 			return err
 		}
 	}
 	if hold, err := HoldOf(ctx, p.Warehouse, p.Store, week); err != nil || hold != nil && !p.Accept {
 		return cmp.Or(err, error(hold))
+	}
+	current, err := p.sourcesCurrent(ctx)
+	if err != nil {
+		return err
+	}
+	// The letters wait in the outbox for a source that is merely behind, so its outage cannot outlast the
+	// push's window. Before a first copy, though, not even the users' zones are known.
+	var source string
+	if p.ready, source = p.sourceState(current).Ready(delivery.Weekly); source != "" && current[source] == 0 {
+		return p.sourceWait(delivery.Weekly, source, current)
 	}
 	p.Weeks = append(p.Weeks, week)
 	return p.queueUsers(ctx, week, zones)
@@ -204,25 +219,41 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 		return "''"
 	})
 	all, monday := warehouse.Region{}, warehouse.SpanOfDay(week.Monday())
-	query := fmt.Sprintf(`SELECT ssoid, %s FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)
-		ANTI JOIN (SELECT ssoid FROM (%s) WHERE campaign = '%s' AND turn = '%s' AND rehearsal = %t) USING (ssoid)
-		WHERE coalesce(timezone, '') IN (%s) ORDER BY ssoid`, columns, k.Rows(tables.UserWeek, all.During(monday)), k.Rows(tables.Users, all),
-		s.Rows(tables.Deliveries, all.During(warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay})),
-		delivery.Weekly, week, w.Rehearsal(), engine.List(zones, engine.Text))
+	outcomes, err := p.outcomes(ctx, s, all.During(warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay}))
+	if err != nil {
+		return err
+	}
+	// One row per user with a report who has not been offered it or, with --week, has not had it.
+	query := fmt.Sprintf(`WITH offered AS (
+			SELECT ssoid, bool_or(had) AS _had, min(epoch_us(queued_at)) AS _queued FROM (%s)
+			WHERE campaign = '%s' AND turn = '%s' AND rehearsal = %t GROUP BY ssoid
+		)
+		SELECT ssoid, coalesce(_queued, 0), %s
+		FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid) LEFT JOIN offered USING (ssoid)
+		WHERE coalesce(timezone, '') IN (%s) AND (_had IS NULL OR NOT _had AND %t) ORDER BY ssoid`,
+		outcomes, delivery.Weekly, week, w.Rehearsal(), columns, k.Rows(tables.UserWeek, all.During(monday)),
+		k.Rows(tables.Users, all), engine.List(zones, engine.Text), p.Week != nil)
 	var ssoid string
+	var firstQueued calendar.Micros
 	var zoneless int64
-	values, dest := w.fields.scan(&ssoid)
+	values, dest := w.fields.scan(&ssoid, &firstQueued)
 	if err := k.engine.Each(ctx, query, dest, func() error {
 		if values[zoneField] == "" && p.Zone == nil {
 			zoneless++
 			return nil
 		}
-		return w.add(ctx, recipient{ssoid: ssoid, values: slices.Clone(values), turn: week.String()})
+		return w.add(ctx, recipient{ssoid: ssoid, values: slices.Clone(values), turn: week.String(), firstQueued: firstQueued})
 	}); err != nil {
 		return err
 	}
-	if err := cmp.Or(w.flush(ctx), p.forgetOld(ctx, week), w.held); err != nil || zoneless == 0 {
+	if err := w.flush(ctx); err != nil {
 		return err
+	}
+	if err := p.forgetOld(ctx, week); err != nil {
+		return err
+	}
+	if w.held != nil || zoneless == 0 {
+		return w.held
 	}
 	return fmt.Errorf("%s got no push, since they have no zone and their Monday morning is unknown; load users.timezone, or pass --timezone", layout.Count(zoneless, "user"))
 }
@@ -238,5 +269,8 @@ func (p *push) forgetOld(ctx context.Context, week calendar.Week) error {
 			err = store.DeleteGroup(ctx, p.Store, store.Tickets, group)
 		}
 	}
-	return cmp.Or(err, reports.ForgetReads(ctx, p.Store, week))
+	if err != nil {
+		return err
+	}
+	return reports.ForgetReads(ctx, p.Store, week)
 }

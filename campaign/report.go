@@ -11,6 +11,7 @@ import (
 	"healthctl/campaign/delivery"
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
+	"healthctl/internal/store"
 	"healthctl/rules/audience"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -30,6 +31,24 @@ type Report struct {
 	Days       []Day    `json:"days"`
 	// Conversion is nil for a campaign without a goal.
 	Conversion *Conversion `json:"conversion,omitempty"`
+}
+
+func (r *Report) count(outcome delivery.Outcome, messages int64) {
+	switch outcome {
+	case delivery.Sent:
+		r.Sent += messages
+	case delivery.Failed:
+		r.Failed += messages
+	case delivery.Suppressed:
+		r.Suppressed += messages
+	}
+}
+
+// CanRetry reports whether it is of a trigger that has messages which Retry may offer again.
+func (r Report) CanRetry() bool {
+	return r.Type == audience.Trigger && slices.ContainsFunc(r.Reasons, func(reason Reason) bool {
+		return !slices.Contains([]string{delivery.HeldOut, delivery.OptedOut, delivery.Unmatched}, reason.Reason)
+	})
 }
 
 // Reason counts the messages that failed, or were suppressed, for one reason.
@@ -119,7 +138,10 @@ func (c *Campaigns) Report(ctx context.Context, id string) (r Report, err error)
 		return r, err
 	}
 	own += fmt.Sprintf(" AND rehearsal = %t", r.Rehearsal)
-	if err := c.countOutcomes(ctx, e, own, &r); err != nil || goal == nil {
+	if err := c.countOutcomes(ctx, e, own, &r); err != nil {
+		return r, err
+	}
+	if err := c.discountQueued(ctx, e, own, &r); err != nil || goal == nil {
 		return r, err
 	}
 	r.Conversion, err = c.conversion(ctx, e, own, s.Rows(tables.Events, warehouse.Region{}), goal)
@@ -133,7 +155,8 @@ func (c *Campaigns) countOutcomes(ctx context.Context, e *engine.Engine, deliver
 		e.Each(ctx, "SELECT count(DISTINCT (ssoid, turn)) FROM ("+deliveries+")", []any{&r.Matched}, func() error { return nil }),
 		e.Each(ctx, "SELECT outcome, coalesce(reason, ''), count(*) FROM ("+deliveries+") GROUP BY ALL ORDER BY 3 DESC, 1, 2",
 			[]any{&reason.Outcome, &reason.Reason, &reason.Messages}, func() error {
-				if *map[delivery.Outcome]*int64{delivery.Sent: &r.Sent, delivery.Failed: &r.Failed, delivery.Suppressed: &r.Suppressed}[reason.Outcome] += reason.Messages; reason.Outcome != delivery.Sent {
+				r.count(reason.Outcome, reason.Messages)
+				if reason.Outcome != delivery.Sent {
 					r.Reasons = append(r.Reasons, reason)
 				}
 				return nil
@@ -145,6 +168,57 @@ func (c *Campaigns) countOutcomes(ctx context.Context, e *engine.Engine, deliver
 			r.Days = append(r.Days, day)
 			return nil
 		}))
+}
+
+// discountQueued takes out the earlier outcomes of the messages that are queued again, so that each is counted once.
+func (c *Campaigns) discountQueued(ctx context.Context, e *engine.Engine, deliveries string, r *Report) error {
+	if r.Queued == 0 {
+		return nil
+	}
+	type missed struct {
+		ticket store.Label
+		id     string
+		Reason
+	}
+	var rows []missed
+	flush := func() error {
+		labels := make([]store.Label, len(rows))
+		for i, row := range rows {
+			labels[i] = row.ticket
+		}
+		tickets, err := c.Outbox.Tickets(ctx, labels)
+		for _, row := range rows {
+			if tickets[row.ticket].Offers[row.id].Parcel != "" {
+				r.discount(row.Reason)
+			}
+		}
+		rows = rows[:0]
+		return err
+	}
+	var row missed
+	l := delivery.Letter{Campaign: r.ID, Rehearsal: r.Rehearsal}
+	query := "SELECT ssoid, turn, id, outcome, reason FROM (" + deliveries + ") WHERE outcome <> $1 AND reason <> $2"
+	if err := e.Each(ctx, query, []any{&l.SSOID, &l.Turn, &row.id, &row.Outcome, &row.Reason.Reason}, func() error {
+		row.ticket = l.Ticket()
+		if rows = append(rows, row); len(rows) < batchUsers {
+			return nil
+		}
+		return flush()
+	}, string(delivery.Sent), delivery.HeldOut); err != nil {
+		return err
+	}
+	return flush()
+}
+
+// discount takes one message out of the counts.
+func (r *Report) discount(of Reason) {
+	r.count(of.Outcome, -1)
+	for i, reason := range r.Reasons {
+		if reason.Outcome == of.Outcome && reason.Reason == of.Reason {
+			r.Reasons[i].Messages--
+		}
+	}
+	r.Reasons = slices.DeleteFunc(r.Reasons, func(reason Reason) bool { return reason.Messages == 0 })
 }
 
 // conversion counts each user once, from when they first matched. Those whose message

@@ -33,7 +33,10 @@ func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Cont
 	if _, err := c.reconcile(ctx); err != nil {
 		return t, err
 	}
-	if err := c.Collect(ctx); err != nil {
+	if err := c.watch(collectTask, c.Collect)(ctx); err != nil {
+		return t, err
+	}
+	if err := c.watch(optOutsTask, c.share)(ctx); err != nil {
 		return t, err
 	}
 	since, err := c.Warehouse.Head(ctx)
@@ -58,10 +61,28 @@ func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Cont
 		return t, err
 	}
 	t, tallyErr := c.tally(ctx, id, since)
-	if trouble := c.Courier.Trouble(); err == nil && t.Waiting > 0 && trouble != nil {
+	if trouble := c.Courier.Trouble(ctx); err == nil && t.Waiting > 0 && trouble != nil {
 		err = fmt.Errorf("%s stay in the outbox for the next run: %w", layout.Count(t.Waiting, "message"), trouble)
 	}
+	if _, told := errors.AsType[*SourceWait](err); !told {
+		err = errors.Join(err, c.tellSourceWaits(ctx, id))
+	}
 	return t, errors.Join(err, tallyErr)
+}
+
+// tellSourceWaits says why one campaign, or with no id each, has not sent all that is due.
+func (c *Campaigns) tellSourceWaits(ctx context.Context, id string) error {
+	board, err := c.Outbox.Present(ctx)
+	if err != nil {
+		return err
+	}
+	waits, err := c.sourceWaits(ctx, board)
+	for _, wait := range waits {
+		if id == "" || id == wait.Campaign {
+			c.Notify(wait.Error())
+		}
+	}
+	return err
 }
 
 func (c *Campaigns) tally(ctx context.Context, id string, since warehouse.Commit) (t Tally, err error) {
@@ -94,9 +115,13 @@ func (c *Campaigns) tally(ctx context.Context, id string, since warehouse.Commit
 
 // RunDue tests the triggers that are due, queues the campaigns whose time has come, and sends all that can be sent.
 func (c *Campaigns) RunDue(ctx context.Context) (Tally, error) {
-	return c.send(ctx, "", func(ctx context.Context) error {
-		return errors.Join(c.fireDue(ctx), c.QueueDue(ctx), c.heldBack(ctx))
+	t, err := c.send(ctx, "", func(ctx context.Context) error {
+		return errors.Join(c.watch(triggersTask, c.fireDue)(ctx), c.watch(schedulesTask, c.QueueDue)(ctx), c.heldBack(ctx))
 	})
+	if err != nil {
+		return t, err
+	}
+	return t, c.noteFailure(ctx, sendingTask, nil)
 }
 
 // Serve does the same continuously, until ctx ends.
@@ -123,11 +148,20 @@ func (c *Campaigns) Serve(ctx context.Context) {
 	})
 	checked()
 	triggers := c.triggers(true)
-	repeat(time.Second, "outbox", func(ctx context.Context) error { return cmp.Or(check(ctx), c.heldBack(ctx)) })
-	repeat(10*time.Millisecond, "triggers", triggers.step)
-	repeat(250*time.Millisecond, "campaigns", c.QueueDue)
-	repeat(2*time.Second, "recording deliveries", c.Collect)
-	repeat(time.Second, "opt-outs", c.shareOptOuts)
+	repeat(time.Second, "outbox", func(ctx context.Context) error {
+		if err := check(ctx); err != nil {
+			return err
+		}
+		return c.heldBack(ctx)
+	})
+	watch := func(pause time.Duration, t task, work func(context.Context) error) {
+		repeat(pause, string(t), c.watch(t, work))
+	}
+	watch(10*time.Millisecond, triggersTask, triggers.step)
+	watch(250*time.Millisecond, schedulesTask, c.QueueDue)
+	watch(2*time.Second, collectTask, c.Collect)
+	watch(time.Second, optOutsTask, c.share)
+	watch(time.Second, sendingTask, func(context.Context) error { return c.Courier.Fault() })
 	c.Courier.Run(ctx)
 	_ = group.Wait()
 	if err := triggers.close(context.WithoutCancel(ctx)); err != nil {

@@ -116,10 +116,13 @@ func (s *Slots) find(ctx context.Context, l live) (*slotAudience, error) {
 	a := &slotAudience{live: l, found: time.Now()}
 	if err := s.campaigns.ask(ctx, audienceOf(l.Rule), func(k *facts, q *audience.Query) error {
 		var ssoid string
-		return cmp.Or(k.unready(q), k.engine.Each(ctx, k.statement(q, scope{}, nil, nil), []any{&ssoid}, func() error {
+		if err := k.unready(q); err != nil {
+			return err
+		}
+		return k.engine.Each(ctx, k.statement(q, scope{}, nil, nil), []any{&ssoid}, func() error {
 			a.users = append(a.users, xxh3.HashString(ssoid))
 			return nil
-		}, q.Args...))
+		}, q.Args...)
 	}); err != nil {
 		return nil, err
 	}

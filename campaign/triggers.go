@@ -137,7 +137,7 @@ func (t *triggers) round(ctx context.Context) (err error) {
 	if err := r.takeIn(ctx, rules); err != nil {
 		return err
 	}
-	return cmp.Or(r.fireWaiting(ctx), r.fireStored(ctx), broken)
+	return errors.Join(r.fireWaiting(ctx), r.fireStored(ctx), broken)
 }
 
 // round is one look at the events and the timers.
@@ -159,13 +159,12 @@ func (r *round) prepare(rules []live, current map[string]calendar.Micros) (broke
 			err = r.checkSendable(l.Rule)
 		}
 		if err != nil {
-			broken = errors.Join(broken, fmt.Errorf("%s waits: %w", l.ID, err))
+			broken = errors.Join(broken, fmt.Errorf("%s waits: %w", l.ID, unfitError{err}))
 			continue
 		}
-		r.sound, r.ready[l.ID] = append(r.sound, l), r.facts.Now
-		for _, source := range sourcesOf(q, r.Tables) {
-			r.ready[l.ID] = min(r.ready[l.ID], current[source])
-		}
+		ready, _ := r.timersReady(l, current)
+		r.sound = append(r.sound, l)
+		r.ready[l.ID] = min(r.facts.Now, ready)
 		if r.facts.unready(q) != nil {
 			r.ready[l.ID] = 0
 		}

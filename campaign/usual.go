@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"healthctl/campaign/delivery"
 	"healthctl/internal/calendar"
 	"healthctl/internal/schedule"
+	"healthctl/internal/store"
 	"healthctl/rules/audience"
 	"healthctl/warehouse"
 )
@@ -41,12 +41,14 @@ func (c *Campaigns) runnable(ctx context.Context, id string) (live, error) {
 	switch {
 	case err != nil:
 		return l, err
+	case l.Type == audience.Trigger:
+		return l, fmt.Errorf("%s is a trigger, and only a usual campaign can be run; `healthctl serve` or "+
+			"`healthctl campaign run` looks after it, and `healthctl campaign retry %[1]s` offers what failed again", id)
 	case l.Type != audience.Usual:
 		return l, fmt.Errorf("%s is a %s, and only a usual campaign can be run; `healthctl serve` or `healthctl campaign run` looks after it", id, l.Type)
-	case l.State == delivery.Paused:
-		return l, fmt.Errorf("%s is paused; run `healthctl campaign resume %[1]s` first", id)
-	case l.State == delivery.Withdrawn:
-		return l, fmt.Errorf("%s is cancelled; apply its rule again to restart it", id)
+	}
+	if err := checkActive(l); err != nil {
+		return l, err
 	}
 	return l, c.checkSendable(l.Rule)
 }
@@ -57,7 +59,10 @@ func (c *Campaigns) Start(ctx context.Context, id, by string) error {
 		return err
 	}
 	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
-		s.Running = cmp.Or(s.Running, c.now())
+		// A run that is not finished keeps its time, so that a `sync --once` since then is enough for it.
+		if s.Running == 0 || s.Rehearsing && !c.Rehearsal() {
+			s.Running, s.Rehearsing = c.now(), c.Rehearsal()
+		}
 		return nil
 	}); err != nil {
 		return err
@@ -133,7 +138,8 @@ func (c *Campaigns) QueueDue(ctx context.Context) error {
 			failure = c.queueUsual(ctx, l.ID)
 			unlock()
 		}
-		if failure != nil && !errors.Is(failure, warehouse.ErrBusy) {
+		_, waits := errors.AsType[*SourceWait](failure)
+		if failure != nil && !waits && !errors.Is(failure, warehouse.ErrBusy) {
 			failure = fmt.Errorf("%s: %w", l.ID, failure)
 			c.failures.Store(l.ID, failedRun{failure, time.Now(), l.Standing, board.Fence})
 			err = errors.Join(err, failure)
@@ -157,64 +163,128 @@ func (f failedRun) holds(l live, board delivery.Board) bool {
 // queueUsual queues a campaign's due run, if it has one. Its caller holds the campaign's lock.
 func (c *Campaigns) queueUsual(ctx context.Context, id string) error {
 	for {
-		board, err := c.reconcile(ctx)
-		if err != nil {
+		if err := c.queueOccurrence(ctx, id); !errors.Is(err, errStopped) {
 			return err
 		}
-		l, err := c.find(ctx, board, id)
-		if err != nil {
-			return err
-		}
-		due := c.occasion(l, c.now())
-		switch {
-		case due == 0:
-			return nil
-		case board.Real && c.Rehearsal() && l.Running == 0:
-			return errNoProviders
-		}
-		// Only a later turn of a campaign that repeats is sure not to have been sent.
-		fenced := due <= board.Fence || l.Applied <= board.Fence && (l.Repeat.IsZero() || l.Running > 0)
-		held := c.queueAudience(ctx, l, due, fenced)
-		if errors.Is(held, errStopped) {
-			continue
-		} else if held != nil && !errors.Is(held, ErrHeld) {
-			return held
-		}
-		_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
-			if s.Running = 0; held == nil {
-				s.Ran = max(s.Ran, due)
-			}
-			return nil
-		})
-		return errors.Join(held, err)
 	}
+}
+
+func (c *Campaigns) queueOccurrence(ctx context.Context, id string) error {
+	board, err := c.reconcile(ctx)
+	if err != nil {
+		return err
+	}
+	l, err := c.find(ctx, board, id)
+	if err != nil {
+		return err
+	}
+	due := c.occasion(l, c.now())
+	rehearsalAsked := l.Running > 0 && l.Rehearsing
+	// A rehearsal beside real providers must leave the real occurrences as they are.
+	aside := board.Real && c.Rehearsal()
+	switch {
+	case due == 0:
+		return nil
+	case aside && !rehearsalAsked:
+		return errNoProviders
+	case rehearsalAsked && !c.Rehearsal():
+		return c.dropRehearsal(ctx, id)
+	}
+	if err := c.checkSources(ctx, l, due); err != nil {
+		return err
+	}
+	// Only a later turn of a campaign that repeats is sure not to have been sent.
+	fenced := due <= board.Fence || l.Applied <= board.Fence && (l.Repeat.IsZero() || l.Running > 0)
+	held := c.queueAudience(ctx, l, due, fenced)
+	if held != nil && !errors.Is(held, ErrHeld) {
+		return held
+	}
+	_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
+		if s.Edition != l.Edition {
+			return errStopped
+		}
+		s.Running, s.Rehearsing = 0, false
+		if held == nil && !aside {
+			s.Ran = max(s.Ran, due)
+			s.Release(due, c.now())
+		}
+		return nil
+	})
+	return errors.Join(held, err)
+}
+
+// dropRehearsal forgets a rehearsal that was not finished, so that it is not sent for real.
+func (c *Campaigns) dropRehearsal(ctx context.Context, id string) error {
+	_, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
+		if s.Rehearsing {
+			s.Running, s.Rehearsing = 0, false
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return errStopped
 }
 
 var errNoProviders = errors.New("this outbox has been used with providers, and these settings have none; what is due is left to a process that has them")
 
 func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micros, fenced bool) error {
-	list := fieldsOf(l.Rule)
-	b := &batch{pen: c.pen(list), fenced: fenced, fresh: l.Ran == 0}
-	var recipients []recipient
-	flush := func() error {
+	if err := c.checkSendable(l.Rule); err != nil {
+		return unfitError{err}
+	}
+	return c.eachBatch(ctx, l, due, func(b *batch) error {
 		board, err := c.Outbox.Board.Get(ctx)
-		if s := board.Campaigns[l.ID]; err != nil || s.Edition != l.Edition || s.State == delivery.Withdrawn {
-			return cmp.Or(err, errStopped)
+		if err != nil {
+			return err
 		}
-		if err = b.add(ctx, l, recipients); err == nil {
-			err = b.post(ctx)
+		if s := board.Campaigns[l.ID]; s.Edition != l.Edition || s.State == delivery.Withdrawn {
+			return errStopped
 		}
-		recipients = recipients[:0]
+		b.fenced = fenced
+		return b.post(ctx)
+	})
+}
+
+func (c *Campaigns) newBatch(ctx context.Context, l live) (b *batch, err error) {
+	if err := c.share(ctx); err != nil {
+		return nil, err
+	}
+	b = &batch{pen: c.pen(fieldsOf(l.Rule)), again: true}
+	anyone, err := c.Store.List(ctx, store.Tickets, b.ticketLabel(l, "", 1).Group, "", 1)
+	if err != nil {
+		return nil, err
+	}
+	b.fresh = len(anyone) == 0
+	if l.Postponed && !l.Repeat.IsZero() {
+		b.postponed, err = c.Outbox.WaitingUsers(ctx, l.ID, c.Rehearsal())
+	}
+	return b, err
+}
+
+// eachBatch writes the letters of one occurrence of a usual campaign, some at a time. visit empties the batch.
+func (c *Campaigns) eachBatch(ctx context.Context, l live, due calendar.Micros, visit func(*batch) error) error {
+	b, err := c.newBatch(ctx, l)
+	if err != nil {
 		return err
 	}
-	return c.ask(ctx, audienceOf(l.Rule, list...), func(k *facts, q *audience.Query) error {
+	var recipients []recipient
+	flush := func() error {
+		if err := b.add(ctx, l, recipients); err != nil {
+			return err
+		}
+		recipients = recipients[:0]
+		return visit(b)
+	}
+	return c.ask(ctx, audienceOf(l.Rule, b.fields...), func(k *facts, q *audience.Query) error {
 		var ssoid string
-		values, dest := list.scan(&ssoid)
-		if err := cmp.Or(k.unready(q), c.checkSendable(l.Rule)); err != nil {
+		values, dest := b.fields.scan(&ssoid)
+		if err := k.unready(q); err != nil {
 			return err
 		}
 		if err := k.engine.Each(ctx, k.statement(q, scope{}, nil, nil)+"\nORDER BY 1", dest, func() error {
-			if recipients = append(recipients, recipient{ssoid: ssoid, values: slices.Clone(values), due: due}); len(recipients) < batchUsers {
+			recipients = append(recipients, recipient{ssoid: ssoid, values: slices.Clone(values), due: due})
+			if len(recipients) < batchUsers {
 				return nil
 			}
 			return flush()

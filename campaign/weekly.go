@@ -16,12 +16,17 @@ import (
 	"healthctl/rules/template"
 )
 
-// usualContent is the weekly message by language. Users of any other get the one under "default", which speaks as the rules' codes do.
+// usualContent is the weekly message by language.
 var usualContent = map[string]string{
-	"zh":      "你的健康周报已生成：#{week.overview|看看这一周} #{link}",
-	"en":      "Your weekly health report is ready: #{week.overview|see your week} #{link}",
-	"default": "#{week.overview|你的健康周报 · Your weekly health report} #{link}",
+	"zh":    "你的健康周报已生成：#{week.overview|看看这一周} #{link}",
+	english: "Your weekly health report is ready: #{week.overview|see your week} #{link}",
 }
+
+// A language without a text gets the one under defaultContent if the settings have it, and else the English one.
+const (
+	english        = "en"
+	defaultContent = "default"
+)
 
 // weeklyWriter writes and queues one week's letters.
 type weeklyWriter struct {
@@ -43,8 +48,8 @@ type weeklyWriter struct {
 func (p *push) weeklyWriter(ctx context.Context, week calendar.Week) (*weeklyWriter, error) {
 	w := &weeklyWriter{push: p, contents: map[string]audience.Push{}}
 	contents := maps.Clone(usualContent)
-	for locale, text := range p.PushContent {
-		contents[rules.Language(locale)] = text
+	for _, locale := range slices.Sorted(maps.Keys(p.PushContent)) {
+		contents[rules.Language(locale)] = p.PushContent[locale]
 	}
 	for language, text := range contents {
 		content, err := template.Parse(text)
@@ -77,9 +82,18 @@ func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 	letters := make([]*delivery.Letter, len(w.recipients))
 	for i, r := range w.recipients {
 		sheets[r.ssoid] = &sheet{pen: w.pen, recipient: r}
-		letters[i] = sheets[r.ssoid].letter(delivery.Weekly, calendar.Length{}, now)
+		l := sheets[r.ssoid].letter(delivery.Weekly, calendar.Length{}, now)
+		l.Size, l.Messages = 1, []delivery.Message{{FirstQueued: r.firstQueued}}
+		if w.push.Week == nil {
+			l.Due = w.push.dueAt(w.week, w.Courier.Zone(l.Zone, w.Clock))
+		}
+		letters[i] = l
 	}
-	if w.recipients = w.recipients[:0]; w.crowded {
+	w.recipients = w.recipients[:0]
+	switch {
+	case w.push.Week != nil:
+		letters, err = w.Outbox.NotHad(ctx, letters)
+	case w.crowded:
 		letters, err = w.Outbox.Untaken(ctx, letters)
 	}
 	letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool {
@@ -131,12 +145,16 @@ func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Letter, she
 		s.report, s.link = found[l.SSOID], w.links.URL(access.Link{SSOID: l.SSOID, Week: &w.week, Language: s.language()}, l.Queued.Time())
 		content, known := w.contents[s.language()]
 		if !known {
-			content = w.contents["default"]
+			content, known = w.contents[defaultContent]
+		}
+		if !known {
+			content, s.wording = w.contents[english], english
 		}
 		m := s.message(0, content, l.Queued)
 		if m.Outcome == "" {
 			m.Link, m.Overview = s.link, s.report.Overview
 		}
+		m.Offer, m.FirstQueued = l.Messages[0].Offer, l.Messages[0].FirstQueued
 		l.Messages, l.Rate = []delivery.Message{m}, cmp.Or(w.push.Rate, w.PushRate)
 	}
 	return letters, nil
@@ -144,11 +162,14 @@ func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Letter, she
 
 // count adds what would become of some letters to the push's tally.
 func (w *weeklyWriter) count(letters []*delivery.Letter) {
+	standing := w.push.board.Campaigns[delivery.Weekly]
 	for _, l := range letters {
 		_, optedOut := slices.BinarySearch(w.unwilling, l.SSOID)
 		switch t := &w.push.Tally; {
 		case optedOut:
 			t.Skipped++
+		case standing.Holds() || max(cmp.Or(l.Due, l.Queued), standing.Resumed) > w.push.ready:
+			t.Waiting++
 		case w.Delivery.QuietHours.End(l.Queued, w.Courier.Zone(l.Zone, w.Clock)) > l.Queued:
 			t.Waiting++
 		case l.Warm:

@@ -73,23 +73,70 @@ type Shortfall struct {
 	Day    calendar.Day `json:"day"`
 	Users  int64        `json:"users"`
 	Before int64        `json:"before"`
+	// Table names the one raw table that is short; empty if the day has too few users altogether.
+	Table string `json:"table,omitempty"`
 }
 
 func (s Shortfall) String() string {
-	return fmt.Sprintf("%s %s has %s, %d%% of the %s a week before", s.Day.Start().Time().Weekday(), s.Day,
-		layout.Count(s.Users, "user"), 100*s.Users/s.Before, layout.Number(s.Before))
+	users := layout.Count(s.Users, "user")
+	if s.Table != "" {
+		users += " in " + s.Table
+	}
+	return fmt.Sprintf("%s %s has %s, %d%% of the %s a week before",
+		s.Day.Start().Time().Weekday(), s.Day, users, 100*s.Users/s.Before, layout.Number(s.Before))
 }
 
-// Shortfalls returns the days of a week that look as if a load had failed.
+// feeds lists the tables of days whose users are counted. Each feed can stop while the others go on.
+var feeds = []struct {
+	name string
+	days *warehouse.Table
+}{
+	{"", tables.UserDay},
+	{"steps", tables.StepDay},
+	{"sleep", tables.SleepDay},
+	{"daily", tables.TotalDay},
+}
+
+// A day is short if it has under shortPercent of the users of a week before, and those were at least fewestUsers.
+const (
+	fewestUsers  = 1000
+	shortPercent = 70
+)
+
+// Shortfalls returns, in order and once each, the days of a week that look as if a load had failed.
 func Shortfalls(ctx context.Context, w *warehouse.Warehouse, week calendar.Week) (short []Shortfall, err error) {
-	const fewest, percent = 1000, 70
-	s, err := w.Snapshot(ctx, tables.UserDay)
+	var pinned []*warehouse.Table
+	for _, feed := range feeds {
+		pinned = append(pinned, feed.days)
+	}
+	s, err := w.Snapshot(ctx, pinned...)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
+	users := make([]map[calendar.Day]int64, len(feeds))
+	for i, feed := range feeds {
+		if users[i], err = usersByDay(ctx, w, s, feed.days, week); err != nil {
+			return nil, err
+		}
+	}
+	for day := week.Monday(); day <= week.Sunday(); day++ {
+		for i, feed := range feeds {
+			now, before := users[i][day], users[i][day-7]
+			if before >= fewestUsers && 100*now < shortPercent*before {
+				short = append(short, Shortfall{Day: day, Users: now, Before: before, Table: feed.name})
+				break
+			}
+		}
+	}
+	return short, nil
+}
+
+// usersByDay counts a table's users on each day of a week and of the one before. It skips a table that is too small.
+func usersByDay(ctx context.Context, w *warehouse.Warehouse, s *warehouse.Snapshot, t *warehouse.Table,
+	week calendar.Week) (map[calendar.Day]int64, error) {
 	region := warehouse.Region{}.During(warehouse.SpanOf(warehouse.Days{First: week.Add(-1).Monday(), Last: week.Sunday()}))
-	if warehouse.CountRows(s.Files(tables.UserDay, region)) < fewest {
+	if warehouse.CountRows(s.Files(t, region)) < fewestUsers {
 		return nil, nil
 	}
 	e, err := w.Engine()
@@ -99,14 +146,10 @@ func Shortfalls(ctx context.Context, w *warehouse.Warehouse, week calendar.Week)
 	users := map[calendar.Day]int64{}
 	var day calendar.Day
 	var n int64
-	err = e.Each(ctx, fmt.Sprintf("SELECT day - %s, count(*) FROM (%s) GROUP BY day", engine.Date(0), s.Rows(tables.UserDay, region)), []any{&day, &n}, func() error {
+	query := fmt.Sprintf("SELECT day - %s, count(*) FROM (%s) GROUP BY day", engine.Date(0), s.Rows(t, region))
+	err = e.Each(ctx, query, []any{&day, &n}, func() error {
 		users[day] = n
 		return nil
 	})
-	for day := week.Monday(); day <= week.Sunday(); day++ {
-		if before := users[day-7]; before >= fewest && 100*users[day] < percent*before {
-			short = append(short, Shortfall{day, users[day], before})
-		}
-	}
-	return short, err
+	return users, err
 }

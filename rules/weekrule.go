@@ -61,14 +61,18 @@ type Rule struct {
 	Line int
 }
 
-// Wording returns the rule's text in a language such as zh, or else its code.
+// Wording returns the rule's text in a language such as zh. A language without one gets the
+// English text, except Chinese and no language at all: those get the code, as does a rule without texts.
 func (r Rule) Wording(language string) string {
 	for _, locale := range slices.Sorted(maps.Keys(r.Text)) {
 		if Language(locale) == language {
 			return r.Text[locale]
 		}
 	}
-	return r.Code
+	if slices.Contains([]string{"", "zh", "en"}, language) {
+		return r.Code
+	}
+	return r.Wording("en")
 }
 
 // Language returns the language of a locale such as zh-CN.

@@ -1,8 +1,10 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"healthctl/internal/calendar"
@@ -13,52 +15,172 @@ import (
 // OptOuts is the group of Recipients that has a record for each user who wants no message.
 const OptOuts = "opt-out"
 
+// moment is what decides, at one time, whether a letter may leave.
+type moment struct {
+	*Courier
+	board   Board
+	sources Sources
+	now     calendar.Micros
+}
+
+func (c *Courier) moment(ctx context.Context) (m moment, err error) {
+	if c.Prepare != nil {
+		if err := c.Prepare(ctx); err != nil {
+			return m, err
+		}
+	}
+	m = moment{Courier: c, now: c.Outbox.now()}
+	if m.board, err = c.Outbox.Board.Get(ctx); err != nil {
+		return m, err
+	}
+	m.sources, err = c.Outbox.Sources.Get(ctx)
+	return m, err
+}
+
 // admit returns the letters that may leave now. The others are ended, deferred, or left as they are.
 func (c *Courier) admit(ctx context.Context, l *load, letters []*Letter) (admitted []*Letter, err error) {
-	board, err := c.Outbox.Board.Get(ctx)
+	m, err := c.moment(ctx)
 	if err != nil {
 		return nil, err
 	}
-	now := c.Outbox.now()
 	l.change(func() {
 		for _, letter := range letters {
-			if c.timely(ctx, letter, board.Campaigns[letter.Campaign], now) {
+			if letter.Waits() && m.timely(letter) && !m.outdated(letter) && m.sendable(ctx, letter) {
 				admitted = append(admitted, letter)
 			}
 		}
 	})
-	if len(admitted) == 0 {
-		return nil, nil
-	}
-	if err := c.dropOptOuts(ctx, l, admitted, now); err != nil {
+	optedOut, err := c.Outbox.OptedOut(ctx, admitted)
+	if err != nil {
 		return nil, err
 	}
+	l.change(func() {
+		for _, letter := range optedOut {
+			letter.End(Suppressed, OptedOut, m.now)
+		}
+	})
 	ended := func(letter *Letter) bool { return !letter.Waits() }
 	admitted = slices.DeleteFunc(admitted, ended)
 	for rest := admitted; len(rest) > 0 && len(c.Settings.Caps) > 0 && err == nil; {
-		rest, err = c.applyCaps(ctx, l, rest, now)
+		rest, err = c.applyCaps(ctx, l, rest, m.now)
 	}
 	return slices.DeleteFunc(admitted, ended), err
 }
 
-func (c *Courier) timely(ctx context.Context, l *Letter, s Standing, now calendar.Micros) bool {
-	switch {
-	case s.Drops(l.Edition):
-		l.End(Suppressed, Cancelled, now)
-	case now >= l.Expires:
-		l.End(Suppressed, Expired, now)
-	case s.State == Paused || stale(l, s):
-	default:
-		l.Deferred = max(l.Deferred, c.Settings.QuietHours.End(now, c.Zone(l.Zone, time.UTC)))
-		for i := range l.Messages {
-			if m := &l.Messages[i]; m.waits() && c.Routes.of(l, m) == nil {
-				c.complain(ctx, NoProvider(m.PushType, m.Channel))
-				l.Deferred = max(l.Deferred, now+calendar.Minute)
-			}
+// timely reports whether a letter's time has come. It ends one that is cancelled or has expired.
+func (m moment) timely(l *Letter) bool {
+	s := m.board.Campaigns[l.Campaign]
+	if s.State == Withdrawn || s.Drops(l.Edition) {
+		l.End(Suppressed, Cancelled, m.now)
+		return false
+	}
+	if s.Holds() {
+		return false
+	}
+	if !m.sources.describes(l.Campaign, s) {
+		m.rest(l.Campaign, m.now+calendar.Second)
+		return false
+	}
+	l.followPostponement(s.Released)
+	if m.waitsForSource(l) {
+		return false
+	}
+	if m.now >= l.Expires {
+		l.expire(m.now)
+		return false
+	}
+	l.Deferred = max(l.Deferred, m.quietEnd(l, m.now))
+	return l.Deferred <= m.now
+}
+
+// followPostponement moves a letter to the occurrence that it was held for. The wait counts towards no expiry.
+func (l *Letter) followPostponement(r Release) {
+	if l.Edition >= r.Edition || l.Released == r.At {
+		return
+	}
+	l.Expires += max(0, r.At-max(l.Queued, l.Released))
+	l.Due, l.Released, l.Stalled = r.Due, r.At, 0
+}
+
+func (m moment) quietEnd(l *Letter, t calendar.Micros) calendar.Micros {
+	return m.Settings.QuietHours.End(t, m.Zone(l.Zone, time.UTC))
+}
+
+// due returns when a letter was first meant to leave. Later tries do not move it,
+// since a source that is synced now and then might never catch up with a time that moves.
+func (m moment) due(l *Letter) calendar.Micros {
+	due := max(cmp.Or(l.Due, l.Queued), m.board.Campaigns[l.Campaign].Resumed)
+	if end := m.quietEnd(l, l.Queued); end > l.Queued {
+		due = max(due, end)
+	}
+	return m.quietEnd(l, due)
+}
+
+// waitsForSource reports whether a source is too far behind for a letter, and keeps the wait out of its expiry.
+func (m moment) waitsForSource(l *Letter) bool {
+	l.needs = 0
+	if ready, _ := m.sources.Ready(l.Campaign); ready != Never {
+		if due := m.due(l); ready < due && due <= m.now && due < l.Expires {
+			l.needs = due
+			l.Stalled = cmp.Or(l.Stalled, max(due, l.Queued))
+			return true
 		}
-		return l.Deferred <= now
+	}
+	if l.Stalled > 0 {
+		l.Expires += max(0, m.now-l.Stalled)
+		l.Stalled = 0
 	}
 	return false
+}
+
+// outdated reports whether a letter must be written anew: its campaign has
+// changed, or its conditions read sources and were tested before it was due.
+func (m moment) outdated(l *Letter) bool {
+	if l.Edition < m.board.Campaigns[l.Campaign].Edition {
+		return true
+	}
+	if !m.sources.Campaigns[l.Campaign].Conditions {
+		return false
+	}
+	due := m.due(l)
+	return max(l.Queued, l.Tested) < due && due <= m.now
+}
+
+// sendable reports whether the settings have all that a letter needs, and defers it if not.
+func (m moment) sendable(ctx context.Context, l *Letter) bool {
+	for i := range l.Messages {
+		message := &l.Messages[i]
+		var err error
+		switch {
+		case !message.waits():
+		case m.Routes.of(l, message) == nil:
+			err = NoProvider(message.PushType, message.Channel)
+		case l.Size == 0 && !l.Rehearsal:
+			err = message.relink(m.PublicURL)
+		}
+		if err != nil {
+			m.complain(ctx, err)
+			m.rest(l.Campaign, m.now+calendar.Second)
+			l.Deferred = max(l.Deferred, m.now+10*calendar.Second)
+			return false
+		}
+	}
+	return true
+}
+
+// relink mends the links of a message in format 1, which may have been written without public_url.
+func (p *Payload) relink(publicURL string) error {
+	const unusable = config.DefaultPublicURL + "/r/"
+	for _, text := range []*string{&p.Content, &p.Title, &p.To, &p.Link} {
+		if !strings.Contains(*text, unusable) {
+			continue
+		}
+		if publicURL == "" {
+			return ErrNoPublicURL
+		}
+		*text = strings.ReplaceAll(*text, unusable, strings.TrimRight(publicURL, "/")+"/r/")
+	}
+	return nil
 }
 
 // Zone returns the zone of a name, or else the usual one.
@@ -74,96 +196,25 @@ func (c *Courier) Zone(name string, usual *time.Location) *time.Location {
 	return zone
 }
 
-func (c *Courier) dropOptOuts(ctx context.Context, l *load, letters []*Letter, now calendar.Micros) error {
-	if c.Prepare != nil {
-		if err := c.Prepare(ctx); err != nil {
-			return err
-		}
+// OptedOut returns the letters of users who want no message.
+func (o *Outbox) OptedOut(ctx context.Context, letters []*Letter) ([]*Letter, error) {
+	if len(letters) == 0 {
+		return nil, nil
 	}
 	// Where nobody has opted out, one look shows that.
-	if some, err := c.Outbox.Store.List(ctx, store.Recipients, OptOuts, "", 1); err != nil || len(some) == 0 {
-		return err
+	if some, err := o.Store.List(ctx, store.Recipients, OptOuts, "", 1); err != nil || len(some) == 0 {
+		return nil, err
 	}
 	labels := make([]store.Label, len(letters))
 	for i, letter := range letters {
 		labels[i] = store.Label{Group: OptOuts, Name: letter.SSOID}
 	}
-	unwilling, err := c.Outbox.Store.Get(ctx, store.Recipients, labels)
-	l.change(func() {
-		for i, letter := range letters {
-			if unwilling[labels[i]].Version > 0 {
-				letter.End(Suppressed, OptedOut, now)
-			}
-		}
-	})
-	return err
-}
-
-// contact is a letter that counts towards a user's caps.
-type contact struct {
-	Turn  string          `json:"turn"`
-	At    calendar.Micros `json:"at"`
-	Types []string        `json:"types"`
-}
-
-// applyCaps counts one letter of each user against the caps, and returns any further ones of theirs.
-func (c *Courier) applyCaps(ctx context.Context, l *load, letters []*Letter, now calendar.Micros) (further []*Letter, err error) {
-	byUser, allowed := map[store.Label]*Letter{}, map[*Letter][]string{}
-	var labels []store.Label
-	for _, letter := range letters {
-		if label := (store.Label{Group: Scoped("contacts", letter.Rehearsal), Name: letter.SSOID}); byUser[label] != nil {
-			further = append(further, letter)
-		} else {
-			byUser[label], labels = letter, append(labels, label)
+	records, err := o.Store.Get(ctx, store.Recipients, labels)
+	var optedOut []*Letter
+	for i, letter := range letters {
+		if records[labels[i]].Version > 0 {
+			optedOut = append(optedOut, letter)
 		}
 	}
-	if err := store.Update(ctx, c.Outbox.Store, store.Recipients, labels, func(r *store.Record) error {
-		contacts, err := store.Decode[[]contact](*r)
-		if err != nil {
-			return err
-		}
-		letter := byUser[r.Label]
-		contacts, allowed[letter] = allow(c.Settings.Caps, contacts, letter, now)
-		return store.Encode(r, contacts)
-	}); err != nil {
-		return nil, err
-	}
-	l.change(func() {
-		for letter, types := range allowed {
-			for i := range letter.Messages {
-				if m := &letter.Messages[i]; !slices.Contains(types, m.PushType) {
-					m.End(Suppressed, Capped, now)
-				}
-			}
-		}
-	})
-	return further, nil
-}
-
-// allow returns the kinds of message that the caps leave room for, and the user's contacts with this one.
-func allow(caps []config.Cap, contacts []contact, l *Letter, now calendar.Micros) ([]contact, []string) {
-	counts := func(c config.Cap, earlier contact) bool {
-		return earlier.At > now-calendar.Of(c.Per) && (c.PushType == "" || slices.Contains(earlier.Types, c.PushType))
-	}
-	this := contact{Turn: l.Ticket().Group, At: now}
-	// A letter that is tried again keeps its place.
-	if i := slices.IndexFunc(contacts, func(earlier contact) bool { return earlier.Turn == this.Turn }); i >= 0 {
-		return contacts, contacts[i].Types
-	}
-	contacts = slices.DeleteFunc(contacts, func(earlier contact) bool {
-		return !slices.ContainsFunc(caps, func(c config.Cap) bool { return counts(c, earlier) })
-	})
-	for _, m := range l.Messages {
-		full := slices.ContainsFunc(caps, func(c config.Cap) bool {
-			counted := slices.DeleteFunc(slices.Clone(contacts), func(earlier contact) bool { return !counts(c, earlier) })
-			return (c.PushType == "" || c.PushType == m.PushType) && len(counted) >= c.Count
-		})
-		if m.waits() && !full {
-			this.Types = append(this.Types, m.PushType)
-		}
-	}
-	if len(this.Types) > 0 {
-		contacts = append(contacts, this)
-	}
-	return contacts, this.Types
+	return optedOut, err
 }

@@ -29,11 +29,39 @@ type Standing struct {
 	// Applied and Commit are the time, and the warehouse's commit, from which events set it off.
 	Applied calendar.Micros `json:"applied"`
 	Commit  int64           `json:"commit"`
-	// Edited is when its present version was applied.
+	// Edited is the time from which its schedule counts.
 	Edited calendar.Micros `json:"edited"`
 	// Ran is the time up to which a usual campaign has had its runs, and Running that of one which is not all queued.
 	Ran     calendar.Micros `json:"ran"`
 	Running calendar.Micros `json:"running"`
+	// Rehearsing says that Running was asked for without providers, so it must not be sent for real.
+	Rehearsing bool `json:"rehearsing,omitempty"`
+	// Postponed says that its time was changed, so what waits is held until its next occurrence.
+	Postponed bool `json:"postponed,omitempty"`
+	// Released is the end of its last postponement.
+	Released Release `json:"released,omitzero"`
+	// Resumed is the end of its last pause.
+	Resumed calendar.Micros `json:"resumed,omitempty"`
+}
+
+// Release is the end of a postponement.
+type Release struct {
+	// Edition is the campaign's at the time. The letters of earlier ones had been held.
+	Edition int `json:"edition"`
+	// Due is the time of the occurrence that ended it, and At when that was queued.
+	Due calendar.Micros `json:"due"`
+	At  calendar.Micros `json:"at"`
+}
+
+// Holds reports whether the campaign's messages stay in the outbox for now.
+func (s Standing) Holds() bool { return s.State == Paused || s.State == Active && s.Postponed }
+
+// Release lets what was postponed leave with the occurrence that is due at a time.
+func (s *Standing) Release(due, now calendar.Micros) {
+	if s.Postponed {
+		s.Postponed = false
+		s.Released = Release{Edition: s.Edition, Due: due, At: now}
+	}
 }
 
 // Drops reports whether what was written in an edition has been cancelled.

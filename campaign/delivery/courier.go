@@ -21,6 +21,8 @@ const (
 	// A drain waits for what falls due within horizon, and gives up after patience without progress.
 	horizon  = time.Minute
 	patience = 30 * time.Second
+	// refusalPatience takes its place where a provider only refuses, which seldom passes by itself.
+	refusalPatience = 5 * time.Second
 )
 
 // Courier sends what is due in an outbox. Any number may work on one, on any machine.
@@ -29,9 +31,11 @@ type Courier struct {
 	Settings config.Delivery
 	Routes   *Routes
 	Notify   func(string)
-	// Prepare, if set, is called before opt-outs are read.
+	// PublicURL is empty unless the operator has set it.
+	PublicURL string
+	// Prepare, if set, is called before the opt-outs and the state of the sources are read.
 	Prepare func(context.Context) error
-	// Rewrite brings letters of an older edition up to date. Without it they are left to another courier.
+	// Rewrite brings letters up to date with their campaign and the data. Without it they are left to another courier.
 	Rewrite func(ctx context.Context, campaign string, letters []*Letter) error
 	// Warm, if set, puts reports in the cache.
 	Warm func(context.Context, []store.Key) error
@@ -41,9 +45,14 @@ type Courier struct {
 	working map[string]int
 	resting map[string]calendar.Micros
 	told    map[string]time.Time
-	trouble error
-	pacers  sync.Map
-	zones   sync.Map
+	// trouble is the last failure, and fault the last that was not a provider's.
+	trouble, fault error
+	faultTime      time.Time
+	pacers         sync.Map
+	zones          sync.Map
+	// unstalling guards noneStalled, which says that no parcel can be waiting for a source.
+	unstalling  sync.Mutex
+	noneStalled bool
 }
 
 // lanes returns those that this courier serves. Without providers, it must leave real messages alone.
@@ -56,7 +65,14 @@ func (c *Courier) lanes() []store.Lane {
 
 // Run sends until ctx ends, and then gives back what it has not begun.
 func (c *Courier) Run(ctx context.Context) {
-	_ = c.dispatch(ctx, "", func() (bool, error) { return false, nil })
+	var looked time.Time
+	_ = c.dispatch(ctx, "", func() (bool, error) {
+		if time.Since(looked) > time.Second {
+			looked = time.Now()
+			c.complain(ctx, c.unstall(ctx))
+		}
+		return false, nil
+	})
 }
 
 // Drain sends one campaign's messages, or with no id everyone's, until posted is closed
@@ -70,12 +86,14 @@ func (c *Courier) Drain(ctx context.Context, only string, posted <-chan struct{}
 			progressed = time.Now()
 			return false, nil
 		}
+		c.complain(ctx, c.unstall(ctx))
 		due, err := c.due(ctx, only)
 		if err == nil && due != least {
 			least, progressed = due, time.Now()
 		}
-		if time.Since(progressed) > patience+c.Settings.Lease/3 {
-			return true, errors.Join(err, fmt.Errorf("%s could not be sent for now, and stay in the outbox for the next run", layout.Count(max(least, 0), "message")), c.Trouble())
+		idle := time.Since(progressed)
+		if idle > patience+c.Settings.Lease/3 || idle > refusalPatience && c.onlyRefused(ctx) {
+			return true, errors.Join(err, fmt.Errorf("%s could not be sent for now, and stay in the outbox for the next run", layout.Count(max(least, 0), "message")), c.Trouble(ctx))
 		}
 		return err == nil && due == 0, nil
 	})
@@ -89,8 +107,9 @@ func (c *Courier) due(ctx context.Context, only string) (due int64, err error) {
 	}
 	depths, err := c.Outbox.Store.Parcels().Depths(ctx, board.Fence, c.Outbox.now()+calendar.Of(horizon))
 	for _, d := range depths {
-		if slices.Contains(c.lanes(), d.Lane) && (only == "" || only == d.Campaign) && board.Campaigns[d.Campaign].State != Paused {
-			due += d.Size
+		if slices.Contains(c.lanes(), d.Lane) && (only == "" || only == d.Campaign) && !board.Campaigns[d.Campaign].Holds() {
+			// A parcel whose messages all failed as they were written has no size, and must still be recorded.
+			due += max(d.Size, 1)
 		}
 	}
 	return due, err
@@ -141,7 +160,7 @@ func (c *Courier) next(ctx context.Context, only string) *load {
 	}
 	claim := store.Claim{Lanes: c.lanes(), After: board.Fence, Due: c.Outbox.now(), Only: only, Size: loadSize}
 	for id, s := range board.Campaigns {
-		if s.State == Paused {
+		if s.Holds() {
 			claim.Except = append(claim.Except, id)
 		}
 	}
@@ -199,10 +218,17 @@ func (c *Courier) work(ctx context.Context, l *load) {
 			lose(err)
 		}
 	})
-	if err := c.deliver(sending, l, board); err != nil {
+	err = c.deliver(sending, l)
+	// The campaign's other parcels would fare no better just now. One provider's trouble must not slow another, though.
+	until := c.Outbox.now() + calendar.Second
+	if err != nil {
 		c.complain(ctx, errors.Join(err, context.Cause(sending)))
+	} else {
+		until = min(until, l.postponed)
+	}
+	if err != nil || !l.accepted {
 		for _, h := range l.parcels {
-			c.rest(h.Campaign, c.Outbox.now()+calendar.Second)
+			c.rest(h.Campaign, until)
 		}
 	}
 	stop()
@@ -215,6 +241,9 @@ func (c *Courier) complain(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
 		c.mu.Lock()
 		c.trouble = err
+		if _, shared := errors.AsType[providerError](err); !shared {
+			c.fault, c.faultTime = err, time.Now()
+		}
 		c.mu.Unlock()
 		c.tell(err)
 	}
@@ -233,9 +262,46 @@ func (c *Courier) tell(err error) {
 	}
 }
 
-// Trouble returns the last failure that kept messages waiting, if there was one.
-func (c *Courier) Trouble() error {
+// Trouble returns the last failure that kept messages waiting, if there was one, and the refusals that still do.
+func (c *Courier) Trouble(ctx context.Context) error {
+	return errors.Join(c.lastFailure(), c.refusals(ctx))
+}
+
+func (c *Courier) lastFailure() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.trouble
+}
+
+// refusals describes the providers that have refused this courier a message, and accepted none since.
+func (c *Courier) refusals(ctx context.Context) error {
+	health, err := c.Outbox.Health.Get(ctx)
+	for name, r := range c.Routes.byName {
+		if h := health[name]; r.refused.Load() && len(h.Refused) > 0 {
+			err = errors.Join(err, fmt.Errorf("provider %s: %s; check its url and secret", name, h.Describe()))
+		}
+	}
+	return err
+}
+
+// onlyRefused reports whether refusals are all that keeps messages waiting.
+func (c *Courier) onlyRefused(ctx context.Context) bool {
+	for _, r := range c.Routes.byName {
+		if len(r.open) > 0 && !r.refused.Load() {
+			return false
+		}
+	}
+	return c.lastFailure() == nil && c.refusals(ctx) != nil
+}
+
+// Fault returns a failure, other than a provider's, that has just kept messages waiting.
+func (c *Courier) Fault() error {
+	// Messages that such a failure holds up are tried again within this time.
+	const lately = 15 * time.Second
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.faultTime) > lately {
+		return nil
+	}
+	return c.fault
 }

@@ -3,6 +3,7 @@
 package delivery
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -21,6 +22,9 @@ const Weekly = "weekly"
 const (
 	Sending    store.Lane = "send"
 	Rehearsing store.Lane = "rehearse"
+	// The stalled lanes hold the parcels of the two above that wait for a source to catch up.
+	SendingStalled    store.Lane = "send-stalled"
+	RehearsingStalled store.Lane = "rehearse-stalled"
 	// Ended holds the messages that are still to be recorded in the warehouse.
 	Ended store.Lane = "ended"
 )
@@ -61,8 +65,13 @@ type Payload struct {
 // Message is one message of a letter.
 type Message struct {
 	Payload
-	// Push is the position of its push rule.
-	Push     int             `json:"push,omitempty"`
+	// Push is the number of its push rule, which an edit of the campaign does not change.
+	Push int `json:"push,omitempty"`
+	// Offer counts the times that it was queued before, the first of which was at FirstQueued.
+	Offer       int             `json:"offer,omitempty"`
+	FirstQueued calendar.Micros `json:"firstQueued,omitempty"`
+
+	Refused  *Refused        `json:"refused,omitempty"`
 	Attempts int             `json:"attempts,omitempty"`
 	Outcome  Outcome         `json:"outcome,omitempty"`
 	Reason   string          `json:"reason,omitempty"`
@@ -73,8 +82,12 @@ type Message struct {
 func (m *Message) End(outcome Outcome, reason string, now calendar.Micros) {
 	if m.Outcome == "" {
 		m.Payload, m.Outcome, m.Reason, m.EndedAt = Payload{PushType: m.PushType, Channel: m.Channel}, outcome, reason, now
+		m.Refused = nil
 	}
 }
+
+// missed reports whether the message has ended without being had. One that is held out counts as had.
+func (m Message) missed() bool { return m.ended() && m.Outcome != Sent && m.Reason != HeldOut }
 
 // Firing identifies, among a user's events, the one that set a trigger off.
 type Firing struct {
@@ -96,6 +109,18 @@ type Letter struct {
 	Edition int     `json:"edition,omitempty"`
 	Firing  *Firing `json:"firing,omitempty"`
 
+	// Size is how many messages it was written with. It is 0 in format 1.
+	Size int `json:"size,omitempty"`
+
+	// Due is the time of its occurrence, where that is not Queued.
+	Due calendar.Micros `json:"due,omitempty"`
+	// Tested is when its conditions were last tested again, and Released when its last postponement ended.
+	Tested   calendar.Micros `json:"tested,omitempty"`
+	Released calendar.Micros `json:"released,omitempty"`
+	// Stalled is since when it has waited for a source, and needs the due time that the source must allow.
+	Stalled calendar.Micros `json:"stalled,omitempty"`
+	needs   calendar.Micros
+
 	Queued  calendar.Micros `json:"queued"`
 	Expires calendar.Micros `json:"expires,omitempty"`
 	// Deferred is when it may be tried again.
@@ -105,7 +130,7 @@ type Letter struct {
 	// Warm asks for the user's report to be cached first.
 	Warm   bool `json:"warm,omitempty"`
 	Warmed bool `json:"warmed,omitempty"`
-	// Begun says that a provider may have seen some of it, so it is not written anew.
+	// Begun says that some of the turn may have been sent, so an edit adds no message to it.
 	Begun    bool      `json:"begun,omitempty"`
 	Messages []Message `json:"messages"`
 }
@@ -136,11 +161,51 @@ func (l *Letter) End(outcome Outcome, reason string, now calendar.Micros) {
 	}
 }
 
+// expire ends its waiting messages. One that a provider has refused has failed.
+func (l *Letter) expire(now calendar.Micros) {
+	for i := range l.Messages {
+		if m := &l.Messages[i]; m.Refused != nil {
+			m.End(Failed, m.Refused.Reason, now)
+		}
+	}
+	l.End(Suppressed, Expired, now)
+}
+
+// FirstQueued returns when a message was first queued. Every offer of it thus replaces one row of deliveries.
+func (l *Letter) FirstQueued(m *Message) calendar.Micros { return cmp.Or(m.FirstQueued, l.Queued) }
+
+// Update gives its waiting messages the content of a letter that was written from a later rule.
+func (l *Letter) Update(fresh *Letter, now calendar.Micros) {
+	l.Rate = fresh.Rate
+	if !l.Begun {
+		l.Messages, l.Size = slices.Clone(fresh.Messages), fresh.Size
+		return
+	}
+	for i := range l.Messages {
+		m := &l.Messages[i]
+		if !m.waits() {
+			continue
+		}
+		same := slices.IndexFunc(fresh.Messages, func(f Message) bool { return f.Push == m.Push })
+		if same < 0 {
+			m.End(Suppressed, Cancelled, now)
+			continue
+		}
+		m.Payload = fresh.Messages[same].Payload
+		if f := fresh.Messages[same]; f.ended() {
+			m.End(f.Outcome, f.Reason, now)
+		}
+	}
+}
+
 func (m Message) waits() bool { return m.Outcome == "" }
 func (m Message) ended() bool { return m.Outcome != "" }
 
 // Waits reports whether any of its messages has no outcome yet.
 func (l *Letter) Waits() bool { return slices.ContainsFunc(l.Messages, Message.waits) }
+
+// Missed reports whether any of its messages has ended without being had.
+func (l *Letter) Missed() bool { return slices.ContainsFunc(l.Messages, Message.missed) }
 
 // Envelope is a message as a provider gets it.
 type Envelope struct {

@@ -22,6 +22,9 @@ type load struct {
 	// mu guards the letters, which are saved while they are being sent.
 	mu    sync.Mutex
 	dirty bool
+	// accepted says that a provider took some message, and postponed until when others wait for one.
+	accepted  bool
+	postponed calendar.Micros
 }
 
 // claim takes some parcels under lease; it returns nil if there is none.
@@ -117,6 +120,9 @@ func (l *load) save(ctx context.Context) (err error) {
 
 // release moves what has ended to its own lane, and gives the rest back.
 func (l *load) release(ctx context.Context) (err error) {
+	if err := l.freeMissed(ctx); err != nil {
+		return err
+	}
 	var added, kept []store.Parcel
 	for _, h := range l.parcels {
 		ended, waiting := split(h.letters)
@@ -126,7 +132,11 @@ func (l *load) release(ctx context.Context) (err error) {
 			added = append(added, store.NewParcel(Ended, h.Campaign, h.Due))
 			err = errors.Join(err, pack(&added[len(added)-1], ended))
 		}
+		due, stalled := h.stall(waiting, l.outbox.now())
 		err = errors.Join(err, pack(&h.Parcel, waiting))
+		if stalled {
+			h.Due = due
+		}
 		kept = append(kept, h.Parcel)
 	}
 	if err != nil {
@@ -137,6 +147,27 @@ func (l *load) release(ctx context.Context) (err error) {
 		return err
 	}
 	return queue.Save(ctx, l.token, kept)
+}
+
+// freeMissed lets the messages that have ended without being had be offered again.
+func (l *load) freeMissed(ctx context.Context) error {
+	var missed []placed
+	for _, h := range l.parcels {
+		for _, letter := range h.letters {
+			if letter.Missed() {
+				missed = append(missed, placed{h.ID, letter})
+			}
+		}
+	}
+	if len(missed) == 0 {
+		return nil
+	}
+	// The outcomes are stored first, so that whoever takes the parcels over sends none of these.
+	l.dirty = true
+	if err := l.save(ctx); err != nil {
+		return err
+	}
+	return l.outbox.freeMissed(ctx, missed)
 }
 
 // split sorts letters by whether their messages wait. One that has both kinds is in both results.

@@ -19,12 +19,18 @@ const loadSize = 250
 // Never is a time after all others.
 const Never calendar.Micros = math.MaxInt64
 
+// Unsent lists the lanes of the messages that have not ended.
+var Unsent = []store.Lane{Sending, Rehearsing, SendingStalled, RehearsingStalled}
+
 // Outbox is the messages that wait in a store.
 type Outbox struct {
 	Store store.Store
 	Clock calendar.Clock
 	// Board is less than a second old.
 	Board *recent.Copy[Board]
+	// Sources and Health, which is by provider, are as recent.
+	Sources *recent.Copy[Sources]
+	Health  *recent.Copy[map[string]Health]
 
 	lease time.Duration
 	// posted wakes this process's courier.
@@ -34,7 +40,14 @@ type Outbox struct {
 // NewOutbox returns a store's outbox. A dead worker's messages are taken over after lease.
 func NewOutbox(s store.Store, clock calendar.Clock, lease time.Duration) *Outbox {
 	return &Outbox{Store: s, Clock: clock, lease: lease, posted: make(chan struct{}, 1),
-		Board: recent.Of(func(ctx context.Context, _ Board) (Board, error) { return readBoard(ctx, s) })}
+		Board: recent.Of(func(ctx context.Context, _ Board) (Board, error) { return readBoard(ctx, s) }),
+		Sources: recent.Of(func(ctx context.Context, _ Sources) (Sources, error) {
+			return store.Setting[Sources](ctx, s, sourcesLabel)
+		}),
+		Health: recent.Of(func(ctx context.Context, _ map[string]Health) (map[string]Health, error) {
+			return store.AllSettings[Health](ctx, s, healthGroup)
+		}),
+	}
 }
 
 // Present returns the board as it is now.
@@ -58,7 +71,7 @@ type held struct {
 	letters []*Letter
 }
 
-// Post queues the letters whose turn nobody has had, and returns how many those are.
+// Post queues the messages that their tickets allow, and returns how many letters have any.
 //
 // The parcels are stored first, then a ticket for each letter that names its parcel.
 // A letter whose ticket names another is a repeat. If this is cut short, the
@@ -117,53 +130,14 @@ func parcel(letters []*Letter) (parcels []*held) {
 	return parcels
 }
 
-// check takes the letters' tickets, and drops each letter whose ticket is another parcel's. Such a parcel's body becomes nil.
-func (o *Outbox) check(ctx context.Context, parcels []*held) error {
-	var tickets []store.Record
-	for _, h := range parcels {
-		for _, l := range h.letters {
-			tickets = append(tickets, store.Record{Label: l.Ticket(), Value: h.ID})
-		}
-	}
-	lost, err := o.Store.Put(ctx, store.Tickets, tickets)
-	if err != nil {
-		return err
-	}
-	labels := make([]store.Label, len(lost))
-	for i, position := range lost {
-		labels[i] = tickets[position].Label
-	}
-	owners, err := o.Store.Get(ctx, store.Tickets, labels)
-	if err != nil {
-		return err
-	}
-	for _, h := range parcels {
-		before := len(h.letters)
-		if len(owners) > 0 {
-			h.letters = slices.DeleteFunc(h.letters, func(l *Letter) bool {
-				owner, contested := owners[l.Ticket()]
-				return contested && owner.Value != h.ID
-			})
-		}
-		if h.Checked = calendar.At(time.Now()); len(h.letters) < before {
-			h.Body = nil
-		}
-	}
-	return nil
-}
-
-// Untaken returns the letters whose turn has no ticket yet. It only spares work: Post decides.
-func (o *Outbox) Untaken(ctx context.Context, letters []*Letter) ([]*Letter, error) {
-	labels := make([]store.Label, len(letters))
-	for i, l := range letters {
-		labels[i] = l.Ticket()
-	}
-	taken, err := o.Store.Get(ctx, store.Tickets, labels)
-	return slices.DeleteFunc(letters, func(l *Letter) bool { return taken[l.Ticket()].Version > 0 }), err
-}
-
-// Waiting counts what lies in some lanes of a queue, by campaign.
+// Waiting counts what lies in some lanes of a queue, by campaign. A lane includes its stalled one.
 func Waiting(ctx context.Context, queue store.Parcels, lanes ...store.Lane) (map[string]int64, error) {
+	lanes = slices.Clone(lanes)
+	for lane, stalled := range stalledLanes {
+		if slices.Contains(lanes, lane) {
+			lanes = append(lanes, stalled)
+		}
+	}
 	depths, err := queue.Depths(ctx, math.MinInt64, Never)
 	waiting := map[string]int64{}
 	for _, d := range depths {
@@ -177,7 +151,7 @@ func Waiting(ctx context.Context, queue store.Parcels, lanes ...store.Lane) (map
 // Cancel ends all of a campaign's messages that no worker holds.
 func (o *Outbox) Cancel(ctx context.Context, campaign string) error {
 	for {
-		l, err := o.claim(ctx, store.Claim{Lanes: []store.Lane{Sending, Rehearsing}, After: math.MinInt64, Due: Never, Only: campaign, Size: 20 * loadSize})
+		l, err := o.claim(ctx, store.Claim{Lanes: Unsent, After: math.MinInt64, Due: Never, Only: campaign, Size: 20 * loadSize})
 		if err != nil || l == nil {
 			return err
 		}
@@ -189,6 +163,32 @@ func (o *Outbox) Cancel(ctx context.Context, campaign string) error {
 		}
 		if err := l.release(ctx); err != nil {
 			return err
+		}
+	}
+}
+
+// WaitingUsers returns those who have a message of a campaign in the outbox. It reads every parcel.
+func (o *Outbox) WaitingUsers(ctx context.Context, campaign string, rehearsal bool) (map[string]bool, error) {
+	users := map[string]bool{}
+	for after := ""; ; {
+		parcels, err := o.Store.Parcels().Browse(ctx, after)
+		if err != nil || len(parcels) == 0 {
+			return users, err
+		}
+		for _, p := range parcels {
+			after = p.ID
+			if p.Campaign != campaign || !slices.Contains(Unsent, p.Lane) {
+				continue
+			}
+			letters, err := Letters(p)
+			if err != nil {
+				return nil, err
+			}
+			for _, l := range letters {
+				if l.Rehearsal == rehearsal && l.Waits() {
+					users[l.SSOID] = true
+				}
+			}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"healthctl/internal/calendar"
@@ -19,7 +20,7 @@ type provider interface {
 	Close() error
 }
 
-// Refusal says that a provider will never take some message of a batch.
+// Refusal says that a provider did not take a batch because of what it held, or so it claims.
 type Refusal struct{ Reason string }
 
 func (r Refusal) Error() string { return r.Reason }
@@ -44,6 +45,48 @@ type route struct {
 	mu       sync.Mutex
 	failures int
 	until    calendar.Micros
+	// probes has, by campaign, the tries that are made while the provider is down.
+	probes map[string]probeRound
+
+	// accepted counts the requests that it took from this process, and refused says that it has left a message waiting.
+	accepted atomic.Int64
+	refused  atomic.Bool
+}
+
+// probeRound is up to downAfter single messages. The next round begins after a growing pause.
+type probeRound struct {
+	number, left int
+	next         calendar.Micros
+}
+
+// probe reports whether a campaign may try one more message on a provider that is down, or else when it may.
+// Each campaign has its own rounds, since the provider may refuse only what one of them says.
+func (r *route) probe(campaign string, now calendar.Micros) (next calendar.Micros, allowed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	round := r.probes[campaign]
+	if now >= round.next {
+		round = probeRound{number: round.number + 1, left: downAfter, next: now + backoff(round.number)}
+	}
+	if round.left == 0 {
+		return round.next, false
+	}
+	round.left--
+	r.probes[campaign] = round
+	return round.next, true
+}
+
+func (r *route) endProbes() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.probes)
+}
+
+// backoff returns the pause that follows a failure, after so many earlier ones.
+func backoff(earlier int) calendar.Micros {
+	const first, longest = 250 * time.Millisecond, 16 * time.Second
+	pause := min(first<<min(earlier, 10), longest)
+	return calendar.Of(pause + rand.N(pause/4))
 }
 
 func (r *route) restsUntil() calendar.Micros {
@@ -54,7 +97,7 @@ func (r *route) restsUntil() calendar.Micros {
 
 // settle takes note of a request's result, and returns when the provider may be tried next.
 func (r *route) settle(err error, now calendar.Micros) calendar.Micros {
-	const firstPause, longestPause, longestAsked = 250 * time.Millisecond, 16 * time.Second, 6 * time.Hour
+	const longestAsked = 6 * time.Hour
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, refused := errors.AsType[Refusal](err); err == nil || refused {
@@ -63,8 +106,8 @@ func (r *route) settle(err error, now calendar.Micros) calendar.Micros {
 	}
 	// Requests that fail side by side count as one failure.
 	if now >= r.until {
-		pause := min(firstPause<<min(r.failures, 10), longestPause)
-		r.failures, r.until = r.failures+1, now+calendar.Of(pause+rand.N(pause/4))
+		r.until = now + backoff(r.failures)
+		r.failures++
 	}
 	if busy, asked := errors.AsType[busyError](err); asked {
 		r.until = max(r.until, now+calendar.Of(min(busy.wait, longestAsked)))
@@ -81,7 +124,7 @@ type Routes struct {
 // OpenRoutes prepares the providers, without connecting. Files are written in dir.
 func OpenRoutes(providers config.Named[config.Provider], dir string, clock calendar.Clock) (*Routes, error) {
 	open := func(name string, p config.Provider) (r *route, err error) {
-		r = &route{Provider: p, name: name, open: make(chan struct{}, p.Concurrency)}
+		r = &route{Provider: p, name: name, open: make(chan struct{}, p.Concurrency), probes: map[string]probeRound{}}
 		switch p.Type {
 		case config.Webhook:
 			r.provider, err = newWebhook(&r.Provider)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -12,12 +13,11 @@ import (
 )
 
 // deliver sends a load's due letters, a few at a time, so that each is checked just before it leaves.
-func (c *Courier) deliver(ctx context.Context, l *load, board Board) error {
-	if err := c.rewriteStale(ctx, l, board); err != nil {
+func (c *Courier) deliver(ctx context.Context, l *load) error {
+	pending, err := c.pending(ctx, l)
+	if err != nil {
 		return err
 	}
-	now := c.Outbox.now()
-	pending := slices.DeleteFunc(l.letters(), func(letter *Letter) bool { return !letter.Waits() || letter.Deferred > now })
 	for len(pending) > 0 {
 		n := c.handful(pending)
 		letters, err := c.admit(ctx, l, pending[:n])
@@ -34,34 +34,65 @@ func (c *Courier) deliver(ctx context.Context, l *load, board Board) error {
 	return nil
 }
 
-func stale(l *Letter, s Standing) bool {
-	return l.Edition < s.Edition && !l.Begun && !s.Drops(l.Edition) && l.Waits()
-}
-
-func (c *Courier) rewriteStale(ctx context.Context, l *load, board Board) error {
-	for _, h := range l.parcels {
-		var positions []int
-		var copies []*Letter
-		for i, letter := range h.letters {
-			if stale(letter, board.Campaigns[h.Campaign]) {
-				rewritten := *letter
-				rewritten.Messages = slices.Clone(letter.Messages)
-				positions, copies = append(positions, i), append(copies, &rewritten)
+// pending returns a load's letters whose time has come, brought up to date, in the order in which to try them.
+func (c *Courier) pending(ctx context.Context, l *load) (letters []*Letter, err error) {
+	m, err := c.moment(ctx)
+	if err != nil {
+		return nil, err
+	}
+	outdated := map[string][]*Letter{}
+	l.change(func() {
+		for _, letter := range l.letters() {
+			if !letter.Waits() || letter.Deferred > m.now || !m.timely(letter) {
+				continue
+			}
+			letters = append(letters, letter)
+			if m.outdated(letter) {
+				outdated[letter.Campaign] = append(outdated[letter.Campaign], letter)
 			}
 		}
-		if len(copies) > 0 && c.Rewrite == nil {
-			c.rest(h.Campaign, c.Outbox.now()+2*calendar.Second)
-		} else if len(copies) > 0 {
-			if err := c.Rewrite(ctx, h.Campaign, copies); err != nil {
-				return err
-			}
-			l.change(func() {
-				for n, i := range positions {
-					h.letters[i] = copies[n]
-				}
-			})
+	})
+	for campaign, some := range outdated {
+		if err := c.rewrite(ctx, l, campaign, some); err != nil {
+			return nil, err
 		}
 	}
+	// Messages that were refused go last, and the rest in any order, so that a run of bad ones holds up no other.
+	if slices.ContainsFunc(letters, func(letter *Letter) bool { return letter.attempts() > 0 }) {
+		rand.Shuffle(len(letters), func(i, j int) { letters[i], letters[j] = letters[j], letters[i] })
+		slices.SortStableFunc(letters, func(a, b *Letter) int { return a.attempts() - b.attempts() })
+	}
+	return letters, nil
+}
+
+func (l *Letter) attempts() (most int) {
+	for i := range l.Messages {
+		most = max(most, l.Messages[i].Attempts)
+	}
+	return most
+}
+
+// rewrite brings letters up to date. It works on copies, since the load is saved meanwhile.
+func (c *Courier) rewrite(ctx context.Context, l *load, campaign string, letters []*Letter) error {
+	now := c.Outbox.now()
+	if c.Rewrite == nil {
+		c.rest(campaign, now+2*calendar.Second)
+		return nil
+	}
+	copies := make([]*Letter, len(letters))
+	for i, letter := range letters {
+		copies[i] = new(*letter)
+		copies[i].Messages = slices.Clone(letter.Messages)
+	}
+	if err := c.Rewrite(ctx, campaign, copies); err != nil {
+		return err
+	}
+	l.change(func() {
+		for i, letter := range letters {
+			*letter = *copies[i]
+			letter.Tested = now
+		}
+	})
 	return nil
 }
 
@@ -141,53 +172,10 @@ func (c *Courier) send(ctx context.Context, l *load, letters []*Letter) {
 			r.open <- struct{}{}
 			requests.Go(func() {
 				defer func() { <-r.open }()
-				c.request(ctx, l, r, batch)
+				t := transfer{Courier: c, load: l, route: r}
+				t.send(ctx, batch)
 			})
 		}
 	}
 	requests.Wait()
-}
-
-// request sends one batch. A refused one is cut in two until the message at fault stands alone.
-func (c *Courier) request(ctx context.Context, l *load, r *route, batch []item) {
-	if until := r.restsUntil(); ctx.Err() != nil || until > c.Outbox.now() {
-		l.change(func() { c.postpone(batch, until) })
-		return
-	}
-	envelopes := make([]Envelope, len(batch))
-	for i, it := range batch {
-		envelopes[i] = it.letter.envelope(it.message)
-	}
-	// A request that has begun runs to its end, so that its outcome is known.
-	err := r.provider.Send(context.WithoutCancel(ctx), envelopes)
-	refusal, refused := errors.AsType[Refusal](err)
-	if refused && len(batch) > 1 {
-		c.request(ctx, l, r, batch[:len(batch)/2])
-		c.request(ctx, l, r, batch[len(batch)/2:])
-		return
-	}
-	now := c.Outbox.now()
-	until := r.settle(err, now)
-	l.change(func() {
-		for _, it := range batch {
-			if it.letter.Begun, it.message.Attempts = true, it.message.Attempts+1; err == nil {
-				it.message.End(Sent, "", now)
-			} else if refused {
-				it.message.End(Failed, refusal.Reason, now)
-			}
-		}
-		if err != nil && !refused {
-			c.postpone(batch, until)
-		}
-	})
-	if err != nil && !refused {
-		c.complain(ctx, fmt.Errorf("provider %s: %w", r.name, err))
-	}
-}
-
-func (c *Courier) postpone(batch []item, until calendar.Micros) {
-	for _, it := range batch {
-		it.letter.Deferred = max(it.letter.Deferred, until)
-		c.rest(it.letter.Campaign, until)
-	}
 }

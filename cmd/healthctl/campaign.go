@@ -26,7 +26,7 @@ func campaignCommand() *cli.Command {
 			Name:        "apply",
 			Usage:       "put a rule in force, as a new campaign or a new version",
 			ArgsUsage:   "FILE",
-			Description: "It sends nothing itself. A wrong rule changes nothing.\n\nExample:\n  healthctl campaign apply offer.json",
+			Description: "It sends nothing itself, and resumes nothing. A wrong rule changes nothing.\n\nExample:\n  healthctl campaign apply offer.json",
 			Action:      action(oneOperand, applyCampaign),
 		}, &cli.Command{
 			Name:        "list",
@@ -35,9 +35,9 @@ func campaignCommand() *cli.Command {
 			Action:      action(noOperands, listCampaigns),
 		},
 			setState("pause", "stop sending, and keep what is waiting; the weekly push's ID is weekly", delivery.Paused),
-			setState("resume", "go on after a pause", delivery.Active),
-			setState("cancel", "stop for good, and drop what is waiting", delivery.Withdrawn),
-			runCampaignCommand(), deliverCommand(), campaignReportCommand()),
+			setState("resume", "go on after a pause or a cancellation", delivery.Active),
+			setState("cancel", "stop, and drop what is waiting", delivery.Withdrawn),
+			runCampaignCommand(), retryCommand(), deliverCommand(), campaignReportCommand()),
 	}
 }
 
@@ -72,6 +72,10 @@ func applyCampaign(c *cli.Context, a *app) error {
 	warn(applied.Warnings)
 	if applied.Unchanged {
 		return a.say(applied, "%s is unchanged, at version %d, and %s.", applied.ID, applied.Version, applied.State)
+	}
+	if applied.State != delivery.Active {
+		return a.say(applied, "%s is at version %d, and %s. It sends nothing until `healthctl campaign resume %[1]s`.",
+			applied.ID, applied.Version, applied.State)
 	}
 	return a.say(applied, "%s is at version %d, and %s. It goes out %s.", applied.ID, applied.Version, applied.State, applied.When)
 }
@@ -139,8 +143,14 @@ func printCampaignReport(out io.Writer, r campaign.Report) error {
 		}
 	}
 	rows = append(rows, []string{"queued", layout.Number(r.Queued)}, []string{"delayed", layout.Number(r.Delayed)})
-	if err := (&layout.Columns{Indent: "  ", Right: []bool{1: true}}).Print(out, rows...); err != nil || r.Conversion == nil {
+	if err := (&layout.Columns{Indent: "  ", Right: []bool{1: true}}).Print(out, rows...); err != nil {
 		return err
+	}
+	if r.CanRetry() {
+		fmt.Fprintf(out, "To offer the messages that were not sent again: healthctl campaign retry %s\n", r.ID)
+	}
+	if r.Conversion == nil {
+		return nil
 	}
 	v := r.Conversion
 	fmt.Fprintf(out, "Did %s within %s, with 95%% confidence intervals\n", v.Goal, v.Within)

@@ -22,7 +22,7 @@ func runCampaignCommand() *cli.Command {
 		Name:      "run",
 		Usage:     "send a usual campaign or, with no ID, all that is due",
 		ArgsUsage: "[ID]",
-		Description: "With an ID it shows the count and asks first. Run again, it finishes what is left.\n" +
+		Description: "With an ID it shows the count and asks first. Run again, it sends what has not been had.\n" +
 			"`healthctl serve` sends what is due continuously.\n\n" +
 			"Examples:\n  healthctl campaign run credit-offer --yes\n  healthctl campaign run",
 		Flags:  []cli.Flag{switchFlag("yes", "do not ask"), adoptOutboxFlag(), publicURLFlag(), rulesFlag()},
@@ -59,6 +59,44 @@ func confirmRun(c *cli.Context, campaigns *campaign.Campaigns) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "The audience of %s is %s. Those who have had it get nothing.\n", rule.ID, layout.Count(n, "user"))
+	return confirmSending(c)
+}
+
+func retryCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "retry",
+		Usage:     "offer a trigger's messages again that failed, or were cancelled, capped or expired",
+		ArgsUsage: "ID",
+		Description: "It tests the conditions again, shows the count, and asks first.\n\n" +
+			"Example:\n  healthctl campaign retry welcome --yes",
+		Flags:  []cli.Flag{switchFlag("yes", "do not ask"), publicURLFlag(), rulesFlag()},
+		Action: action(oneOperand, retryCampaign),
+	}
+}
+
+func retryCampaign(c *cli.Context, a *app) error {
+	campaigns, err := a.campaigns(c.Context)
+	if err != nil {
+		return err
+	}
+	id := c.Args().First()
+	n, err := campaigns.CountRetry(c.Context, id)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "%s can offer %s again.\n", id, layout.Count(n, "message"))
+	if err := confirmSending(c); err != nil {
+		return err
+	}
+	t, err := campaigns.Retry(c.Context, id, operator())
+	if c.Err() != nil {
+		return err
+	}
+	return afterSending(t, err, a.say(t, "%s", a.describeSending(t)))
+}
+
+// confirmSending asks the operator, unless --yes is given.
+func confirmSending(c *cli.Context) error {
 	if c.Bool("yes") {
 		return nil
 	}
@@ -104,6 +142,9 @@ func runDeliver(c *cli.Context, a *app) error {
 		return misused(err)
 	}
 	courier := &delivery.Courier{Outbox: delivery.NewOutbox(o.Store, a.clock, a.Delivery.Lease), Settings: a.Delivery, Routes: routes, Notify: a.notify}
+	if a.PublicURLSet {
+		courier.PublicURL = a.PublicURL
+	}
 	if a.Cache != cache.InProcess {
 		courier.Warm = o.Library.Warm
 	}

@@ -29,7 +29,7 @@ func pushCommand() *cli.Command {
 			"With no provider in the settings it is a rehearsal, to a file under outbox/ in the data folder.\n\n" +
 			"Examples:\n  healthctl weekly push --dry-run\n  healthctl weekly push --cache redis://127.0.0.1:6379",
 		Flags: []cli.Flag{
-			weekFlag("push `WEEK`, however long ago it ended"),
+			weekFlag("push `WEEK`, however long ago it ended, to all who have not had it"),
 			&cli.IntFlag{Name: "rate", Usage: "send at most `N` messages a second", DefaultText: "1000"},
 			switchFlag("accept", "push a week that is held for missing data"),
 			switchFlag("dry-run", "count, and send nothing"),
@@ -54,6 +54,15 @@ func (a *app) library(s store.Store, book *reports.RuleBook) (*reports.Library, 
 
 // campaigns opens them for one command, which can only warm a cache that others share.
 func (a *app) campaigns(ctx context.Context) (*campaign.Campaigns, error) {
+	return a.commandCampaigns(ctx, false)
+}
+
+// unwritten is records that drop what is put. With it, a dry run reads WeekRule without keeping a copy in the store.
+type unwritten struct{ store.Records }
+
+func (unwritten) Put(context.Context, store.Shelf, []store.Record) ([]int, error) { return nil, nil }
+
+func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Campaigns, error) {
 	if _, err := a.warehouse(ctx, warehouse.Open); err != nil {
 		return nil, err
 	}
@@ -61,7 +70,11 @@ func (a *app) campaigns(ctx context.Context) (*campaign.Campaigns, error) {
 	if err != nil {
 		return nil, err
 	}
-	book, err := a.ruleBook(ctx, s)
+	book := &reports.RuleBook{Location: a.Rules, Store: s}
+	if dryRun {
+		book.Store = unwritten{s}
+	}
+	err = book.Open(ctx, a.notify)
 	var library *reports.Library
 	if err == nil && a.Cache != cache.InProcess {
 		library, err = a.library(s, book)
@@ -93,7 +106,7 @@ func (a *app) openCampaigns(ctx context.Context, book *reports.RuleBook, library
 
 // campaignsToSend also honours --adopt.
 func (a *app) campaignsToSend(c *cli.Context) (*campaign.Campaigns, error) {
-	campaigns, err := a.campaigns(c.Context)
+	campaigns, err := a.commandCampaigns(c.Context, c.Bool("dry-run"))
 	if err == nil && c.Bool("adopt") && !c.Bool("dry-run") {
 		err = campaigns.Adopt(c.Context)
 	}
@@ -122,7 +135,7 @@ func runPush(c *cli.Context, a *app) (err error) {
 	return afterSending(pushed.Tally, err, a.print(pushed, func(out io.Writer) error {
 		switch {
 		case o.DryRun:
-			fmt.Fprintf(out, "Would send %s, warm %s and skip %s; %s would wait for quiet hours to end.\n",
+			fmt.Fprintf(out, "Would send %s, warm %s and skip %s; %s would wait.\n",
 				layout.Count(pushed.Sent, "message"), layout.Number(pushed.Warmed), layout.Number(pushed.Skipped), layout.Number(pushed.Waiting))
 		case len(pushed.Weeks) > 0:
 			fmt.Fprintf(out, "%s: %s\n", calendar.ListWeeks(pushed.Weeks), a.describeSending(pushed.Tally))
@@ -160,7 +173,8 @@ func (a *app) describeSending(t campaign.Tally) string {
 		text += fmt.Sprintf(" No provider is set, so this was a rehearsal, to %s.", delivery.FilesDir(a.Data))
 	}
 	if t.Waiting > 0 {
-		text += "\nMessages wait during quiet hours, a pause or a provider's failure. `healthctl serve` or `healthctl campaign run` sends them afterwards."
+		text += "\nMessages wait during quiet hours, a pause, a provider's failure or a source's delay. " +
+			"`healthctl serve` or `healthctl campaign run` sends them afterwards."
 	}
 	return text
 }

@@ -16,6 +16,9 @@ import (
 // PushTypes lists the kinds of message.
 var PushTypes = []string{"sms", "wx", "app", "coupon"}
 
+// DefaultPublicURL begins links where public_url is not set. No provider is given such a link.
+const DefaultPublicURL = "http://127.0.0.1:8080"
+
 // ProviderType is a way of sending.
 type ProviderType string
 
@@ -86,8 +89,8 @@ func (c *Config) setDelivery(providers Named[Provider], s DeliverySettings) erro
 		per, err := span(given.Per)
 		if given.Count < 1 {
 			err = errors.New("a cap is like {count: 2, per: 1d}")
-		} else if given.PushType != "" {
-			err = cmp.Or(err, checkPushType(given.PushType))
+		} else if err == nil && given.PushType != "" {
+			err = checkPushType(given.PushType)
 		}
 		d.Caps, faults = append(d.Caps, Cap{given.Count, per, given.PushType}), append(faults, at("delivery.caps", err))
 	}

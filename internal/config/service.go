@@ -65,7 +65,7 @@ var Jobs = []string{WeeklyRun, WeeklyPush, RollUp}
 
 func (c *Config) setService(given, file Settings) error {
 	s := Service{
-		Listen: cmp.Or(given.Listen, file.Listen, "127.0.0.1:8080"), PublicURL: cmp.Or(given.PublicURL, file.PublicURL, "http://127.0.0.1:8080"),
+		Listen: cmp.Or(given.Listen, file.Listen, "127.0.0.1:8080"), PublicURL: cmp.Or(given.PublicURL, file.PublicURL, DefaultPublicURL),
 		Cache: cmp.Or(given.Cache.URL, file.Cache.URL, cache.InProcess), PushRate: cmp.Or(file.Push.Rate, 1000), PushContent: file.Push.Content,
 	}
 	s.PublicURLSet = given.PublicURL != "" || file.PublicURL != ""

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"healthctl/campaign"
+	"healthctl/campaign/delivery"
 	"healthctl/rules/audience"
 )
 
@@ -20,6 +21,8 @@ type builderData struct {
 	Rule          json.RawMessage `json:"rule,omitempty"`
 	// Version is 0 for a new campaign, and for a copy of one.
 	Version int `json:"version"`
+	// State is that of the campaign that is edited, which saving does not change.
+	State delivery.State `json:"state,omitempty"`
 }
 
 func (c *console) builder(r request) (err error) {
@@ -37,7 +40,7 @@ func (c *console) builder(r request) (err error) {
 			return err
 		}
 		if r.FormValue("copy") == "" {
-			d.Version, title = s.Version, "Edit "+id
+			d.Version, d.State, title = s.Version, s.State, "Edit "+id
 		}
 	}
 	if d.Vocabulary, err = c.Vocabulary(r.Context()); err != nil {

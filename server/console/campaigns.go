@@ -35,17 +35,19 @@ type reportData struct {
 
 func (c *console) report(r request) (err error) {
 	d, id := reportData{}, r.FormValue("id")
+	var postponed bool
 	if id != delivery.Weekly {
 		rule, s, err := c.Rule(r.Context(), id)
 		if err != nil {
 			return err
 		}
 		d.Conditions, d.Busy = campaign.Outline(rule), s.Running > 0
+		postponed = s.Postponed
 	}
 	if d.Report, err = c.Report(r.Context(), id); err != nil {
 		return err
 	}
-	d.Busy = d.State == delivery.Active && (d.Busy || d.Queued > 0)
+	d.Busy = d.State == delivery.Active && (d.Busy || d.Queued > 0 && !postponed)
 	d.Daily, d.Outcomes, d.Rates = dailyChart(d.Days), outcomeChart(d.Report), rateChart(d.Conversion)
 	return show(c, r, http.StatusOK, "campaign", view[reportData]{Title: id, Tab: "campaigns", Data: d})
 }
@@ -54,6 +56,11 @@ func (c *console) setState(r request) error {
 	id, state := r.PostFormValue("id"), delivery.State(r.PostFormValue("state"))
 	if !slices.Contains([]delivery.State{delivery.Active, delivery.Paused, delivery.Withdrawn}, state) {
 		return fmt.Errorf("there is no state %q", state)
+	}
+	if r.PostForm.Has("version") {
+		if err := c.checkVersion(r, id); err != nil {
+			return err
+		}
 	}
 	if err := c.SetState(r.Context(), id, state, r.by); err != nil {
 		return err
@@ -87,16 +94,78 @@ func (c *console) confirm(r request) (err error) {
 	return show(c, r, http.StatusOK, "send", view[confirmation]{Title: "Send " + id, Tab: "campaigns", Data: d})
 }
 
-func (c *console) send(r request) error {
-	id := r.PostFormValue("id")
+// checkVersion fails if the campaign has been edited since the page that showed its count.
+func (c *console) checkVersion(r request, id string) error {
 	_, s, err := c.Rule(r.Context(), id)
-	if err != nil {
-		return err
-	}
-	if fmt.Sprint(s.Version) != r.PostFormValue("version") {
+	if err == nil && fmt.Sprint(s.Version) != r.PostFormValue("version") {
 		return errors.New("the campaign has been edited since you saw its count; nothing was sent")
 	}
+	return err
+}
+
+func (c *console) send(r request) error {
+	id := r.PostFormValue("id")
+	if err := c.checkVersion(r, id); err != nil {
+		return err
+	}
 	if err := c.Start(r.Context(), id, r.by); err != nil {
+		return err
+	}
+	return r.redirect(reportPath(id))
+}
+
+func (c *console) listed(r request, id string) (campaign.Listed, error) {
+	list, err := c.List(r.Context())
+	if err != nil {
+		return campaign.Listed{}, err
+	}
+	i := slices.IndexFunc(list, func(l campaign.Listed) bool { return l.ID == id })
+	if i < 0 {
+		return campaign.Listed{}, fmt.Errorf("%w %q", campaign.ErrUnknown, id)
+	}
+	return list[i], nil
+}
+
+type resumeData struct {
+	campaign.Listed
+	campaign.Outlook
+}
+
+func (c *console) confirmResume(r request) (err error) {
+	var d resumeData
+	id := r.FormValue("id")
+	if d.Listed, err = c.listed(r, id); err != nil {
+		return err
+	}
+	if d.Outlook, err = c.Outlook(r.Context(), id); err != nil {
+		return err
+	}
+	return show(c, r, http.StatusOK, "resume", view[resumeData]{Title: "Resume " + id, Tab: "campaigns", Data: d})
+}
+
+type retryData struct {
+	campaign.Listed
+	Count int64
+}
+
+func (c *console) confirmRetry(r request) (err error) {
+	var d retryData
+	id := r.FormValue("id")
+	if d.Listed, err = c.listed(r, id); err != nil {
+		return err
+	}
+	if d.Count, err = c.CountRetry(r.Context(), id); err != nil {
+		return err
+	}
+	return show(c, r, http.StatusOK, "retry", view[retryData]{Title: "Offer " + id + " again", Tab: "campaigns", Data: d})
+}
+
+func (c *console) retry(r request) error {
+	id := r.PostFormValue("id")
+	if err := c.checkVersion(r, id); err != nil {
+		return err
+	}
+	if err := c.QueueRetry(r.Context(), id, r.by); err != nil {
 		return err
 	}
 	return r.redirect(reportPath(id))

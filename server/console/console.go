@@ -66,6 +66,7 @@ func New(campaigns *campaign.Campaigns, s *status.Reader, tokens *access.Tokens)
 	for pattern, handle := range map[string]func(request) error{
 		"GET /console": c.list, "GET /console/{$}": c.list, "POST /console/sign-out": c.signOut,
 		"GET /console/campaign": c.report, "POST /console/state": c.setState, "GET /console/send": c.confirm, "POST /console/send": c.send,
+		"GET /console/resume": c.confirmResume, "GET /console/retry": c.confirmRetry, "POST /console/retry": c.retry,
 		"GET /console/edit": c.builder, "POST /console/api/check": c.check, "POST /console/api/apply": c.apply, "GET /console/api/values": c.values,
 		"GET /console/weekrule": c.weekRule, "POST /console/api/weekrule/preview": c.previewWeekRule, "POST /console/api/weekrule": c.saveWeekRule,
 		"GET /console/fields": c.fields, "POST /console/fields": c.saveFields,

@@ -160,9 +160,10 @@ async function save() {
 
 byId("save").addEventListener("click", () => {
   if (timing === "now") return save();
-  byId("question").textContent = `${count.toLocaleString("en")} ${byId("counted").textContent}. ` + {
+  const stopped = data.state && data.state !== "active";
+  byId("question").textContent = `${count.toLocaleString("en")} ${byId("counted").textContent}. ` + (stopped ? `It stays ${data.state}, and sends nothing until you resume it.` : {
     at: "It will be sent by itself at the time that you chose, or at once if that has passed.", schedule: "It will be sent by itself, on its schedule.",
-    trigger: "From now on, each such event may send it.", slot: "The app starts showing it within seconds." }[timing];
+    trigger: "From now on, each such event may send it.", slot: "The app starts showing it within seconds." }[timing]);
   byId("confirm").returnValue = "";
   byId("confirm").showModal();
 });

@@ -1,0 +1,340 @@
+package delivery
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+)
+
+// Ticket says, for one user and turn, which parcel may send each message.
+// It alone decides whether a message has been had, or may be offered again.
+//
+// Nearly every ticket has only Parcel, and is stored as that bare text.
+type Ticket struct {
+	// Parcel owns every message that Offers does not list.
+	Parcel string `json:"parcel"`
+	// Size is how many messages the turn was first queued with; 0 if that is not known.
+	Size int `json:"size,omitempty"`
+	// Firing is the event of a trigger's turn, which is needed to write its messages again.
+	Firing *Firing `json:"firing,omitempty"`
+	// Offers lists, by id, the messages that have ended without being had.
+	Offers map[string]Offer `json:"offers,omitempty"`
+}
+
+// Offer is the latest offer of one message.
+type Offer struct {
+	// Number counts the offers before this one.
+	Number int `json:"number"`
+	// Parcel owns the message. It is empty while the message is free to be offered.
+	Parcel string `json:"parcel,omitempty"`
+	// FirstQueued is part of the key of the message's row in deliveries.
+	FirstQueued calendar.Micros `json:"firstQueued,omitempty"`
+}
+
+// recorded owns the messages that only the warehouse knew of.
+const recorded = "recorded"
+
+func decodeTicket(r store.Record) (Ticket, error) {
+	if !strings.HasPrefix(r.Value, "{") {
+		return Ticket{Parcel: r.Value}, nil
+	}
+	return store.Decode[Ticket](r)
+}
+
+func (t *Ticket) encode(r *store.Record) error {
+	if len(t.Offers) == 0 {
+		r.Value = t.Parcel
+		return nil
+	}
+	return store.Encode(r, t)
+}
+
+func (t *Ticket) set(id string, offer Offer) {
+	if t.Offers == nil {
+		t.Offers = map[string]Offer{}
+	}
+	t.Offers[id] = offer
+}
+
+// NothingHad reports whether every message of the turn has ended without being had.
+func (t Ticket) NothingHad() bool {
+	for _, offer := range t.Offers {
+		if offer.Parcel != "" {
+			return false
+		}
+	}
+	return t.Size > 0 && len(t.Offers) >= t.Size
+}
+
+// AnyFree reports whether some message of the turn may be offered again.
+func (t Ticket) AnyFree() bool {
+	for _, offer := range t.Offers {
+		if offer.Parcel == "" {
+			return true
+		}
+	}
+	return false
+}
+
+// next returns a message's next offer, if it may have one. A push rule that was
+// added later is offered only to a user who has had nothing of the turn.
+func (t Ticket) next(id string) (offer Offer, free bool) {
+	if offer, listed := t.Offers[id]; listed {
+		return offer, offer.Parcel == ""
+	}
+	return Offer{Number: 1}, t.NothingHad()
+}
+
+func (t Ticket) owns(parcel string, l *Letter, m *Message) bool {
+	if offer, listed := t.Offers[l.ID(m)]; listed {
+		return offer.Parcel == parcel && offer.Number == m.Offer
+	}
+	return t.Parcel == parcel
+}
+
+// take gives a parcel those of a letter's messages that are free.
+func (t *Ticket) take(parcel string, l *Letter) {
+	taken := map[string]Offer{}
+	for i := range l.Messages {
+		m := &l.Messages[i]
+		if offer, free := t.next(l.ID(m)); free && offer.Number == m.Offer {
+			offer.Parcel = parcel
+			taken[l.ID(m)] = offer
+		}
+	}
+	for id, offer := range taken {
+		t.set(id, offer)
+	}
+}
+
+// free lets the messages of a letter that have ended without being had be offered again.
+func (t *Ticket) free(parcel string, l *Letter) {
+	for i := range l.Messages {
+		m := &l.Messages[i]
+		if !m.missed() || !t.owns(parcel, l, m) {
+			continue
+		}
+		t.set(l.ID(m), Offer{Number: m.Offer + 1, FirstQueued: l.FirstQueued(m)})
+		if t.Parcel == parcel {
+			t.Size, t.Firing = l.Size, l.Firing
+		}
+	}
+}
+
+// Superseded reports whether a message has been offered again since it ended.
+func (t Ticket) Superseded(l *Letter, m *Message) bool {
+	offer := t.Offers[l.ID(m)]
+	return m.missed() && (offer.Number > m.Offer+1 || offer.Number > m.Offer && offer.Parcel != "")
+}
+
+// Tickets returns those of some tickets that are stored.
+func (o *Outbox) Tickets(ctx context.Context, labels []store.Label) (map[store.Label]Ticket, error) {
+	if len(labels) == 0 {
+		return nil, nil
+	}
+	records, err := o.Store.Get(ctx, store.Tickets, labels)
+	if err != nil {
+		return nil, err
+	}
+	tickets := make(map[store.Label]Ticket, len(records))
+	for label, r := range records {
+		if tickets[label], err = decodeTicket(r); err != nil {
+			return nil, err
+		}
+	}
+	return tickets, nil
+}
+
+// TicketsOf returns the stored tickets of some letters.
+func (o *Outbox) TicketsOf(ctx context.Context, letters []*Letter) (map[store.Label]Ticket, error) {
+	labels := make([]store.Label, len(letters))
+	for i, l := range letters {
+		labels[i] = l.Ticket()
+	}
+	return o.Tickets(ctx, labels)
+}
+
+// editTickets changes the ticket of each key of work. edit may be called more than once for a ticket.
+func editTickets[T any](ctx context.Context, s store.Records, work map[store.Label][]T,
+	edit func(store.Label, *Ticket, []T)) error {
+	return store.Update(ctx, s, store.Tickets, slices.Collect(maps.Keys(work)), func(r *store.Record) error {
+		ticket, err := decodeTicket(*r)
+		if err != nil {
+			return err
+		}
+		edit(r.Label, &ticket, work[r.Label])
+		return ticket.encode(r)
+	})
+}
+
+// placed is a letter with the parcel that holds it.
+type placed struct {
+	parcel string
+	letter *Letter
+}
+
+// check takes the letters' tickets, and drops each message that is another parcel's. Such a parcel's body becomes nil.
+func (o *Outbox) check(ctx context.Context, parcels []*held) error {
+	var records []store.Record
+	var letters []placed
+	for _, h := range parcels {
+		for _, l := range h.letters {
+			records = append(records, store.Record{Label: l.Ticket(), Value: h.ID})
+			letters = append(letters, placed{h.ID, l})
+		}
+	}
+	lost, err := o.Store.Put(ctx, store.Tickets, records)
+	if err != nil {
+		return err
+	}
+	contested := map[store.Label][]placed{}
+	for _, i := range lost {
+		contested[records[i].Label] = append(contested[records[i].Label], letters[i])
+	}
+	tickets := make(map[store.Label]Ticket, len(contested))
+	err = editTickets(ctx, o.Store, contested, func(label store.Label, t *Ticket, rivals []placed) {
+		for _, p := range rivals {
+			t.take(p.parcel, p.letter)
+		}
+		tickets[label] = *t
+	})
+	if err != nil {
+		return err
+	}
+	for _, h := range parcels {
+		h.Checked = calendar.At(time.Now())
+		if len(tickets) > 0 {
+			h.keepOwn(tickets)
+		}
+	}
+	return nil
+}
+
+// keepOwn drops the messages that a ticket gives to another parcel.
+func (h *held) keepOwn(tickets map[store.Label]Ticket) {
+	for _, l := range h.letters {
+		ticket, contested := tickets[l.Ticket()]
+		if !contested {
+			continue
+		}
+		before := len(l.Messages)
+		l.Messages = slices.DeleteFunc(l.Messages, func(m Message) bool { return !ticket.owns(h.ID, l, &m) })
+		if len(l.Messages) < before {
+			l.Begun, h.Body = true, nil
+		}
+	}
+	h.letters = slices.DeleteFunc(h.letters, func(l *Letter) bool { return len(l.Messages) == 0 })
+}
+
+// freeMissed gives back what the messages that were not had have used: their places in the caps, and their tickets.
+func (o *Outbox) freeMissed(ctx context.Context, missed []placed) error {
+	if err := o.refundCaps(ctx, missed); err != nil {
+		return err
+	}
+	byTicket := map[store.Label][]placed{}
+	for _, p := range missed {
+		byTicket[p.letter.Ticket()] = append(byTicket[p.letter.Ticket()], p)
+	}
+	return editTickets(ctx, o.Store, byTicket, func(_ store.Label, t *Ticket, letters []placed) {
+		for _, p := range letters {
+			t.free(p.parcel, p.letter)
+		}
+	})
+}
+
+// Untaken returns the letters whose turn has no ticket yet. It only spares work: Post decides.
+func (o *Outbox) Untaken(ctx context.Context, letters []*Letter) ([]*Letter, error) {
+	tickets, err := o.TicketsOf(ctx, letters)
+	return slices.DeleteFunc(letters, func(l *Letter) bool {
+		_, taken := tickets[l.Ticket()]
+		return taken
+	}), err
+}
+
+// NotHad cuts letters down to the messages that have not been had: those of a new
+// turn, and those that may be offered again. Nothing is
+// offered again to a user who has opted out, or who has been given a later turn.
+func (o *Outbox) NotHad(ctx context.Context, letters []*Letter) ([]*Letter, error) {
+	tickets, err := o.TicketsOf(ctx, letters)
+	if err != nil {
+		return nil, err
+	}
+	var again []*Letter
+	for _, l := range letters {
+		if ticket, taken := tickets[l.Ticket()]; taken {
+			l.keepFree(ticket)
+			if len(l.Messages) > 0 {
+				again = append(again, l)
+			}
+		}
+	}
+	overtaken, err := o.overtaken(ctx, again)
+	if err != nil {
+		return nil, err
+	}
+	optedOut, err := o.OptedOut(ctx, again)
+	for _, l := range append(optedOut, overtaken...) {
+		l.Messages = nil
+	}
+	return slices.DeleteFunc(letters, func(l *Letter) bool { return len(l.Messages) == 0 }), err
+}
+
+// overtaken returns the letters whose users have a ticket for the next turn. Weeks do not overtake each other.
+func (o *Outbox) overtaken(ctx context.Context, letters []*Letter) (found []*Letter, err error) {
+	byNext := map[store.Label]*Letter{}
+	for _, l := range letters {
+		if number, err := strconv.Atoi(l.Turn); err == nil {
+			next := Letter{Campaign: l.Campaign, SSOID: l.SSOID, Turn: strconv.Itoa(number + 1), Rehearsal: l.Rehearsal}
+			byNext[next.Ticket()] = l
+		}
+	}
+	tickets, err := o.Tickets(ctx, slices.Collect(maps.Keys(byNext)))
+	for label := range tickets {
+		found = append(found, byNext[label])
+	}
+	return found, err
+}
+
+func (l *Letter) keepFree(t Ticket) {
+	var kept []Message
+	for _, m := range l.Messages {
+		if offer, free := t.next(l.ID(&m)); free {
+			m.Offer, m.FirstQueued = offer.Number, offer.FirstQueued
+			kept = append(kept, m)
+		}
+	}
+	l.Messages, l.Begun = kept, true
+}
+
+// Recorded is what the warehouse knows of one message.
+type Recorded struct {
+	ID     string
+	Had    bool
+	Queued calendar.Micros
+}
+
+// RestoreTickets brings the tickets of some turns up to what the warehouse has recorded of their messages.
+func (o *Outbox) RestoreTickets(ctx context.Context, turns map[store.Label][]Recorded) error {
+	return editTickets(ctx, o.Store, turns, func(_ store.Label, t *Ticket, messages []Recorded) {
+		if t.Parcel == "" {
+			t.Parcel, t.Size = recorded, len(messages)
+		}
+		for _, m := range messages {
+			offer, listed := t.Offers[m.ID]
+			switch {
+			case m.Had && (listed || t.Parcel != recorded):
+				t.set(m.ID, Offer{Number: cmp.Or(offer.Number, 1), Parcel: recorded})
+			case !m.Had && !listed:
+				// A listed message is left alone: the outbox may know of a later offer than the warehouse does.
+				t.set(m.ID, Offer{Number: 1, FirstQueued: m.Queued})
+			}
+		}
+	})
+}

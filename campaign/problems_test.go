@@ -1,0 +1,187 @@
+package campaign_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"healthctl/campaign"
+	"healthctl/campaign/delivery"
+	"healthctl/internal/store"
+	"healthctl/internal/testserver"
+)
+
+// problems returns the subject and the cause of each problem, a line each.
+func (d *desk) problems() string {
+	d.t.Helper()
+	found, err := campaign.Monitor{Config: d.c.Config, Warehouse: d.Warehouse, Store: d.Store}.Problems(d.t.Context())
+	d.Must(err)
+	var lines []string
+	for _, p := range found {
+		if p.Remedy == "" {
+			d.t.Errorf("%+v has no remedy", p)
+		}
+		lines = append(lines, p.Subject()+": "+p.Cause)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// awaitProblem waits until there is one problem, which begins with want; or none, if want is empty.
+func (d *desk) awaitProblem(want string) {
+	d.t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+		got := d.problems()
+		if strings.HasPrefix(got, want) && !strings.Contains(got, "\n") && (want != "" || got == "") {
+			return
+		}
+		if time.Now().After(deadline) {
+			d.t.Fatalf("the problems are %q, want %q", got, want)
+		}
+	}
+}
+
+// serve runs the campaigns until the returned function is called.
+func (d *desk) serve() (stop func()) {
+	ctx, cancel := context.WithCancel(d.t.Context())
+	var serving sync.WaitGroup
+	c := d.c
+	serving.Go(func() { c.Serve(ctx) })
+	return func() {
+		cancel()
+		serving.Wait()
+	}
+}
+
+func TestAProviderIsAProblemUntilItAcceptsOrNothingWaits(t *testing.T) {
+	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+		d.crowd(20)
+		defer d.serve()()
+		fail := func(id string, status int, want string) {
+			hook.Answer(func(w http.ResponseWriter, _ []testserver.Message) bool {
+				w.WriteHeader(status)
+				return false
+			})
+			d.apply(usual(id, "hi", `, "at": "2027-01-04 12:00:00"`))
+			d.awaitProblem("provider sms: " + want)
+		}
+		for status, want := range map[int]string{500: "it answered 500", 400: "it is down"} {
+			fail(fmt.Sprint("offer", status), status, want)
+			hook.Answer(nil)
+			d.awaitProblem("")
+		}
+		fail("dropped", 400, "it is down")
+		d.setState("dropped", delivery.Withdrawn)
+		d.awaitProblem("")
+	})
+}
+
+func TestAProviderThatHangsUpIsAProblem(t *testing.T) {
+	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+		d.crowd(1)
+		hook.Answer(func(http.ResponseWriter, []testserver.Message) bool { panic(http.ErrAbortHandler) })
+		d.apply(usual("offer", "hi", `, "at": "2027-01-04 12:00:00"`))
+		defer d.serve()()
+		d.awaitProblem("provider sms: ")
+		hook.Answer(nil)
+		d.awaitProblem("")
+	})
+}
+
+func TestProblemsOfSettingsAndStatesComeAndGo(t *testing.T) {
+	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+		ctx := d.t.Context()
+		d.awaitProblem("")
+		d.setState(delivery.Weekly, delivery.Paused)
+		d.awaitProblem("campaign weekly: the weekly push is paused")
+		d.setState(delivery.Weekly, delivery.Active)
+
+		d.Load("daily.csv", "ssoid,day,steps", "ann,2027-01-02,500")
+		d.Run()
+		d.apply(usual("offer", "#{link}", ""))
+		d.restart(hook.Settings("", "sms"))
+		d.awaitProblem("campaign offer: pushRules[0]: the message holds a link")
+		d.restart(providerBasics + hook.Settings("", "app"))
+		d.awaitProblem("campaign offer: pushRules[0]: there is no provider for sms")
+		d.setState("offer", delivery.Paused)
+		d.awaitProblem("")
+		d.restart(hook.Settings("", "app"))
+		d.awaitProblem("campaign weekly: the weekly push holds links")
+		d.restart(providerBasics + hook.Settings("", "sms", "app"))
+
+		// Before any user is loaded, a field cannot be known to be missing.
+		d.apply(usual("named", "#{userInfo.nick}", ""))
+		d.Load("users.csv", "ssoid,tier", "ann,gold")
+		d.awaitProblem("campaign named: pushRules[0]: there is no field")
+		d.Load("users.csv", "ssoid,nick", "ann,Annie")
+		d.awaitProblem("")
+
+		d.at("2027-01-04T23:00:00Z")
+		d.expectTally(d.run("named"), campaign.Tally{Waiting: 1})
+		d.Must(campaign.NoteRestore(ctx, d.Warehouse))
+		d.awaitProblem("outbox: the outbox is new or restored")
+		d.Must(d.c.Adopt(ctx))
+		d.awaitProblem("")
+		_, err := d.c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Warehouse = "another" })
+		d.Must(err)
+		d.awaitProblem("outbox: the store's outbox belongs to another warehouse")
+		d.Must(d.c.Adopt(ctx))
+		d.awaitProblem("")
+	})
+}
+
+// brokenShelf is a store that cannot list one shelf while broken is set.
+type brokenShelf struct {
+	store.Store
+	shelf  store.Shelf
+	broken *atomic.Bool
+}
+
+func (s brokenShelf) List(ctx context.Context, shelf store.Shelf, group, after string, n int) ([]store.Record, error) {
+	if shelf == s.shelf && s.broken.Load() {
+		return nil, os.ErrPermission
+	}
+	return s.Store.List(ctx, shelf, group, after, n)
+}
+
+func TestABackgroundFailureIsAProblemUntilItSucceeds(t *testing.T) {
+	t.Parallel()
+	for task, shelf := range map[string]store.Shelf{"opt-outs": store.Recipients, "campaigns": store.Tickets} {
+		d, broken := newDesk(t, ""), new(atomic.Bool)
+		broken.Store(true)
+		d.Store = brokenShelf{d.Store, shelf, broken}
+		d.restart("")
+		d.Load("users.csv", "ssoid,opt_out", "ann,true")
+		if task == "campaigns" {
+			d.apply(usual("offer", "hi", `, "at": "2027-01-04 12:00:00"`))
+		}
+		stop := d.serve()
+		d.awaitProblem("job " + task + ": it failed: ")
+		stop()
+		d.awaitProblem("job " + task + ": it failed: ")
+		broken.Store(false)
+		d.restart("")
+		d.sendsDue(0, 0)
+		d.awaitProblem("")
+	}
+}
+
+func TestADamagedParcelIsAProblemOfItsTaskUntilItIsGone(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, "")
+	d.apply(onLogin("hi", ""))
+	defer d.serve()()
+	for task, lane := range map[string]store.Lane{"triggers": "timer", "recording deliveries": delivery.Ended} {
+		parcel := store.NewParcel(lane, "welcome", 1)
+		parcel.Body = []byte("{\n")
+		d.Must(d.Store.Parcels().Add(t.Context(), []store.Parcel{parcel}))
+		d.awaitProblem("job " + task + ": it failed: parcel")
+		d.Must(d.Store.Parcels().Remove(t.Context(), []string{parcel.ID}))
+		d.awaitProblem("")
+	}
+}
