@@ -36,7 +36,7 @@ func TestATriggersReportOffersItsFailuresAgain(t *testing.T) {
 		f.line("campaign", "apply", f.write("rule.json", welcomeRule(id, "#{userInfo.name|friend}")))
 	}
 	f.says("pass --yes", exitUsage, "campaign", "retry", "typed")
-	f.says("1 message sent", exitDone, "campaign", "retry", "typed", "--yes")
+	f.says("1 message sent", exitDone, "campaign", "retry", "typed", "--yes", january(4, "12:05"))
 
 	b := newBrowser(t, 1280, 800)
 	b.signIn(s, token)
