@@ -70,14 +70,17 @@ func TestAProviderIsAProblemUntilItAcceptsOrNothingWaits(t *testing.T) {
 			d.apply(usual(id, "hi", `, "at": "2027-01-04 12:00:00"`))
 			d.awaitProblem("provider sms: " + want)
 		}
-		for status, want := range map[int]string{500: "it answered 500", 400: "it is down"} {
-			fail(fmt.Sprint("offer", status), status, want)
-			hook.Answer(nil)
-			d.awaitProblem("")
-		}
 		fail("dropped", 400, "it is down")
 		d.setState("dropped", delivery.Withdrawn)
 		d.awaitProblem("")
+		for _, c := range []struct {
+			status int
+			want   string
+		}{{400, "it is down"}, {500, "it answered 500"}} {
+			fail(fmt.Sprint("offer", c.status), c.status, c.want)
+			hook.Answer(nil)
+			d.awaitProblem("")
+		}
 	})
 }
 
@@ -123,6 +126,7 @@ func TestProblemsOfSettingsAndStatesComeAndGo(t *testing.T) {
 
 		d.at("2027-01-04T23:00:00Z")
 		d.expectTally(d.run("named"), campaign.Tally{Waiting: 1})
+		d.at("2027-01-05T09:00:00Z")
 		d.Must(campaign.NoteRestore(ctx, d.Warehouse))
 		d.awaitProblem("outbox: the outbox is new or restored")
 		d.Must(d.c.Adopt(ctx))
