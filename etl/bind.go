@@ -27,6 +27,8 @@ type target struct {
 	// aliased says that some row may replace one with another key; anchored, that some row has an offset.
 	aliased, anchored bool
 	arrivals          warehouse.Value
+	// lastWithoutID is the latest event that had no id.
+	lastWithoutID eventKey
 	// fires says that some event may set a trigger off.
 	fires bool
 }

@@ -217,7 +217,7 @@ func (c *checker) date(ctx context.Context, line int64, deleted bool) error {
 	}
 	c.row[c.at.start], c.row[c.at.startOffset] = warehouse.Value(start.instant), warehouse.Value(start.offset)
 	if c.table == tables.Events {
-		return c.markEvent(start, deleted)
+		return c.markEvent(start, line, deleted)
 	}
 	c.markMeasurement(start)
 	if c.at.end < 0 {
@@ -279,7 +279,7 @@ func (c *checker) markMeasurement(start moment) {
 }
 
 // markEvent gives an event without an id a key of its own, so that it is always kept.
-func (c *checker) markEvent(start moment, deleted bool) error {
+func (c *checker) markEvent(start moment, line int64, deleted bool) error {
 	c.arrivals++
 	c.row[c.at.variant], c.row[c.at.arrival], c.row[c.at.live] = 0, c.arrivals, 0
 	if c.live && !deleted && start.instant >= c.now-staleEvent {
@@ -293,6 +293,7 @@ func (c *checker) markEvent(start moment, deleted bool) error {
 		return errors.New("an event without an id cannot be deleted")
 	}
 	c.row[c.at.variant], c.row[c.at.arrival] = c.serial+c.arrivals, 0
+	c.lastWithoutID = eventKey{Line: line, At: start.instant, Variant: c.row[c.at.variant]}
 	return nil
 }
 

@@ -73,3 +73,49 @@ func (c *convention[T]) conclude(habit T) (misread bool) {
 	c.given = habit
 	return misread
 }
+
+// finding is what reading a file has found out about one convention. Both fields are empty if it never mattered.
+type finding[T comparable] struct {
+	// Shown is the convention that the file itself proves.
+	Shown T `json:"shown,omitempty"`
+	// Assumed is the convention that values were read by without such proof.
+	Assumed T `json:"assumed,omitempty"`
+}
+
+// finding is called after the last row.
+func (t *times) finding() finding[DateOrder] {
+	used := cmp.Or(t.given, t.first)
+	switch {
+	case len(t.shown) == 1 && t.first == used:
+		return finding[DateOrder]{Shown: used}
+	case len(t.shown) > 0 || t.doubt.line > 0:
+		return finding[DateOrder]{Assumed: used}
+	}
+	return finding[DateOrder]{}
+}
+
+// finding is called after the last row. Only doubtful numbers depend on the mark.
+func (n *numbers) finding() finding[DecimalMark] {
+	var shown DecimalMark
+	if len(n.shown) <= 1 {
+		shown = cmp.Or(n.first, n.hinted)
+	}
+	if n.doubt.line > 0 && n.given != shown {
+		return finding[DecimalMark]{Assumed: n.given}
+	}
+	return finding[DecimalMark]{Shown: shown}
+}
+
+// allows reports whether an option leaves the file to be read as it was. It does not overrule the file's own proof.
+func (f finding[T]) allows(given T) bool {
+	var none T
+	return f.Assumed == none || given == none || given == f.Assumed
+}
+
+// forLaterLines returns the convention by which to read lines that were appended to the file.
+func (f finding[T]) forLaterLines(given T) T { return cmp.Or(f.Shown, f.Assumed, given) }
+
+// after returns the finding for a whole file, of which f is that of the appended lines.
+func (f finding[T]) after(prefix finding[T]) finding[T] {
+	return cmp.Or(prefix, f)
+}

@@ -147,6 +147,9 @@ func readMessages(text *bufio.Reader, out *feed) error {
 		if errors.Is(err, bufio.ErrBufferFull) {
 			return atLine(line, "%w", errLongRow)
 		}
+		if out.isLoaded(line, message) {
+			message = nil
+		}
 		r, full := out.add(s, line, 0, len(message))
 		if full == nil {
 			r.text = strings.TrimSpace(string(message))

@@ -161,6 +161,9 @@ func (d *delimited) recover(cause error) error {
 	d.passed += int64(bytes.Count(pending[:blank], newline)) + 1
 	d.line = d.passed
 	d.restart(min(blank+len(line)+1, len(pending)))
+	if d.out.isLoaded(d.line, line) {
+		return nil
+	}
 	// People type `a, "b"` and `5'10"`, which say what they mean.
 	if errors.Is(cause, csv.ErrBareQuote) {
 		if fields, err := newCSV(bytes.NewReader(line), d.sheet.separator, true).Read(); err == nil && len(fields) == len(d.sheet.header) {
@@ -174,6 +177,9 @@ func (d *delimited) recover(cause error) error {
 }
 
 func (d *delimited) send(fields []string, text []byte) error {
+	if d.out.isLoaded(d.line, text) {
+		return nil
+	}
 	if len(text) > mostRowBytes+2 {
 		return atLine(d.line, "%w", errLongRow)
 	}

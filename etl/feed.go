@@ -1,6 +1,7 @@
 package etl
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/csv"
@@ -139,6 +140,13 @@ type feed struct {
 	full    chan *block
 	free    chan *block
 	filling *block
+	// loadedLines counts the lines at the start of the file that are loaded already.
+	loadedLines int64
+}
+
+// isLoaded reports whether the text of a record, which begins on a line, lies wholly in the part that is loaded already.
+func (f *feed) isLoaded(line int64, text []byte) bool {
+	return line <= f.loadedLines && line+int64(bytes.Count(bytes.TrimSuffix(text, newline), newline)) <= f.loadedLines
 }
 
 // newBlocks returns a place for the blocks that are free to be filled again.

@@ -20,8 +20,7 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// Reading says how files are to be understood. A file that was loaded with the
-// same Reading is skipped.
+// Reading says how files are to be understood.
 type Reading struct {
 	// Table is the table for every file; empty leaves it to each file's layout or name.
 	Table string
@@ -34,9 +33,9 @@ type Reading struct {
 	// Encoding is the text encoding of files without a byte-order mark; empty is UTF-8.
 	Encoding string
 	// Format, if set, says that the files are dumps of change messages, one to a line.
-	Format messages.Format `json:",omitempty"`
+	Format messages.Format
 	// Declared holds the tables of the settings.
-	Declared config.Named[config.Table] `json:"-"`
+	Declared config.Named[config.Table]
 }
 
 // Options control one ingest.
@@ -44,7 +43,7 @@ type Options struct {
 	Reading
 	// Again loads files that were loaded before.
 	Again bool
-	// Zone is the zone of users who have none; nil if none was chosen.
+	// Zone is, for this load alone, the zone of users who have none; nil if none was chosen.
 	Zone *time.Location
 	// Retention is how many days of rows a table keeps, by its name.
 	Retention map[string]int
@@ -77,6 +76,8 @@ type FileResult struct {
 	Tables   []string `json:"tables,omitempty"`
 	Rows     int64    `json:"rows"`
 	Rejected int64    `json:"rejected"`
+	// FromLine is set if the lines before it were loaded earlier.
+	FromLine int64 `json:"fromLine,omitempty"`
 	// Erased counts the rows that were dropped because their user was erased.
 	Erased       int64    `json:"erased,omitempty"`
 	FirstRejects []Reject `json:"firstRejects,omitempty"`
@@ -115,16 +116,20 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 	defer func() { err = errors.Join(err, log.end(ctx)) }()
 
 	in := &ingest{w: w, options: o, scratch: scratch, zones: newZones(w, o.Zone)}
-	sources, err := in.findSources(ctx, arguments)
+	sources, err := in.findSources(arguments)
+	if err == nil {
+		in.history, err = openHistory(ctx, w, o, sources)
+	}
 	if err != nil {
 		log.failAll(arguments, err)
 		return summary, err
 	}
-	return in.loadAll(ctx, sources, log)
+	summary, err = in.loadAll(ctx, sources, log)
+	return summary, errors.Join(err, in.history.flush(context.WithoutCancel(ctx), 0))
 }
 
 // findSources returns the files of all arguments, in the order in which they load.
-func (in *ingest) findSources(_ context.Context, arguments []argument) ([]source, error) {
+func (in *ingest) findSources(arguments []argument) ([]source, error) {
 	var users, others []source
 	for _, a := range arguments {
 		sources, err := a.sources(in.options, in.scratch)
@@ -140,8 +145,7 @@ func (in *ingest) findSources(_ context.Context, arguments []argument) ([]source
 		}
 	}
 	// Users go first, since their zones decide what other rows' times mean.
-	sources := append(users, others...)
-	return sources, nil
+	return append(users, others...), nil
 }
 
 func (s source) isForUsers() bool { return tableByName(s.name) == tables.Users }
@@ -237,6 +241,8 @@ type ingest struct {
 	options Options
 	scratch *warehouse.Scratch
 	zones   *zones
+	// history is nil but for files.
+	history *history
 	blocks  chan *block
 	// live says that events are happening now, and are no replay.
 	live bool

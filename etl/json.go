@@ -90,6 +90,9 @@ func (j *jsonObjects) readValues(text io.Reader, array bool) error {
 }
 
 func (j *jsonObjects) send(line int64, object []byte) error {
+	if j.out.isLoaded(line, object) {
+		return nil
+	}
 	if len(object) > mostRowBytes {
 		return atLine(line, "%w", errLongRow)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -27,35 +26,18 @@ const (
 // errReadAgain says that a file was read on an assumption that turned out wrong.
 var errReadAgain = errors.New("the warehouse kept changing while it was being loaded; try again")
 
-// load reads a file into one commit, and returns the tables that it wrote.
-func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.Table, error) {
-	if s.fault != nil {
-		return FileResult{}, nil, s.fault
-	}
-	glimpse, err := in.glimpse(ctx, s)
-	if err != nil {
-		return FileResult{}, nil, err
-	}
-	order, mark := in.options.DateOrder, in.options.Decimal
-	for attempt := 1; ; attempt++ {
-		l := in.newLoader(s)
-		l.glimpse = glimpse
-		l.times.given, l.numbers.given = order, mark
-		err := l.run(ctx)
-		if !errors.Is(err, errReadAgain) || attempt == mostAttempts {
-			return l.result, l.written(), err
-		}
-		order, mark = l.times.given, l.numbers.given
-	}
-}
-
 // loader gathers rows into one commit: a reading of a file, or a stretch of a log.
 type loader struct {
 	*ingest
 	source source
-	// glimpse and receipt name the catalog's notes that the file is loaded.
-	glimpse, receipt string
-	now              calendar.Micros
+	// loadedLines counts the lines that an earlier load of the file has dealt with.
+	loadedLines int64
+	// cutLine is the line of that load's last event without an id. If this load takes a row from it, it was incomplete.
+	cutLine       int64
+	cutLineLoaded bool
+	// headers holds the header of each sheet that was read.
+	headers map[*sheet][]string
+	now     calendar.Micros
 	// serial is where the keys of events without an id start.
 	serial   warehouse.Value
 	erasures *warehouse.Erasures
@@ -76,7 +58,7 @@ type loader struct {
 
 func (in *ingest) newLoader(s source) *loader {
 	return &loader{ingest: in, source: s, checkers: map[*sheet]*checker{}, sheets: map[*sheet]*declaredSheet{},
-		now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
+		headers: map[*sheet][]string{}, now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
 }
 
 // begin starts the transaction, which close must end.
@@ -96,33 +78,6 @@ func (l *loader) close() error {
 		w.Abandon()
 	}
 	return l.tx.Close()
-}
-
-func (l *loader) run(ctx context.Context) (err error) {
-	if err := l.begin(ctx); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, l.close()) }()
-	bar := l.options.Progress.Start(filepath.Base(l.source.name), l.source.size)
-	defer bar.Finish()
-	err = l.readAll(ctx, func(ctx context.Context, out *feed) (err error) {
-		l.receipt, err = l.readAndDigest(ctx, l.source, out, bar)
-		return err
-	})
-	// Among a folder's files, one for no table need not even be text.
-	if s := (&sheet{name: l.source.name}); errors.Is(err, errNotUTF8) && len(l.targets) == 0 && !l.source.outright && l.options.declaredFor(s) == "" {
-		_, unmatched := l.options.tableFor(s)
-		err = cmp.Or(unmatched, err)
-	}
-	if err != nil {
-		return err
-	}
-	if err := l.judge(); err != nil {
-		return err
-	}
-	l.tx.SetState(l.glimpse, true)
-	l.tx.SetState(l.receipt, true)
-	return stored(l.commit(ctx))
 }
 
 func (l *loader) writers() []*warehouse.Writer {
@@ -180,6 +135,7 @@ func (l *loader) readAll(ctx context.Context, read func(context.Context, *feed) 
 }
 
 func (l *loader) checkBlock(ctx context.Context, b *block) error {
+	l.headers[b.sheet] = b.header
 	if l.options.Format != "" {
 		return l.replay(ctx, b)
 	}
@@ -195,6 +151,9 @@ func (l *loader) checkBlock(ctx context.Context, b *block) error {
 		r := &b.records[i]
 		if err := c.check(ctx, r); err == nil {
 			l.result.Rows++
+			if l.cutLine > 0 && r.line == l.cutLine {
+				l.cutLineLoaded = true
+			}
 		} else if err := l.drop(err, change.Origin{Place: l.source.name, Line: r.line, Text: r.String(c.sheet.separator)}, c.table.Name, c.id.in(r).String()); err != nil {
 			return err
 		}
@@ -242,7 +201,7 @@ func (l *loader) judge() error {
 	if otherOrder || otherMark {
 		return errReadAgain
 	}
-	if r := l.result; r.Rejected > r.Rows+r.Erased {
+	if r := l.result; r.Rejected > r.Rows+r.Erased+l.loadedLines {
 		return fmt.Errorf("%d of its %d %w; the first, on line %d: %s",
 			r.Rejected, r.Rejected+r.Rows+r.Erased, errMostlyBad, r.FirstRejects[0].Line, r.FirstRejects[0].Reason)
 	}
@@ -259,7 +218,10 @@ func (l *loader) closeWriters() error {
 	return nil
 }
 
-func (l *loader) commit(ctx context.Context) error {
+func (l *loader) commit(ctx context.Context) error { return l.commitWith(ctx, l.tx.Commit) }
+
+// commitWith squares the new rows with the stored ones, and then calls commit while their tables are still locked.
+func (l *loader) commitWith(ctx context.Context, commit func(context.Context) error) error {
 	if err := l.closeWriters(); err != nil {
 		return err
 	}
@@ -274,7 +236,7 @@ func (l *loader) commit(ctx context.Context) error {
 		return err
 	}
 	defer unlock()
-	if err := errors.Join(l.checkReceipt(ctx, l.receipt), l.tx.Refresh(ctx, locked...)); err != nil {
+	if err := l.tx.Refresh(ctx, locked...); err != nil {
 		return err
 	}
 	if erasures, err := l.w.Erasures(ctx); err != nil || erasures.Generation != l.erasures.Generation {
@@ -292,7 +254,7 @@ func (l *loader) commit(ctx context.Context) error {
 		}
 		l.result.Tables = append(l.result.Tables, g.table.Name)
 	}
-	return l.tx.Commit(ctx)
+	return commit(ctx)
 }
 
 // settle squares a table's new rows with what is stored, which cannot change meanwhile.

@@ -150,15 +150,15 @@ func (t *times) dayOrMonthFirst(first, second, year int, text string, line int64
 	switch {
 	case year == 0 || !canBeDayFirst && !canBeMonthFirst:
 		return 0, false
-	case first == second || order != "":
+	case first == second:
 	case canBeDayFirst && canBeMonthFirst:
 		order = t.choose(MonthFirst, line, text)
 	case canBeDayFirst:
-		order = DayFirst
-		t.show(order, line, text)
+		order = cmp.Or(order, DayFirst)
+		t.show(DayFirst, line, text)
 	default:
-		order = MonthFirst
-		t.show(order, line, text)
+		order = cmp.Or(order, MonthFirst)
+		t.show(MonthFirst, line, text)
 	}
 	if order == DayFirst {
 		return dayFirst, canBeDayFirst
@@ -168,7 +168,7 @@ func (t *times) dayOrMonthFirst(first, second, year int, text string, line int64
 
 // verdict is called after the last row. It reports whether the file must be read again.
 func (t *times) verdict() (again bool, err error) {
-	if len(t.shown) > 1 {
+	if len(t.shown) > 1 && t.given == "" {
 		dayFirst, monthFirst := t.shown[DayFirst], t.shown[MonthFirst]
 		return false, atLine(max(dayFirst.line, monthFirst.line),
 			"line %d has the day first (%q) and line %d the month first (%q); mend the dates, or pass --date-order dmy or mdy",

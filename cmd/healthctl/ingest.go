@@ -115,6 +115,9 @@ func describeLoad(f etl.FileResult) string {
 	if len(f.Tables) > 0 {
 		text += " into " + strings.Join(f.Tables, ", ")
 	}
+	if f.FromLine > 0 {
+		text += ", from line " + layout.Number(f.FromLine)
+	}
 	if f.Rejected > 0 {
 		text += "; " + layout.Number(f.Rejected) + " rejected"
 	}

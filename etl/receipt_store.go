@@ -1,0 +1,188 @@
+package etl
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"healthctl/warehouse"
+)
+
+// The states that say what has been loaded. Each name goes on with a hash.
+const (
+	// contentPrefix: the receipts of some bytes.
+	contentPrefix = "receipts/content/"
+	// headPrefix: that content of some length begins with some bytes. It spares most new files a second reading.
+	headPrefix = "receipts/head/"
+	// namePrefix: the ID of the receipt for what a name last held.
+	namePrefix = "receipts/name/"
+	// pathPrefix: a pathRecord.
+	pathPrefix = "receipts/path/"
+	// latestPrefix: the fileVersion that was last loaded into some tables.
+	latestPrefix = "receipts/latest/"
+)
+
+// receiptsLock is held by whoever writes those states.
+const receiptsLock = "receipts"
+
+// pathRecord is what is known of the file at an absolute path.
+type pathRecord struct {
+	// Receipt is the ID for what it held when it was last loaded or skipped, and Modified its time then.
+	Receipt  string   `json:"receipt,omitempty"`
+	Modified fileTime `json:"modified,omitempty"`
+	// Waiting is set from when an ingest lists a new version of the file until that is loaded or skipped.
+	Waiting *fileVersion `json:"waiting,omitempty"`
+}
+
+// receiptStore reads and writes the states of receipts. It buffers writes, since a
+// transaction for each of a thousand skipped files would take far longer than skipping them.
+type receiptStore struct {
+	w        *warehouse.Warehouse
+	buffered map[string]stateChange
+}
+
+// stateChange replaces a state, unless another process has changed it since it was read.
+type stateChange struct{ from, to json.RawMessage }
+
+func (s *receiptStore) get(ctx context.Context, name string, value any) error {
+	if change, found := s.buffered[name]; found {
+		return json.Unmarshal(change.to, value)
+	}
+	return stored(s.w.State(ctx, name, value))
+}
+
+// updateState changes a state in the buffer.
+func updateState[T any](ctx context.Context, s *receiptStore, name string, update func(*T)) error {
+	change, found := s.buffered[name]
+	if !found {
+		if err := s.w.State(ctx, name, &change.from); err != nil {
+			return stored(err)
+		}
+		change.to = change.from
+	}
+	var value T
+	var err error
+	if change.to != nil {
+		if err := json.Unmarshal(change.to, &value); err != nil {
+			return stored(err)
+		}
+	}
+	update(&value)
+	if change.to, err = json.Marshal(value); err != nil {
+		return stored(err)
+	}
+	if found || !bytes.Equal(change.from, change.to) {
+		s.buffered[name] = change
+	}
+	return nil
+}
+
+// take empties the buffer, and returns the function that stores what it held.
+func (s *receiptStore) take() func(warehouse.StateTx) error {
+	changes := s.buffered
+	s.buffered = map[string]stateChange{}
+	return func(states warehouse.StateTx) error {
+		for name, change := range changes {
+			var current json.RawMessage
+			if err := states.Get(name, &current); err != nil {
+				return err
+			}
+			if !bytes.Equal(current, change.from) {
+				continue
+			}
+			if err := states.Set(name, change.to); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// lock waits for the right to write receipts, and stores the buffer.
+func (s *receiptStore) lock(ctx context.Context) (warehouse.Unlock, error) {
+	unlock, err := s.w.Lock(ctx, receiptsLock)
+	if err != nil || len(s.buffered) == 0 {
+		return unlock, stored(err)
+	}
+	if err := s.w.EditStates(ctx, s.take()); err != nil {
+		unlock()
+		return nil, stored(err)
+	}
+	return unlock, nil
+}
+
+// flush stores the buffer if it holds more than some changes.
+func (s *receiptStore) flush(ctx context.Context, moreThan int) error {
+	if len(s.buffered) <= moreThan {
+		return nil
+	}
+	unlock, err := s.lock(ctx)
+	if err == nil {
+		unlock()
+	}
+	return err
+}
+
+func contentState(d digest) string { return contentPrefix + saltedHash(d, "content") }
+
+func (s *receiptStore) receiptsOf(ctx context.Context, d digest) ([]*receipt, error) {
+	var receipts []*receipt
+	err := s.get(ctx, contentState(d), &receipts)
+	return receipts, err
+}
+
+// headState begins the names of the states for content with this head.
+func headState(head []byte) string { return fmt.Sprintf("%s%016x/", headPrefix, xxh3.Hash(head)) }
+
+// indexedBytes returns how much of some content its index entry covers. It is a power
+// of two, so that a file that has grown needs few lookups to find its shorter self.
+func indexedBytes(length int64) int64 {
+	if length == 0 {
+		return 0
+	}
+	return min(headBytes, int64(1)<<(bits.Len64(uint64(length))-1))
+}
+
+// index notes that the first length bytes of a file with this head have a receipt.
+func (s *receiptStore) index(ctx context.Context, head []byte, length int64) error {
+	name := headState(head[:indexedBytes(length)]) + strconv.FormatInt(length, 10)
+	return updateState(ctx, s, name, func(present *bool) { *present = true })
+}
+
+// lengthsFor returns, longest first, the lengths of the loaded contents that a file with this head may begin with.
+func (s *receiptStore) lengthsFor(ctx context.Context, head []byte) ([]int64, error) {
+	prefixes := []string{headState(nil)}
+	for n := 1; n <= len(head); n *= 2 {
+		prefixes = append(prefixes, headState(head[:n]))
+	}
+	var names []string
+	err := s.w.ReadStates(ctx, func(states warehouse.StateTx) (err error) {
+		names, err = states.Names(prefixes...)
+		return err
+	})
+	if err != nil {
+		return nil, stored(err)
+	}
+	for name := range maps.Keys(s.buffered) {
+		if slices.Contains(prefixes, name[:strings.LastIndexByte(name, '/')+1]) {
+			names = append(names, name)
+		}
+	}
+	lengths := make([]int64, len(names))
+	for i, name := range names {
+		if lengths[i], err = strconv.ParseInt(name[strings.LastIndexByte(name, '/')+1:], 10, 64); err != nil {
+			return nil, stored(fmt.Errorf("the catalog's entry %q is damaged: %w", name, err))
+		}
+	}
+	slices.Sort(lengths)
+	slices.Reverse(lengths)
+	return slices.Compact(lengths), nil
+}
