@@ -15,11 +15,9 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-const (
-	optOutColumn = "opt_out"
-	// Whatever is not plainly a no is taken for a wish to be left alone.
-	optedOut = "coalesce(lower(" + optOutColumn + ") NOT IN ('false', 'f', 'no', 'n', 'off', '0', '0.0', '否', ''), false)"
-)
+const optOutColumn = tables.OptOut
+
+var optedOut = tables.OptedOutSQL(optOutColumn)
 
 // optOuts is how far this process has seen users.opt_out copied to the store, where workers on any machine read it.
 type optOuts struct {
@@ -29,7 +27,9 @@ type optOuts struct {
 	mark delivery.Mark
 }
 
-var optOutLabel = store.Label{Group: "outbox", Name: "opt-outs"}
+// optOutLabel names how far the copy has got. Format 1 kept that under another name, for a copy that
+// lacks the opt-outs which are stored under other spellings, so such a copy is made anew.
+var optOutLabel = store.Label{Group: "outbox", Name: "opt-outs-2"}
 
 // shareOptOuts brings the store's copy up to date.
 func (c *Campaigns) shareOptOuts(ctx context.Context) (err error) {

@@ -123,6 +123,7 @@ func (c *checker) bind(l *arrangement) {
 		return field{name: name, source: source, constant: textOf(l.constants[name]), scale: 1}
 	}
 	c.id, c.deleted = locate(tables.SSOID), locate(deletedColumn)
+	c.moreOptOuts = l.moreOptOuts
 	inputs := inputColumns(t)
 	for i, column := range t.Columns {
 		f := locate(column.Name)

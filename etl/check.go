@@ -46,6 +46,8 @@ type checker struct {
 	width       int // of the header that fields were bound to
 	id, deleted field
 	fields      []field
+	// moreOptOuts gives the positions of further spellings of opt_out.
+	moreOptOuts []int
 
 	block *block
 	user  user
@@ -104,7 +106,11 @@ func (c *checker) store(ctx context.Context, r *record) (err error) {
 	c.hasEnd, c.variant = false, 0
 	for i := range c.fields {
 		if f := &c.fields[i]; !deleted || f.keyed {
-			if err := c.take(f, f.in(r), r.line); err != nil {
+			in := f.in(r)
+			if c.moreOptOuts != nil && f.name == tables.OptOut {
+				in = c.optOutCell(f, r)
+			}
+			if err := c.take(f, in, r.line); err != nil {
 				return err
 			}
 		}

@@ -9,10 +9,21 @@ import (
 	"strings"
 
 	"healthctl/etl/change"
+	"healthctl/internal/config"
 	"healthctl/internal/engine"
 	"healthctl/internal/naming"
 	"healthctl/warehouse/tables"
 )
+
+// userColumn returns the column of a declared table that holds users' ids.
+func userColumn(t config.Table) string {
+	for target, source := range t.Map {
+		if squash(target) == tables.SSOID {
+			return source
+		}
+	}
+	return tables.SSOID
+}
 
 // builtInColumns returns the select list that makes a built-in table's rows of a declared table's, and its key.
 func (m *mirror) builtInColumns() (list string, key []string, err error) {
@@ -30,12 +41,18 @@ func (m *mirror) builtInColumns() (list string, key []string, err error) {
 		add(engine.Text(m.settings.Set[target]), target)
 	}
 	// The tables of two kinds of event both number their rows from 1, so such a number is no event's id.
-	_, oneKind := m.settings.Set["name"]
+	oneKind := slices.ContainsFunc(slices.Collect(maps.Keys(m.settings.Set)), func(name string) bool { return squash(name) == "name" })
+	given := slices.Clone(names)
 	for _, c := range m.Columns {
 		mapped := slices.ContainsFunc(slices.Collect(maps.Values(m.settings.Map)), func(source string) bool { return strings.EqualFold(source, c.Name) })
+		taken := names
+		if m.into == tables.Users && m.into.AttributeName(c.Name) == tables.OptOut {
+			// Every spelling is passed on, so that an opt-out in any of them counts.
+			taken = given
+		}
 		if !mapped && oneKind && m.into == tables.Events && squash(c.Name) == "id" {
 			add(engine.Name(c.Name), naming.PropertyPrefix+"id")
-		} else if !mapped && !slices.ContainsFunc(names, func(name string) bool { return squash(name) == squash(c.Name) }) {
+		} else if !mapped && !slices.ContainsFunc(taken, func(name string) bool { return squash(name) == squash(c.Name) }) {
 			add(engine.Name(c.Name), c.Name)
 		}
 	}

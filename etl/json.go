@@ -3,6 +3,7 @@ package etl
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"healthctl/internal/naming"
+	"healthctl/warehouse/tables"
 )
 
 // readJSON reads JSON Lines, an array of objects, or objects spread over several lines.
@@ -130,14 +132,29 @@ func (j *jsonObjects) column(key string) int {
 		return i
 	}
 	key = strings.Clone(key)
-	i, known := j.byName[naming.Column(key)]
+	name := j.nameFor(key)
+	i, known := j.byName[name]
 	if !known {
 		i = len(j.cells)
-		j.byName[naming.Column(key)] = i
+		j.byName[name] = i
 		j.sheet.header, j.cells = append(j.sheet.header, key), append(j.cells, cell{})
 	}
 	j.byKey[key] = i
 	return i
+}
+
+// nameFor returns one name for all the keys that stand for a column, since objects may differ in their spelling.
+func (j *jsonObjects) nameFor(key string) string {
+	s := &sheet{name: j.sheet.name}
+	t, err := j.out.reading.tableFor(s)
+	if err != nil || j.out.reading.declaredFor(s) != "" {
+		return naming.Column(key)
+	}
+	if t == tables.Users && t.AttributeName(key) == tables.OptOut {
+		// Each spelling keeps its own cell, so that an opt-out wins within one object too.
+		return key
+	}
+	return cmp.Or(inputColumn(t, key), naming.Column(key))
 }
 
 func jsonCell(value gjson.Result) cell {

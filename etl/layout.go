@@ -40,7 +40,7 @@ var fitabase = []export{
 }
 
 // squash drops all that people vary in a name: case, spaces and punctuation.
-func squash(name string) string { return strings.ReplaceAll(naming.Column(name), "_", "") }
+func squash(name string) string { return naming.Key(name) }
 
 // named reports whether a file's name starts with a table's.
 func named(file, table string) bool {
@@ -132,6 +132,8 @@ type arrangement struct {
 	sources   map[string]int
 	constants map[string]string
 	ignored   []string
+	// moreOptOuts gives the positions of further spellings of opt_out.
+	moreOptOuts []int
 	// faults are what keeps the sheet from being loaded.
 	faults []error
 }
@@ -188,7 +190,7 @@ func (l *arrangement) column(header string) string {
 	if name := inputColumn(l.table, header); name != "" || !l.table.Open || squash(header) == "" {
 		return name
 	}
-	name := naming.Column(header)
+	name := l.table.AttributeName(naming.Column(header))
 	if l.table.Index(name) >= 0 || name == tables.LocalOf(l.table.Time) {
 		return naming.PropertyPrefix + name
 	}
@@ -222,6 +224,8 @@ func (l *arrangement) claimByName(s *sheet, claimed map[int]bool) {
 		earlier, taken := l.sources[name]
 		switch {
 		case claimed[position] || squash(header) == "":
+		case taken && !claimed[earlier] && l.table == tables.Users && name == tables.OptOut:
+			l.moreOptOuts = append(l.moreOptOuts, position)
 		case taken && !claimed[earlier]:
 			l.fault("the columns %q and %q are both %s; remove one", s.header[earlier], header, name)
 		case name != "" && !taken:

@@ -104,7 +104,7 @@ func (l *loader) mirrorOf(ctx context.Context, name string) (*mirror, error) {
 	if len(d.Columns) == 0 {
 		d.Key, d.Date, d.Zone = settings.Key, settings.Date, l.zoneName()
 	}
-	d.User = cmp.Or(settings.Map[tables.SSOID], tables.SSOID)
+	d.User = userColumn(settings)
 	if m.given, err = givenColumns(settings); err != nil {
 		return nil, err
 	}

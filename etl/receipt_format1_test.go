@@ -31,8 +31,8 @@ func TestFilesOfFormat1StayLoadedWhateverTheOptions(t *testing.T) {
 		{DateOrder: etl.MonthFirst, Map: map[string]string{"ssoid": "uid"}}, {}, {Decimal: etl.DecimalComma, Encoding: "big5"},
 	} {
 		in.Options.Reading = reading
-		in.loads(0)
 		in.date("daily.csv", time.Now())
+		in.loads(0)
 	}
 	in.move("daily.csv", "old/daily-1.csv")
 	in.loads(0)

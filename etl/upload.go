@@ -20,6 +20,8 @@ type Upload struct {
 	// Live says that its events are happening now, and may set triggers off.
 	// Their sender cannot mend a batch, so its good rows load however many are bad.
 	Live bool
+	// Idempotency, if set, makes a repeat of the upload store nothing and get the first result.
+	Idempotency Idempotency
 }
 
 const (
@@ -62,7 +64,9 @@ type pendingUpload struct {
 	Upload
 	result FileResult
 	err    error
-	ended  chan struct{}
+	// repeated says that the result is that of an earlier upload with its key.
+	repeated bool
+	ended    chan struct{}
 }
 
 // Load returns once the upload is on disk. It is safe for concurrent use.
@@ -103,9 +107,14 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 		u.text = bufio.NewReaderSize(nil, mostRowBytes+2)
 		u.tidy.SetLimit(1)
 	}
-	u.commit(ctx, slices.Clone(group))
-	for _, p := range group {
-		close(p.ended)
+	// An upload waits for the one before it with the same key, and then finds that key stored.
+	for len(group) > 0 {
+		var first []*pendingUpload
+		first, group = splitRepeats(group)
+		u.commit(ctx, slices.Clone(first))
+		for _, p := range first {
+			close(p.ended)
+		}
 	}
 }
 
@@ -114,7 +123,7 @@ func (u *Uploads) commit(ctx context.Context, group []*pendingUpload) {
 	err := errReadAgain
 	for attempt := 0; errors.Is(err, errReadAgain) && attempt < mostAttempts && len(group) > 0; attempt++ {
 		err = u.attempt(ctx, group)
-		group = slices.DeleteFunc(group, func(p *pendingUpload) bool { return p.err != nil })
+		group = slices.DeleteFunc(group, func(p *pendingUpload) bool { return p.err != nil || p.repeated })
 	}
 	_, failed := errors.AsType[storageError](err)
 	for _, p := range group {
@@ -132,6 +141,9 @@ func (u *Uploads) commit(ctx context.Context, group []*pendingUpload) {
 }
 
 func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err error) {
+	if group, err = u.answerRepeats(ctx, group); err != nil || len(group) == 0 {
+		return err
+	}
 	l := u.in.newLoader(source{})
 	if err := u.in.zones.refresh(ctx); err != nil {
 		return stored(err)
@@ -156,6 +168,9 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 		return err
 	}
 	l.result.Rejected, l.live = rejected, false
+	if anyHasKey(group) {
+		l.tx.EditStates(func(states warehouse.StateTx) error { return storeKeys(states, group, u.Warehouse.Now()) })
+	}
 	if err := l.commit(ctx); err != nil {
 		return stored(err)
 	}

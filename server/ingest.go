@@ -88,13 +88,24 @@ func (s *Server) ingest(w http.ResponseWriter, r *http.Request) error {
 		return problem{http.StatusBadRequest, "the body is empty; send JSON Lines, or CSV with a header"}
 	}
 	query := r.URL.Query()
-	result, err := s.Campaigns.Uploads.Load(r.Context(), etl.Upload{Content: content.Bytes(), Reading: etl.Reading{
-		Table: table, DateOrder: etl.DateOrder(query.Get("date-order")), Decimal: etl.DecimalMark(query.Get("decimal")), Encoding: query.Get("encoding")}})
+	upload := etl.Upload{Content: content.Bytes(), Reading: etl.Reading{
+		Table:     table,
+		DateOrder: etl.DateOrder(query.Get("date-order")),
+		Decimal:   etl.DecimalMark(query.Get("decimal")),
+		Encoding:  query.Get("encoding"),
+	}}
+	if upload.Idempotency, err = idempotencyOf(r, secretOf(r), upload.Reading, upload.Content); err != nil {
+		return err
+	}
+	result, err := s.Campaigns.Uploads.Load(r.Context(), upload)
 	return answerUpload(w, result, err, func(r receipt) receipt { return r })
 }
 
 // answerUpload tells what became of an upload, in the form that reply gives it.
 func answerUpload[T any](w http.ResponseWriter, result etl.FileResult, err error, reply func(receipt) T) error {
+	if errors.Is(err, etl.ErrKeyReused) {
+		return problem{http.StatusUnprocessableEntity, err.Error()}
+	}
 	if refusal, refused := errors.AsType[etl.Refusal](err); refused {
 		problem{http.StatusBadRequest, refusal.Error()}.write(w, result.FirstRejects...)
 		return nil

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 
@@ -29,8 +28,15 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 		content, err := s.readBody(r, mostSegmentBytes)
 		defer content.release()
 		if secret == "" {
-			err = cmp.Or(s.authorise(r.Context(), segment.WriteKey(content.Bytes()), access.Ingest), err)
+			secret = segment.WriteKey(content.Bytes())
+			if err := s.authorise(r.Context(), secret, access.Ingest); err != nil {
+				return err
+			}
 		}
+		if err != nil {
+			return err
+		}
+		once, err := idempotencyOf(r, secret, etl.Reading{}, content.Bytes())
 		if err != nil {
 			return err
 		}
@@ -38,7 +44,7 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 		if err != nil {
 			return problem{http.StatusBadRequest, err.Error()}
 		}
-		result, err := calls.Load(r.Context(), s.Campaigns.Uploads)
+		result, err := calls.Load(r.Context(), s.Campaigns.Uploads, once)
 		if err == nil && result.Rejected > 0 && result.Rows+result.Erased == 0 {
 			err = etl.Refuse(errors.New(result.FirstRejects[0].Reason))
 		}

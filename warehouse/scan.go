@@ -64,8 +64,8 @@ func (s *Snapshot) winners(t *Table, versions string) string {
 		if slices.Contains(t.Key, c.Name) {
 			return name
 		}
-		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR list_has_any(string_split(%[3]s, %[4]s), list_value(%[5]s, %[6]s)))",
-			name, CommitColumn, clearedColumn, separator, engine.Text(clearsAll), engine.Text(c.Name))
+		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR list_has_any(string_split(%[3]s, %[4]s), list_value(%[5]s)))",
+			name, CommitColumn, clearedColumn, separator, s.clearingNames(t, c.Name))
 	})
 	return fmt.Sprintf(`SELECT %[1]s, max(%[2]s), arg_max(%[3]s, %[2]s),
 		array_to_string(list_distinct(string_split(string_agg(%[4]s, %[5]s), %[5]s)), %[5]s) FROM (%[6]s) GROUP BY %[7]s`,
@@ -109,6 +109,7 @@ func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Regio
 			values[name] = fmt.Sprintf("TRY_CAST(%s AS %s)", values[name], t.Columns[i].Type)
 		}
 	}
+	s.readSpellings(t, values)
 	if _, stored := values[CommitColumn]; !stored {
 		commits := engine.List(files, func(f File) string { return fmt.Sprint(f.Commits.Last) })
 		values[CommitColumn] = fmt.Sprintf("list_extract(CAST(list_value(%s) AS BIGINT[]), CAST(file_index AS INT) + 1)", commits)

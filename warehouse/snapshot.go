@@ -137,7 +137,7 @@ func (s *Snapshot) Settled(t *Table, r Region) bool {
 }
 
 // Traits returns what t's files have shown of it.
-func (s *Snapshot) Traits(t *Table) Traits { return s.traits[t.Name] }
+func (s *Snapshot) Traits(t *Table) Traits { return t.mergeSpellings(s.traits[t.Name]) }
 
 // Offsets returns the least and the most by which a local clock of t has ever been ahead of UTC.
 func (s *Snapshot) Offsets(t *Table) Span {

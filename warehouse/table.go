@@ -61,6 +61,8 @@ type Table struct {
 	Patched bool
 	// Open says that rows may bring further columns, called attributes.
 	Open bool
+	// Known lists the attributes that are one column under any spelling.
+	Known []KnownAttribute
 	// Evolves says that its columns' types may have been narrower in older files.
 	Evolves bool
 	// TimeSource names a column with the same values as Time, where Time itself is hidden from analysts.

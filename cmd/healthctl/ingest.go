@@ -22,6 +22,7 @@ func ingestCommand() *cli.Command {
 		Usage:     "load files, folders, archives or standard input",
 		ArgsUsage: "PATH…",
 		Description: "Reads CSV, TSV, JSON, Parquet, xlsx, gzip and zip, and the exports of Fitabase and Apple Health.\n" +
+			"What is loaded already is skipped, and of a file that has grown only the new lines load.\n" +
 			"Each file loads whole or not at all. Bad rows go to the rejects table, and the exit code is 3.\n\n" +
 			"Examples:\n  healthctl ingest exports/\n  healthctl ingest export.zip --set ssoid=ann\n" +
 			"  healthctl ingest - --table steps --map ssoid=user_id < today.csv",
@@ -33,7 +34,7 @@ func ingestCommand() *cli.Command {
 			&cli.StringFlag{Name: "decimal", Usage: "read 1,234 and 1.234 with the decimal `MARK` point or comma"},
 			&cli.StringFlag{Name: "encoding", Usage: "`NAME` of the text's encoding if it is not UTF-8, such as gbk"},
 			&cli.StringFlag{Name: "format", Usage: "replay dumps of change messages in `FORMAT` canal or debezium"},
-			switchFlag("again", "load files that were loaded before"),
+			switchFlag("again", "load every file whole, even if it was loaded before"),
 		},
 		Action: action(someOperands, runIngest),
 	}

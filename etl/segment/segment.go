@@ -121,7 +121,12 @@ func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, 
 		if squashed := strings.ReplaceAll(name, "_", ""); squashed == tables.SSOID || squashed == "deleted" || t == tables.Events && t.Index(squashed) >= 0 {
 			name = naming.PropertyPrefix + name
 		}
-		members = append(members, `"`+name+`":`+value.Raw)
+		quoted := `"` + name + `"`
+		if t == tables.Users && t.AttributeName(name) == tables.OptOut {
+			// Two spellings must stay two keys, so that an opt-out in either counts.
+			quoted = key.Raw
+		}
+		members = append(members, quoted+":"+value.Raw)
 	}
 	if err := json.Compact(&r.Buffer, []byte("{"+strings.Join(members, ",")+"}")); err != nil {
 		return err
@@ -131,13 +136,15 @@ func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, 
 }
 
 // Load stores the rows, the users first. A bad call is rejected alone, and its line is its position in the request.
-func (c *Calls) Load(ctx context.Context, uploads *etl.Uploads) (total etl.FileResult, err error) {
+func (c *Calls) Load(ctx context.Context, uploads *etl.Uploads, once etl.Idempotency) (etl.FileResult, error) {
+	var total etl.FileResult
 	total.FirstRejects, total.Rejected = c.rejects, int64(len(c.rejects))
 	for i, r := range []*rows{&c.users, &c.events} {
 		if len(r.calls) == 0 {
 			continue
 		}
-		result, err := uploads.Load(ctx, etl.Upload{Reading: etl.Reading{Table: []string{tables.Users.Name, tables.Events.Name}[i]}, Content: r.Bytes(), Live: true})
+		reading := etl.Reading{Table: []string{tables.Users.Name, tables.Events.Name}[i]}
+		result, err := uploads.Load(ctx, etl.Upload{Reading: reading, Content: r.Bytes(), Live: true, Idempotency: once})
 		if err != nil {
 			return total, err
 		}

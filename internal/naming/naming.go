@@ -11,5 +11,11 @@ func Column(header string) string {
 	return strings.ToLower(strings.Join(strings.FieldsFunc(header, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "_"))
 }
 
+// Key returns a name without all that people vary in it: case, spaces and punctuation.
+func Key(name string) string { return strings.ReplaceAll(Column(name), "_", "") }
+
+// OptOut is the stored name of the users' opt-out, however it was spelled.
+const OptOut = "opt_out"
+
 // PropertyPrefix goes before an attribute whose name a table already has.
 const PropertyPrefix = "property_"

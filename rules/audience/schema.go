@@ -67,6 +67,9 @@ type Schema map[Relation][]Column
 // Find returns the column that a rule's field means.
 func (s Schema) Find(r Relation, field string) (Column, bool) {
 	stored := naming.Column(field)
+	if r == Users && naming.Key(field) == naming.Key(naming.OptOut) {
+		stored = naming.OptOut
+	}
 	for _, name := range []string{naming.PropertyPrefix + stored, field, stored} {
 		if i := slices.IndexFunc(s[r], func(c Column) bool { return c.Name == name }); i >= 0 {
 			return s[r][i], true

@@ -1,5 +1,5 @@
 // Package tables declares the built-in tables: the raw rows that come in, and
-// the days and weeks that are computed from them. It imports only the warehouse.
+// the days and weeks that are computed from them. It imports only the warehouse and internal.
 package tables
 
 import (
@@ -102,6 +102,7 @@ func withAttributes(t *warehouse.Table) *warehouse.Table {
 var (
 	Users = withAttributes(&warehouse.Table{
 		Name: "users", Meaning: "one row per user", Key: []string{SSOID}, Owner: SSOID, Patched: true,
+		Known: []warehouse.KnownAttribute{{Name: OptOut, Prevails: OptedOutSQL}},
 		Columns: []column{
 			ssoid,
 			text("timezone", "IANA time zone, for times that come without an offset"),
