@@ -136,6 +136,11 @@ func (h *history) plan(ctx context.Context, s source) (plan, error) {
 	if err != nil {
 		return p, err
 	}
+	if !found.whole {
+		if err := h.checkNotShortened(ctx, p.candidate, fp); err != nil {
+			return p, err
+		}
+	}
 	if h.format1 != nil && !found.whole {
 		if found, err = h.adoptFormat1(ctx, p.candidate, fp.head, found); err != nil {
 			return p, err
@@ -279,7 +284,7 @@ func (h *history) noteHolder(ctx context.Context, f candidate, r *receipt, alsoN
 		return nil
 	}
 	err := updateState(ctx, h.receiptStore, f.pathState, func(p *pathRecord) {
-		*p = pathRecord{Receipt: r.ID, Modified: f.modified}
+		*p = pathRecord{Receipt: r.ID, Modified: f.modified, Outline: r.Outline}
 	})
 	if err != nil || !alsoName {
 		return err
@@ -331,6 +336,10 @@ func (h *history) confirm(ctx context.Context, p plan, fp *fingerprint) error {
 func (h *history) record(ctx context.Context, f candidate, fp *fingerprint, r *receipt) error {
 	d, _ := fp.digestOf(fp.length)
 	version := f.version()
+	if r.WithoutIDs {
+		o, _ := outlineOf(fp)
+		r.Outline = &o
+	}
 	err := updateState(ctx, h.receiptStore, contentState(d), func(receipts *[]*receipt) {
 		r.ID = rand.Text()
 		for i, known := range slices.Backward(*receipts) {

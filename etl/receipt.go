@@ -38,6 +38,8 @@ type receipt struct {
 	WithoutIDs bool `json:"withoutIds,omitempty"`
 	// LastEvent is the last of them.
 	LastEvent *eventKey `json:"lastEvent,omitempty"`
+	// Outline is set for such content too.
+	Outline *outline `json:"outline,omitempty"`
 	// Format1 names the receipt of format 1 that this one was made from.
 	Format1 string `json:"format1,omitempty"`
 

@@ -38,6 +38,8 @@ type pathRecord struct {
 	// Receipt is the ID for what it held when it was last loaded or skipped, and Modified its time then.
 	Receipt  string   `json:"receipt,omitempty"`
 	Modified fileTime `json:"modified,omitempty"`
+	// Outline is that receipt's.
+	Outline *outline `json:"outline,omitempty"`
 	// Waiting is set from when an ingest lists a new version of the file until that is loaded or skipped.
 	Waiting *fileVersion `json:"waiting,omitempty"`
 }
