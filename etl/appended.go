@@ -122,6 +122,7 @@ func (l *loader) deleteCutEvent(ctx context.Context, cut eventKey) error {
 	t := tables.Events
 	during := warehouse.Region{}.During(warehouse.Span{First: cut.At, Last: cut.At})
 	query := fmt.Sprintf("SELECT %s, day, %s, true AS _deleted FROM (%s) WHERE %s = %d",
-		engine.List(t.Key, engine.Name), engine.List(t.Offsets, engine.Name), l.tx.Rows(t, during), tables.Variant, cut.Variant)
+		engine.List(t.Key, engine.Name), engine.List(t.Offsets, engine.Name),
+		l.tx.Rows(t, during), tables.Variant, cut.Variant)
 	return l.tx.Insert(ctx, t, query)
 }

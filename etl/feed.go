@@ -144,7 +144,7 @@ type feed struct {
 	loadedLines int64
 }
 
-// isLoaded reports whether the text of a record, which begins on a line, lies wholly in the part that is loaded already.
+// isLoaded reports whether a record, which begins on a line, lies wholly in the part that is loaded already.
 func (f *feed) isLoaded(line int64, text []byte) bool {
 	return line <= f.loadedLines && line+int64(bytes.Count(bytes.TrimSuffix(text, newline), newline)) <= f.loadedLines
 }

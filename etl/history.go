@@ -250,7 +250,8 @@ func (f candidate) hasTimeOf(v fileVersion) bool {
 	if f.modified == v.Modified {
 		return true
 	}
-	return f.source.member != "" && !v.Packed && f.source.packed.Sub(time.Unix(0, int64(v.Modified))).Abs() < zipPrecision
+	apart := f.source.packed.Sub(time.Unix(0, int64(v.Modified))).Abs()
+	return f.source.member != "" && !v.Packed && apart < zipPrecision
 }
 
 func latestState(r *receipt) string { return latestPrefix + hashOfTexts(r.Tables...) }

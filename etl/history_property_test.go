@@ -82,7 +82,8 @@ func (m *folderModel) changeLogs() {
 
 func TestRandomFileOperationsLoadEachThingOnce(t *testing.T) {
 	harmless := []etl.Reading{
-		{}, {DateOrder: etl.DayFirst}, {Decimal: etl.DecimalComma}, {Encoding: "gbk"}, {Map: map[string]string{"ssoid": "uid"}},
+		{}, {DateOrder: etl.DayFirst}, {Decimal: etl.DecimalComma}, {Encoding: "gbk"},
+		{Map: map[string]string{"ssoid": "uid"}},
 	}
 	for seed := range uint64(3) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -98,7 +99,8 @@ func TestRandomFileOperationsLoadEachThingOnce(t *testing.T) {
 				}
 				m.Options.Reading = harmless[m.random.IntN(len(harmless))]
 				m.Ingest(m.dir)
-				m.Expect("SELECT ("+eventNames+"), steps FROM daily", fmt.Sprint(strings.Join(m.events, " "), ",", m.steps))
+				want := fmt.Sprint(strings.Join(m.events, " "), ",", m.steps)
+				m.Expect("SELECT ("+eventNames+"), steps FROM daily", want)
 				if t.Failed() {
 					return
 				}

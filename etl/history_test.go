@@ -226,7 +226,8 @@ func TestPartitionFoldersSetAndMapCountAsContent(t *testing.T) {
 	file := in.put("daily.csv", "day,a,b\n2026-03-01,1,2\n")
 	for _, rows := range []int64{1, 0} {
 		for _, options := range [][2]string{{"ann", "a"}, {"bob", "a"}, {"bob", "b"}} {
-			in.Options.Set, in.Options.Map = map[string]string{"ssoid": options[0]}, map[string]string{"steps": options[1]}
+			in.Options.Set = map[string]string{"ssoid": options[0]}
+			in.Options.Map = map[string]string{"steps": options[1]}
 			in.loads(rows, file)
 		}
 	}
@@ -260,14 +261,16 @@ func TestAnOptionThatChangesTheReadingLoadsTheFileAgain(t *testing.T) {
 		}
 	}
 	expect(in.put("daily-1.csv", unclearDate), []int64{1, 0, 1, 0},
-		etl.Reading{DateOrder: etl.DayFirst}, etl.Reading{}, etl.Reading{DateOrder: etl.MonthFirst}, etl.Reading{DateOrder: etl.DayFirst})
+		etl.Reading{DateOrder: etl.DayFirst}, etl.Reading{},
+		etl.Reading{DateOrder: etl.MonthFirst}, etl.Reading{DateOrder: etl.DayFirst})
 	expect(in.put("daily-2.csv", "ssoid,day,distance_m\nann,2026-01-01,1.234\n"), []int64{1, 0, 1},
 		etl.Reading{}, etl.Reading{Decimal: etl.DecimalPoint}, etl.Reading{Decimal: etl.DecimalComma})
 	in.Expect("SELECT day, distance_m FROM daily ORDER BY 1", "2026-01-01,1234.0", "2026-04-05,", "2026-05-04,")
 
 	russian, _ := charmap.Windows1251.NewEncoder().String("ssoid,name\nann,Анна\n")
 	expect(in.put("users-1.csv", russian), []int64{1, 0, 1, 0},
-		etl.Reading{Encoding: "latin1"}, etl.Reading{Encoding: "cp1252"}, etl.Reading{Encoding: "windows-1251"}, etl.Reading{})
+		etl.Reading{Encoding: "latin1"}, etl.Reading{Encoding: "cp1252"},
+		etl.Reading{Encoding: "windows-1251"}, etl.Reading{})
 	expect(in.put("users-2.csv", "ssoid,name\nzoe,Zoë\n"), []int64{1, 1}, etl.Reading{Encoding: "latin1"}, etl.Reading{})
 	in.Expect("SELECT name FROM users ORDER BY ssoid", "Анна", "Zoë")
 }
@@ -321,10 +324,11 @@ func TestRotatedLogsLoadOldestFirst(t *testing.T) {
 func TestAFileThatIsCutAnywhereEndsAsIfItHadComeWhole(t *testing.T) {
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 	wide, _ := utf16.NewEncoder().String(eventsHeader + csvEvent("a") + csvEvent("上b") + csvEvent("c"))
+	plain := eventsHeader + csvEvent("a") + csvEvent("bb") + csvEvent("c")
 	for name, c := range map[string]struct{ content, want string }{
 		"events.csv":      {eventsHeader + csvEvent("a") + csvEvent("login") + csvEvent("c"), "a c login"},
-		"events-crlf.csv": {strings.ReplaceAll(eventsHeader+csvEvent("a")+csvEvent("bb")+csvEvent("c"), "\n", "\r\n"), "a bb c"},
-		"events-cr.csv":   {strings.ReplaceAll(eventsHeader+csvEvent("a")+csvEvent("bb")+csvEvent("c"), "\n", "\r"), "a bb c"},
+		"events-crlf.csv": {strings.ReplaceAll(plain, "\n", "\r\n"), "a bb c"},
+		"events-cr.csv":   {strings.ReplaceAll(plain, "\n", "\r"), "a bb c"},
 		"events-two.csv":  {eventsHeader + csvEvent("a") + csvEvent("\"b\nb\"") + csvEvent("c"), "\"a b\nb c\""},
 		"events-wide.csv": {wide, "a c 上b"},
 		"events.jsonl":    {jsonEvent("a") + jsonEvent("b") + jsonEvent("c"), "a b c"},
@@ -345,7 +349,8 @@ func TestAFileThatIsCutAnywhereEndsAsIfItHadComeWhole(t *testing.T) {
 
 func TestAppendedLinesAreReadAsPartOfTheWholeFile(t *testing.T) {
 	in := newInbox(t)
-	in.put("events.csv", "Exported events\nssoid;ts;name;price\nann;15/03/2026 10:00;a;1.234,5\nann;15/03/2026 10:00;b;1\n")
+	in.put("events.csv", "Exported events\nssoid;ts;name;price\n"+
+		"ann;15/03/2026 10:00;a;1.234,5\nann;15/03/2026 10:00;b;1\n")
 	in.loads(2)
 	in.add("events.csv", "ann;04/05/2026 10:00;c;1.234\n")
 	in.loads(1)

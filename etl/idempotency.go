@@ -3,7 +3,6 @@ package etl
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,10 +21,8 @@ type Idempotency struct {
 // NewIdempotency returns the Idempotency of a request. Keys of different scopes have nothing to do with each other.
 func NewIdempotency(scope, key string, options Reading, body []byte) Idempotency {
 	sum := sha256.Sum256(body)
-	return Idempotency{
-		key:     hashOfTexts(scope, key),
-		request: hashOfTexts(hex.EncodeToString(sum[:]), string(options.DateOrder), string(options.Decimal), options.Encoding),
-	}
+	request := hashOfTexts(string(sum[:]), string(options.DateOrder), string(options.Decimal), options.Encoding)
+	return Idempotency{key: hashOfTexts(scope, key), request: request}
 }
 
 // ErrKeyReused says that an idempotency key came with another request before.

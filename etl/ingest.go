@@ -160,7 +160,8 @@ func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (S
 		summary.Rejected += result.Rejected
 		if ctx.Err() != nil {
 			for _, left := range sources[i:] {
-				log.fail(left.argument, left.argument.location, fmt.Errorf("the ingest of %s was interrupted", left.argument.path))
+				a := left.argument
+				log.fail(a, a.location, fmt.Errorf("the ingest of %s was interrupted", describePath(a.path)))
 			}
 			return summary, context.Cause(ctx)
 		}

@@ -221,7 +221,7 @@ func (m IngestMonitor) Problems(ctx context.Context) ([]problem.Problem, error) 
 func (run ingestRun) problem() (p problem.Problem, stands bool) {
 	p = problem.Problem{Area: problem.Ingest, Name: run.Folder}
 	if paths := slices.DeleteFunc(run.Paths, gone); len(paths) > 0 {
-		p.Cause = fmt.Sprintf("the ingest of %s was killed before it ended%s", describePath(paths[0]), andMore(len(paths)-1))
+		p.Cause = fmt.Sprintf("the ingest of %s was killed%s", describePath(paths[0]), andMore(len(paths)-1))
 		p.Remedy = fmt.Sprintf("Run `healthctl ingest %s` again. What it has loaded is skipped.", paths[0])
 		return p, true
 	}
@@ -239,7 +239,8 @@ func (run ingestRun) problem() (p problem.Problem, stands bool) {
 	case first.Path == run.Folder:
 		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again.", run.Folder)
 	default:
-		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove %s.", run.Folder, first.Path)
+		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove %s.",
+			run.Folder, first.Path)
 	}
 	return p, true
 }

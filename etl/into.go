@@ -25,6 +25,10 @@ func userColumn(t config.Table) string {
 	return tables.SSOID
 }
 
+func hasSpelling(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return squash(other) == squash(name) })
+}
+
 // builtInColumns returns the select list that makes a built-in table's rows of a declared table's, and its key.
 func (m *mirror) builtInColumns() (list string, key []string, err error) {
 	var terms, names []string
@@ -41,7 +45,7 @@ func (m *mirror) builtInColumns() (list string, key []string, err error) {
 		add(engine.Text(m.settings.Set[target]), target)
 	}
 	// The tables of two kinds of event both number their rows from 1, so such a number is no event's id.
-	oneKind := slices.ContainsFunc(slices.Collect(maps.Keys(m.settings.Set)), func(name string) bool { return squash(name) == "name" })
+	oneKind := hasSpelling(slices.Collect(maps.Keys(m.settings.Set)), "name")
 	given := slices.Clone(names)
 	for _, c := range m.Columns {
 		mapped := slices.ContainsFunc(slices.Collect(maps.Values(m.settings.Map)), func(source string) bool { return strings.EqualFold(source, c.Name) })
@@ -52,13 +56,11 @@ func (m *mirror) builtInColumns() (list string, key []string, err error) {
 		}
 		if !mapped && oneKind && m.into == tables.Events && squash(c.Name) == "id" {
 			add(engine.Name(c.Name), naming.PropertyPrefix+"id")
-		} else if !mapped && !slices.ContainsFunc(taken, func(name string) bool { return squash(name) == squash(c.Name) }) {
+		} else if !mapped && !hasSpelling(taken, c.Name) {
 			add(engine.Name(c.Name), c.Name)
 		}
 	}
-	has := func(name string) bool {
-		return slices.ContainsFunc(names, func(n string) bool { return squash(n) == squash(name) })
-	}
+	has := func(name string) bool { return hasSpelling(names, name) }
 	if !has(tables.SSOID) {
 		return "", nil, fmt.Errorf("tables.%s.map must say which column is the ssoid", m.Name)
 	}

@@ -48,7 +48,10 @@ func sortNaturally(sources []source) {
 }
 
 func compareOrderKeys(a, b orderKey) int {
-	return cmp.Or(compareNaturally(a.stem, b.stem), compareRotations(a.rotation, b.rotation), cmp.Compare(a.whole, b.whole))
+	return cmp.Or(
+		compareNaturally(a.stem, b.stem),
+		compareRotations(a.rotation, b.rotation),
+		cmp.Compare(a.whole, b.whole))
 }
 
 // compareRotations puts the oldest log first: dates go up, counters go down, and the live file is last.

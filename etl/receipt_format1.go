@@ -106,7 +106,8 @@ func format1Guesses(f candidate, head []byte, encodings []string) []format1Optio
 		func(o *format1Options, mark DecimalMark) { o.Decimal = mark })
 	guesses = vary(guesses, hints, func(o *format1Options, table string) { o.Table = table })
 	mayBeHeader := func(_, header string) bool { return strings.Contains(squash(string(head)), squash(header)) }
-	guesses = vary(guesses, withAndWithout(f.Map, mayBeHeader), func(o *format1Options, m map[string]string) { o.Map = m })
+	guesses = vary(guesses, withAndWithout(f.Map, mayBeHeader),
+		func(o *format1Options, m map[string]string) { o.Map = m })
 	hasPlace := func(column, _ string) bool { return (&receipt{Tables: []string{f.hint}}).columnFor(column) != "" }
 	return vary(guesses, withAndWithout(f.Set, hasPlace), func(o *format1Options, m map[string]string) { o.Set = m })
 }

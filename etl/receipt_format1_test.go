@@ -28,7 +28,9 @@ func TestFilesOfFormat1StayLoadedWhateverTheOptions(t *testing.T) {
 	in.loadedInFormat1("daily.csv", unclearDate, "daily", "dmy", "")
 	in.loadedInFormat1("users.csv", "ssoid,name\nann,\xb0\xb2\n", "users", "", "gbk")
 	for _, reading := range []etl.Reading{
-		{DateOrder: etl.MonthFirst, Map: map[string]string{"ssoid": "uid"}}, {}, {Decimal: etl.DecimalComma, Encoding: "big5"},
+		{DateOrder: etl.MonthFirst, Map: map[string]string{"ssoid": "uid"}},
+		{},
+		{Decimal: etl.DecimalComma, Encoding: "big5"},
 	} {
 		in.Options.Reading = reading
 		in.date("daily.csv", time.Now())

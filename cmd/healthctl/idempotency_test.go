@@ -28,7 +28,8 @@ func TestAnUploadThatIsRetriedWithItsKeyIsStoredOnce(t *testing.T) {
 	}
 	s := f.serve("--now", "2027-01-06T11:00:00Z")
 	for _, r := range append(replies, s.expect(200, "POST", path, token, body, idempotencyKey, "k")) {
-		if r.status != 200 || r.body != replies[0].body || !strings.Contains(r.body, `"rows":2,"rejected":1,"rejects":[{"line":3`) {
+		const want = `"rows":2,"rejected":1,"rejects":[{"line":3`
+		if r.status != 200 || r.body != replies[0].body || !strings.Contains(r.body, want) {
 			t.Errorf("got %+v", r)
 		}
 	}
