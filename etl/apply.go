@@ -163,7 +163,10 @@ func (a *applier) fillUnchanged(s *boundShape, row change.Row) error {
 
 func (a *applier) storedValue(s *boundShape, row []change.Value, column int) (change.Value, error) {
 	e, err := a.l.w.Engine()
-	if err := cmp.Or(err, s.reopen()); err != nil {
+	if err == nil {
+		err = s.reopen()
+	}
+	if err != nil {
 		return change.Value{}, fatal{stored(err)}
 	}
 	cells, match := cellsOf(nil, row), "true"

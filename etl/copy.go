@@ -133,7 +133,10 @@ func (m *mirror) define(schema *change.Schema, key []string) (misfit string, err
 		return "", nil
 	}
 	m.zone, err = m.l.zones.named(m.Zone)
-	return misfit, cmp.Or(err, m.reopen())
+	if err != nil {
+		return "", err
+	}
+	return misfit, m.reopen()
 }
 
 // widens reports whether a column can change its type and keep every value as it is.
@@ -252,7 +255,10 @@ func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, c *copy
 		c.After = last
 	}
 	f.summary.Copied, a.l.result.Rows = f.summary.Copied+rows, 0
-	return rows == chunkRows, f.commit()
+	if err := f.commit(); err != nil {
+		return false, err
+	}
+	return rows == chunkRows, f.noteProgress()
 }
 
 // finishCopy deletes the rows that the copy did not find.

@@ -1,7 +1,6 @@
 package etl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/etl/change"
+	"healthctl/etl/kafka"
+	"healthctl/etl/postgres"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
@@ -25,6 +26,8 @@ type sourceState struct {
 	Position *change.Position       `json:"position"`
 	Tables   map[string]*tableState `json:"tables"`
 	Rejected int64                  `json:"rejected,omitempty"`
+	// Lost, if set, is why the log cannot be read from Position.
+	Lost string `json:"lost,omitempty"`
 }
 
 func sourceStateName(source string) string { return "source/" + source }
@@ -32,7 +35,7 @@ func sourceStateName(source string) string { return "source/" + source }
 const (
 	// batchAge is how long changes are gathered while more keep coming.
 	batchAge = time.Second
-	// noteAge is how often a position without rows, and the lag, are stored.
+	// noteAge is how often a position without rows is stored.
 	noteAge = 2 * time.Second
 )
 
@@ -44,38 +47,57 @@ type follower struct {
 	tables config.Named[config.Table]
 	log    change.Log
 	// db is nil for a topic whose messages are the rows.
-	db   change.Database
-	once bool
+	db change.Database
+	// publisher is the log if that is PostgreSQL's, and topic is the log if that is Kafka's.
+	publisher *postgres.Server
+	topic     *kafka.Topic
+	once      bool
 
 	// ctx is that of the present session, for the calls of the log.
 	ctx   context.Context
 	state sourceState
-	// end is how far a run with once must read; nil until it has looked.
-	end *change.Offset
+	// end is the end of the log that is to be reached; nil until nextAsk, once it has been.
+	end     *logEnd
+	nextAsk time.Time
 	// batch is the open load, if any, and opened its age.
 	batch         *applier
 	opened, noted time.Time
 	// stale holds the dates to read again, by table, where messages only name them.
 	stale map[string]map[calendar.Day]bool
 
-	saves   int
-	current time.Time
-	tidy    errgroup.Group
-	summary SourceSummary
+	// progressed says that the present session has stored rows, or caught up.
+	progressed bool
+	health     health
+	tidy       errgroup.Group
+	summary    SourceSummary
 }
 
 func (f *follower) close() {
+	_ = f.tidy.Wait()
 	_ = f.log.Close()
 	if f.db != nil && f.source.Kind() == config.Kafka {
 		_ = f.db.Close()
 	}
 }
 
+// restore takes up what is stored, and forgets all that was only in memory.
+func (f *follower) restore(ctx context.Context) error {
+	f.ctx, f.end, f.nextAsk = ctx, nil, time.Time{}
+	f.state, f.health = sourceState{Tables: map[string]*tableState{}}, health{}
+	f.stale = map[string]map[calendar.Day]bool{}
+	if err := f.discard(); err != nil {
+		return err
+	}
+	if err := f.Warehouse.State(ctx, healthState(f.name), &f.health); err != nil {
+		return err
+	}
+	return f.Warehouse.State(ctx, sourceStateName(f.name), &f.state)
+}
+
 // session goes on from what is stored. Whatever it has not committed is dropped when it ends.
 func (f *follower) session(ctx context.Context) (err error) {
-	f.ctx, f.state, f.stale = ctx, sourceState{Tables: map[string]*tableState{}}, map[string]map[calendar.Day]bool{}
 	defer func() { err = errors.Join(err, f.discard()) }()
-	if err := f.Warehouse.State(ctx, sourceStateName(f.name), &f.state); err != nil {
+	if err := f.restore(ctx); err != nil {
 		return err
 	}
 	if err := f.prepare(ctx); err != nil {
@@ -89,11 +111,13 @@ func (f *follower) session(ctx context.Context) (err error) {
 	}
 	// What is read of the open transaction, and noted of it, goes with the log.
 	reason := err.Error()
-	f.state = sourceState{Tables: map[string]*tableState{}}
-	if err := errors.Join(f.discard(), f.Warehouse.State(ctx, sourceStateName(f.name), &f.state)); err != nil {
+	if err := f.restore(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(f.startOver(ctx, reason), errToCopy)
+	if err := f.startOver(ctx, reason); err != nil {
+		return err
+	}
+	return errToCopy
 }
 
 // homeOf identifies a source, without what may change harmlessly: its user, and its host.
@@ -104,8 +128,16 @@ func homeOf(source config.Source) string {
 
 // prepare finds a place in the log, and brings every table to where following can begin.
 func (f *follower) prepare(ctx context.Context) error {
-	if f.state.Position == nil || f.state.Home != homeOf(f.source) {
-		if err := f.startOver(ctx, map[bool]string{true: "its source is another"}[f.state.Position != nil]); err != nil {
+	if f.publisher != nil {
+		if err := f.publisher.Publish(ctx, f); err != nil {
+			return err
+		}
+	}
+	if err := f.findPosition(ctx); err != nil {
+		return err
+	}
+	if f.db == nil {
+		if err := f.registerTopicTables(ctx, false); err != nil {
 			return err
 		}
 	}
@@ -123,18 +155,35 @@ func (f *follower) prepare(ctx context.Context) error {
 	if err := f.commit(); err != nil {
 		return err
 	}
+	if f.db == nil {
+		return f.copyFromTopic(ctx)
+	}
 	for _, t := range f.tables {
-		if f.db != nil && f.state.Tables[t.Name].Copy != nil {
+		if f.state.Tables[t.Name].Copy != nil {
 			if err := f.copy(ctx, t); err != nil {
 				return fmt.Errorf("copy %s: %w", t.Name, err)
 			}
 		}
 	}
-	end, err := f.log.End(ctx)
-	if err == nil && f.end == nil {
-		f.end = &end
+	return nil
+}
+
+// findPosition starts over, unless the stored position can be read from.
+func (f *follower) findPosition(ctx context.Context) error {
+	switch {
+	case f.state.Position == nil:
+		return f.startOver(ctx, "")
+	case f.state.Home != homeOf(f.source):
+		// The mirror has never had all of this source.
+		if err := f.noteHealth(ctx, health{}); err != nil {
+			return err
+		}
+		return f.startOver(ctx, "its source is another")
+	case f.state.Lost != "":
+		return f.startOver(ctx, f.state.Lost)
+	default:
+		return nil
 	}
-	return err
 }
 
 // startOver takes a new place in the log, from which every table needs a copy.
@@ -143,14 +192,20 @@ func (f *follower) startOver(ctx context.Context, reason string) error {
 	if err != nil {
 		return err
 	}
-	f.state.Home, f.state.Position, f.end = homeOf(f.source), &position, nil
+	f.state.Home, f.state.Position, f.state.Lost = homeOf(f.source), &position, ""
 	for _, t := range f.state.Tables {
 		t.Skip = 0
 	}
-	if f.db != nil && reason != "" {
+	if f.db == nil {
+		err = f.registerTopicTables(ctx, true)
+	} else if reason != "" {
 		err = f.Doubt(change.Doubt{Reason: reason})
 	}
-	return cmp.Or(err, f.commit())
+	// The new position must not be stored without the copies that it needs.
+	if err != nil {
+		return err
+	}
+	return f.commit()
 }
 
 // open returns the open load, beginning one if need be.
@@ -204,7 +259,6 @@ func (f *follower) commit() error {
 	if err := l.commit(f.ctx); err != nil {
 		return err
 	}
-	f.saves++
 	f.summary.Changes, f.summary.Rejected = f.summary.Changes+l.result.Rows, f.summary.Rejected+l.result.Rejected
 	if l.result.Rejected > 0 {
 		f.Notify(fmt.Sprintf("source %s: %d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`", f.name, l.result.Rejected, l.result.FirstRejects[0].Reason))
@@ -246,39 +300,73 @@ func (f *follower) Reject(message change.Origin, reason error) error {
 	return a.Reject(message, reason)
 }
 
+// copyProgress is how the tables' copies stand at a place in the log.
+type copyProgress struct {
+	// due says that a table must be copied, ahead that a copy is newer than the place,
+	// and reached that the log has just caught up with a copy.
+	due, ahead, reached bool
+}
+
+func (f *follower) copiesAt(at change.Offset) (p copyProgress) {
+	for _, t := range f.state.Tables {
+		switch {
+		case t.Copy != nil:
+			p.due = true
+		case t.Unsettled == nil:
+		case at < t.Unsettled.Until:
+			p.ahead = true
+		default:
+			p.reached = true
+		}
+	}
+	return p
+}
+
 // Reached commits, when it is time to.
 func (f *follower) Reached(p change.Position, idle bool) (change.Position, error) {
 	saved := *f.state.Position
-	toCopy, unsettled, settles := false, false, false
-	for _, t := range f.state.Tables {
-		toCopy, unsettled = toCopy || t.Copy != nil, unsettled || t.Unsettled != nil && p.Offset < t.Unsettled.Until
-		settles = settles || t.Copy == nil && t.Unsettled != nil && p.Offset >= t.Unsettled.Until
-	}
-	done := f.once && p.Offset >= *f.end && !unsettled
-	if !toCopy && !settles && !done && (f.batch == nil || !idle && time.Since(f.opened) < batchAge) && time.Since(f.noted) < noteAge {
-		return saved, nil
-	}
-	if err := cmp.Or(f.rereadStale(), f.settleCopies(p.Offset)); err != nil {
+	if err := f.askForEnd(); err != nil {
 		return saved, err
 	}
-	if f.state.Position = &p; f.batch != nil || p != saved || toCopy {
-		if err := f.commit(); err != nil {
+	copies := f.copiesAt(p.Offset)
+	caughtUp := f.end != nil && p.Offset >= f.end.offset && !copies.due && !copies.ahead
+	rowsDue := f.batch != nil && (caughtUp || idle || time.Since(f.opened) >= batchAge)
+	positionDue := p != saved && (caughtUp && f.once || time.Since(f.noted) >= noteAge)
+	if rowsDue || positionDue || copies.due || copies.reached {
+		if err := f.commitAt(p); err != nil {
 			return saved, err
 		}
+		saved = p
 	}
-	if toCopy {
-		return p, errToCopy
+	if copies.due {
+		return saved, errToCopy
 	}
-	if f.noted = time.Now(); (idle || done) && (done || f.Warehouse.Now().Sub(f.current) > noteAge/2) {
-		f.current = f.Warehouse.Now()
-		if err := f.Warehouse.Note(f.ctx, healthState(f.name), health{Current: f.current}); err != nil {
-			return p, err
-		}
+	if !caughtUp {
+		return saved, nil
 	}
-	if done {
-		return p, errCaughtUp
+	if err := f.noteCaughtUp(); err != nil {
+		return saved, err
 	}
-	return p, nil
+	if f.once {
+		return saved, errCaughtUp
+	}
+	return saved, nil
+}
+
+// commitAt stores all that the log has given before a position.
+func (f *follower) commitAt(p change.Position) error {
+	if err := f.rereadStale(); err != nil {
+		return err
+	}
+	if err := f.settleCopies(p.Offset); err != nil {
+		return err
+	}
+	hasRows := f.batch != nil
+	f.state.Position = &p
+	if err := f.commit(); err != nil || !hasRows {
+		return err
+	}
+	return f.noteProgress()
 }
 
 // markStale notes the dates that a message names, to be read again from the database.

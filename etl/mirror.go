@@ -104,7 +104,10 @@ func (l *loader) mirrorOf(ctx context.Context, name string) (*mirror, error) {
 	if len(d.Columns) == 0 {
 		d.Key, d.Date, d.Zone = settings.Key, settings.Date, l.zoneName()
 	}
-	d.User = userColumn(settings)
+	// An erasure stores the column that it found users' ids in, which the table's own settings need not name.
+	if mapped := userColumn(settings); mapped != tables.SSOID || d.Index(d.User) < 0 {
+		d.User = mapped
+	}
 	if m.given, err = givenColumns(settings); err != nil {
 		return nil, err
 	}

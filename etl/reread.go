@@ -1,7 +1,6 @@
 package etl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +88,10 @@ func (s *Sources) reread(ctx context.Context, db change.Database, r rereading) (
 		}
 		return differences, s.Warehouse.Compact(ctx, l.written()...)
 	}
-	if err := cmp.Or(s.awaitSync(ctx, settings.Source), l.tx.Refresh(ctx, m.Table())); err != nil {
+	if err := s.awaitSync(ctx, settings.Source); err != nil {
+		return nil, err
+	}
+	if err := l.tx.Refresh(ctx, m.Table()); err != nil {
 		return nil, err
 	}
 	err = m.underLock(ctx)
@@ -181,12 +183,15 @@ func (l *loader) insertDifferences(ctx context.Context, m *mirror, source *wareh
 func (s *Sources) awaitSync(ctx context.Context, source string) error {
 	const patience = 30 * time.Second
 	for began := s.Warehouse.Now(); s.Warehouse.Now().Sub(began) < patience && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
-		runs, err := s.Warehouse.Runs(ctx, 1)
-		var h health
-		if err := cmp.Or(err, s.Warehouse.State(ctx, healthState(source), &h)); err != nil {
+		running, err := s.Running(ctx)
+		if err != nil {
 			return err
 		}
-		if h.Current.After(began) || !slices.ContainsFunc(runs, func(r warehouse.Run) bool { return r.Job == syncJob && r.Outcome == warehouse.Running }) {
+		var h health
+		if err := s.Warehouse.State(ctx, healthState(source), &h); err != nil {
+			return err
+		}
+		if h.Current.After(began) || !running {
 			break
 		}
 	}

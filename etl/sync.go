@@ -76,19 +76,44 @@ func (s *Sources) database(name string) (db server, err error) {
 }
 
 func (s *Sources) newFollower(name string) (*follower, error) {
+	if err := s.checkSlotName(name); err != nil {
+		return nil, err
+	}
 	source, _ := s.Sources.Get(name)
 	f := &follower{Sources: s, name: name, source: source, tables: s.tablesOf(name), summary: SourceSummary{Source: name}}
+	f.tidy.SetLimit(1)
 	db, err := s.database(name)
 	if db != nil {
 		f.db, f.log = db, db
 	}
-	if err == nil && source.Kind() == config.Kafka {
-		f.log, err = kafka.Open(source.URL, decoderFor(messages.Format(source.Format), f.tables), source.Complete, s.reader(name))
+	if err != nil {
+		return nil, err
 	}
+	if source.Kind() == config.Kafka {
+		decoder := decoderFor(messages.Format(source.Format), f.tables)
+		f.topic, err = kafka.Open(source.URL, decoder, source.Complete, s.reader(name))
+		f.log = f.topic
+	}
+	f.publisher, _ = f.log.(*postgres.Server)
 	return f, err
 }
 
-// Check reports every setting that keeps a source from being followed, with its remedy.
+// checkSlotName keeps two sources in one PostgreSQL database from sharing a slot and a publication.
+func (s *Sources) checkSlotName(name string) error {
+	source, _ := s.Sources.Get(name)
+	for _, otherName := range s.Followed() {
+		other, _ := s.Sources.Get(otherName)
+		if otherName == name || source.Kind() != config.Postgres || homeOf(other) != homeOf(source) {
+			continue
+		}
+		if slot := postgres.SlotName(s.reader(name)); slot == postgres.SlotName(s.reader(otherName)) {
+			return fmt.Errorf("sources.%s and sources.%s would share the slot %s; rename one of them", name, otherName, slot)
+		}
+	}
+	return nil
+}
+
+// Check reports every setting that keeps a source from being followed, with its remedy. It writes nothing.
 func (s *Sources) Check(ctx context.Context, name string) error {
 	f, err := s.newFollower(name)
 	if err != nil {
@@ -106,29 +131,55 @@ func (s *Sources) Sync(ctx context.Context, once bool) (summaries []SourceSummar
 		return nil, err
 	}
 	defer unlock()
+	err = s.Warehouse.Record(ctx, syncJob, func() (string, error) {
+		summaries, err = s.followAll(ctx, once)
+		return "", err
+	})
+	return summaries, err
+}
+
+func (s *Sources) followAll(ctx context.Context, once bool) (summaries []SourceSummary, err error) {
 	var followers []*follower
+	var faults []error
 	for _, name := range s.Followed() {
 		f, err := s.newFollower(name)
+		if err == nil {
+			defer f.close()
+			f.once = once
+			err = f.checkFirst(ctx)
+		}
 		if err != nil {
-			return nil, err
+			s.noteTrouble(ctx, name, err)
+			faults = append(faults, fmt.Errorf("source %s:\n%w", name, err))
 		}
-		defer f.close()
-		if err := f.log.Check(ctx); err != nil {
-			return nil, fmt.Errorf("source %s:\n%w", name, err)
-		}
-		f.once, followers = once, append(followers, f)
+		followers = append(followers, f)
 	}
-	err = s.Warehouse.Record(ctx, syncJob, func() (string, error) {
-		group, ctx := errgroup.WithContext(ctx)
-		for _, f := range followers {
-			group.Go(func() error { return f.run(ctx) })
-		}
-		return "", group.Wait()
-	})
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, f := range followers {
+		group.Go(func() error { return f.run(ctx) })
+	}
+	err = group.Wait()
 	for _, f := range followers {
 		summaries = append(summaries, f.summary)
 	}
 	return summaries, err
+}
+
+// checkFirst checks the source. A publication stops blocking the application's writes even if the check fails.
+func (f *follower) checkFirst(ctx context.Context) (err error) {
+	if f.publisher != nil {
+		defer func() { err = errors.Join(err, f.discard()) }()
+		if err := f.restore(ctx); err != nil {
+			return err
+		}
+		if err := f.publisher.Withdraw(ctx, f); err != nil {
+			return err
+		}
+	}
+	return f.log.Check(ctx)
 }
 
 // Ways in which following a log ends by plan.
@@ -140,12 +191,12 @@ var (
 // run follows the source through any number of connections.
 func (f *follower) run(ctx context.Context) (err error) {
 	const firstPause, longestPause, triesOnce = 200 * time.Millisecond, 10 * time.Second, 5
-	f.tidy.SetLimit(1)
-	defer func() { err = cmp.Or(err, f.tidy.Wait()) }()
+	// A compaction has this ctx, which must not end before it does.
+	defer func() { err = errors.Join(err, f.tidy.Wait()) }()
 	for failures := 0; ; {
-		saves := f.saves
+		f.progressed = false
 		err := f.session(ctx)
-		if f.saves > saves {
+		if f.progressed {
 			failures = 0
 		}
 		_, refused := errors.AsType[change.Refusal](err)
@@ -154,16 +205,16 @@ func (f *follower) run(ctx context.Context) (err error) {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case errors.Is(err, errToCopy) || errors.Is(err, errReadAgain):
+		case errors.Is(err, errToCopy) || errors.Is(err, errReadAgain) || errors.Is(err, change.ErrChanged):
 			continue
-		case refused || f.once && failures == triesOnce:
+		}
+		f.noteTrouble(ctx, f.name, err)
+		if refused || f.once && failures == triesOnce {
 			return fmt.Errorf("source %s: %w", f.name, err)
 		}
 		pause := min(firstPause<<min(failures, 10), longestPause)
 		failures++
 		f.Notify(fmt.Sprintf("source %s: %v; trying again in %s", f.name, err, pause))
-		// The status can do without it, and the cause may be the warehouse itself.
-		_ = f.Warehouse.Note(ctx, healthState(f.name), health{Current: f.current, Trouble: config.Redact(err.Error())})
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):

@@ -73,7 +73,10 @@ func chosenDays(c *cli.Context) (*warehouse.Days, error) {
 		return nil, usage("give either --date, or both --from and --to")
 	}
 	var days warehouse.Days
-	if err := cmp.Or(days.First.UnmarshalText([]byte(from)), days.Last.UnmarshalText([]byte(to))); err != nil {
+	if err := days.First.UnmarshalText([]byte(from)); err != nil {
+		return nil, misused(err)
+	}
+	if err := days.Last.UnmarshalText([]byte(to)); err != nil {
 		return nil, misused(err)
 	}
 	const century = 36_600

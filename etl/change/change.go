@@ -108,16 +108,20 @@ type Sink interface {
 	// Altered says that a table's columns may have changed.
 	Altered(table string) error
 	// Reached says that all before a position is delivered, and no transaction
-	// is open; idle, that nothing more is waiting. It returns how far rows are safely stored.
+	// is open; idle, that nothing more has arrived for a moment. It returns how far rows are safely stored.
+	// It may call the log's End.
 	Reached(p Position, idle bool) (saved Position, err error)
 }
 
 // ErrLost says that a log no longer has all that followed a position.
 var ErrLost = errors.New("the log cannot be followed from where it was left")
 
+// ErrChanged says that the source's tables were changed in a way that following must begin again for.
+var ErrChanged = errors.New("the source's tables were changed")
+
 // Log is a stream of changes.
 type Log interface {
-	// Check reports every setting that keeps the log from being followed, with its remedy.
+	// Check reports every setting that keeps the log from being followed, with its remedy. It writes nothing.
 	Check(ctx context.Context) error
 	// Start returns a position from which all that happens from now on can be read.
 	Start(ctx context.Context) (Position, error)

@@ -96,6 +96,9 @@ func (t *Topic) End(ctx context.Context) (_ change.Offset, err error) {
 // lull is how long the topic must be silent for what came before to be committed at once.
 const lull = 50 * time.Millisecond
 
+// pollRecords is the most messages that are read at a time.
+const pollRecords = 2000
+
 // Follow reads the topic from the offsets that were stored with the rows. The
 // group's own offsets are only a copy, for those who watch its lag.
 func (t *Topic) Follow(ctx context.Context, from change.Position, sink change.Sink) error {
@@ -111,12 +114,21 @@ func (t *Topic) Follow(ctx context.Context, from change.Position, sink change.Si
 		return err
 	}
 	defer client.Close()
+	partitions := len(t.ends)
 	for shown := ""; ; {
 		wait, cancel := context.WithTimeout(ctx, lull)
-		fetches := client.PollRecords(wait, 2000)
+		fetches := client.PollRecords(wait, pollRecords)
 		cancel()
-		if err := cmp.Or(ctx.Err(), t.deliver(fetches, at, sink)); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
+		}
+		if err := t.deliver(fetches, at, sink); err != nil {
+			return err
+		}
+		// The end cannot be reached without a new partition, which the client would look for only after minutes.
+		if len(t.ends) > partitions {
+			partitions = len(t.ends)
+			client.ForceMetadataRefresh()
 		}
 		saved, err := sink.Reached(t.position(at), fetches.NumRecords() == 0)
 		if saved.Detail != shown && saved.Detail != "" && saved.Detail != from.Detail {
@@ -167,15 +179,20 @@ func (t *Topic) deliver(fetches kgo.Fetches, at offsets, sink change.Sink) error
 		if record.Offset < at[record.Partition] {
 			continue
 		}
-		if at[record.Partition] = record.Offset + 1; record.Attrs.IsControl() {
-			continue
-		}
-		place := change.Origin{Place: fmt.Sprintf("%s, partition %d", t.name, record.Partition), Line: record.Offset, Text: string(record.Value)}
-		if err := t.decoder.Deliver(place, sink); err != nil {
+		at[record.Partition] = record.Offset + 1
+		if err := t.deliverRecord(record, sink); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *Topic) deliverRecord(record *kgo.Record, applier change.Applier) error {
+	if record.Attrs.IsControl() {
+		return nil
+	}
+	place := fmt.Sprintf("%s, partition %d", t.name, record.Partition)
+	return t.decoder.Deliver(change.Origin{Place: place, Line: record.Offset, Text: string(record.Value)}, applier)
 }
 
 func (t *Topic) showProgress(ctx context.Context, client *kgo.Client, saved change.Position) {

@@ -3,6 +3,7 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,7 +49,9 @@ func (s *Server) Start(ctx context.Context) (change.Position, error) {
 	return bookmark{Server: identity(v), Resume: end}.at(end.offset()), err
 }
 
-func (s *Server) dump(v map[string]string, from place, cascades []link) (*replication.BinlogSyncer, *replication.BinlogStreamer, error) {
+// dump starts reading the binlog. The server ends any other reading under the same reader's name.
+func (s *Server) dump(v map[string]string, reader string, from place, cascades []link,
+) (*replication.BinlogSyncer, *replication.BinlogStreamer, error) {
 	host, portText, _ := net.SplitHostPort(s.config.Addr)
 	port, _ := strconv.ParseUint(portText, 10, 16)
 	decoded := slices.Clone(s.tables)
@@ -58,7 +61,7 @@ func (s *Server) dump(v map[string]string, from place, cascades []link) (*replic
 		}
 	}
 	config := replication.BinlogSyncerConfig{
-		ServerID: crc32.ChecksumIEEE([]byte(s.reader)) | 1<<30, Flavor: protocol.MySQLFlavor,
+		ServerID: crc32.ChecksumIEEE([]byte(reader)) | 1<<30, Flavor: protocol.MySQLFlavor,
 		Host: host, Port: uint16(port), User: s.config.User, Password: s.config.Passwd, TLSConfig: s.config.TLS,
 		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, VerifyChecksum: true, DiscardGTIDSet: true,
 		HeartbeatPeriod: time.Second, ReadTimeout: 30 * time.Second, EventCacheCount: 64, Logger: slog.New(slog.DiscardHandler),
@@ -83,9 +86,9 @@ func (s *Server) dump(v map[string]string, from place, cascades []link) (*replic
 	return syncer, events, err
 }
 
-// probe reports whether the binlog may be read.
+// probe reports whether the binlog may be read. It takes a name of its own, so that a running sync is not cut off.
 func (s *Server) probe(ctx context.Context, v map[string]string, from place) error {
-	syncer, events, err := s.dump(v, from, nil)
+	syncer, events, err := s.dump(v, rand.Text(), from, nil)
 	if err != nil {
 		return err
 	}
@@ -121,7 +124,7 @@ func (s *Server) Follow(ctx context.Context, from change.Position, sink change.S
 	if f.cascades, err = s.cascades(ctx); err != nil {
 		return err
 	}
-	syncer, events, err := s.dump(v, f.mark.Resume, f.cascades)
+	syncer, events, err := s.dump(v, s.reader, f.mark.Resume, f.cascades)
 	if err != nil {
 		return err
 	}

@@ -31,7 +31,8 @@ const (
 
 // Start makes the slot anew, which keeps the log from now on.
 func (s *Server) Start(ctx context.Context) (change.Position, error) {
-	if _, err := s.primary.rows(ctx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1", s.name); err != nil {
+	const drop = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1 AND " + ownSlot
+	if _, err := s.primary.rows(ctx, drop, s.name); err != nil {
 		return change.Position{}, err
 	}
 	at, err := offsetOf(s.primary.row(ctx, "SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", s.name))
@@ -41,7 +42,8 @@ func (s *Server) Start(ctx context.Context) (change.Position, error) {
 // checkSlot makes sure that the slot still has all that follows a position.
 func (s *Server) checkSlot(ctx context.Context, from change.Position) error {
 	confirmed, err := offsetOf(s.primary.row(ctx,
-		"SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = $1 AND wal_status IS DISTINCT FROM 'lost' AND confirmed_flush_lsn IS NOT NULL", s.name))
+		`SELECT confirmed_flush_lsn FROM pg_replication_slots
+		WHERE slot_name = $1 AND wal_status IS DISTINCT FROM 'lost' AND confirmed_flush_lsn IS NOT NULL AND `+ownSlot, s.name))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return fmt.Errorf("%w: the replication slot %s is gone or has lost its log", change.ErrLost, s.name)
 	}
@@ -62,6 +64,9 @@ type follower struct {
 	at, saved change.Position
 	commit    change.Offset
 	relations map[uint32]*relation
+	// owners gives the position in tables of each followed table and partition.
+	owners  map[uint32]int
+	newKeys newKeys
 }
 
 // relation is a table's columns as the log had them at some time.
@@ -69,13 +74,17 @@ type relation struct {
 	shape *change.Shape
 	// key lists the positions of the columns that identify a row.
 	key []int
+	// deferrable lists those of the table's unique key, if two rows may share that for a while.
+	deferrable []int
 }
 
 // Follow reads the slot.
 func (s *Server) Follow(ctx context.Context, from change.Position, sink change.Sink) error {
-	if err := cmp.Or(s.checkSlot(ctx, from), s.publish(ctx)); err != nil {
+	if err := s.checkSlot(ctx, from); err != nil {
 		return err
 	}
+	s.watching = true
+	defer func() { s.watching = false }()
 	config := s.primary.config.Copy()
 	config.RuntimeParams["replication"] = "database"
 	stream, err := pgconn.ConnectConfig(ctx, config)
@@ -83,6 +92,7 @@ func (s *Server) Follow(ctx context.Context, from change.Position, sink change.S
 		return err
 	}
 	f := &follower{Server: s, ctx: ctx, stream: stream, sink: sink, at: from, saved: from, relations: map[uint32]*relation{}}
+	f.owners = s.published.owners()
 	defer f.leave()
 	if err := pglogrepl.StartReplication(ctx, stream, s.name, pglogrepl.LSN(from.Offset),
 		pglogrepl.StartReplicationOptions{PluginArgs: []string{"proto_version '1'", "publication_names '" + s.name + "'"}}); err != nil {
@@ -120,6 +130,9 @@ func (f *follower) leave() {
 }
 
 func (f *follower) lookAtSchemas() error {
+	if _, err := f.End(f.ctx); err != nil {
+		return err
+	}
 	for _, table := range f.tables {
 		if err := f.sink.Altered(table); err != nil {
 			return err
@@ -152,10 +165,13 @@ func (f *follower) receive() error {
 func (f *follower) take(data []byte) error {
 	if data[0] == pglogrepl.PrimaryKeepaliveMessageByteID {
 		alive, err := pglogrepl.ParsePrimaryKeepaliveMessage(data[1:])
-		if err == nil && f.commit == 0 {
+		if err != nil {
+			return err
+		}
+		if f.commit == 0 {
 			f.at.Offset = max(f.at.Offset, change.Offset(alive.ServerWALEnd))
 		}
-		return cmp.Or(err, f.reach(false))
+		return f.reach(false)
 	}
 	record, err := pglogrepl.ParseXLogData(data[1:])
 	if err != nil {
@@ -182,6 +198,7 @@ func (f *follower) handle(message pglogrepl.Message) error {
 	case *pglogrepl.BeginMessage:
 		// A commit that starts where the log once ended came after that moment.
 		f.commit = change.Offset(m.FinalLSN) + 1
+		f.newKeys = newKeys{}
 	case *pglogrepl.CommitMessage:
 		f.commit, f.at.Offset = 0, change.Offset(m.TransactionEndLSN)
 		return f.reach(false)
@@ -207,8 +224,8 @@ func (f *follower) handle(message pglogrepl.Message) error {
 
 func (f *follower) learn(m *pglogrepl.RelationMessage) error {
 	delete(f.relations, m.RelationID)
-	at := slices.IndexFunc(f.tables, func(table string) bool { return table == m.RelationName || table == m.Namespace+"."+m.RelationName })
-	if at < 0 {
+	at, followed := f.owners[m.RelationID]
+	if !followed {
 		return nil
 	}
 	present, err := f.Describe(f.ctx, f.tables[at])
@@ -223,6 +240,9 @@ func (f *follower) learn(m *pglogrepl.RelationMessage) error {
 		}
 		if r.shape.Columns = append(r.shape.Columns, column); c.Flags&1 != 0 {
 			r.key = append(r.key, i)
+		}
+		if f.published.Relations[m.RelationID].Deferrable && len(present.Unique) > 0 && slices.Contains(present.Unique[0], c.Name) {
+			r.deferrable = append(r.deferrable, i)
 		}
 	}
 	f.relations[m.RelationID] = r
@@ -257,6 +277,9 @@ func (f *follower) apply(id uint32, before, after *pglogrepl.TupleData, certain 
 				return err
 			}
 		}
+	}
+	if r.deferrable != nil && certain && f.newKeys.ambiguous(row, r.deferrable) {
+		return f.sink.Doubt(change.Doubt{Table: r.shape.Table, Reason: "rows exchanged their deferrable keys", At: f.commit})
 	}
 	return f.sink.Apply(row)
 }

@@ -4,6 +4,7 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +29,9 @@ type Server struct {
 	tables           []string
 	// name is that of this follower's slot and publication.
 	name string
+	// published is the catalog as Publish left it, and watching says that Follow relies on that.
+	published *survey
+	watching  bool
 }
 
 // connection is opened on first use, and again after it breaks.
@@ -49,10 +53,16 @@ func parse(address string) (*connection, error) {
 	return &connection{config: config}, nil
 }
 
+// SlotName returns the name of a follower's replication slot and publication.
+func SlotName(reader string) string {
+	const longestName = 63
+	name := "healthctl_" + strings.ToLower(reader)
+	return name[:min(len(name), longestName)]
+}
+
 // Open prepares to read the named tables. reader is the same for every run of one follower.
 func Open(address, replica string, tables []string, reader string) (s *Server, err error) {
-	name := "healthctl_" + strings.ToLower(reader)
-	s = &Server{tables: tables, name: name[:min(len(name), 63)]}
+	s = &Server{tables: slices.Compact(slices.Sorted(slices.Values(tables))), name: SlotName(reader)}
 	if s.primary, err = parse(address); err == nil && replica != "" {
 		s.replica, err = parse(replica)
 	}
@@ -116,58 +126,6 @@ func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
 // qualified quotes a table's name, which may have its schema in front.
 func qualified(table string) string { return pgx.Identifier(strings.SplitN(table, ".", 2)).Sanitize() }
 
-// Check reports every setting and grant that is wrong, with the statement that mends it.
-func (s *Server) Check(ctx context.Context) error {
-	server, err := s.primary.row(ctx, `SELECT current_setting('wal_level'), rolreplication OR rolsuper, quote_ident(rolname) FROM pg_roles WHERE rolname = current_user`)
-	if err != nil {
-		return err
-	}
-	var faults []string
-	if server[0] != "logical" {
-		faults = append(faults, fmt.Sprintf("wal_level is %s; run: ALTER SYSTEM SET wal_level = logical; and restart the server", server[0]))
-	}
-	if server[1] != "t" {
-		faults = append(faults, fmt.Sprintf("the log cannot be read; run: ALTER ROLE %s REPLICATION;", server[2]))
-	}
-	for _, table := range s.tables {
-		t, err := s.primary.row(ctx, `SELECT has_table_privilege(oid, 'SELECT'), relpersistence = 'p',
-			relreplident IN ('f', 'i') OR relreplident = 'd' AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)
-			FROM pg_class c WHERE oid = $1::regclass`, qualified(table))
-		if err != nil {
-			return change.Refuse(err)
-		}
-		// Without an identity, publishing a table would make its own updates fail.
-		for i, remedy := range []string{"GRANT SELECT ON %s TO " + server[2] + ";", "ALTER TABLE %s SET LOGGED;", "ALTER TABLE %s REPLICA IDENTITY FULL;"} {
-			if t[i] != "t" {
-				faults = append(faults, table+" cannot be followed; run: "+strings.Replace(remedy, "%s", qualified(table), 1))
-			}
-		}
-	}
-	if len(faults) > 0 {
-		return change.Refuse(errors.New(strings.Join(faults, "\n")))
-	}
-	return s.publish(ctx)
-}
-
-// publish makes the publication hold just the followed tables.
-func (s *Server) publish(ctx context.Context) error {
-	list := engine.List(s.tables, qualified)
-	held, err := s.primary.rows(ctx, `SELECT (SELECT count(*) FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = ANY (string_to_array($2, E'\n')::regclass[]))
-		FROM pg_publication p WHERE pubname = $1`, s.name, strings.ReplaceAll(list, ", ", "\n"))
-	if err != nil || len(held) > 0 && held[0][0] == strconv.Itoa(len(s.tables)) {
-		return err
-	}
-	statement := fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (publish_via_partition_root = true)", s.name, list)
-	if len(held) > 0 {
-		statement = fmt.Sprintf("ALTER PUBLICATION %s SET TABLE %s", s.name, list)
-	}
-	_, err = s.primary.rows(ctx, statement)
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == "42501" {
-		return change.Refuse(errors.New("the tables are not published; as their owner, run: " + statement + ";"))
-	}
-	return err
-}
-
 func offsetOf(row []string, err error) (change.Offset, error) {
 	if err != nil {
 		return 0, err
@@ -176,9 +134,18 @@ func offsetOf(row []string, err error) (change.Offset, error) {
 	return change.Offset(lsn), err
 }
 
-// End returns where the log ends now.
+// End returns where the log ends now. During Follow it fails with change.ErrChanged if the tables or the publication
+// are not as Publish left them: the log would lack a new partition's rows, or the publication may block writes.
 func (s *Server) End(ctx context.Context) (change.Offset, error) {
-	return offsetOf(s.primary.row(ctx, "SELECT pg_current_wal_flush_lsn()"))
+	if !s.watching {
+		return offsetOf(s.primary.row(ctx, "SELECT pg_current_wal_flush_lsn()"))
+	}
+	query := "SELECT pg_current_wal_flush_lsn(), encode(sha256(convert_to(survey, 'UTF8')), 'hex') FROM (" + surveyQuery + ") s"
+	row, err := s.primary.row(ctx, query, s.surveyArguments()...)
+	if err == nil && row[1] != fmt.Sprintf("%x", sha256.Sum256([]byte(s.published.text))) {
+		return 0, change.ErrChanged
+	}
+	return offsetOf(row, err)
 }
 
 const (

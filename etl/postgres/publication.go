@@ -1,0 +1,191 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"healthctl/etl/change"
+	"healthctl/internal/engine"
+)
+
+// A table in a publication needs a replica identity, or the server refuses the application's own UPDATE and DELETE.
+// So nothing is published before it is checked. A partitioned table is published partition by partition: one that
+// is attached later is then not published until it has been checked too.
+
+// Gaps is told where the log lacks changes, before the publication is changed. It must store that before it returns.
+type Gaps interface {
+	// TableUnpublished says that the log lacks changes of a table, or will from now on.
+	TableUnpublished(table string) error
+	// PublicationMissing says that no earlier position in the log can be read from.
+	PublicationMissing() error
+}
+
+// Withdraw takes out of the publication whatever blocks the application's writes, as far as the role may.
+func (s *Server) Withdraw(ctx context.Context, gaps Gaps) error {
+	v, err := s.survey(ctx)
+	switch {
+	case err != nil:
+		return err
+	case v.Publication == nil:
+		return gaps.PublicationMissing()
+	case v.Publication.Foreign:
+		return nil
+	}
+	if v.lacksGenerated() && v.manages() {
+		if _, err := s.primary.rows(ctx, s.publishingGenerated()); err != nil {
+			return err
+		}
+		v.Publication.Generated = true
+	}
+	blocking := slices.DeleteFunc(v.held(), func(t *table) bool { return !v.manages() || !v.blocksWrites(t) })
+	for _, t := range blocking {
+		t.Held = false
+	}
+	for i, oid := range v.Followed {
+		if len(v.unpublished(oid)) == 0 {
+			continue
+		}
+		if err := gaps.TableUnpublished(s.tables[i]); err != nil {
+			return err
+		}
+	}
+	return s.drop(ctx, blocking)
+}
+
+// Publish makes the publication hold just the followed tables, if all of them are fit for it.
+// It must come before Start, before Follow, and before a table is copied.
+func (s *Server) Publish(ctx context.Context, gaps Gaps) error {
+	before, err := s.survey(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.Withdraw(ctx, gaps); err != nil {
+		return err
+	}
+	v, err := s.survey(ctx)
+	if err != nil {
+		return err
+	}
+	// The gaps that were reported must be those that are closed here.
+	if v.text != before.text {
+		return change.ErrChanged
+	}
+	if err := asError(s.faults(v)); err != nil {
+		return err
+	}
+	missing := v.additions()
+	if statement := s.publishing(v, missing); statement != "" {
+		if err := s.add(ctx, statement, missing); err != nil {
+			return err
+		}
+		return s.Publish(ctx, gaps)
+	}
+	if unneeded := v.unneeded(); len(unneeded) > 0 && v.manages() {
+		if err := s.drop(ctx, unneeded); err != nil {
+			return err
+		}
+		return s.Publish(ctx, gaps)
+	}
+	s.published = v
+	return nil
+}
+
+// additions returns what the publication must gain.
+func (v *survey) additions() (missing []*table) {
+	for _, oid := range v.Followed {
+		root, leaves := v.Relations[oid], v.leaves(oid)
+		unpublished := v.unpublished(oid)
+		switch {
+		case v.mayPublish(leaves):
+			missing = append(missing, slices.DeleteFunc(leaves, func(t *table) bool { return t.Held })...)
+		case len(unpublished) > 0 && root.PrimaryKey && (v.Publication == nil || v.Publication.ViaRoot):
+			// New partitions get the key, so their owner need not be asked again for each.
+			missing = append(missing, root)
+		default:
+			missing = append(missing, unpublished...)
+		}
+	}
+	return missing
+}
+
+// mayPublish reports whether the role may put the tables in the publication.
+func (v *survey) mayPublish(tables []*table) bool {
+	return v.manages() && !slices.ContainsFunc(tables, func(t *table) bool { return !t.Owned })
+}
+
+// unneeded returns the relations that the publication can lose: those that are not followed,
+// and partitioned tables whose partitions it holds one by one.
+func (v *survey) unneeded() (unneeded []*table) {
+	owners := v.owners()
+	for _, t := range v.held() {
+		_, followed := owners[t.OID]
+		needed := t.Kind != partitionedTable || slices.ContainsFunc(v.leaves(t.OID), func(t *table) bool { return !t.Held })
+		if !followed || !needed {
+			unneeded = append(unneeded, t)
+		}
+	}
+	return unneeded
+}
+
+// only lists tables without those that inherit from them.
+func only(tables []*table) string {
+	return engine.List(tables, func(t *table) string { return "ONLY " + t.Name })
+}
+
+// publishing returns the statement that publishes some tables, or "" if none is needed.
+func (s *Server) publishing(v *survey, tables []*table) string {
+	options := "publish_via_partition_root = true"
+	if v.Version >= generatedSince {
+		options += ", publish_generated_columns = stored"
+	}
+	switch {
+	case v.Publication == nil && len(tables) == 0:
+		return fmt.Sprintf("CREATE PUBLICATION %s WITH (%s)", s.name, options)
+	case v.Publication == nil:
+		return fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", s.name, only(tables), options)
+	case len(tables) == 0:
+		return ""
+	default:
+		return fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE %s", s.name, only(tables))
+	}
+}
+
+func (s *Server) publishingGenerated() string {
+	return fmt.Sprintf("ALTER PUBLICATION %s SET (publish_generated_columns = stored)", s.name)
+}
+
+func (s *Server) withdrawing(tables []*table) string {
+	return fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE %s", s.name, only(tables))
+}
+
+func (s *Server) drop(ctx context.Context, tables []*table) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	_, err := s.primary.rows(ctx, s.withdrawing(tables))
+	return err
+}
+
+// add publishes tables, and waits for the transactions that have already written to them.
+// The log leaves out those changes, so a copy must see them.
+func (s *Server) add(ctx context.Context, statement string, tables []*table) error {
+	if _, err := s.primary.rows(ctx, statement); err != nil {
+		return err
+	}
+	const writers = `SELECT DISTINCT virtualtransaction FROM pg_locks
+		WHERE mode = 'RowExclusiveLock' AND relation = ANY ($1::oid[])
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+	oids := "{" + engine.List(tables, func(t *table) string { return fmt.Sprint(t.OID) }) + "}"
+	earlier, err := s.primary.rows(ctx, writers, oids)
+	for err == nil && len(earlier) > 0 {
+		time.Sleep(grace)
+		var present [][]string
+		present, err = s.primary.rows(ctx, writers, oids)
+		earlier = slices.DeleteFunc(earlier, func(old []string) bool {
+			return !slices.ContainsFunc(present, func(now []string) bool { return now[0] == old[0] })
+		})
+	}
+	return err
+}
