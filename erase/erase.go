@@ -26,7 +26,12 @@ type Eraser struct {
 	Stores    []store.Store
 	// Elsewhere, if set, removes the users from places that the warehouse does not know.
 	Elsewhere func(ctx context.Context, ssoids []string) error
-	Progress  *progress.Display
+	// Derived, if set, removes the users from tables that are computed from the declared ones.
+	// It must call purge, which removes them from those.
+	Derived func(ctx context.Context, ssoids []string, purge func() error) error
+	// UserColumns gives the column of users' ids for declared tables that are stored without one.
+	UserColumns map[string]string
+	Progress    *progress.Display
 }
 
 // Summary is the result of an erasure.
@@ -69,6 +74,9 @@ func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
 		return err
 	}
 	defer unlock()
+	if err := e.saveUserColumns(ctx); err != nil {
+		return err
+	}
 	now := calendar.At(e.Warehouse.Now())
 	until := map[string]calendar.Micros{}
 	for _, id := range ssoids {
@@ -116,8 +124,8 @@ func (e Eraser) personal(ctx context.Context) (map[*warehouse.Table]string, erro
 	}
 	declared, err := tables.AllDeclared(ctx, e.Warehouse)
 	for _, d := range declared {
-		if i := d.Index(d.User); i >= 0 {
-			owned[d.Table()] = d.Columns[i].Name
+		if column := e.userColumn(d); column != "" {
+			owned[d.Table()] = column
 		}
 	}
 	return owned, err
@@ -134,18 +142,8 @@ func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) e
 			return err
 		}
 	}
-	owned, err := e.personal(ctx)
-	if err != nil {
+	if err := e.purgeTables(ctx, ssoids, summary); err != nil {
 		return err
-	}
-	bar := e.Progress.Start("erasing", int64(len(owned)))
-	defer bar.Finish()
-	for t, column := range owned {
-		rows, err := e.Warehouse.Purge(ctx, t, rowsOf(t, column, ssoids))
-		if summary.Rows += rows; err != nil {
-			return err
-		}
-		bar.Add(1)
 	}
 	if e.Elsewhere != nil {
 		if err := e.Elsewhere(ctx, ssoids); err != nil {
@@ -153,6 +151,43 @@ func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) e
 		}
 	}
 	return e.Warehouse.FinishErasure(ctx, ssoids)
+}
+
+func (e Eraser) purgeTables(ctx context.Context, ssoids []string, summary *Summary) error {
+	owned, err := e.personal(ctx)
+	if err != nil {
+		return err
+	}
+	bar := e.Progress.Start("erasing", int64(len(owned)))
+	defer bar.Finish()
+	var declared []*warehouse.Table
+	for t, column := range owned {
+		if tables.Find(tables.All(), t.Name) == nil {
+			declared = append(declared, t)
+			continue
+		}
+		rows, err := e.Warehouse.Purge(ctx, t, rowsOf(t, column, ssoids))
+		summary.Rows += rows
+		if err != nil {
+			return err
+		}
+		bar.Add(1)
+	}
+	purge := func() error {
+		for _, t := range declared {
+			rows, err := e.purgeDeclared(ctx, t, owned[t], ssoids)
+			summary.Rows += rows
+			if err != nil {
+				return err
+			}
+			bar.Add(1)
+		}
+		return nil
+	}
+	if e.Derived == nil {
+		return purge()
+	}
+	return e.Derived(ctx, ssoids, purge)
 }
 
 func rowsOf(t *warehouse.Table, column string, ssoids []string) warehouse.Purge {

@@ -171,7 +171,7 @@ func (f *follower) Altered(remote string) error {
 	if clear(a.shapes); err == nil && rekeyed {
 		// Rows that are filed by another key cannot be compared with new ones.
 		misfit = "its key or its date is another"
-		_, err = f.Warehouse.Purge(f.ctx, before, warehouse.Purge{Condition: "true", Suspect: func(warehouse.File) bool { return true }})
+		_, err = f.Warehouse.Purge(f.ctx, before, warehouse.Purge{Condition: "true"})
 	}
 	if err != nil {
 		return err

@@ -67,7 +67,11 @@ func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 			return summary, err
 		}
 	}
-	return summary, r.Warehouse.Note(ctx, backfillJob, backfillState{})
+	summary.Adopted = r.adopted
+	if err := r.Warehouse.Note(ctx, backfillJob, backfillState{}); err != nil {
+		return summary, err
+	}
+	return summary, r.FinishErasures(ctx)
 }
 
 func (b Backfill) refresh(ctx context.Context, names []string, days *warehouse.Days) error {

@@ -13,10 +13,10 @@ import (
 )
 
 // CheckSink connects to a source, and reports what keeps the chosen rollups from writing their levels there.
-// It writes nothing.
+// It writes nothing, and may be called beside other calls of itself. Without a warehouse it cannot tell whose a table is.
 func (r *Rollups) CheckSink(ctx context.Context, sourceName string) (err error) {
 	source, _ := r.Sources.Get(sourceName)
-	s, err := openSink(source.URL)
+	s, err := openSink(sourceName, source.URL)
 	if err != nil {
 		return fmt.Errorf("sources.%s: %w", sourceName, err)
 	}
@@ -24,17 +24,35 @@ func (r *Rollups) CheckSink(ctx context.Context, sourceName string) (err error) 
 	if err := s.checkWritable(ctx); err != nil {
 		return err
 	}
-	names := []string{ledgerTable}
+	faults := []error{s.checkGrants(ctx, ledgerTable)}
 	for _, d := range r.chosen() {
 		if d.Sink == sourceName {
-			names = append(names, d.levelTables()...)
+			faults = append(faults, r.checkTables(ctx, s, d))
 		}
 	}
+	return errors.Join(faults...)
+}
+
+func (r *Rollups) checkTables(ctx context.Context, s *sink, d definition) (err error) {
 	var faults []error
-	for _, name := range names {
+	for _, name := range d.levelTables() {
 		faults = append(faults, s.checkGrants(ctx, name))
 	}
-	return errors.Join(faults...)
+	if err := errors.Join(faults...); err != nil || r.Warehouse == nil {
+		return err
+	}
+	v, err := r.view(ctx, d)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, v.tx.Close()) }()
+	c, err := v.review(ctx, s)
+	if isDenied(err) {
+		return nil // the ledger's grants are reported by themselves
+	} else if err != nil {
+		return err
+	}
+	return c.refusal()
 }
 
 // checkWritable fails if the server takes no writes.
@@ -54,10 +72,11 @@ func (s *sink) checkWritable(ctx context.Context) error {
 
 // MySQL's error numbers.
 const (
-	databaseDenied = 1044
-	commandDenied  = 1142
-	columnDenied   = 1143
-	noSuchTable    = 1146
+	databaseDenied  = 1044
+	commandDenied   = 1142
+	columnDenied    = 1143
+	noSuchTable     = 1146
+	lockWaitTimeout = 1205
 )
 
 func hasCode(err error, codes ...uint16) bool {
@@ -95,6 +114,10 @@ func (s *sink) checkGrants(ctx context.Context, table string) error {
 	if len(missing) == 0 {
 		return nil
 	}
+	// MySQL grants privileges on a table that does not exist only together with CREATE.
+	if !exists {
+		place(&missing, "CREATE")
+	}
 	return s.lacksGrant(ctx, table, missing...)
 }
 
@@ -114,10 +137,6 @@ func (s *sink) lacksGrant(ctx context.Context, table string, privileges ...strin
 		return err
 	}
 	at := strings.LastIndex(user, "@")
-	// MySQL grants privileges on a table that does not exist only together with CREATE.
-	if !slices.Contains(privileges, "CREATE") {
-		privileges = append(privileges, "CREATE")
-	}
 	return fmt.Errorf("%s cannot be written; run: GRANT %s ON %s.%s TO '%s'@'%s';",
 		table, strings.Join(privileges, ", "), mysqldb.Name(database), mysqldb.Name(table), user[:at], user[at+1:])
 }

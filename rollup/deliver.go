@@ -1,15 +1,14 @@
 package rollup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
+	"healthctl/internal/layout"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -19,6 +18,10 @@ import (
 type delivery struct {
 	Commit warehouse.Commit `json:"commit"`
 	Error  string           `json:"error,omitempty"`
+	// Sinks lists every source that the rollup has written to, for erasures. Format 1 has no such list.
+	Sinks []string `json:"sinks,omitempty"`
+	// Marked lists the tables of format 1 that have been given their owner's mark since.
+	Marked []string `json:"marked,omitempty"`
 }
 
 func deliveryState(rollup string) string { return "sink/" + rollup }
@@ -29,22 +32,22 @@ func (r *Rollups) readDelivery(ctx context.Context, rollup string) (delivery, er
 	return noted, err
 }
 
-// withSink runs work on a rollup's sink, while no round can change its levels.
-func (r *Rollups) withSink(ctx context.Context, d definition, work func(*view, *sink) error) (err error) {
-	if d.Sink == "" {
+// updateDelivery changes the note. The caller holds the rollup's lock.
+func (r *Rollups) updateDelivery(ctx context.Context, rollup string, change func(*delivery)) error {
+	noted, err := r.readDelivery(ctx, rollup)
+	if err != nil {
+		return err
+	}
+	before := digest(noted)
+	change(&noted)
+	if digest(noted) == before {
 		return nil
 	}
-	if r.sinks[d.name] == nil {
-		source, _ := r.Sources.Get(d.Sink)
-		s, err := openSink(source.URL)
-		if err != nil {
-			return fmt.Errorf("sources.%s: %w", d.Sink, err)
-		}
-		if r.sinks == nil {
-			r.sinks = map[string]*sink{}
-		}
-		r.sinks[d.name] = s
-	}
+	return r.Warehouse.Note(ctx, deliveryState(rollup), noted)
+}
+
+// withView runs work while no round can change a rollup's levels.
+func (r *Rollups) withView(ctx context.Context, d definition, work func(*view) error) (err error) {
 	unlock, err := r.Warehouse.Lock(ctx, d.job())
 	if err != nil {
 		return err
@@ -55,45 +58,50 @@ func (r *Rollups) withSink(ctx context.Context, d definition, work func(*view, *
 		return err
 	}
 	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	if v.state.Signature == "" || slices.ContainsFunc(v.levels, func(l *tables.Declared) bool { return len(l.Columns) == 0 }) {
-		return nil
-	}
-	if err := work(v, r.sinks[d.name]); err != nil {
-		// The tables may be gone, so the next try looks again.
-		r.sinks[d.name].prepared = ""
-		return fmt.Errorf("the sink %s: %w", d.Sink, err)
-	}
-	return nil
+	return work(v)
 }
+
+// computed reports whether the stored levels are those of this definition.
+func (v *view) computed() bool { return v.state.Signature == v.signature() }
 
 // deliver writes the dates that the sink lacks, and then its ledger.
 func (r *Rollups) deliver(ctx context.Context, d definition) error {
-	return r.withSink(ctx, d, func(v *view, s *sink) error {
-		var noted delivery
-		if err := r.Warehouse.State(ctx, deliveryState(d.name), &noted); err != nil {
+	if d.Sink == "" {
+		return nil
+	}
+	// A sink that does not answer must not keep the rollup's lock from others.
+	s, failure := r.connect(ctx, d.Sink)
+	return r.withView(ctx, d, func(v *view) error {
+		if err := r.checkNotOutdated(ctx, d); err != nil || !v.computed() {
 			return err
 		}
-		written, err := v.write(ctx, s)
-		now := delivery{Commit: written}
-		if err != nil {
-			now = delivery{noted.Commit, config.Redact(err.Error())}
+		var written warehouse.Commit
+		if failure == nil {
+			written, failure = v.write(ctx, s)
 		}
-		if now != noted && ctx.Err() == nil {
-			err = errors.Join(err, r.Warehouse.Note(ctx, deliveryState(d.name), now))
+		if failure == nil {
+			return r.updateDelivery(ctx, d.name, func(n *delivery) { n.Commit, n.Error = written, "" })
 		}
-		return err
+		failure = fmt.Errorf("the sink %s: %w", d.Sink, failure)
+		if ctx.Err() != nil {
+			return failure
+		}
+		return errors.Join(failure, r.updateDelivery(ctx, d.name, func(n *delivery) { n.Error = config.Redact(failure.Error()) }))
 	})
 }
 
 // write returns the commit up to which the sink is then written.
 func (v *view) write(ctx context.Context, s *sink) (warehouse.Commit, error) {
-	written, err := v.claim(ctx, s)
+	c, err := v.claim(ctx, s)
 	if err != nil {
 		return 0, err
 	}
-	dates := v.state.since(written)
-	if written == 0 {
-		// Whatever the sink has of other dates did not come from here.
+	dates := v.state.since(c.written)
+	if c.written == 0 {
+		// Whatever the sink has of other dates, or of none, did not come from here.
+		if err := s.deleteUndated(ctx, c, v.levels); err != nil {
+			return 0, err
+		}
 		strays, err := s.dates(ctx, v.levels)
 		if err != nil {
 			return 0, err
@@ -101,64 +109,129 @@ func (v *view) write(ctx context.Context, s *sink) (warehouse.Commit, error) {
 		dates = appendNew(dates, strays)
 	}
 	if len(dates) == 0 {
-		return written, nil
+		return c.written, nil
 	}
-	if _, err := v.send(ctx, s, dates, true); err != nil {
+	if _, err := v.r.send(ctx, s, v.tx.Snapshot, v.levels, dates, &c); err != nil {
 		return 0, err
 	}
 	return v.tx.Position.Commit, s.saveLedger(ctx, v.name, v.tx.Position, v.tx.Position.Commit)
 }
 
-// claim makes sure that the sink is this warehouse's and has the tables, and returns how far it is written.
-func (v *view) claim(ctx context.Context, s *sink) (warehouse.Commit, error) {
-	owner, written, err := s.ledger(ctx, v.name)
+// claim makes sure that the sink has the levels' tables, and that each is this rollup's.
+// Nothing is changed until all of them have been found so, or are adopted.
+func (v *view) claim(ctx context.Context, s *sink) (claim, error) {
+	c, err := v.review(ctx, s)
 	if err != nil {
-		return 0, err
+		return c, err
 	}
-	objection, err := v.objection(ctx, s, owner)
-	if err != nil || objection != "" && !v.r.Adopt {
-		return 0, cmp.Or(err, fmt.Errorf("it %s; pass --adopt to `healthctl rollup` to replace its rows with this warehouse's", objection))
+	refusal := c.refusal()
+	if refusal != nil && (!v.r.Adopt || slices.Contains(v.r.claimed, v.name)) {
+		return c, refusal
 	}
-	created, err := s.prepare(ctx, v.levels)
-	if err != nil || owner.Warehouse != "" && objection == "" && !created {
-		return written, err
+	adopted := c.contested()
+	if err := v.announceAdoptions(ctx, s, c); err != nil {
+		return c, err
 	}
-	return 0, s.saveLedger(ctx, v.name, v.tx.Position, 0)
-}
-
-func (v *view) objection(ctx context.Context, s *sink, owner warehouse.Position) (string, error) {
-	if owner.Warehouse == "" {
-		if dates, err := s.dates(ctx, v.levels); err != nil || len(dates) == 0 {
-			return "", err
+	if err := v.r.updateDelivery(ctx, v.name, func(n *delivery) { place(&n.Sinks, s.name) }); err != nil {
+		return c, err
+	}
+	statements := c.changesFor(v.levels)
+	// The ledger comes first, so that a new table or column is filled even if this process is killed.
+	if refusal != nil || c.ledger.Warehouse == "" || len(statements) > 0 {
+		c.written = 0
+		if err := s.resetLedger(ctx, v.name, v.tx.Position); err != nil {
+			return c, err
 		}
-		return "has rows in the levels' tables, but no record of where they came from", nil
 	}
-	if owner.Warehouse != v.r.Warehouse.ID() {
-		return "is written by another warehouse", nil
+	if err := v.markTables(ctx, s, c, adopted); err != nil {
+		return c, err
 	}
-	if passed, err := v.r.Warehouse.Passed(ctx, owner); err != nil || passed {
-		return "", err
+	if err := s.execAll(ctx, statements); err != nil {
+		return c, err
 	}
-	return "is ahead of this warehouse", nil
+	for _, name := range c.names {
+		if c.tables[name] == nil {
+			c.tables[name] = &sinkTable{comment: c.mark(name)}
+		}
+	}
+	place(&v.r.claimed, v.name)
+	return c, v.noteMarked(ctx, c)
 }
 
-// send compares the dates with the sink and, if it may write, mends each in one transaction. It counts the rows that differ.
-func (v *view) send(ctx context.Context, s *sink, dates []calendar.Day, writes bool) (map[calendar.Day]int64, error) {
-	e, err := v.r.Warehouse.Engine()
+// announceAdoptions says which rows are about to be deleted, if any are.
+func (v *view) announceAdoptions(ctx context.Context, s *sink, c claim) error {
+	if err := c.checkAdoptable(v.levels); err != nil {
+		return err
+	}
+	adoptions, err := c.adoptions(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, a := range adoptions {
+		v.r.notify("--adopt will " + a.String())
+	}
+	v.r.adopted = append(v.r.adopted, adoptions...)
+	return nil
+}
+
+// String says what adopting the table does.
+func (a Adoption) String() string {
+	return fmt.Sprintf("delete the %s of %s in the sink %s (%s), and write those of the rollup %s there",
+		layout.Count(a.Rows, "row"), a.Table, a.Sink, a.Reason, a.Rollup)
+}
+
+// markTables gives the adopted tables their mark, and those of format 1 too.
+func (v *view) markTables(ctx context.Context, s *sink, c claim, adopted []string) error {
+	for _, name := range c.names {
+		isAdopted := slices.Contains(adopted, name)
+		if c.tables[name] == nil || c.isMarked(name) || !isAdopted && slices.Contains(s.unmarkable, name) {
+			continue
+		}
+		switch err := c.addMark(ctx, s, name); {
+		case err == nil:
+		case !isAdopted && (isDenied(err) || hasCode(err, lockWaitTimeout)):
+			// Writing needs no ALTER, and the table can still be told by its shape.
+			s.unmarkable = append(s.unmarkable, name)
+		case isDenied(err):
+			return s.lacksGrant(ctx, name, "ALTER")
+		default:
+			return fmt.Errorf("record the owner of %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// noteMarked records the tables of format 1 that have a mark, so that no table without one is taken for them again.
+func (v *view) noteMarked(ctx context.Context, c claim) error {
+	return v.r.updateDelivery(ctx, v.name, func(n *delivery) {
+		for _, name := range c.unmarked {
+			if c.isMarked(name) {
+				place(&n.Marked, name)
+			}
+		}
+	})
+}
+
+// send compares some dates of the levels with the sink, and counts the rows that differ.
+// Given a claim on the tables, it mends each date in one transaction.
+func (r *Rollups) send(ctx context.Context, s *sink, snapshot *warehouse.Snapshot, levels []*tables.Declared,
+	dates []calendar.Day, c *claim,
+) (map[calendar.Day]int64, error) {
+	e, err := r.Warehouse.Engine()
 	if err != nil {
 		return nil, err
 	}
 	differences := map[calendar.Day]int64{}
 	const together = 32
 	for some := range slices.Chunk(dates, together) {
-		wanted := make([]map[calendar.Day][]row, len(v.levels))
-		for i, level := range v.levels {
-			if wanted[i], err = levelRows(ctx, e, v.tx.Snapshot, level, some); err != nil {
+		wanted := make([]map[calendar.Day][]row, len(levels))
+		for i, level := range levels {
+			if wanted[i], err = levelRows(ctx, e, snapshot, level, some); err != nil {
 				return nil, err
 			}
 		}
 		for _, day := range some {
-			n, err := s.mend(ctx, v.levels, wanted, day, writes)
+			n, err := s.mend(ctx, levels, wanted, day, c)
 			if err != nil {
 				return nil, err
 			} else if n > 0 {
@@ -167,47 +240,4 @@ func (v *view) send(ctx context.Context, s *sink, dates []calendar.Day, writes b
 		}
 	}
 	return differences, nil
-}
-
-// Difference is rows of a table that are not as they should be on one date.
-type Difference struct {
-	// Between is "source" where a mirror differs from its database, and "sink" where a sink differs from its levels.
-	Between string        `json:"between"`
-	Name    string        `json:"name"`
-	Date    *calendar.Day `json:"date,omitempty"`
-	Rows    int64         `json:"rows"`
-}
-
-// Differences lists counts by date, in order.
-func Differences(between, name string, counts map[calendar.Day]int64) (list []Difference) {
-	for _, day := range slices.Sorted(maps.Keys(counts)) {
-		d := Difference{between, name, &day, counts[day]}
-		if day == tables.Undated {
-			d.Date = nil
-		}
-		list = append(list, d)
-	}
-	return list
-}
-
-// VerifySinks compares each sink with its levels on some days, or on all if days is nil, and may repair it.
-func (r *Rollups) VerifySinks(ctx context.Context, days *warehouse.Days, repair bool) (found []Difference, err error) {
-	for _, d := range r.chosen() {
-		err = errors.Join(err, r.withSink(ctx, d, func(v *view, s *sink) error {
-			if repair {
-				if _, err := v.claim(ctx, s); err != nil {
-					return err
-				}
-			}
-			dates, err := s.dates(ctx, v.levels)
-			if err != nil {
-				return err
-			}
-			dates = slices.DeleteFunc(appendNew(dates, v.state.since(0)), func(day calendar.Day) bool { return days != nil && (day < days.First || day > days.Last) })
-			counts, err := v.send(ctx, s, dates, repair)
-			found = append(found, Differences("sink", d.name, counts)...)
-			return err
-		}))
-	}
-	return found, err
 }

@@ -17,7 +17,9 @@ import (
 func (r *Rollups) Follow(ctx context.Context, notify func(string)) {
 	const tick, pause = 50 * time.Millisecond, 2 * time.Second
 	watches := map[string]*watch{}
+	var erasures watch
 	for ctx.Err() == nil {
+		r.followErasures(ctx, &erasures, notify)
 		busy := false
 		for _, d := range r.chosen() {
 			if watches[d.name] == nil {
@@ -42,6 +44,22 @@ func (r *Rollups) Follow(ctx context.Context, notify func(string)) {
 			}
 		}
 	}
+}
+
+// followErasures finishes, every few seconds, the erasures that a sink still lacks.
+func (r *Rollups) followErasures(ctx context.Context, w *watch, notify func(string)) {
+	const pause = 3 * time.Second
+	if time.Now().Before(w.resting) {
+		return
+	}
+	trouble := ""
+	if err := r.FinishErasures(ctx); err != nil && ctx.Err() == nil {
+		trouble = err.Error()
+	}
+	if trouble != "" && trouble != w.trouble {
+		notify(trouble)
+	}
+	w.trouble, w.resting = trouble, time.Now().Add(pause)
 }
 
 // watch is when a rollup's dirty dates first and last changed.

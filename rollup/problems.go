@@ -23,7 +23,8 @@ func (r *Rollups) Problems(ctx context.Context) ([]problem.Problem, error) {
 		}
 		problems = append(problems, found...)
 	}
-	return problems, nil
+	unfinished, err := r.erasureProblems(ctx)
+	return append(problems, unfinished...), err
 }
 
 func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []problem.Problem, err error) {
@@ -38,6 +39,14 @@ func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []prob
 	if cause := v.stoppedBy(ctx); cause != "" {
 		add(problem.Rollup, "stopped: "+cause,
 			fmt.Sprintf("Correct rollups.%s in the settings, or its tables. Then run `healthctl rollup`.", d.name))
+	}
+	outdated, err := r.hasOutdatedProcess(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	if outdated {
+		add(problem.Rollup, "stopped in a running process, which read the settings before its definition was changed",
+			"Restart `healthctl sync` and `healthctl serve`.")
 	}
 	if lookup := v.unloadedLookup(); lookup != "" {
 		add(problem.Rollup, fmt.Sprintf("it waits for the lookup table %s, which was never loaded", lookup),

@@ -25,11 +25,25 @@ type Rollups struct {
 	config.Declarations
 	// Only, if set, names the one rollup to work on.
 	Only string
-	// Adopt takes over a sink that is another warehouse's, or ahead of this one.
+	// Adopt lets a rollup take over the tables that it finds in its sink, when it first writes there.
 	Adopt    bool
 	Progress *progress.Display
+	// Notify, if set, is told of rows that an adoption or an erasure deletes.
+	Notify func(string)
 
+	// sinks holds the open ones, by the name of their source.
 	sinks map[string]*sink
+	// claimed lists the rollups that have used their chance to adopt, and adopted the tables that they took.
+	claimed []string
+	adopted []Adoption
+	// outdatedLocks holds a lock for each rollup that this process leaves to a newer one.
+	outdatedLocks map[string]warehouse.Unlock
+}
+
+func (r *Rollups) notify(message string) {
+	if r.Notify != nil {
+		r.Notify(message)
+	}
 }
 
 // Check reports what is wrong with the rollups' names.
@@ -38,7 +52,14 @@ func Check(d config.Declarations, only string) error {
 		return fmt.Errorf("there is no rollup %q; %s", only, suggest.Hint(only, d.Rollups.Names()))
 	}
 	taken := strings.Fields(strings.ToLower(strings.Join(append(tables.Names(tables.All()), d.Tables.Names()...), " ") + " " + ledgerTable))
+	// A sink's ledger does not tell names apart by their letter case.
+	inLedger := map[[2]string]string{}
 	for _, r := range d.Rollups {
+		entry := [2]string{r.Value.Sink, strings.ToLower(r.Name)}
+		if other := inLedger[entry]; other != "" && r.Value.Sink != "" {
+			return fmt.Errorf("rollups.%s and rollups.%s share a sink, so their names must differ in more than case", other, r.Name)
+		}
+		inLedger[entry] = r.Name
 		for _, level := range r.Value.Levels.Names() {
 			name := strings.ToLower(levelName(r.Name, level))
 			if slices.Contains(taken, name) {
@@ -94,6 +115,9 @@ func (r *Rollups) Inputs() (dated, lookups []string) {
 
 // Close releases what the job holds.
 func (r *Rollups) Close() (err error) {
+	for _, unlock := range r.outdatedLocks {
+		unlock()
+	}
 	for _, s := range r.sinks {
 		err = errors.Join(err, s.db.Close())
 	}
@@ -106,6 +130,8 @@ type Summary struct {
 	Dates []calendar.Day `json:"dates"`
 	// Waiting lists the rollups whose tables are not loaded yet, or are being copied.
 	Waiting []string `json:"waiting,omitempty"`
+	// Adopted lists the tables of sinks that were taken over, or would be.
+	Adopted []Adoption `json:"adopted,omitempty"`
 }
 
 func (s *Summary) add(dates []calendar.Day) {
@@ -119,7 +145,8 @@ func (r *Rollups) Run(ctx context.Context) (Summary, error) {
 	for _, d := range r.chosen() {
 		failures = append(failures, r.drain(ctx, d, &summary))
 	}
-	return summary, errors.Join(failures...)
+	summary.Adopted = r.adopted
+	return summary, errors.Join(append(failures, r.FinishErasures(ctx))...)
 }
 
 // RunAlone is Run, but fails with warehouse.ErrBusy beside another such call.

@@ -49,6 +49,9 @@ func (r *Rollups) round(ctx context.Context, d definition, req request) (result 
 		return result, err
 	}
 	defer unlock()
+	if err := r.checkNotOutdated(ctx, d); err != nil {
+		return result, err
+	}
 	v, err := r.view(ctx, d)
 	if err != nil {
 		return result, err
@@ -86,9 +89,13 @@ func (v *view) work(ctx context.Context, req request, before string) ([]calendar
 	if err := v.fitLevels(ctx); err != nil {
 		return nil, err
 	}
+	if err := v.r.putInForce(ctx, v.definition); err != nil {
+		return nil, err
+	}
 	if err := v.collect(ctx); err != nil {
 		return nil, err
 	}
+	v.saveLevelRecords()
 	dates := req.dates
 	if dates == nil {
 		dates = v.choose(req.ready)
@@ -143,6 +150,13 @@ func (v *view) choose(ready func(calendar.Day) bool) (dates []calendar.Day) {
 	return dates
 }
 
+// firstRound returns as many of the dates, from the first on, as one round would take. They must be distinct.
+func (v *view) firstRound(dates []calendar.Day) []calendar.Day {
+	waiting := *v
+	waiting.state.Dirty, waiting.state.Backlog = dates, nil
+	return waiting.choose(func(calendar.Day) bool { return true })
+}
+
 // withoutEmptied leaves out the dates that keep their summaries although their rows are gone.
 func (v *view) withoutEmptied(ctx context.Context, dates []calendar.Day, allowEmpty bool) ([]calendar.Day, error) {
 	emptied, err := tables.Emptied(ctx, v.r.Warehouse, v.From)
@@ -190,6 +204,9 @@ func (v *view) fitLevels(ctx context.Context) error {
 		}
 		for _, plan := range s.levels {
 			level := v.levels[plan.position]
+			if len(level.Key) > 0 {
+				return fmt.Errorf("%s is the name of a table that was loaded into the warehouse; rename the level", level.Name)
+			}
 			level.Date, level.Columns, level.By = date, []warehouse.Column{{Name: date, Type: warehouse.Date}}, len(plan.by)
 			for i, name := range plan.names {
 				if level.Index(name) >= 0 {
@@ -205,6 +222,11 @@ func (v *view) fitLevels(ctx context.Context) error {
 
 // compute replaces the dates in every level.
 func (v *view) compute(ctx context.Context, dates []calendar.Day) error {
+	return v.eachScan(ctx, dates, func(s *scan, path string) error { return v.replaceLevels(ctx, s, dates, path) })
+}
+
+// eachScan runs the rollup's scans on some dates, and calls use with the scratch file of each one's result.
+func (v *view) eachScan(ctx context.Context, dates []calendar.Day, use func(s *scan, path string) error) error {
 	e, err := v.r.Warehouse.WideEngine()
 	if err != nil {
 		return err
@@ -226,7 +248,7 @@ func (v *view) compute(ctx context.Context, dates []calendar.Day) error {
 			cause, _, _ := strings.Cut(err.Error(), "\n")
 			return cmp.Or(ctx.Err(), errors.New(cause))
 		}
-		if err := errors.Join(v.replaceLevels(ctx, s, dates, path), os.Remove(path)); err != nil {
+		if err := errors.Join(use(s, path), os.Remove(path)); err != nil {
 			return err
 		}
 	}
@@ -238,12 +260,17 @@ func (v *view) replaceLevels(ctx context.Context, s *scan, dates []calendar.Day,
 	group.SetLimit(v.r.Warehouse.Workers())
 	for _, plan := range s.levels {
 		level := v.levels[plan.position]
-		list := tables.Filed + " AS " + engine.Name(level.Date)
-		for i, source := range plan.sources {
-			list += ", " + source + " AS " + engine.Name(plan.names[i])
-		}
-		query := fmt.Sprintf("SELECT %s FROM %s WHERE __level = %d", list, engine.ReadParquet(path), s.grouping(plan))
+		query := v.levelIn(s, plan, path)
 		group.Go(func() error { return v.tx.Replace(ctx, level.Table(), dates, query) })
 	}
 	return group.Wait()
+}
+
+// levelIn returns a query for a level's rows in the result of its scan.
+func (v *view) levelIn(s *scan, plan levelPlan, path string) string {
+	list := tables.Filed + " AS " + engine.Name(v.levels[plan.position].Date)
+	for i, source := range plan.sources {
+		list += ", " + source + " AS " + engine.Name(plan.names[i])
+	}
+	return fmt.Sprintf("SELECT %s FROM %s WHERE __level = %d", list, engine.ReadParquet(path), s.grouping(plan))
 }

@@ -1,12 +1,14 @@
 package rollup
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
@@ -20,20 +22,61 @@ const ledgerTable = "healthctl_rollups"
 
 // sink is a MySQL database that holds a copy of the levels.
 type sink struct {
-	db *sql.DB
-	// prepared stands for the levels whose tables are known to be there.
-	prepared string
+	// name is that of its source in the settings.
+	name string
+	db   *sql.DB
+	// unmarkable lists the tables whose comments this process could not change.
+	unmarkable []string
 }
 
-func openSink(address string) (*sink, error) {
+const (
+	// answerPatience is how long a sink has to show that it is there, and statementPatience to run a statement.
+	answerPatience    = 10 * time.Second
+	statementPatience = 30 * time.Minute
+)
+
+func openSink(name, address string) (*sink, error) {
 	c, err := mysqldb.Parse(address)
 	if err != nil {
 		return nil, err
 	}
 	// A value that does not fit must be an error, and not be cut short.
 	c.InterpolateParams, c.Params["sql_mode"] = true, "'STRICT_ALL_TABLES'"
+	// An ALTER that waits for a table's lock holds up all who come after it.
+	c.Params["lock_wait_timeout"] = "10"
+	c.ReadTimeout = cmp.Or(c.ReadTimeout, statementPatience)
 	db, err := mysqldb.Open(c)
-	return &sink{db: db}, err
+	return &sink{name: name, db: db}, err
+}
+
+// connect returns a source as a sink, if it answers.
+func (r *Rollups) connect(ctx context.Context, name string) (*sink, error) {
+	if r.sinks[name] == nil {
+		source, _ := r.Sources.Get(name)
+		s, err := openSink(name, source.URL)
+		if err != nil {
+			return nil, fmt.Errorf("sources.%s: %w", name, err)
+		}
+		if r.sinks == nil {
+			r.sinks = map[string]*sink{}
+		}
+		r.sinks[name] = s
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	if err := r.sinks[name].db.PingContext(ctx); err != nil {
+		return nil, fmt.Errorf("connect: %w", err)
+	}
+	return r.sinks[name], nil
+}
+
+func (s *sink) execAll(ctx context.Context, statements []string) error {
+	for _, statement := range statements {
+		if _, err := s.db.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	return nil
 }
 
 func (s *sink) query(ctx context.Context, query string, args ...any) ([][]string, error) {
@@ -46,7 +89,7 @@ func (s *sink) ledger(ctx context.Context, rollup string) (owner warehouse.Posit
 	err = s.db.QueryRowContext(ctx, "SELECT warehouse, seen, stamp, written FROM "+ledgerTable+" WHERE name = ?", rollup).
 		Scan(&owner.Warehouse, &owner.Commit, &owner.Stamp, &written)
 	if errors.Is(err, sql.ErrNoRows) || isMissingTable(err) {
-		s.prepared, err = "", nil
+		err = nil
 	}
 	return owner, written, err
 }
@@ -54,6 +97,19 @@ func (s *sink) ledger(ctx context.Context, rollup string) (owner warehouse.Posit
 func (s *sink) saveLedger(ctx context.Context, rollup string, at warehouse.Position, written warehouse.Commit) error {
 	_, err := s.db.ExecContext(ctx, "REPLACE INTO "+ledgerTable+" VALUES (?, ?, ?, ?, ?)", rollup, at.Warehouse, at.Commit, at.Stamp, written)
 	return err
+}
+
+// resetLedger records that the rollup is this warehouse's, and that none of its dates is known to be written.
+func (s *sink) resetLedger(ctx context.Context, rollup string, at warehouse.Position) error {
+	if err := s.saveLedger(ctx, rollup, at, 0); !isMissingTable(err) {
+		return err
+	}
+	const columns = "name varchar(64) PRIMARY KEY, warehouse varchar(64) NOT NULL, " +
+		"seen bigint NOT NULL, stamp varchar(64) NOT NULL, written bigint NOT NULL"
+	if err := s.execAll(ctx, []string{"CREATE TABLE IF NOT EXISTS " + ledgerTable + " (" + columns + ")"}); err != nil {
+		return err
+	}
+	return s.saveLedger(ctx, rollup, at, 0)
 }
 
 // columnType returns MySQL's type for a column of a level. Text is compared byte by byte, as it was grouped.
@@ -71,41 +127,20 @@ func columnType(c warehouse.Column, grouped bool) string {
 	return strings.ToLower(string(c.Type))
 }
 
-// prepare makes the tables and columns that the levels need, and reports whether any was missing.
-func (s *sink) prepare(ctx context.Context, levels []*tables.Declared) (created bool, err error) {
-	if s.prepared == digest(levels) {
-		return false, nil
-	}
-	existing, err := mysqldb.Rows(s.db.QueryContext(ctx, "SELECT table_name, column_name, column_type FROM information_schema.columns WHERE table_schema = DATABASE()")) //nolint:rowserrcheck // Rows checks it
-	if err != nil {
-		return false, err
-	}
-	has := map[string]map[string]string{}
-	for _, c := range existing {
-		if has[c[0]] == nil {
-			has[c[0]] = map[string]string{}
-		}
-		has[c[0]][strings.ToLower(c[1])] = c[2]
-	}
-	var statements []string
-	if has[ledgerTable] == nil {
-		statements = append(statements, "CREATE TABLE IF NOT EXISTS "+ledgerTable+
-			" (name varchar(64) PRIMARY KEY, warehouse varchar(64) NOT NULL, seen bigint NOT NULL, stamp varchar(64) NOT NULL, written bigint NOT NULL)")
-	}
+// changesFor returns the statements that make the tables and columns that the levels need.
+func (c claim) changesFor(levels []*tables.Declared) (statements []string) {
 	for _, level := range levels {
-		statements = append(statements, changesFor(level, has[level.Name])...)
-	}
-	for _, statement := range statements {
-		if _, err := s.db.ExecContext(ctx, statement); err != nil {
-			return false, fmt.Errorf("%s: %w", statement, err)
+		var has map[string]string
+		if t := c.tables[level.Name]; t != nil {
+			has = t.columns
 		}
+		statements = append(statements, changesFor(level, has, c.mark(level.Name))...)
 	}
-	s.prepared = digest(levels)
-	return len(statements) > 0, nil
+	return statements
 }
 
 // changesFor returns the statements that give a level its table. No column is ever dropped or narrowed.
-func changesFor(level *tables.Declared, has map[string]string) (statements []string) {
+func changesFor(level *tables.Declared, has map[string]string, comment string) (statements []string) {
 	var columns, index []string
 	for i, c := range level.Columns {
 		column := mysqldb.Name(c.Name) + " " + columnType(c, i <= level.By)
@@ -124,8 +159,8 @@ func changesFor(level *tables.Declared, has map[string]string) (statements []str
 		return statements
 	}
 	// A primary key could not hold the NULL of the rows that have no match in a lookup.
-	return []string{fmt.Sprintf("CREATE TABLE %s (%s, KEY by_date (%s)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
-		mysqldb.Name(level.Name), strings.Join(columns, ", "), strings.Join(index, ", "))}
+	return []string{fmt.Sprintf("CREATE TABLE %s (%s, KEY by_date (%s)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin COMMENT = '%s'",
+		mysqldb.Name(level.Name), strings.Join(columns, ", "), strings.Join(index, ", "), comment)}
 }
 
 // dates returns those that any level's table has rows for.
@@ -145,8 +180,38 @@ func (s *sink) dates(ctx context.Context, levels []*tables.Declared) (dates []ca
 	return dates, nil
 }
 
-// mend makes one date's rows equal the wanted ones in all levels at once, and counts those that differed.
-func (s *sink) mend(ctx context.Context, levels []*tables.Declared, wanted []map[calendar.Day][]row, day calendar.Day, writes bool) (differing int64, err error) {
+// deleteUndated deletes the rows that belong to no date.
+func (s *sink) deleteUndated(ctx context.Context, c claim, levels []*tables.Declared) error {
+	for _, level := range levels {
+		if err := s.deleteWhere(ctx, c, level.Name, mysqldb.Name(level.Date)+" IS NULL"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteWhere deletes rows from a table, if that is still the rollup's.
+func (s *sink) deleteWhere(ctx context.Context, c claim, table, condition string, args ...any) error {
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, "SELECT 1 FROM "+mysqldb.Name(table)+" LIMIT 1"); err != nil {
+		return err
+	}
+	if err := c.confirm(ctx, tx, table); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "DELETE FROM "+mysqldb.Name(table)+" WHERE "+condition, args...); err != nil {
+		return fmt.Errorf("write %s: %w", table, err)
+	}
+	return tx.Commit()
+}
+
+// mend counts one date's rows that differ from the wanted ones. Given a claim, it makes them equal in all levels at once.
+func (s *sink) mend(ctx context.Context, levels []*tables.Declared, wanted []map[calendar.Day][]row, day calendar.Day, c *claim) (differing int64, err error) {
+	writes := c != nil
 	// Gap locks would hold up the writers of neighbouring dates.
 	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
 	if err != nil {
@@ -159,8 +224,12 @@ func (s *sink) mend(ctx context.Context, levels []*tables.Declared, wanted []map
 			return 0, err
 		}
 		stale, fresh, n := compare(level, stored, wanted[i][day])
-		if differing += n; !writes {
+		differing += n
+		if !writes || n == 0 {
 			continue
+		}
+		if err := c.confirm(ctx, tx, level.Name); err != nil {
+			return 0, err
 		}
 		if err := writeRows(ctx, tx, level, day, stale, fresh); err != nil {
 			return 0, fmt.Errorf("write %s: %w", level.Name, err)

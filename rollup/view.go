@@ -31,11 +31,19 @@ type state struct {
 	Error    string                            `json:"error,omitempty"`
 	// ErrorOf stands for the definition and the columns with which Error happened.
 	ErrorOf string `json:"errorOf,omitempty"`
+	// Recorded says that the levels have records. Format1Tables lists those that were stored before that.
+	Recorded      bool     `json:"recorded,omitempty"`
+	Format1Tables []string `json:"format1Tables,omitempty"`
+	// Erasing holds the dates that an unfinished erasure has to recompute.
+	Erasing []calendar.Day `json:"erasing,omitempty"`
 }
 
 func (r *Rollups) readState(ctx context.Context, d definition) (state, error) {
 	s := state{Computed: map[calendar.Day]warehouse.Commit{}}
 	err := r.Warehouse.State(ctx, d.job(), &s)
+	if err == nil && s.isFormat1() && s.Format1Tables == nil {
+		s.Format1Tables, err = r.format1Tables(ctx, d.name)
+	}
 	return s, err
 }
 
@@ -77,6 +85,9 @@ func (r *Rollups) view(ctx context.Context, d definition) (*view, error) {
 	for i, declared := range v.declared {
 		declared.Copying = declared.Copying || before[i].Copying
 		v.inputs = append(v.inputs, declared.Table())
+	}
+	if err := v.checkLevelRecords(ctx); err != nil {
+		return nil, errors.Join(err, v.tx.Close())
 	}
 	return v, nil
 }
@@ -134,7 +145,11 @@ func (v *view) datesSince(ctx context.Context, since warehouse.Commit) ([]calend
 // collect adds to the state the dates that changes above the cursors have made stale.
 func (v *view) collect(ctx context.Context) error {
 	stale := v.datesOfLookups
-	if v.state.Signature != v.signature() {
+	missed, err := v.missedErasures(ctx)
+	if err != nil {
+		return err
+	}
+	if !v.computed() || missed {
 		stale = func(ctx context.Context) ([]calendar.Day, error) {
 			dates, err := v.datesSince(ctx, 0)
 			return append(dates, slices.Collect(maps.Keys(v.state.Computed))...), err
@@ -152,6 +167,15 @@ func (v *view) collect(ctx context.Context) error {
 	slices.Reverse(backlog)
 	v.state.Backlog = appendNew(v.state.Backlog, backlog)
 	return err
+}
+
+// missedErasures reports whether the levels may include erased users, since format 1 did not take them out.
+func (v *view) missedErasures(ctx context.Context) (bool, error) {
+	if !v.state.isFormat1() || !slices.ContainsFunc(v.declared, hasUsers) {
+		return false, nil
+	}
+	done, err := v.r.Warehouse.ErasuresDone(ctx)
+	return done > 0, err
 }
 
 func appendNew(list, more []calendar.Day) []calendar.Day {

@@ -42,7 +42,7 @@ func (w *Warehouse) LockTables(ctx context.Context, tables ...*Table) (Unlock, e
 type Purge struct {
 	// Condition is SQL that is true of the unwanted rows.
 	Condition string
-	// Suspect reports whether a file may have any.
+	// Suspect reports whether a file may have any. If it is nil, every file may.
 	Suspect func(File) bool
 }
 
@@ -58,7 +58,10 @@ func (w *Warehouse) Purge(ctx context.Context, t *Table, p Purge) (purged int64,
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, tx.Close()) }()
-	suspects := filter(tx.Files(t, Region{}), p.Suspect)
+	suspects := tx.Files(t, Region{})
+	if p.Suspect != nil {
+		suspects = filter(suspects, p.Suspect)
+	}
 	counts := make([]int64, len(suspects))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(w.Workers())

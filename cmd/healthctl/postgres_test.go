@@ -1,7 +1,6 @@
 package main
 
 import (
-	"database/sql"
 	"testing"
 
 	"healthctl/internal/testserver"
@@ -10,18 +9,10 @@ import (
 func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := testserver.NewPostgres(t)
-	follow := func(t *testing.T) *followed {
-		url, err := server.NewDatabase(t.Context())
-		must(t, err)
-		f := declare(t, sourceAt(url)+adsSettings)
-		f.db, err = sql.Open("pgx", url)
-		f.connected(url, err)
-		return f
-	}
-	t.Run("basics", func(t *testing.T) { basicCases(t, follow(t)) })
-	t.Run("values", func(t *testing.T) { valuesSurvive(follow(t), "", append(postgresSamples, commonSamples...)) })
+	t.Run("basics", func(t *testing.T) { basicCases(t, followPostgres(t, server)) })
+	t.Run("values", func(t *testing.T) { valuesSurvive(followPostgres(t, server), "", append(postgresSamples, commonSamples...)) })
 	t.Run("unchanged large text", func(t *testing.T) {
-		f := follow(t)
+		f := followPostgres(t, server)
 		f.exec("ALTER TABLE stats ADD note text; UPDATE stats SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 4000) n)")
 		f.sync()
 		f.exec("UPDATE stats SET users = 0 WHERE channel = 1; UPDATE stats SET channel = 9 WHERE channel = 3")
@@ -31,7 +22,7 @@ func TestPostgres(t *testing.T) {
 		f.agrees()
 	})
 	t.Run("a dropped slot", func(t *testing.T) {
-		f := follow(t)
+		f := followPostgres(t, server)
 		f.sync()
 		f.exec("DELETE FROM stats WHERE channel = 1")
 		f.eventually(func() string {

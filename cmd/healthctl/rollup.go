@@ -39,7 +39,7 @@ func rollupCommand() *cli.Command {
 		Flags: dates(
 			switchFlag("local", "recompute from the warehouse, without reading the source"),
 			switchFlag("allow-empty", "let a date without rows lose its summaries"),
-			switchFlag("dry-run", "list the dates, and change nothing")),
+			switchFlag("dry-run", "list the dates, and what --adopt would delete, and change nothing")),
 		Action: action(noOperands, runRollup),
 		Subcommands: []*cli.Command{{
 			Name:        "status",
@@ -49,16 +49,21 @@ func rollupCommand() *cli.Command {
 			Action:      action(noOperands, showRollupStatus),
 		}, {
 			Name:        "verify",
-			Usage:       "compare the mirror with its source, and the sink with the warehouse",
-			Description: "It exits with 1 if anything differs, or has a problem.\n\nExample:\n  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
+			Usage:       "compare the mirror with its source, the levels with the mirror, and the sink with the levels",
+			Description: "It exits with 1 if anything differs, cannot be compared, or has a problem.\n\nExample:\n  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
 			Flags:       dates(switchFlag("repair", "mend what differs")),
 			Action:      action(noOperands, verifyRollups),
 		}},
 	}
 }
 
+func (a *app) newRollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
+	return &rollup.Rollups{Warehouse: w, Declarations: a.Declarations, Only: only, Progress: a.progress, Notify: a.notify}
+}
+
+// rollups returns the job, which is closed when the command ends.
 func (a *app) rollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
-	r := &rollup.Rollups{Warehouse: w, Declarations: a.Declarations, Only: only, Progress: a.progress}
+	r := a.newRollups(w, only)
 	a.opened = append(a.opened, r)
 	return r
 }
@@ -128,10 +133,20 @@ func runRollup(c *cli.Context, a *app) error {
 		}
 		summary, err = r.Backfill(c.Context, backfill)
 	}
+	var adoptions []rollup.Adoption
+	if err == nil && r.Adopt && c.Bool("dry-run") {
+		adoptions, err = r.Adoptions(c.Context)
+		summary.Adopted = adoptions
+	}
 	if err != nil && len(summary.Dates) == 0 {
 		return err
 	}
-	return errors.Join(err, a.print(summary, func(out io.Writer) error { return printRollup(out, verb, summary) }))
+	return errors.Join(err, a.print(summary, func(out io.Writer) error {
+		for _, adoption := range adoptions {
+			fmt.Fprintf(out, "Would %s.\n", adoption)
+		}
+		return printRollup(out, verb, summary)
+	}))
 }
 
 func printRollup(out io.Writer, verb string, s rollup.Summary) error {

@@ -32,7 +32,7 @@ func syncCommand() *cli.Command {
 }
 
 func adoptSinkFlag() cli.Flag {
-	return switchFlag("adopt", "take over a sink that is another warehouse's, or ahead of this one, and replace its rows")
+	return switchFlag("adopt", "take over the tables in a sink that are not this rollup's, and delete their rows")
 }
 
 func (a *app) sources(w *warehouse.Warehouse) *etl.Sources {

@@ -16,6 +16,7 @@ import (
 	"healthctl/internal/layout"
 	"healthctl/internal/store"
 	"healthctl/reports"
+	"healthctl/rollup"
 	"healthctl/warehouse"
 )
 
@@ -25,7 +26,7 @@ func usersCommand() *cli.Command {
 		Usage: "act on single users",
 		Subcommands: []*cli.Command{{
 			Name:      "erase",
-			Usage:     "remove people from every file, the store, the cache and the outbox, for good",
+			Usage:     "remove people from every file, the rollups, the store, the cache and the outbox, for good",
 			ArgsUsage: "SSOID…",
 			Description: "It asks no question. A replay of old files does not bring their rows back.\n" +
 				"The next weekly run revises the population's figures.\n\nExample:\n  healthctl users erase 1503960366",
@@ -51,16 +52,19 @@ func eraseUsers(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	return a.print(summary, func(out io.Writer) error {
-		_, err := fmt.Fprintf(out, "Erased %s: %s and %s. The next weekly run revises the population's figures.\n",
-			layout.Count(int64(summary.Users), "user"), layout.Count(summary.Rows, "row"), layout.Count(summary.Reports, "report"))
+	result := erasureResult{Summary: summary}
+	if result.Due, err = a.rollups(w, "").DueErasures(c.Context); err != nil {
 		return err
-	})
+	}
+	return a.print(result, result.print)
 }
 
 // erase waits for any weekly run to end, and erases from the warehouse and its stores.
 func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string) (erase.Summary, error) {
+	rollups := a.newRollups(weekly.Warehouse, "")
+	defer rollups.Close()
 	eraser := erase.Eraser{Warehouse: weekly.Warehouse, Stores: []store.Store{reports.Announcing(weekly.Store)}, Progress: a.progress,
+		Derived: rollups.Erase, UserColumns: rollup.UserColumns(a.Declarations),
 		Elsewhere: func(ctx context.Context, ssoids []string) error {
 			a.evict(ctx, weekly.Store, ssoids)
 			return delivery.EraseFiles(delivery.FilesDir(weekly.Warehouse.Dir()), ssoids)
@@ -82,7 +86,31 @@ func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string
 	if err != nil || summary.Users == 0 {
 		return summary, err
 	}
-	return summary, weekly.NoteErasure(ctx, summary.Generations)
+	if err := weekly.NoteErasure(ctx, summary.Generations); err != nil {
+		return summary, err
+	}
+	// A sink that is down holds nothing else up. It is a problem until a later run has finished it.
+	if err := rollups.FinishErasures(ctx); err != nil {
+		a.notify(err.Error())
+	}
+	return summary, ctx.Err()
+}
+
+// erasureResult is what `users erase` prints.
+type erasureResult struct {
+	erase.Summary
+	// Due lists the sinks that may still hold the users.
+	Due []rollup.DueErasure `json:"due,omitempty"`
+}
+
+func (r erasureResult) print(out io.Writer) error {
+	_, err := fmt.Fprintf(out, "Erased %s: %s and %s. The next weekly run revises the population's figures.\n",
+		layout.Count(int64(r.Users), "user"), layout.Count(r.Rows, "row"), layout.Count(r.Reports, "report"))
+	for _, due := range r.Due {
+		fmt.Fprintf(out, "Not yet erased from the sink %s of the rollup %s. "+
+			"The next `healthctl rollup` or `healthctl sync` that can reach sources.%[1]s does that.\n", due.Sink, due.Rollup)
+	}
+	return err
 }
 
 // evict takes erased users' reports out of Redis. No server would serve them, so a Redis that is down holds nothing up.

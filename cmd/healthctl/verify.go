@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/etl"
 	"healthctl/internal/layout"
 	"healthctl/internal/problem"
 	"healthctl/rollup"
@@ -17,9 +18,9 @@ import (
 )
 
 type verification struct {
-	Differences []rollup.Difference `json:"differences"`
-	Repaired    bool                `json:"repaired"`
-	Problems    []problem.Problem   `json:"problems"`
+	rollup.Verification
+	Repaired bool              `json:"repaired"`
+	Problems []problem.Problem `json:"problems"`
 	// complete says that every comparison was made.
 	complete bool
 }
@@ -29,8 +30,12 @@ func verifyRollups(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	v := verification{Differences: []rollup.Difference{}, Repaired: c.Bool("repair")}
+	v := verification{Repaired: c.Bool("repair")}
+	v.Differences = []rollup.Difference{}
 	compareErr := a.compareRollups(c.Context, r, days, &v)
+	if compareErr == nil {
+		compareErr = v.uncomparedError()
+	}
 	v.complete = compareErr == nil
 	v.Problems = a.rollupProblems(c.Context, r)
 	if compareErr == nil && len(v.Differences) > 0 && !v.Repaired {
@@ -49,22 +54,47 @@ func (a *app) compareRollups(ctx context.Context, r *rollup.Rollups, days *wareh
 			return err
 		}
 	}
-	inSinks, err := r.VerifySinks(ctx, days, v.Repaired)
-	v.Differences = append(v.Differences, inSinks...)
-	return err
+	syncing, err := a.sources(r.Warehouse).Running(ctx)
+	if err != nil {
+		return err
+	}
+	return r.Verify(ctx, rollup.VerifyOptions{Days: days, Repair: v.Repaired, Syncing: syncing}, &v.Verification)
 }
 
 func (a *app) verifyMirrors(ctx context.Context, r *rollup.Rollups, days *warehouse.Days, v *verification) error {
+	sources := a.sources(r.Warehouse)
+	statuses, err := sources.Status(ctx)
+	if err != nil {
+		return err
+	}
+	var neverCopied []string
+	for _, s := range statuses {
+		neverCopied = append(neverCopied, s.TablesIn(etl.TableNeverCopied)...)
+	}
 	dated, lookups := r.Inputs()
 	for _, table := range a.Tables.Names() {
 		if r.Only != "" && !slices.Contains(append(dated, lookups...), table) {
 			continue
 		}
-		counts, err := a.sources(r.Warehouse).Verify(ctx, table, days, v.Repaired)
+		if slices.Contains(neverCopied, table) && !v.Repaired {
+			v.Uncompared = append(v.Uncompared, rollup.Uncompared{Name: table, Reason: "it was never copied; run `healthctl sync`"})
+			continue
+		}
+		counts, err := sources.Verify(ctx, table, days, v.Repaired)
 		if err != nil {
 			return fmt.Errorf("verify %s: %w", table, err)
 		}
 		v.Differences = append(v.Differences, rollup.Differences("source", table, counts)...)
+	}
+	return nil
+}
+
+// uncomparedError names the first thing that should have been compared and was not. It is nil if there is none.
+func (v verification) uncomparedError() error {
+	for _, u := range v.Uncompared {
+		if !u.Expected {
+			return fmt.Errorf("%s was not compared: %s", u.Name, u.Reason)
+		}
 	}
 	return nil
 }
@@ -77,8 +107,11 @@ func (v verification) print(out io.Writer) error {
 		}
 		fmt.Fprintf(out, "%s differs from its %s%s in %s\n", d.Name, d.Between, on, layout.Count(d.Rows, "row"))
 	}
+	for _, u := range v.Uncompared {
+		fmt.Fprintln(out, layout.Safe(u.Name+" was not compared: "+u.Reason))
+	}
 	verdict := ""
-	if v.complete && len(v.Differences) == 0 && len(v.Problems) == 0 {
+	if v.complete && len(v.Differences) == 0 && len(v.Uncompared) == 0 && len(v.Problems) == 0 {
 		verdict = "Everything agrees.\n"
 	} else if v.complete && len(v.Differences) > 0 && v.Repaired {
 		verdict = "Repaired.\n"

@@ -50,6 +50,8 @@ func parse(address string) (*connection, error) {
 	for name, value := range map[string]string{"TimeZone": "UTC", "DateStyle": "ISO", "extra_float_digits": "1", "client_encoding": "UTF8", "bytea_output": "hex"} {
 		config.RuntimeParams[name] = value
 	}
+	// The planner overrates the cost of the survey, and would spend seconds compiling it each time.
+	config.RuntimeParams["jit"] = "off"
 	return &connection{config: config}, nil
 }
 

@@ -15,6 +15,9 @@ import (
 // PostgresServer is PostgreSQL's program.
 var PostgresServer = Program{Name: "postgres", Packages: []string{"postgresql"}}
 
+// Postgres18Server is that of the first version in which a generated column can make a publication block writes.
+var Postgres18Server = Program{Name: "postgres", Packages: []string{"postgresql=18"}, Pinned: true}
+
 // Postgres is a server of PostgreSQL.
 type Postgres struct {
 	*Process
@@ -24,7 +27,13 @@ type Postgres struct {
 // NewPostgres starts a server that ends with the test. Later settings win over the usual ones.
 func NewPostgres(t testing.TB, settings ...string) *Postgres {
 	t.Helper()
-	path := PostgresServer.Need(t)
+	return NewPostgresOf(t, PostgresServer, settings...)
+}
+
+// NewPostgresOf is NewPostgres with a chosen program.
+func NewPostgresOf(t testing.TB, program Program, settings ...string) *Postgres {
+	t.Helper()
+	path := program.Need(t)
 	p, err := newProcess()
 	if err != nil {
 		t.Fatal(err)

@@ -21,6 +21,8 @@ type Program struct {
 	Packages []string
 	// Unlike names another program that this name may be a link to.
 	Unlike string
+	// Pinned says that the first package names a version, as in postgresql=18, so that PATH is not looked at.
+	Pinned bool
 }
 
 // The programs that are used.
@@ -47,7 +49,7 @@ func CacheDir() (string, error) {
 func (p Program) Find(ctx context.Context) (string, error) {
 	for _, name := range []string{p.Name, "/usr/sbin/" + p.Name} {
 		path, err := exec.LookPath(name)
-		if target, _ := filepath.EvalSymlinks(path); err == nil && filepath.Base(target) != p.Unlike {
+		if target, _ := filepath.EvalSymlinks(path); err == nil && !p.Pinned && filepath.Base(target) != p.Unlike {
 			return target, nil
 		}
 	}
@@ -67,7 +69,7 @@ func (p Program) Find(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	prefix := filepath.Join(cache, p.Packages[0])
+	prefix := filepath.Join(cache, strings.Replace(p.Packages[0], "=", "-", 1))
 	path := filepath.Join(prefix, "bin", p.Name)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
