@@ -1,12 +1,16 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"healthctl/erase"
 	"healthctl/internal/testserver"
+	"healthctl/warehouse"
 )
 
 const (
@@ -121,6 +125,53 @@ func TestALevelThatCannotBeComputedLosesTheErasedUsersDates(t *testing.T) {
 	f.load("orders.csv", "id,day,ssoid,amount", "5,2026-12-01,bob,0")
 	f.exits(exitDone, "rollup")
 	f.expect(salesTotals, totalsWithoutErased)
+}
+
+// asFormat1 removes what format 1 does not store of the rollup sales, and calls then with the warehouse.
+func (f *followed) asFormat1(then func(*warehouse.Warehouse)) {
+	f.t.Helper()
+	ctx := f.t.Context()
+	w, err := warehouse.Open(ctx, warehouse.Options{Dir: f.data, Memory: 1 << 30, Clock: time.Now})
+	must(f.t, err)
+	defer w.Close()
+	var state map[string]json.RawMessage
+	must(f.t, w.State(ctx, "rollup sales", &state))
+	delete(state, "recorded")
+	must(f.t, w.Note(ctx, "rollup sales", state))
+	must(f.t, w.Note(ctx, "level/sales_user", nil))
+	must(f.t, w.Note(ctx, "level/sales_total", nil))
+	then(w)
+}
+
+func TestAUserThatFormat1ErasedLeavesTheLevelsAtTheNextRun(t *testing.T) {
+	t.Parallel()
+	f := declare(t, ordersTables+ordersRollup)
+	f.loadOrders()
+	f.asFormat1(func(w *warehouse.Warehouse) {
+		_, err := erase.Eraser{Warehouse: w}.Erase(t.Context(), []string{erased})
+		must(t, err)
+	})
+	f.exits(exitDone, "rollup")
+	f.expect(salesTotals, totalsWithoutErased)
+	f.expectNoFileHas(erased)
+}
+
+func TestAnErasedUserLeavesTheLevelsOfFormat1(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ settings, totals string }{
+		"as declared":      {ordersTables + ordersRollup, totalsWithoutErased},
+		"a removed rollup": {ordersTables, "2026-12-03/4"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := declare(t, ordersTables+ordersRollup)
+			f.loadOrders()
+			f.asFormat1(func(*warehouse.Warehouse) { f.declare(c.settings) })
+			f.exits(exitDone, "users", "erase", erased)
+			f.expect(salesByUser, usersWithoutErased)
+			f.expect(salesTotals, c.totals)
+			f.expectNoFileHas(erased)
+		})
+	}
 }
 
 // followOrders mirrors the orders, and rolls them up into a sink behind a proxy.
