@@ -45,7 +45,8 @@ func (e Eraser) saveUserColumns(ctx context.Context) (err error) {
 
 // purgeDeclared removes the users' rows from a declared table. Where a key has passed to them from
 // someone else, its earlier versions go too: without the users' row, one of those would be current again.
-func (e Eraser) purgeDeclared(ctx context.Context, t *warehouse.Table, column string, ssoids []string) (rows int64, err error) {
+func (e Eraser) purgeDeclared(ctx context.Context, t *warehouse.Table, column string, ssoids []string,
+) (rows int64, err error) {
 	p := rowsOf(t, column, ssoids)
 	if slices.Contains(t.Key, column) {
 		return e.Warehouse.Purge(ctx, t, p)

@@ -13,7 +13,8 @@ import (
 )
 
 // CheckSink connects to a source, and reports what keeps the chosen rollups from writing their levels there.
-// It writes nothing, and may be called beside other calls of itself. Without a warehouse it cannot tell whose a table is.
+// It writes nothing, and may be called beside other calls of itself.
+// Without a warehouse it cannot tell whose a table is.
 func (r *Rollups) CheckSink(ctx context.Context, sourceName string) (err error) {
 	source, _ := r.Sources.Get(sourceName)
 	s, err := openSink(sourceName, source.URL)

@@ -86,7 +86,8 @@ func (r *Rollups) deliver(ctx context.Context, d definition) error {
 		if ctx.Err() != nil {
 			return failure
 		}
-		return errors.Join(failure, r.updateDelivery(ctx, d.name, func(n *delivery) { n.Error = config.Redact(failure.Error()) }))
+		cause := config.Redact(failure.Error())
+		return errors.Join(failure, r.updateDelivery(ctx, d.name, func(n *delivery) { n.Error = cause }))
 	})
 }
 

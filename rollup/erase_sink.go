@@ -162,7 +162,8 @@ func (r *Rollups) finishErasure(ctx context.Context, rollup, sinkName string) er
 }
 
 // ownTables returns the stored levels of a rollup that have a table of the rollup's own in a sink.
-func (r *Rollups) ownTables(ctx context.Context, s *sink, rollup string) (c claim, levels []*tables.Declared, err error) {
+func (r *Rollups) ownTables(ctx context.Context, s *sink, rollup string,
+) (c claim, levels []*tables.Declared, err error) {
 	stored, err := r.storedLevels(ctx)
 	if err != nil {
 		return c, nil, err
@@ -187,7 +188,8 @@ func (r *Rollups) ownTables(ctx context.Context, s *sink, rollup string) (c clai
 			levels = append(levels, level.Declared)
 		} else if c.tables[level.Name] == nil {
 			// The server does not list a table that the account has no privilege on.
-			if err := s.parse(ctx, "SELECT 1 FROM "+mysqldb.Name(level.Name)); isDenied(err) && c.ledger.Warehouse == c.warehouse {
+			hidden := isDenied(s.parse(ctx, "SELECT 1 FROM "+mysqldb.Name(level.Name)))
+			if hidden && c.ledger.Warehouse == c.warehouse {
 				return c, nil, s.lacksGrant(ctx, level.Name, "SELECT", "INSERT", "DELETE")
 			}
 		}
@@ -196,7 +198,8 @@ func (r *Rollups) ownTables(ctx context.Context, s *sink, rollup string) (c clai
 }
 
 // deleteErased deletes the rows that hold an erased id, also in a column that their level no longer has.
-func (r *Rollups) deleteErased(ctx context.Context, s *sink, c claim, levels []*tables.Declared, columns []string) error {
+func (r *Rollups) deleteErased(ctx context.Context, s *sink, c claim, levels []*tables.Declared, columns []string,
+) error {
 	erasures, err := r.Warehouse.Erasures(ctx)
 	if err != nil {
 		return err
@@ -219,7 +222,8 @@ func (r *Rollups) deleteErased(ctx context.Context, s *sink, c claim, levels []*
 	return nil
 }
 
-func (s *sink) erasedIn(ctx context.Context, table, column string, erasures *warehouse.Erasures) (ids []string, err error) {
+func (s *sink) erasedIn(ctx context.Context, table, column string, erasures *warehouse.Erasures,
+) (ids []string, err error) {
 	rows, err := s.db.QueryContext(ctx, fmt.Sprintf("SELECT DISTINCT %[1]s FROM %[2]s WHERE %[1]s IS NOT NULL",
 		mysqldb.Name(column), mysqldb.Name(table)))
 	if err != nil {
@@ -254,7 +258,8 @@ func (s *sink) deleteIDs(ctx context.Context, c claim, table, column string, ids
 }
 
 // rewriteDates makes some dates of the sink's tables equal the stored levels.
-func (r *Rollups) rewriteDates(ctx context.Context, s *sink, c claim, levels []*tables.Declared, dates []calendar.Day) (err error) {
+func (r *Rollups) rewriteDates(ctx context.Context, s *sink, c claim, levels []*tables.Declared, dates []calendar.Day,
+) (err error) {
 	if len(levels) == 0 || len(dates) == 0 {
 		return nil
 	}

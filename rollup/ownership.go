@@ -50,7 +50,8 @@ type sinkTable struct {
 // describe returns a table of the sink, or nil if there is none that the account can see.
 func (s *sink) describe(ctx context.Context, name string) (*sinkTable, error) {
 	const here = " WHERE table_schema = DATABASE() AND table_name = ?"
-	found, err := s.query(ctx, "SELECT table_type, table_comment, table_collation FROM information_schema.tables"+here, name)
+	found, err := s.query(ctx,
+		"SELECT table_type, table_comment, table_collation FROM information_schema.tables"+here, name)
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
@@ -136,8 +137,8 @@ func (c claim) refusal() error {
 		return fmt.Errorf("it %s; %s", c.objection, consent)
 	}
 	if names := c.contested(); len(names) > 0 {
-		return fmt.Errorf("the rollup %s did not make the table %s, and leaves it alone; rename the level or the table, or %s",
-			c.rollup, strings.Join(names, " or "), consent)
+		return fmt.Errorf("the rollup %s did not make the table %s, and leaves it alone; "+
+			"rename the level or the table, or %s", c.rollup, strings.Join(names, " or "), consent)
 	}
 	return nil
 }

@@ -57,7 +57,8 @@ func Check(d config.Declarations, only string) error {
 	for _, r := range d.Rollups {
 		entry := [2]string{r.Value.Sink, strings.ToLower(r.Name)}
 		if other := inLedger[entry]; other != "" && r.Value.Sink != "" {
-			return fmt.Errorf("rollups.%s and rollups.%s share a sink, so their names must differ in more than case", other, r.Name)
+			return fmt.Errorf("rollups.%s and rollups.%s share a sink, so their names must differ in more than case",
+				other, r.Name)
 		}
 		inLedger[entry] = r.Name
 		for _, level := range r.Value.Levels.Names() {

@@ -159,7 +159,8 @@ func changesFor(level *tables.Declared, has map[string]string, comment string) (
 		return statements
 	}
 	// A primary key could not hold the NULL of the rows that have no match in a lookup.
-	return []string{fmt.Sprintf("CREATE TABLE %s (%s, KEY by_date (%s)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin COMMENT = '%s'",
+	return []string{fmt.Sprintf("CREATE TABLE %s (%s, KEY by_date (%s)) "+
+		"ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin COMMENT = '%s'",
 		mysqldb.Name(level.Name), strings.Join(columns, ", "), strings.Join(index, ", "), comment)}
 }
 
@@ -209,8 +210,11 @@ func (s *sink) deleteWhere(ctx context.Context, c claim, table, condition string
 	return tx.Commit()
 }
 
-// mend counts one date's rows that differ from the wanted ones. Given a claim, it makes them equal in all levels at once.
-func (s *sink) mend(ctx context.Context, levels []*tables.Declared, wanted []map[calendar.Day][]row, day calendar.Day, c *claim) (differing int64, err error) {
+// mend counts one date's rows that differ from the wanted ones.
+// Given a claim, it makes them equal in all levels at once.
+func (s *sink) mend(ctx context.Context, levels []*tables.Declared, wanted []map[calendar.Day][]row,
+	day calendar.Day, c *claim,
+) (differing int64, err error) {
 	writes := c != nil
 	// Gap locks would hold up the writers of neighbouring dates.
 	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})

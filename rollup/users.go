@@ -87,7 +87,8 @@ func (e *erasure) datesWhere(ctx context.Context, rows, date, condition string) 
 }
 
 // datesInInput returns the dates with rows of the users, or with rows that join to theirs in a lookup.
-func (e *erasure) datesInInput(ctx context.Context, s *warehouse.Snapshot, input *tables.Declared) ([]calendar.Day, error) {
+func (e *erasure) datesInInput(ctx context.Context, s *warehouse.Snapshot, input *tables.Declared,
+) ([]calendar.Day, error) {
 	db, err := e.r.Warehouse.WideEngine()
 	if err != nil {
 		return nil, err
@@ -102,7 +103,8 @@ func (e *erasure) datesInInput(ctx context.Context, s *warehouse.Snapshot, input
 		}
 		// A lookup is joined by its whole key.
 		key := "[" + engine.List(lookup.Key, func(name string) string { return engine.Name(name) + "::VARCHAR" }) + "]"
-		keys := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s", key, s.Versions(lookup.Table(), warehouse.Region{}), e.isErased(lookup.User))
+		keys := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s",
+			key, s.Versions(lookup.Table(), warehouse.Region{}), e.isErased(lookup.User))
 		found, err := engine.Column[int](ctx, db, "SELECT 1 FROM ("+keys+") LIMIT 1")
 		if err != nil {
 			return nil, err

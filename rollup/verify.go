@@ -188,7 +188,8 @@ func (v *view) compareLevels(ctx context.Context, dates []calendar.Day, counts m
 
 // unrepeatable matches the metrics that may give another value for the same rows.
 var unrepeatable = regexp.MustCompile(
-	`(?i)\b(any_value|arbitrary|first|last|mode|arg_?m(in|ax)\w*|m(in|ax)_by|approx_\w+|reservoir_\w+|random|now|today)\s*\(|\bcurrent_`)
+	`(?i)\b(any_value|arbitrary|first|last|mode|arg_?m(in|ax)\w*|m(in|ax)_by|` +
+		`approx_\w+|reservoir_\w+|random|now|today)\s*\(|\bcurrent_`)
 
 // differingRows returns a query that counts, by date, a level's rows that are not those of a scan's result.
 func (v *view) differingRows(s *scan, plan levelPlan, path string, dates []calendar.Day) string {

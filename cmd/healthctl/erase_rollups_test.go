@@ -42,12 +42,12 @@ func (f *followed) loadOrders() {
 	f.exits(exitDone, "rollup")
 }
 
-// expectNoFileHas looks at every value of every Parquet file, live or not.
-func (f *followed) expectNoFileHas(id string) {
+// expectErasedFromFiles looks at every value of every Parquet file, live or not.
+func (f *followed) expectErasedFromFiles() {
 	f.t.Helper()
 	files := filepath.Join(f.data, "tables", "*", "*.parquet")
 	f.expect(fmt.Sprintf("SELECT DISTINCT filename FROM read_parquet('%s', union_by_name = true, filename = true) t "+
-		"WHERE contains(t::VARCHAR, '%s')", files, id), "")
+		"WHERE contains(t::VARCHAR, '%s')", files, erased), "")
 }
 
 func TestAnErasedUserIsInNoLevel(t *testing.T) {
@@ -68,7 +68,7 @@ func TestAnErasedUserIsInNoLevel(t *testing.T) {
 			f.exits(exitDone, "users", "erase", erased)
 			f.expect(salesByUser, usersWithoutErased)
 			f.expect(salesTotals, totalsWithoutErased)
-			f.expectNoFileHas(erased)
+			f.expectErasedFromFiles()
 		})
 	}
 }
@@ -82,7 +82,7 @@ func TestAnErasedUsersDeletedRowsLeaveTheTotals(t *testing.T) {
 	f.exits(exitDone, "users", "erase", erased)
 	f.expect("SELECT id FROM orders", "1")
 	f.expect(salesTotals, "2026-12-01/1")
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 }
 
 func TestAnErasedUserLeavesLevelsThroughALookup(t *testing.T) {
@@ -104,12 +104,12 @@ rollups:
 	f.exits(exitDone, "rollup")
 	f.exits(exitDone, "users", "erase", erased)
 	f.expect("SELECT city, n FROM pings_city ORDER BY ALL", "Oslo,1 ,1")
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 
 	f.exits(exitDone, "ingest", "--again", visits)
 	f.exits(exitDone, "rollup")
 	f.expect("SELECT member FROM visits_user", "bob")
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 }
 
 func TestALevelThatCannotBeComputedLosesTheErasedUsersDates(t *testing.T) {
@@ -121,7 +121,7 @@ func TestALevelThatCannotBeComputedLosesTheErasedUsersDates(t *testing.T) {
 	f.says("sales_total loses its summaries of 2 dates", exitDone, "users", "erase", erased)
 	f.expect(salesByUser, usersWithoutErased)
 	f.expect(salesTotals, "2026-12-03/4")
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 	f.load("orders.csv", "id,day,ssoid,amount", "5,2026-12-01,bob,0")
 	f.exits(exitDone, "rollup")
 	f.expect(salesTotals, totalsWithoutErased)
@@ -153,7 +153,7 @@ func TestAUserThatFormat1ErasedLeavesTheLevelsAtTheNextRun(t *testing.T) {
 	})
 	f.exits(exitDone, "rollup")
 	f.expect(salesTotals, totalsWithoutErased)
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 }
 
 func TestAnErasedUserLeavesTheLevelsOfFormat1(t *testing.T) {
@@ -169,7 +169,7 @@ func TestAnErasedUserLeavesTheLevelsOfFormat1(t *testing.T) {
 			f.exits(exitDone, "users", "erase", erased)
 			f.expect(salesByUser, usersWithoutErased)
 			f.expect(salesTotals, c.totals)
-			f.expectNoFileHas(erased)
+			f.expectErasedFromFiles()
 		})
 	}
 }
@@ -196,7 +196,7 @@ func anErasedUserLeavesTheSink(f *followed) {
 	f.exits(exitDone, "users", "erase", erased)
 	f.expectRemote(salesByUser, usersWithoutErased)
 	f.expectRemote(salesTotals, totalsWithoutErased)
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 	kill()
 
 	f.t.Log("neither a change nor a copy brings the user back")
@@ -204,7 +204,7 @@ func anErasedUserLeavesTheSink(f *followed) {
 	f.says("copying orders again", exitDone, "sync", "--once")
 	f.says("Everything agrees", exitDone, "rollup", "verify")
 	f.expectRemote(salesTotals, totalsWithoutErased)
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 }
 
 func aSinkThatIsDownIsErasedByTheNextRun(f *followed) {
@@ -212,7 +212,7 @@ func aSinkThatIsDownIsErasedByTheNextRun(f *followed) {
 	f.declare(withoutRollup)
 	proxy.Set(testserver.BrokenLink)
 	f.says("Not yet erased from the sink out", exitDone, "users", "erase", erased)
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 	f.exits(exitFailed, "rollup")
 	proxy.Set(testserver.FastLink)
 	f.says("an erasure has not reached the sink out", exitFailed, "status")
@@ -230,7 +230,7 @@ func anErasedUserLeavesEmptiedDates(f *followed) {
 	f.declare(settings + strings.Replace(ordersRollup, "[ssoid]", "[]", 1) + "    sink: out\n")
 	f.exits(exitDone, "rollup")
 	f.exits(exitDone, "users", "erase", erased)
-	f.expectNoFileHas(erased)
+	f.expectErasedFromFiles()
 	f.expectRemote(salesByUser, usersWithoutErased)
 	f.expectRemote("SELECT buyers FROM sales_total", "bob")
 }

@@ -10,7 +10,9 @@ func TestPostgres(t *testing.T) {
 	t.Parallel()
 	server := testserver.NewPostgres(t)
 	t.Run("basics", func(t *testing.T) { basicCases(t, followPostgres(t, server)) })
-	t.Run("values", func(t *testing.T) { valuesSurvive(followPostgres(t, server), "", append(postgresSamples, commonSamples...)) })
+	t.Run("values", func(t *testing.T) {
+		valuesSurvive(followPostgres(t, server), "", append(postgresSamples, commonSamples...))
+	})
 	t.Run("unchanged large text", func(t *testing.T) {
 		f := followPostgres(t, server)
 		f.exec("ALTER TABLE stats ADD note text; UPDATE stats SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 4000) n)")

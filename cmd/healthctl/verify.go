@@ -77,7 +77,8 @@ func (a *app) verifyMirrors(ctx context.Context, r *rollup.Rollups, days *wareho
 			continue
 		}
 		if slices.Contains(neverCopied, table) && !v.Repaired {
-			v.Uncompared = append(v.Uncompared, rollup.Uncompared{Name: table, Reason: "it was never copied; run `healthctl sync`"})
+			const reason = "it was never copied; run `healthctl sync`"
+			v.Uncompared = append(v.Uncompared, rollup.Uncompared{Name: table, Reason: reason})
 			continue
 		}
 		counts, err := sources.Verify(ctx, table, days, v.Repaired)

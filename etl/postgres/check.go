@@ -31,8 +31,8 @@ func asError(faults []string) error {
 }
 
 func (s *Server) serverFaults(ctx context.Context) (faults []string, err error) {
-	server, err := s.primary.row(ctx, `SELECT current_setting('wal_level'), rolreplication OR rolsuper, quote_ident(rolname)
-		FROM pg_roles WHERE rolname = current_user`)
+	server, err := s.primary.row(ctx, `SELECT current_setting('wal_level'), rolreplication OR rolsuper,
+		quote_ident(rolname) FROM pg_roles WHERE rolname = current_user`)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,8 @@ func (s *Server) serverFaults(ctx context.Context) (faults []string, err error) 
 		faults = append(faults, fmt.Sprintf("the log cannot be read; run: ALTER ROLE %s REPLICATION;", server[2]))
 	}
 	// The names of slots are shared by all the databases of a server.
-	others, err := s.primary.rows(ctx, `SELECT FROM pg_replication_slots WHERE slot_name = $1 AND NOT (`+ownSlot+`)`, s.name)
+	const foreignSlot = "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND NOT (" + ownSlot + ")"
+	others, err := s.primary.rows(ctx, foreignSlot, s.name)
 	if len(others) > 0 {
 		faults = append(faults, fmt.Sprintf("the replication slot %s is another database's or another program's, "+
 			"so it is left alone; drop it if nothing uses it, or declare the source under another name", s.name))

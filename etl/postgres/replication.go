@@ -43,7 +43,8 @@ func (s *Server) Start(ctx context.Context) (change.Position, error) {
 func (s *Server) checkSlot(ctx context.Context, from change.Position) error {
 	confirmed, err := offsetOf(s.primary.row(ctx,
 		`SELECT confirmed_flush_lsn FROM pg_replication_slots
-		WHERE slot_name = $1 AND wal_status IS DISTINCT FROM 'lost' AND confirmed_flush_lsn IS NOT NULL AND `+ownSlot, s.name))
+		WHERE slot_name = $1 AND wal_status IS DISTINCT FROM 'lost'
+		AND confirmed_flush_lsn IS NOT NULL AND `+ownSlot, s.name))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return fmt.Errorf("%w: the replication slot %s is gone or has lost its log", change.ErrLost, s.name)
 	}
@@ -232,6 +233,7 @@ func (f *follower) learn(m *pglogrepl.RelationMessage) error {
 	if err != nil {
 		return err
 	}
+	deferrable := f.published.Relations[m.RelationID].Deferrable && len(present.Unique) > 0
 	r := &relation{shape: &change.Shape{Table: f.tables[at]}}
 	for i, c := range m.Columns {
 		column := warehouse.Column{Name: c.Name, Type: warehouse.Text}
@@ -241,7 +243,7 @@ func (f *follower) learn(m *pglogrepl.RelationMessage) error {
 		if r.shape.Columns = append(r.shape.Columns, column); c.Flags&1 != 0 {
 			r.key = append(r.key, i)
 		}
-		if f.published.Relations[m.RelationID].Deferrable && len(present.Unique) > 0 && slices.Contains(present.Unique[0], c.Name) {
+		if deferrable && slices.Contains(present.Unique[0], c.Name) {
 			r.deferrable = append(r.deferrable, i)
 		}
 	}

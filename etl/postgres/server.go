@@ -142,7 +142,8 @@ func (s *Server) End(ctx context.Context) (change.Offset, error) {
 	if !s.watching {
 		return offsetOf(s.primary.row(ctx, "SELECT pg_current_wal_flush_lsn()"))
 	}
-	query := "SELECT pg_current_wal_flush_lsn(), encode(sha256(convert_to(survey, 'UTF8')), 'hex') FROM (" + surveyQuery + ") s"
+	const digest = "encode(sha256(convert_to(survey, 'UTF8')), 'hex')"
+	query := "SELECT pg_current_wal_flush_lsn(), " + digest + " FROM (" + surveyQuery + ") s"
 	row, err := s.primary.row(ctx, query, s.surveyArguments()...)
 	if err == nil && row[1] != fmt.Sprintf("%x", sha256.Sum256([]byte(s.published.text))) {
 		return 0, change.ErrChanged
