@@ -115,7 +115,7 @@ func TestAFailedCouponDoesNotRepeatItsSMSHoweverTheRulesMove(t *testing.T) {
 		d.apply(withPushes("offer", "", couponPush, smsPush))
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1})
 		d.expectAccepted(hook, "ann sms hi", "ann coupon", "bob sms hi", "bob coupon")
-		if last := hook.Accepted()[3]; last.ID != strings.TrimSpace(failed) {
+		if last := hook.Accepted()[len(hook.Accepted())-1]; last.ID != strings.TrimSpace(failed) {
 			d.t.Errorf("the coupon failed as %s, and was sent as %s", failed, last.ID)
 		}
 	})

@@ -146,7 +146,8 @@ func (c *chaos) answer(w http.ResponseWriter, batch []testserver.Message) bool {
 
 func (c *chaos) save(id string) {
 	p := c.plans[id]
-	c.apply(withPushes(id, fmt.Sprintf(`, "at": %q, "expiry": "20h"%s`, p.at.Format(time.DateTime), p.more), p.pushes...))
+	c.apply(withPushes(id, fmt.Sprintf(`, "at": %q, "expiry": "20h"%s`, p.at.Format(time.DateTime), p.more),
+		p.pushes...))
 }
 
 // operate changes a campaign or the provider, as an operator or an outage would.
@@ -238,7 +239,8 @@ func (c *chaos) finish() {
 		c.t.Errorf("%d messages were accepted, want %d", len(c.accepted), want)
 	}
 	for id, messages := range map[string]int{"once": 2, "repeating": 2, delivery.Weekly: 1} {
-		c.expectReport(id, fmt.Sprintf("matched %d, sent %d, failed 0, suppressed 0, queued 0", chaosUsers, chaosUsers*messages))
+		c.expectReport(id,
+			fmt.Sprintf("matched %d, sent %d, failed 0, suppressed 0, queued 0", chaosUsers, chaosUsers*messages))
 	}
 }
 
@@ -253,7 +255,8 @@ func runChaos(t *testing.T, address string, seed uint64) {
 		plans: map[string]*plan{
 			delivery.Weekly: {state: delivery.Active},
 			"once":          {state: delivery.Active, at: d.Now, pushes: []string{smsPush, couponPush}},
-			"repeating":     {state: delivery.Active, at: d.Now, pushes: []string{smsPush, couponPush}, more: `, "repeat": "90d"`},
+			"repeating": {state: delivery.Active, at: d.Now, pushes: []string{smsPush, couponPush},
+				more: `, "repeat": "90d"`},
 		},
 	}
 	hook.Answer(c.answer)

@@ -211,7 +211,8 @@ func writeDelivery(w *warehouse.Writer, l *delivery.Letter, m *delivery.Message)
 		}
 	}
 	truth := map[bool]warehouse.Value{true: 1}
-	copy(row[1+len(texts):], []warehouse.Value{warehouse.Value(l.FirstQueued(m)), warehouse.Value(m.EndedAt), truth[l.Rehearsal], truth[l.Warmed]})
+	copy(row[1+len(texts):], []warehouse.Value{warehouse.Value(l.FirstQueued(m)), warehouse.Value(m.EndedAt),
+		truth[l.Rehearsal], truth[l.Warmed]})
 	w.Append(false)
 	return nil
 }

@@ -160,7 +160,8 @@ func (s *sheet) figure(path string) string {
 
 // message fills a push rule in. One that would have a hole has failed.
 func (s *sheet) message(number int, push audience.Push, now calendar.Micros) delivery.Message {
-	m := delivery.Message{Push: number, Payload: delivery.Payload{PushType: push.Type, Channel: push.Channel, CouponID: push.CouponID}}
+	m := delivery.Message{Push: number,
+		Payload: delivery.Payload{PushType: push.Type, Channel: push.Channel, CouponID: push.CouponID}}
 	var contentErr, titleErr, toErr error
 	m.Content, contentErr = push.Content.Fill(s.value)
 	m.Title, titleErr = push.Title.Fill(s.value)
@@ -174,7 +175,8 @@ func (s *sheet) message(number int, push audience.Push, now calendar.Micros) del
 // letter returns a user's letter, without its messages.
 func (s *sheet) letter(campaign string, expiry calendar.Length, now calendar.Micros) *delivery.Letter {
 	return &delivery.Letter{SSOID: s.ssoid, Campaign: campaign, Turn: s.turn, Rehearsal: s.Rehearsal(), Zone: cmp.Or(s.values[zoneField], s.Clock.String()),
-		Firing: s.firing, Due: s.due, Queued: now, Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Clock)}
+		Firing: s.firing, Due: s.due, Queued: now,
+		Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Clock)}
 }
 
 // write returns a campaign's letter for each recipient.

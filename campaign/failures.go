@@ -86,10 +86,11 @@ func (c *Campaigns) taskProblems(ctx context.Context, _ delivery.Board) (found [
 		}
 		if cause != "" {
 			found = append(found, problem.Problem{
-				Area:   problem.Job,
-				Name:   string(t),
-				Cause:  "it failed: " + cause,
-				Remedy: "Mend the cause. `healthctl serve` tries again by itself; without it, run `healthctl campaign run`.",
+				Area:  problem.Job,
+				Name:  string(t),
+				Cause: "it failed: " + cause,
+				Remedy: "Mend the cause. `healthctl serve` tries again by itself; " +
+					"without it, run `healthctl campaign run`.",
 			})
 		}
 	}

@@ -189,7 +189,8 @@ func timing(r *audience.Rule, text string) (t sendTime) {
 	return t
 }
 
-// saveVersion stores the version that follows before, which is zero for a new campaign. retimed says that its time changes.
+// saveVersion stores the version that follows before, which is zero for a new campaign.
+// retimed says that its time changes.
 func (c *Campaigns) saveVersion(ctx context.Context, before live, r *audience.Rule, text string,
 	retimed bool) (s delivery.Standing, err error) {
 	version := before.Version + 1

@@ -219,7 +219,8 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 		return "''"
 	})
 	all, monday := warehouse.Region{}, warehouse.SpanOfDay(week.Monday())
-	outcomes, err := p.outcomes(ctx, s, all.During(warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay}))
+	since := warehouse.Span{First: week.Sunday().Start(), Last: p.now() + 200*365*calendar.FullDay}
+	outcomes, err := p.outcomes(ctx, s, all.During(since))
 	if err != nil {
 		return err
 	}
@@ -242,7 +243,8 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 			zoneless++
 			return nil
 		}
-		return w.add(ctx, recipient{ssoid: ssoid, values: slices.Clone(values), turn: week.String(), firstQueued: firstQueued})
+		return w.add(ctx, recipient{ssoid: ssoid, values: slices.Clone(values), turn: week.String(),
+			firstQueued: firstQueued})
 	}); err != nil {
 		return err
 	}

@@ -99,7 +99,8 @@ func (n pushNumbers) match(next pushNumbers, p numberedPush, same func(old, edit
 		if next[number].Position != removedPush || old.Type != p.Type || !same(old, p) {
 			continue
 		}
-		if found < 0 || n[found].Position == removedPush || old.Position != removedPush && old.Position < n[found].Position {
+		if found < 0 || n[found].Position == removedPush ||
+			old.Position != removedPush && old.Position < n[found].Position {
 			found = number
 		}
 	}

@@ -53,7 +53,8 @@ func firingOf(l *delivery.Letter) firing {
 	return firing{l.SSOID, *l.Firing}
 }
 
-func (c *Campaigns) stillMatching(ctx context.Context, l live, letters []*delivery.Letter) (matching []recipient, err error) {
+func (c *Campaigns) stillMatching(ctx context.Context, l live,
+	letters []*delivery.Letter) (matching []recipient, err error) {
 	if l.Type == audience.Trigger {
 		return c.stillFiring(ctx, l, letters)
 	}

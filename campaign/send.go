@@ -116,7 +116,8 @@ func (c *Campaigns) tally(ctx context.Context, id string, since warehouse.Commit
 // RunDue tests the triggers that are due, queues the campaigns whose time has come, and sends all that can be sent.
 func (c *Campaigns) RunDue(ctx context.Context) (Tally, error) {
 	t, err := c.send(ctx, "", func(ctx context.Context) error {
-		return errors.Join(c.watch(triggersTask, c.fireDue)(ctx), c.watch(schedulesTask, c.QueueDue)(ctx), c.heldBack(ctx))
+		return errors.Join(c.watch(triggersTask, c.fireDue)(ctx), c.watch(schedulesTask, c.QueueDue)(ctx),
+			c.heldBack(ctx))
 	})
 	if err != nil {
 		return t, err

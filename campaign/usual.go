@@ -43,7 +43,8 @@ func (c *Campaigns) runnable(ctx context.Context, id string) (live, error) {
 		return l, err
 	case l.Type == audience.Trigger:
 		return l, fmt.Errorf("%s is a trigger, and only a usual campaign can be run; `healthctl serve` or "+
-			"`healthctl campaign run` looks after it, and `healthctl campaign retry %[1]s` offers what failed again", id)
+			"`healthctl campaign run` looks after it, and `healthctl campaign retry %[1]s` "+
+			"offers what failed again", id)
 	case l.Type != audience.Usual:
 		return l, fmt.Errorf("%s is a %s, and only a usual campaign can be run; `healthctl serve` or `healthctl campaign run` looks after it", id, l.Type)
 	}

@@ -93,7 +93,9 @@ func (c *Courier) Drain(ctx context.Context, only string, posted <-chan struct{}
 		}
 		idle := time.Since(progressed)
 		if idle > patience+c.Settings.Lease/3 || idle > refusalPatience && c.onlyRefused(ctx) {
-			return true, errors.Join(err, fmt.Errorf("%s could not be sent for now, and stay in the outbox for the next run", layout.Count(max(least, 0), "message")), c.Trouble(ctx))
+			left := fmt.Errorf("%s could not be sent for now, and will be tried by the next run",
+				layout.Count(max(least, 0), "message"))
+			return true, errors.Join(err, left, c.Trouble(ctx))
 		}
 		return err == nil && due == 0, nil
 	})
@@ -107,7 +109,8 @@ func (c *Courier) due(ctx context.Context, only string) (due int64, err error) {
 	}
 	depths, err := c.Outbox.Store.Parcels().Depths(ctx, board.Fence, c.Outbox.now()+calendar.Of(horizon))
 	for _, d := range depths {
-		if slices.Contains(c.lanes(), d.Lane) && (only == "" || only == d.Campaign) && !board.Campaigns[d.Campaign].Holds() {
+		if slices.Contains(c.lanes(), d.Lane) && (only == "" || only == d.Campaign) &&
+			!board.Campaigns[d.Campaign].Holds() {
 			// A parcel whose messages all failed as they were written has no size, and must still be recorded.
 			due += max(d.Size, 1)
 		}

@@ -151,7 +151,8 @@ func Waiting(ctx context.Context, queue store.Parcels, lanes ...store.Lane) (map
 // Cancel ends all of a campaign's messages that no worker holds.
 func (o *Outbox) Cancel(ctx context.Context, campaign string) error {
 	for {
-		l, err := o.claim(ctx, store.Claim{Lanes: Unsent, After: math.MinInt64, Due: Never, Only: campaign, Size: 20 * loadSize})
+		l, err := o.claim(ctx, store.Claim{Lanes: Unsent, After: math.MinInt64, Due: Never,
+			Only: campaign, Size: 20 * loadSize})
 		if err != nil || l == nil {
 			return err
 		}

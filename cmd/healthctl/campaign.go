@@ -23,11 +23,12 @@ func campaignCommand() *cli.Command {
 		Name:  "campaign",
 		Usage: "choose users by rules, and message each once",
 		Subcommands: append(audienceCommands(), &cli.Command{
-			Name:        "apply",
-			Usage:       "put a rule in force, as a new campaign or a new version",
-			ArgsUsage:   "FILE",
-			Description: "It sends nothing itself, and resumes nothing. A wrong rule changes nothing.\n\nExample:\n  healthctl campaign apply offer.json",
-			Action:      action(oneOperand, applyCampaign),
+			Name:      "apply",
+			Usage:     "put a rule in force, as a new campaign or a new version",
+			ArgsUsage: "FILE",
+			Description: "It sends nothing itself, and resumes nothing. A wrong rule changes nothing.\n\n" +
+				"Example:\n  healthctl campaign apply offer.json",
+			Action: action(oneOperand, applyCampaign),
 		}, &cli.Command{
 			Name:        "list",
 			Usage:       "list the campaigns, and what each has waiting",

@@ -30,9 +30,12 @@ func TestATriggersReportOffersItsFailuresAgain(t *testing.T) {
 		f.line("campaign", "apply", f.write("rule.json", welcomeRule(id, "#{userInfo.name}")))
 	}
 	token, s := f.token("admin"), f.serve()
-	s.expect(200, "POST", "/v1/track", token, `{"userId": "ann", "event": "login", "timestamp": "2027-01-04T12:00:01Z"}`)
+	s.expect(200, "POST", "/v1/track", token,
+		`{"userId": "ann", "event": "login", "timestamp": "2027-01-04T12:00:01Z"}`)
 	for _, id := range ids {
-		await(t, "the failure", func() bool { return strings.Contains(f.line("campaign", "report", id), "campaign retry "+id) })
+		await(t, "the failure", func() bool {
+			return strings.Contains(f.line("campaign", "report", id), "campaign retry "+id)
+		})
 		f.line("campaign", "apply", f.write("rule.json", welcomeRule(id, "#{userInfo.name|friend}")))
 	}
 	f.says("pass --yes", exitUsage, "campaign", "retry", "typed")
@@ -95,7 +98,8 @@ func TestADryRunOfThePushWritesNothing(t *testing.T) {
 	t.Parallel()
 	redis, hook := testserver.NewRedis(t), testserver.NewWebhook(t)
 	for _, kind := range []string{"embedded", "mongodb"} {
-		f := declare(t, "timezone: UTC\npublic_url: https://health.example.com\ncache: "+redis.URL+"\n"+hook.Settings("", "app"))
+		f := declare(t, "timezone: UTC\npublic_url: https://health.example.com\ncache: "+redis.URL+"\n"+
+			hook.Settings("", "app"))
 		database := func() []string { return nil }
 		if kind == "mongodb" {
 			f.store = testserver.NewMongo(t).NewDatabase()

@@ -26,9 +26,11 @@ type lender struct {
 const (
 	membersTable = "  members: {source: ads, key: [id], into: users, map: {ssoid: id}}\n"
 	debtsTable   = "  debts: {source: ads, key: [ssoid]}\n"
-	owing        = `"statusConditions": [{"name": "related", "table": "debts", "function": "sum", "field": "owed", "range": {"left": 1}}]`
+	owing        = `"statusConditions": [{"name": "related", "table": "debts",
+		"function": "sum", "field": "owed", "range": {"left": 1}}]`
 	// cy has no debt any more, and bob wants no message.
-	paidAndOptedOut = "UPDATE debts SET owed = 0 WHERE ssoid = 'cy'; UPDATE members SET opt_out = 'true' WHERE id = 'bob'"
+	paidAndOptedOut = "UPDATE debts SET owed = 0 WHERE ssoid = 'cy'; " +
+		"UPDATE members SET opt_out = 'true' WHERE id = 'bob'"
 )
 
 // january returns the flag for a time in that month.

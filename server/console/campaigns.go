@@ -157,7 +157,8 @@ func (c *console) confirmRetry(r request) (err error) {
 	if d.Count, err = c.CountRetry(r.Context(), id); err != nil {
 		return err
 	}
-	return show(c, r, http.StatusOK, "retry", view[retryData]{Title: "Offer " + id + " again", Tab: "campaigns", Data: d})
+	return show(c, r, http.StatusOK, "retry",
+		view[retryData]{Title: "Offer " + id + " again", Tab: "campaigns", Data: d})
 }
 
 func (c *console) retry(r request) error {
