@@ -111,7 +111,10 @@ func Write(ctx context.Context, w *warehouse.Warehouse, dir string) (s Summary, 
 	if err != nil {
 		return s, errors.Join(err, os.RemoveAll(state))
 	}
-	if err := errors.Join(warehouse.SyncPath(state), m.write(dir)); err != nil {
+	if err := warehouse.SyncPath(state); err != nil {
+		return s, err
+	}
+	if err := m.write(dir); err != nil {
 		return s, err
 	}
 	if err := errors.Join(frozen.Prune(dir), removeOtherStates(dir, m.State)); err != nil {

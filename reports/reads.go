@@ -2,7 +2,6 @@ package reports
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -88,7 +87,10 @@ func (r *Reads) save(ctx context.Context, keys []store.Key, times map[store.Key]
 		return err
 	}
 	parcel := store.NewParcel(ReadLane, "", readings[0].At)
-	if err := errors.Join(store.Pack(&parcel, readings), r.Store.Parcels().Add(ctx, []store.Parcel{parcel})); err != nil {
+	if err := store.Pack(&parcel, readings); err != nil {
+		return err
+	}
+	if err := r.Store.Parcels().Add(ctx, []store.Parcel{parcel}); err != nil {
 		return err
 	}
 	_, err = r.Store.Put(ctx, store.Reads, records)

@@ -66,7 +66,10 @@ func (f *File) Each(ctx context.Context, rows int, visit func(arrow.RecordBatch)
 	var read int64
 	for records.Next() {
 		read += records.RecordBatch().NumRows()
-		if err := errors.Join(ctx.Err(), visit(records.RecordBatch())); err != nil {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := visit(records.RecordBatch()); err != nil {
 			return err
 		}
 	}
