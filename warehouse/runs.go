@@ -69,7 +69,8 @@ func (w *Warehouse) Record(ctx context.Context, job string, work func() (detail 
 // before or after the work, and a run with nothing to do that ends a failure.
 func (w *Warehouse) RecordResult(ctx context.Context, job string, result error) error {
 	_, recorded := errors.AsType[recordedError](result)
-	if recorded || errors.Is(result, ErrBusy) || ctx.Err() != nil {
+	interrupted := errors.Is(ctx.Err(), context.Canceled)
+	if recorded || interrupted || errors.Is(result, ErrBusy) {
 		return nil
 	}
 	run := Run{Job: job, Began: w.Now(), Ended: w.Now()}

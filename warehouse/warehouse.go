@@ -38,7 +38,7 @@ const (
 var Folders = []string{TablesDir, leasesDir, privateDir}
 
 // Format is the newest version of a warehouse that can be read.
-const Format = 1
+const Format = 2
 
 //go:embed catalog.sql
 var catalogSchema string
@@ -135,9 +135,11 @@ func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 		return nil, err
 	}
 	first := catalogSchema + fmt.Sprintf("INSERT INTO states VALUES ('id', '%q');", rand.Text())
+	// Format 2 has the same tables. Its number keeps out older releases, which would misread its states.
+	migrations := [Format]string{first, ""}
 	catalog, err := sqlite.Open(ctx, filepath.Join(dir, CatalogFile), sqlite.Options{
 		Journal:    sqlite.Rollback,
-		Migrations: []string{first},
+		Migrations: migrations[:],
 		ReadOnly:   o.ReadOnly,
 	})
 	if err != nil {

@@ -20,8 +20,9 @@ CREATE TABLE userWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB
 CREATE TABLE fullWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL, PRIMARY KEY (week, ssoid));
 CREATE TABLE ledger (owner TEXT NOT NULL, progress BLOB NOT NULL);`
 
-// Migration i takes the embedded store from format i to the next.
-var migrations = [Format]string{embeddedSchema + recordsSchema + parcelsSchema}
+// Migration i takes the embedded store from format i to the next. Format 2 has the same
+// tables. Its number keeps out older releases, which would misread its records.
+var migrations = [Format]string{embeddedSchema + recordsSchema + parcelsSchema, ""}
 
 // embedded is the store in a SQLite file, which is made by the first write.
 type embedded struct {

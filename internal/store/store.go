@@ -16,7 +16,7 @@ import (
 )
 
 // Format is the newest version of either store that can be read.
-const Format = 1
+const Format = 2
 
 // Collection is a kind of document.
 type Collection string
