@@ -56,9 +56,13 @@ func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []prob
 	if err != nil {
 		return nil, err
 	}
+	if emptied, err = v.withoutArchived(ctx, emptied); err != nil {
+		return nil, err
+	}
 	if len(emptied) > 0 {
 		add(problem.Rollup, "it keeps the summaries of emptied "+describeDates(emptied),
-			"Put the rows back at the source, or drop the summaries with `healthctl rollup --date D --allow-empty`.")
+			"Put the rows back at the source, or drop the summaries with `healthctl rollup --date D --allow-empty`. "+
+				"If the rows were removed on purpose, keep the summaries with `healthctl rollup --from A --to B --archive`.")
 	}
 	sent, err := r.readDelivery(ctx, d.name)
 	if err != nil {

@@ -244,6 +244,8 @@ func basicCases(t *testing.T, f *followed) {
 	f.says("copying stats again", exitDone, "sync", "--once")
 	f.expect("SELECT day, users FROM ads_total ORDER BY day", "2026-06-01,50 2026-12-01,9 2026-12-03,8")
 	f.says("emptied 2026-06-01", exitFailed, "rollup", "status")
+	f.says("Archived 2026-06-01.", exitDone, "rollup", "--from", "2026-01-01", "--to", "2026-12-31", "--archive")
+	f.says("emptied 2026-06-01", exitDone, "rollup", "status")
 	f.recomputes("2026-06-01", "rollup", "--date", "2026-06-01", "--allow-empty")
 	f.agrees()
 

@@ -39,6 +39,7 @@ func rollupCommand() *cli.Command {
 		Flags: dates(
 			switchFlag("local", "recompute from the warehouse, without reading the source"),
 			switchFlag("allow-empty", "let a date without rows lose its summaries"),
+			switchFlag("archive", "accept that the emptied dates keep their summaries, and recompute nothing"),
 			switchFlag("dry-run", "list the dates, and what --adopt would delete, and change nothing")),
 		Action: action(noOperands, runRollup),
 		Subcommands: []*cli.Command{{
@@ -114,6 +115,9 @@ func runRollup(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	if c.Bool("archive") {
+		return archiveDates(c, a, r, days)
+	}
 	summary, verb := rollup.Summary{}, map[bool]string{true: "Would roll up", false: "Rolled up"}[c.Bool("dry-run")]
 	switch {
 	case days == nil && c.Bool("allow-empty"):
@@ -147,6 +151,21 @@ func runRollup(c *cli.Context, a *app) error {
 		}
 		return printRollup(out, verb, summary)
 	}))
+}
+
+func archiveDates(c *cli.Context, a *app, r *rollup.Rollups, days *warehouse.Days) error {
+	if days == nil || c.Bool("allow-empty") {
+		return usage("--archive needs --date, or --from and --to, and does not go with --allow-empty")
+	}
+	dates, err := r.Archive(c.Context, *days, c.Bool("dry-run"))
+	if err != nil {
+		return err
+	}
+	verb := "Archived"
+	if c.Bool("dry-run") {
+		verb = "Would archive"
+	}
+	return a.say(map[string][]calendar.Day{"archived": dates}, "%s %s.", verb, listDates(dates))
 }
 
 func printRollup(out io.Writer, verb string, s rollup.Summary) error {
