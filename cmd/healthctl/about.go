@@ -17,7 +17,7 @@ import (
 )
 
 // version is that of the changelog's first entry.
-const version = "0.1.0"
+const version = "0.2.0-dev"
 
 func versionCommand() *cli.Command {
 	return &cli.Command{
