@@ -76,7 +76,7 @@ func (s service) pushWarm() error {
 	var reads []store.Record
 	for n := 1; n <= s.users; n++ {
 		if isReader(n) {
-			reads = append(reads, store.Record{Label: store.Label{Group: "2026-W51", Name: fixtures.UserID(n)}})
+			reads = append(reads, store.Record{RecordKey: store.RecordKey{Group: "2026-W51", Name: fixtures.UserID(n)}})
 		}
 	}
 	_, putErr := opened.Put(s.ctx, store.Reads, reads)

@@ -66,7 +66,7 @@ func (b *bench) upload(w *warehouse.Warehouse) error {
 		for hour, day := 10, 21+r.IntN(7); hour < 15; hour++ {
 			text += fmt.Sprintf("%s,%s,2026-12-%dT%d:00:00+08:00,%d\n", user, device, day, hour, r.IntN(2000))
 		}
-		if _, err := etl.Ingest(b.ctx, w, []string{"-"}, etl.Options{Reading: etl.Reading{Table: "steps"}, Stdin: strings.NewReader(text)}); err != nil {
+		if _, err := etl.Ingest(b.ctx, w, []string{"-"}, etl.Options{ReadOptions: etl.ReadOptions{Table: "steps"}, Stdin: strings.NewReader(text)}); err != nil {
 			return err
 		}
 	}

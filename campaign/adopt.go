@@ -54,7 +54,7 @@ func NoteRestore(ctx context.Context, w *warehouse.Warehouse) error {
 }
 
 // compare reads what the warehouse knows of the outbox, and then the outbox itself.
-func (c *Campaigns) compare(ctx context.Context) (board delivery.Board, known sends, err error) {
+func (c *Campaigns) compare(ctx context.Context) (board delivery.CampaignStates, known sends, err error) {
 	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
 		return board, known, err
 	}
@@ -65,7 +65,7 @@ func (c *Campaigns) compare(ctx context.Context) (board delivery.Board, known se
 }
 
 // reconcile fences an outbox that is behind the warehouse, and returns the present board.
-func (c *Campaigns) reconcile(ctx context.Context) (delivery.Board, error) {
+func (c *Campaigns) reconcile(ctx context.Context) (delivery.CampaignStates, error) {
 	board, known, err := c.compare(ctx)
 	if err != nil {
 		return board, err
@@ -111,11 +111,11 @@ func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
 	// The weekly push asks the warehouse itself, so only its last weeks could be in a parcel still.
 	query := `SELECT campaign, turn, ssoid, id, bool_or(had), min(epoch_us(queued_at)) FROM (` + outcomes + `)
 		WHERE NOT rehearsal AND (campaign <> $1 OR epoch_us(ended_at) > $2) GROUP BY ALL ORDER BY ALL`
-	turns := map[store.Label][]delivery.Recorded{}
-	var l delivery.Letter
+	turns := map[store.RecordKey][]delivery.Recorded{}
+	var l delivery.Delivery
 	var m delivery.Recorded
-	if err := e.Each(ctx, query, []any{&l.Campaign, &l.Turn, &l.SSOID, &m.ID, &m.Had, &m.Queued}, func() error {
-		label := l.Ticket()
+	if err := e.Each(ctx, query, []any{&l.Campaign, &l.Occurrence, &l.SSOID, &m.ID, &m.Had, &m.Queued}, func() error {
+		label := l.IdempotencyKey()
 		// A turn's messages stay in one batch.
 		if len(turns) >= batchUsers && turns[label] == nil {
 			if err := c.Outbox.RestoreTickets(ctx, turns); err != nil {
@@ -149,7 +149,7 @@ func (c *Campaigns) Adopt(ctx context.Context) error {
 
 // heldBack returns ErrHeld if the fence keeps anything waiting.
 func (c *Campaigns) heldBack(ctx context.Context) error {
-	board, err := c.Outbox.Board.Get(ctx)
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	if err != nil || board.Fence == 0 {
 		return err
 	}
@@ -172,9 +172,9 @@ func (c *Campaigns) holdsMessages(ctx context.Context) (bool, error) {
 }
 
 func (c *Campaigns) anyDueBy(ctx context.Context, due calendar.Micros) (bool, error) {
-	depths, err := c.Store.Parcels().Depths(ctx, math.MinInt64, due)
+	depths, err := c.Store.Batches().Depths(ctx, math.MinInt64, due)
 	return slices.ContainsFunc(depths, func(d store.Depth) bool {
-		return d.Size > 0 && (slices.Contains(delivery.Unsent, d.Lane) || d.Lane == timerLane)
+		return d.Size > 0 && (slices.Contains(delivery.Unsent, d.Queue) || d.Queue == timerLane)
 	}), err
 }
 

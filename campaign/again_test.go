@@ -218,8 +218,8 @@ func TestOnlyNamingTheWeekOffersThePushAgain(t *testing.T) {
 		refuse(hook, toAnn)
 		d.expectTally(d.pushes(campaign.PushOptions{}, 1).Tally, campaign.Tally{Sent: 1, Failed: 1})
 		d.expectTally(d.pushes(campaign.PushOptions{}, 0).Tally, campaign.Tally{})
-		// Tickets are forgotten after some weeks, and then the warehouse alone knows.
-		d.Must(store.DeleteGroup(d.t.Context(), d.Store, store.Tickets, "weekly\t2026-W53"))
+		// IdempotencyKeys are forgotten after some weeks, and then the warehouse alone knows.
+		d.Must(store.DeleteGroup(d.t.Context(), d.Store, store.IdempotencyKeys, "weekly\t2026-W53"))
 		hook.Answer(nil)
 		d.pushes(campaign.PushOptions{}, 0)
 		d.pushes(campaign.PushOptions{Week: &week53, DryRun: true}, 1)
@@ -235,7 +235,7 @@ func TestAfterARestoreOnlyWhatWasNotHadIsOffered(t *testing.T) {
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(withPushes("offer", "", `{"pushType": "sms", "content": "#{userInfo.name}"}`, couponPush))
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 3, Failed: 1})
-		d.Must(store.DeleteGroup(ctx, d.Store, store.Tickets, "offer\t1"))
+		d.Must(store.DeleteGroup(ctx, d.Store, store.IdempotencyKeys, "offer\t1"))
 		d.Must(campaign.NoteRestore(ctx, d.Warehouse))
 		d.Must(d.c.Adopt(ctx))
 		d.Load("users.csv", "ssoid,name", "ann,Ann")
@@ -253,13 +253,13 @@ func TestAFailureInFormatOneCountsAsHad(t *testing.T) {
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1, Failed: 1})
 		// In format 1 a ticket is a parcel's id, and the warehouse has no note of offers.
 		d.Must(d.Note(ctx, "outbox/offers", struct{}{}))
-		d.Must(store.Update(ctx, d.Store, store.Tickets, store.Labels("offer\t1", "ann"), func(r *store.Record) error {
+		d.Must(store.Update(ctx, d.Store, store.IdempotencyKeys, store.RecordKeys("offer\t1", "ann"), func(r *store.Record) error {
 			r.Value = "0660000000000PARCELID"
 			return nil
 		}))
 		d.Load("users.csv", "ssoid,name", "ann,Ann", "cy,Cy")
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1})
-		d.Must(store.DeleteGroup(ctx, d.Store, store.Tickets, "offer\t1"))
+		d.Must(store.DeleteGroup(ctx, d.Store, store.IdempotencyKeys, "offer\t1"))
 		d.Must(campaign.NoteRestore(ctx, d.Warehouse))
 		d.Must(d.c.Adopt(ctx))
 		d.expectTally(d.run("offer"), campaign.Tally{})

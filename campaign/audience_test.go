@@ -122,9 +122,9 @@ func TestPublicAudiences(t *testing.T) {
 		`{"name": "equals", "field": "loan", "value": "no"}`), 1459)
 
 	retail := newDesk(t, "")
-	retail.Options.Reading = etl.Reading{Table: "users", Map: map[string]string{"ssoid": "household_id"}}
+	retail.Options.ReadOptions = etl.ReadOptions{Table: "users", Map: map[string]string{"ssoid": "household_id"}}
 	retail.Ingest(testbed.PublicData(t, "retail/demographics.csv"))
-	retail.Options.Reading = etl.Reading{Table: "events", Map: map[string]string{"ssoid": "household_id", "ts": "transaction_timestamp"}, Set: map[string]string{"name": "purchase"}}
+	retail.Options.ReadOptions = etl.ReadOptions{Table: "events", Map: map[string]string{"ssoid": "household_id", "ts": "transaction_timestamp"}, Set: map[string]string{"name": "purchase"}}
 	retail.Ingest(testbed.PublicData(t, "retail/transactions_sample.csv"))
 	const married = `{"name": "equals", "field": "marital_status", "value": "Married"}`
 	expect(retail, where(married), 340)

@@ -28,18 +28,18 @@ type Options struct {
 	Warehouse *warehouse.Warehouse
 	Store     store.Store
 	Rules     *reports.RuleBook
-	// Library is nil where there is no cache to warm.
-	Library *reports.Library
-	Notify  func(string)
+	// Cache is nil where there is no cache to warm.
+	Cache  *reports.Cache
+	Notify func(string)
 }
 
 // Campaigns is the campaigns of one warehouse and its store. It is safe for concurrent use.
 type Campaigns struct {
 	Options
 	Finder
-	Outbox  *delivery.Outbox
-	Courier *delivery.Courier
-	Uploads *etl.Uploads
+	Outbox     *delivery.Outbox
+	Dispatcher *delivery.Dispatcher
+	Uploads    *etl.Uploads
 
 	routes  *delivery.Routes
 	records *delivery.Topic
@@ -55,7 +55,7 @@ func Open(o Options) (c *Campaigns, err error) {
 	c = &Campaigns{Options: o, Outbox: delivery.NewOutbox(o.Store, o.Warehouse.Now, o.Delivery.Lease),
 		Finder: Finder{In: o.Warehouse, Clock: cmp.Or(o.Zone, time.UTC), Declared: o.Tables},
 		Uploads: &etl.Uploads{Warehouse: o.Warehouse, Notify: o.Notify,
-			Options: etl.Options{Reading: etl.Reading{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}}
+			Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}}
 	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, delivery.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
 		return nil, err
 	}
@@ -64,13 +64,13 @@ func Open(o Options) (c *Campaigns, err error) {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
-	c.Courier = &delivery.Courier{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Notify: o.Notify,
+	c.Dispatcher = &delivery.Dispatcher{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Notify: o.Notify,
 		Prepare: c.share, Rewrite: c.rewrite}
 	if o.PublicURLSet {
-		c.Courier.PublicURL = o.PublicURL
+		c.Dispatcher.PublicURL = o.PublicURL
 	}
-	if o.Library != nil {
-		c.Courier.Warm = o.Library.Warm
+	if o.Cache != nil {
+		c.Dispatcher.Warm = o.Cache.Warm
 	}
 	return c, nil
 }
@@ -100,7 +100,7 @@ func (c *Campaigns) now() calendar.Micros { return calendar.At(c.Warehouse.Now()
 // live is a campaign as it now stands.
 type live struct {
 	*audience.Rule
-	delivery.Standing
+	delivery.CampaignState
 	numbers pushNumbers
 }
 

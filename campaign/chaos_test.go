@@ -38,7 +38,7 @@ func (s mortalStore) write() error {
 	return nil
 }
 
-func (s mortalStore) Put(ctx context.Context, shelf store.Shelf, records []store.Record) ([]int, error) {
+func (s mortalStore) Put(ctx context.Context, shelf store.Namespace, records []store.Record) ([]int, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
@@ -48,32 +48,32 @@ func (s mortalStore) Put(ctx context.Context, shelf store.Shelf, records []store
 	return s.Store.Put(ctx, shelf, records)
 }
 
-func (s mortalStore) Parcels() store.Parcels { return mortalParcels{s.Store.Parcels(), s} }
+func (s mortalStore) Parcels() store.Batches { return mortalParcels{s.Store.Batches(), s} }
 
 type mortalParcels struct {
-	store.Parcels
+	store.Batches
 	process mortalStore
 }
 
-func (q mortalParcels) Add(ctx context.Context, parcels []store.Parcel) error {
+func (q mortalParcels) Add(ctx context.Context, parcels []store.Batch) error {
 	if err := q.process.write(); err != nil {
 		return err
 	}
-	return q.Parcels.Add(ctx, parcels)
+	return q.Batches.Add(ctx, parcels)
 }
 
-func (q mortalParcels) Save(ctx context.Context, held string, parcels []store.Parcel) error {
+func (q mortalParcels) Save(ctx context.Context, held string, parcels []store.Batch) error {
 	if err := q.process.write(); err != nil {
 		return err
 	}
-	return q.Parcels.Save(ctx, held, parcels)
+	return q.Batches.Save(ctx, held, parcels)
 }
 
 func (q mortalParcels) Remove(ctx context.Context, ids []string) error {
 	if err := q.process.write(); err != nil {
 		return err
 	}
-	return q.Parcels.Remove(ctx, ids)
+	return q.Batches.Remove(ctx, ids)
 }
 
 // plan is what the operator has asked of a campaign.

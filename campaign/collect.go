@@ -29,14 +29,14 @@ func (c *Campaigns) Collect(ctx context.Context) error {
 	defer unlock()
 	const most = 60_000
 	for {
-		parcels, err := c.Store.Parcels().Claim(ctx, store.Claim{Lanes: []store.Lane{delivery.Ended, reports.ReadLane}, After: math.MinInt64, Due: delivery.Never, Size: most})
+		parcels, err := c.Store.Batches().Claim(ctx, store.Claim{Queues: []store.Queue{delivery.Ended, reports.ReadQueue}, After: math.MinInt64, Due: delivery.Never, Size: most})
 		if err != nil || len(parcels) == 0 {
 			return err
 		}
 		if err := c.collect(ctx, parcels); err != nil {
 			return err
 		}
-		if err := c.Store.Parcels().Remove(ctx, store.IDs(parcels)); err != nil {
+		if err := c.Store.Batches().Remove(ctx, store.IDs(parcels)); err != nil {
 			return err
 		}
 		// While more keeps ending, the next call will do.
@@ -44,7 +44,7 @@ func (c *Campaigns) Collect(ctx context.Context) error {
 		for _, p := range parcels {
 			size += p.Size
 		}
-		if size < most/2 && len(parcels) < store.MostClaimed {
+		if size < most/2 && len(parcels) < store.MaxClaimed {
 			return nil
 		}
 	}
@@ -60,12 +60,12 @@ type reportEvent struct {
 	Rehearsal bool      `json:"rehearsal,omitempty"`
 }
 
-func (c *Campaigns) collect(ctx context.Context, parcels []store.Parcel) error {
-	var letters []*delivery.Letter
+func (c *Campaigns) collect(ctx context.Context, parcels []store.Batch) error {
+	var letters []*delivery.Delivery
 	var events []reportEvent
 	for _, p := range parcels {
-		if p.Lane == delivery.Ended {
-			more, err := delivery.Letters(p)
+		if p.Queue == delivery.Ended {
+			more, err := delivery.Deliveries(p)
 			if letters = append(letters, more...); err != nil {
 				return err
 			}
@@ -86,8 +86,8 @@ func (c *Campaigns) collect(ctx context.Context, parcels []store.Parcel) error {
 	for _, l := range letters {
 		// Beside real providers, a rehearsal must set no trigger off.
 		if m := l.Messages[0]; l.Campaign == delivery.Weekly && m.Outcome == delivery.Sent && (!l.Rehearsal || !board.Real) {
-			id := map[bool]string{false: "pushed:", true: "rehearsed:"}[l.Rehearsal] + l.Turn
-			events = append(events, reportEvent{l.SSOID, id, "report_pushed", m.EndedAt.Time(), l.Turn, l.Rehearsal})
+			id := map[bool]string{false: "pushed:", true: "rehearsed:"}[l.Rehearsal] + l.Occurrence
+			events = append(events, reportEvent{l.SSOID, id, "report_pushed", m.EndedAt.Time(), l.Occurrence, l.Rehearsal})
 		}
 	}
 	if err := c.addEvents(ctx, events); err != nil {
@@ -109,7 +109,7 @@ func (c *Campaigns) addEvents(ctx context.Context, events []reportEvent) error {
 		}
 	}
 	for len(events) > 0 {
-		_, err := c.Uploads.Load(ctx, etl.Upload{Reading: etl.Reading{Table: tables.Events.Name}, Content: lines.Bytes(), Live: true})
+		_, err := c.Uploads.Load(ctx, etl.Upload{ReadOptions: etl.ReadOptions{Table: tables.Events.Name}, Content: lines.Bytes(), Live: true})
 		if !errors.Is(err, etl.ErrOverloaded) || recent.Sleep(ctx, time.Second) != nil {
 			return err
 		}
@@ -129,18 +129,18 @@ type Record struct {
 	At       time.Time        `json:"at"`
 }
 
-func (c *Campaigns) record(ctx context.Context, letters []*delivery.Letter) (err error) {
+func (c *Campaigns) record(ctx context.Context, letters []*delivery.Delivery) (err error) {
 	if len(letters) == 0 {
 		return nil
 	}
 	// A message that failed may have been offered again, and even recorded, before its failure is.
-	missed := slices.DeleteFunc(slices.Clone(letters), func(l *delivery.Letter) bool { return !l.Missed() })
+	missed := slices.DeleteFunc(slices.Clone(letters), func(l *delivery.Delivery) bool { return !l.Missed() })
 	tickets, err := c.Outbox.TicketsOf(ctx, missed)
 	if err != nil {
 		return err
 	}
 	if err := c.withoutErased(ctx, func(erased func(string) bool) error {
-		letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool { return erased(l.SSOID) })
+		letters = slices.DeleteFunc(letters, func(l *delivery.Delivery) bool { return erased(l.SSOID) })
 		return c.commitDeliveries(ctx, letters, tickets)
 	}); err != nil {
 		return err
@@ -159,8 +159,8 @@ func (c *Campaigns) record(ctx context.Context, letters []*delivery.Letter) (err
 	return errors.Join(err, c.Warehouse.Compact(ctx, tables.Deliveries))
 }
 
-func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Letter,
-	tickets map[store.Label]delivery.Ticket) (err error) {
+func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Delivery,
+	tickets map[store.RecordKey]delivery.IdempotencyKey) (err error) {
 	tx, err := c.Warehouse.Begin(ctx)
 	if err != nil {
 		return err
@@ -173,7 +173,7 @@ func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Le
 	var latest calendar.Micros
 	for _, l := range letters {
 		for i := range l.Messages {
-			if l.Missed() && tickets[l.Ticket()].Superseded(l, &l.Messages[i]) {
+			if l.Missed() && tickets[l.IdempotencyKey()].Superseded(l, &l.Messages[i]) {
 				continue
 			}
 			if err := writeDelivery(w, l, &l.Messages[i]); err != nil {
@@ -198,13 +198,13 @@ func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Le
 	return tx.Commit(ctx)
 }
 
-func writeDelivery(w *warehouse.Writer, l *delivery.Letter, m *delivery.Message) error {
+func writeDelivery(w *warehouse.Writer, l *delivery.Delivery, m *delivery.Message) error {
 	row, err := w.Row(l.SSOID)
 	if err != nil {
 		return err
 	}
 	// The columns after ssoid, in the table's order.
-	texts := []string{l.ID(m), l.Campaign, l.Turn, m.PushType, m.Channel, string(m.Outcome), m.Reason}
+	texts := []string{l.ID(m), l.Campaign, l.Occurrence, m.PushType, m.Channel, string(m.Outcome), m.Reason}
 	for i, text := range texts {
 		if text != "" {
 			row[1+i] = w.Text(1+i, text)

@@ -173,20 +173,20 @@ func (s *sheet) message(number int, push audience.Push, now calendar.Micros) del
 }
 
 // letter returns a user's letter, without its messages.
-func (s *sheet) letter(campaign string, expiry calendar.Length, now calendar.Micros) *delivery.Letter {
-	return &delivery.Letter{SSOID: s.ssoid, Campaign: campaign, Turn: s.turn, Rehearsal: s.Rehearsal(), Zone: cmp.Or(s.values[zoneField], s.Clock.String()),
+func (s *sheet) letter(campaign string, expiry calendar.Length, now calendar.Micros) *delivery.Delivery {
+	return &delivery.Delivery{SSOID: s.ssoid, Campaign: campaign, Occurrence: s.turn, Rehearsal: s.Rehearsal(), Zone: cmp.Or(s.values[zoneField], s.Clock.String()),
 		Firing: s.firing, Due: s.due, Queued: now,
 		Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Clock)}
 }
 
 // write returns a campaign's letter for each recipient.
-func (p *pen) write(ctx context.Context, l live, recipients []recipient) ([]*delivery.Letter, error) {
+func (p *pen) write(ctx context.Context, l live, recipients []recipient) ([]*delivery.Delivery, error) {
 	sheets, err := p.sheets(ctx, l.Pushes, recipients)
-	letters, now := make([]*delivery.Letter, len(sheets)), p.now()
+	letters, now := make([]*delivery.Delivery, len(sheets)), p.now()
 	for i := range sheets {
 		s := &sheets[i]
 		letter := s.letter(l.ID, l.Expiry, now)
-		letter.Edition, letter.Rate, letter.Size = l.Edition, l.Rate, len(l.Pushes)
+		letter.Generation, letter.Rate, letter.Size = l.Generation, l.Rate, len(l.Pushes)
 		for position, push := range l.Pushes {
 			letter.Messages = append(letter.Messages, s.message(l.numbers.of(position), push, now))
 		}
@@ -207,7 +207,7 @@ func heldOut(r *audience.Rule, ssoid string) bool {
 }
 
 // post queues letters, and returns how many were new.
-func (c *Campaigns) post(ctx context.Context, letters []*delivery.Letter) (queued int, err error) {
+func (c *Campaigns) post(ctx context.Context, letters []*delivery.Delivery) (queued int, err error) {
 	if len(letters) == 0 {
 		return 0, nil
 	}
@@ -216,7 +216,7 @@ func (c *Campaigns) post(ctx context.Context, letters []*delivery.Letter) (queue
 		return 0, err
 	}
 	err = c.withoutErased(ctx, func(erased func(string) bool) (err error) {
-		queued, err = c.Outbox.Post(ctx, slices.DeleteFunc(letters, func(l *delivery.Letter) bool { return erased(l.SSOID) }))
+		queued, err = c.Outbox.Post(ctx, slices.DeleteFunc(letters, func(l *delivery.Delivery) bool { return erased(l.SSOID) }))
 		return err
 	})
 	return queued, err

@@ -91,7 +91,7 @@ func TestTwoWorkersClaimEachMessageOnce(t *testing.T) {
 		hook := testserver.NewWebhook(t)
 		d := deskOn(t, address, hook.Settings("", "sms"))
 		d.crowd(3000)
-		other := d.c.Courier
+		other := d.c.Dispatcher
 		d.restart(hook.Settings("", "sms"))
 		ctx, stop := context.WithCancel(t.Context())
 		var working sync.WaitGroup

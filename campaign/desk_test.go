@@ -119,7 +119,7 @@ func (d *desk) sendsDue(after time.Duration, want int64) {
 func (d *desk) track(ssoid, name, id string, ago time.Duration, more string) {
 	d.t.Helper()
 	line := fmt.Sprintf(`{"ssoid": %q, "name": %q, "id": %q, "ts": %q%s}`, ssoid, name, id, d.Now.Add(-ago).Format(time.RFC3339), more)
-	result, err := d.c.Uploads.Load(d.t.Context(), etl.Upload{Reading: etl.Reading{Table: "events"}, Content: []byte(line), Live: true})
+	result, err := d.c.Uploads.Load(d.t.Context(), etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(line), Live: true})
 	if d.Must(err); result.Rows != 1 {
 		d.t.Fatalf("%s: %+v", line, result)
 	}

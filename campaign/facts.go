@@ -50,10 +50,10 @@ func (f Finder) facts(ctx context.Context) (*facts, error) {
 	}
 	k := &facts{Snapshot: s, engine: e, related: map[audience.Relation]*tables.Declared{}, week: calendar.LastFinishedWeek(now.In(f.Clock)),
 		Compiler: audience.Compiler{Zone: f.Clock, Now: calendar.At(now), Schema: audience.Schema{
-			audience.Users: columnsOf(tables.Users.Columns, s.Traits(tables.Users)), audience.Events: columnsOf(tables.Events.Columns, s.Traits(tables.Events))}}}
+			audience.Users: columnsOf(tables.Users.Columns, s.Metadata(tables.Users)), audience.Events: columnsOf(tables.Events.Columns, s.Metadata(tables.Events))}}}
 	k.Schema[audience.Week], k.figures = weekFigures()
 	for _, d := range declared {
-		k.related[audience.RelatedTo(d.Name)], k.Schema[audience.RelatedTo(d.Name)] = d, columnsOf(d.Table().Columns, warehouse.Traits{})
+		k.related[audience.RelatedTo(d.Name)], k.Schema[audience.RelatedTo(d.Name)] = d, columnsOf(d.Table().Columns, warehouse.Metadata{})
 	}
 	for _, t := range f.Declared {
 		if stored, err := tables.ReadDeclared(ctx, f.In, t.Name); k.related[audience.RelatedTo(t.Name)] == nil && err == nil && len(stored.Columns) == 0 {
@@ -73,7 +73,7 @@ func classOf(t warehouse.Type) audience.Class {
 		warehouse.Date: audience.Date, warehouse.Timestamp: audience.Clock, warehouse.Instant: audience.Instant}[t], audience.Text)
 }
 
-func columnsOf(declared []warehouse.Column, traits warehouse.Traits) (columns []audience.Column) {
+func columnsOf(declared []warehouse.Column, traits warehouse.Metadata) (columns []audience.Column) {
 	for _, c := range declared {
 		if c.Meaning != "" && c.Type != warehouse.IntList {
 			columns = append(columns, audience.Column{Name: c.Name, Class: classOf(c.Type), Meaning: c.Meaning})
@@ -91,7 +91,7 @@ func weekFigures() (columns []audience.Column, values map[string]string) {
 		c.Name = string(audience.Week) + "." + strings.ReplaceAll(c.Name, "_", ".")
 		columns, values[c.Name] = append(columns, c), value
 	}
-	for _, c := range columnsOf(tables.UserWeek.Columns, warehouse.Traits{})[1:] {
+	for _, c := range columnsOf(tables.UserWeek.Columns, warehouse.Metadata{})[1:] {
 		add(c, "own."+c.Name)
 	}
 	for _, ranked := range reports.RankedFigures {

@@ -78,7 +78,7 @@ func notReportedElsewhere(err error) error {
 	return err
 }
 
-func (c *Campaigns) taskProblems(ctx context.Context, _ delivery.Board) (found []problem.Problem, err error) {
+func (c *Campaigns) taskProblems(ctx context.Context, _ delivery.CampaignStates) (found []problem.Problem, err error) {
 	for _, t := range tasks {
 		var cause string
 		if err := c.Warehouse.State(ctx, t.state(), &cause); err != nil {

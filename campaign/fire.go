@@ -15,7 +15,7 @@ import (
 
 // fire tests timers, and queues the letters of those that hold.
 func (r *round) fire(ctx context.Context, timers []timer) error {
-	timers = slices.DeleteFunc(slices.Clone(timers), func(t timer) bool { return r.board.Campaigns[t.campaign].Drops(t.Edition) })
+	timers = slices.DeleteFunc(slices.Clone(timers), func(t timer) bool { return r.board.Campaigns[t.campaign].Drops(t.Generation) })
 	slices.SortStableFunc(timers, func(a, b timer) int { return cmp.Compare(a.Due, b.Due) })
 	wanted := map[string]bool{}
 	for _, t := range timers {
@@ -113,7 +113,7 @@ func (k *facts) firings(rules []*audience.Rule, oldest calendar.Micros, list fie
 }
 
 // stillFiring tests a trigger's waiting letters again.
-func (c *Campaigns) stillFiring(ctx context.Context, l live, letters []*delivery.Letter) (_ []recipient, err error) {
+func (c *Campaigns) stillFiring(ctx context.Context, l live, letters []*delivery.Delivery) (_ []recipient, err error) {
 	k, err := c.facts(ctx)
 	if err != nil {
 		return nil, err

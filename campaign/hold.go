@@ -24,8 +24,8 @@ func (h *Hold) Error() string {
 	return fmt.Sprintf("the push of %s is held: %s%s; load what is missing and run `healthctl weekly run`, or pass --accept to `healthctl weekly push`", h.Week, h.Days[0], more)
 }
 
-func acceptedLabel(week calendar.Week) store.Label {
-	return store.Label{Group: "accepted", Name: week.String()}
+func acceptedLabel(week calendar.Week) store.RecordKey {
+	return store.RecordKey{Group: "accepted", Name: week.String()}
 }
 
 // HoldOf returns a week's hold; nil if it has none, or has been accepted.

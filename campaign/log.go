@@ -22,7 +22,7 @@ const changeGroup = "changes"
 // Log records a change.
 func (c *Campaigns) Log(ctx context.Context, by, what, subject string) error {
 	// Names fall with time, so that the newest come first.
-	label := store.Label{Group: changeGroup, Name: fmt.Sprint(math.MaxInt64 - time.Now().UnixNano())}
+	label := store.RecordKey{Group: changeGroup, Name: fmt.Sprint(math.MaxInt64 - time.Now().UnixNano())}
 	return store.SetSetting(ctx, c.Store, label, Change{c.Warehouse.Now().UTC().Truncate(time.Second), by, what, subject})
 }
 

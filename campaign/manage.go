@@ -23,8 +23,8 @@ import (
 // ErrUnknown says that no campaign has an id.
 var ErrUnknown = errors.New("there is no campaign")
 
-func ruleLabel(id string, version int) store.Label {
-	return store.Label{Group: "rules", Name: fmt.Sprintf("%s\t%06d", id, version)}
+func ruleLabel(id string, version int) store.RecordKey {
+	return store.RecordKey{Group: "rules", Name: fmt.Sprintf("%s\t%06d", id, version)}
 }
 
 // Text returns a version of a campaign's rule, as it was written.
@@ -33,7 +33,7 @@ func (c *Campaigns) Text(ctx context.Context, id string, version int) (string, e
 }
 
 // find returns a campaign that has a rule.
-func (c *Campaigns) find(ctx context.Context, board delivery.Board, id string) (live, error) {
+func (c *Campaigns) find(ctx context.Context, board delivery.CampaignStates, id string) (live, error) {
 	s, known := board.Campaigns[id]
 	if !known || s.Version == 0 {
 		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(board.Campaigns)), func(id string) bool { return id == delivery.Weekly })
@@ -45,7 +45,7 @@ func (c *Campaigns) find(ctx context.Context, board delivery.Board, id string) (
 	label := ruleLabel(id, s.Version)
 	if parsed, known := c.parsed.Load(label); known {
 		l := parsed.(live)
-		l.Standing = s
+		l.CampaignState = s
 		return l, nil
 	}
 	text, err := c.Text(ctx, id, s.Version)
@@ -67,17 +67,17 @@ func (c *Campaigns) find(ctx context.Context, board delivery.Board, id string) (
 }
 
 // Rule returns a campaign's present rule and standing.
-func (c *Campaigns) Rule(ctx context.Context, id string) (*audience.Rule, delivery.Standing, error) {
+func (c *Campaigns) Rule(ctx context.Context, id string) (*audience.Rule, delivery.CampaignState, error) {
 	board, err := c.Outbox.Present(ctx)
 	if err != nil {
-		return nil, delivery.Standing{}, err
+		return nil, delivery.CampaignState{}, err
 	}
 	l, err := c.find(ctx, board, id)
-	return l.Rule, l.Standing, err
+	return l.Rule, l.CampaignState, err
 }
 
 // all returns the campaigns of one type that are not cancelled, in the order of their ids.
-func (c *Campaigns) all(ctx context.Context, board delivery.Board, t audience.Type) (found []live, err error) {
+func (c *Campaigns) all(ctx context.Context, board delivery.CampaignStates, t audience.Type) (found []live, err error) {
 	for _, id := range slices.Sorted(maps.Keys(board.Campaigns)) {
 		if s := board.Campaigns[id]; s.Version == 0 || s.State == delivery.Withdrawn {
 			continue
@@ -192,7 +192,7 @@ func timing(r *audience.Rule, text string) (t sendTime) {
 // saveVersion stores the version that follows before, which is zero for a new campaign.
 // retimed says that its time changes.
 func (c *Campaigns) saveVersion(ctx context.Context, before live, r *audience.Rule, text string,
-	retimed bool) (s delivery.Standing, err error) {
+	retimed bool) (s delivery.CampaignState, err error) {
 	version := before.Version + 1
 	head, err := c.Warehouse.Head(ctx)
 	if err != nil {
@@ -208,12 +208,12 @@ func (c *Campaigns) saveVersion(ctx context.Context, before live, r *audience.Ru
 		}
 	}
 	now := wholeSecond(c.now())
-	return c.Outbox.EditStanding(ctx, r.ID, func(s *delivery.Standing) error {
+	return c.Outbox.EditStanding(ctx, r.ID, func(s *delivery.CampaignState) error {
 		if s.Version == 0 {
 			s.State, s.Applied, s.Commit, s.Edited = delivery.Active, now, int64(head), now
 		}
 		s.Version = version
-		s.Edition++
+		s.Generation++
 		if retimed {
 			retime(s, r, now)
 		}
@@ -223,7 +223,7 @@ func (c *Campaigns) saveVersion(ctx context.Context, before live, r *audience.Ru
 
 // retime holds what is waiting until the campaign's new time: a later at, the
 // next time of another schedule or, with neither, the next `campaign run ID`.
-func retime(s *delivery.Standing, r *audience.Rule, now calendar.Micros) {
+func retime(s *delivery.CampaignState, r *audience.Rule, now calendar.Micros) {
 	s.Edited = now
 	switch {
 	case r.At == nil || *r.At > now:
@@ -251,8 +251,8 @@ type Listed struct {
 // List returns every campaign, the weekly push first.
 func (c *Campaigns) List(ctx context.Context) ([]Listed, error) {
 	board, boardErr := c.Outbox.Present(ctx)
-	queued, queuedErr := delivery.Waiting(ctx, c.Store.Parcels(), delivery.Sending, delivery.Rehearsing)
-	delayed, err := delivery.Waiting(ctx, c.Store.Parcels(), timerLane)
+	queued, queuedErr := delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending, delivery.Rehearsing)
+	delayed, err := delivery.Waiting(ctx, c.Store.Batches(), timerLane)
 	if err := cmp.Or(boardErr, queuedErr, err); err != nil {
 		return nil, err
 	}

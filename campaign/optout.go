@@ -29,14 +29,14 @@ type optOuts struct {
 
 // optOutLabel names how far the copy has got. Format 1 kept that under another name, for a copy that
 // lacks the opt-outs which are stored under other spellings, so such a copy is made anew.
-var optOutLabel = store.Label{Group: "outbox", Name: "opt-outs-2"}
+var optOutLabel = store.RecordKey{Group: "outbox", Name: "opt-outs-2"}
 
 // shareOptOuts brings the store's copy up to date.
 func (c *Campaigns) shareOptOuts(ctx context.Context) (err error) {
 	o := &c.optOuts
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	board, boardErr := c.Outbox.Board.Get(ctx)
+	board, boardErr := c.Outbox.CampaignStates.Get(ctx)
 	head, err := c.Warehouse.Head(ctx)
 	if err := errors.Join(boardErr, err); err != nil || head == o.head && board.Restored == o.mark.Restored {
 		return err
@@ -82,11 +82,11 @@ func (c *Campaigns) copyOptOuts(ctx context.Context, s *warehouse.Snapshot) erro
 	if err != nil {
 		return err
 	}
-	labels := map[bool][]store.Label{}
+	labels := map[bool][]store.RecordKey{}
 	flush := func() error {
 		defer clear(labels)
 		return c.withoutErased(ctx, func(erased func(string) bool) error {
-			unwilling := slices.DeleteFunc(labels[true], func(label store.Label) bool { return erased(label.Name) })
+			unwilling := slices.DeleteFunc(labels[true], func(label store.RecordKey) bool { return erased(label.Name) })
 			return errors.Join(c.Store.Delete(ctx, store.Recipients, labels[false]), store.Update(ctx, c.Store, store.Recipients, unwilling, func(r *store.Record) error {
 				r.Value = "true"
 				return nil
@@ -98,7 +98,7 @@ func (c *Campaigns) copyOptOuts(ctx context.Context, s *warehouse.Snapshot) erro
 	if err := e.Each(ctx, fmt.Sprintf(`SELECT ssoid, %s AS unwilling
 		FROM (%s) SEMI JOIN (%s) USING (ssoid) WHERE unwilling OR %t ORDER BY ssoid`,
 		optedOut, s.Rows(tables.Users, warehouse.Region{}), s.Changes(tables.Users, warehouse.Region{}, copied.Commit), len(anyone) > 0), []any{&ssoid, &unwilling}, func() error {
-		if labels[unwilling] = append(labels[unwilling], store.Label{Group: delivery.OptOuts, Name: ssoid}); len(labels[unwilling]) < batchUsers {
+		if labels[unwilling] = append(labels[unwilling], store.RecordKey{Group: delivery.OptOuts, Name: ssoid}); len(labels[unwilling]) < batchUsers {
 			return nil
 		}
 		return flush()

@@ -45,7 +45,7 @@ func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
 		return nil, err
 	}
 	var all []problem.Problem
-	for _, find := range []func(context.Context, delivery.Board) ([]problem.Problem, error){
+	for _, find := range []func(context.Context, delivery.CampaignStates) ([]problem.Problem, error){
 		c.outboxProblems, c.pushProblems, c.ruleProblems, c.providerProblems, c.sourceProblems, c.taskProblems,
 	} {
 		found, findErr := find(ctx, board)
@@ -55,7 +55,7 @@ func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
 	return all, err
 }
 
-func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.Board) ([]problem.Problem, error) {
+func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.CampaignStates) ([]problem.Problem, error) {
 	switch err := c.Trusted(ctx); {
 	case errors.Is(err, ErrForeignOutbox):
 		return []problem.Problem{{
@@ -77,7 +77,7 @@ func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.Board) ([]pro
 	}
 }
 
-func (c *Campaigns) pushProblems(ctx context.Context, board delivery.Board) ([]problem.Problem, error) {
+func (c *Campaigns) pushProblems(ctx context.Context, board delivery.CampaignStates) ([]problem.Problem, error) {
 	if board.Campaigns[delivery.Weekly].State == delivery.Paused {
 		return []problem.Problem{{
 			Area:   problem.Campaign,
@@ -104,7 +104,7 @@ func (c *Campaigns) pushProblems(ctx context.Context, board delivery.Board) ([]p
 }
 
 // providerProblems lists the providers that have accepted nothing since they last failed, while messages wait for them.
-func (c *Campaigns) providerProblems(ctx context.Context, board delivery.Board) (found []problem.Problem, err error) {
+func (c *Campaigns) providerProblems(ctx context.Context, board delivery.CampaignStates) (found []problem.Problem, err error) {
 	all, err := c.Outbox.Health.Get(ctx)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (c *Campaigns) providerProblems(ctx context.Context, board delivery.Board) 
 			continue
 		}
 		if waiting == nil {
-			if waiting, err = delivery.Waiting(ctx, c.Store.Parcels(), delivery.Sending); err != nil {
+			if waiting, err = delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending); err != nil {
 				return nil, err
 			}
 		}
@@ -134,7 +134,7 @@ func (c *Campaigns) providerProblems(ctx context.Context, board delivery.Board) 
 	return found, nil
 }
 
-func (c *Campaigns) sourceProblems(ctx context.Context, board delivery.Board) (found []problem.Problem, err error) {
+func (c *Campaigns) sourceProblems(ctx context.Context, board delivery.CampaignStates) (found []problem.Problem, err error) {
 	waits, err := c.sourceWaits(ctx, board)
 	for _, wait := range waits {
 		found = append(found, problem.Problem{
@@ -148,7 +148,7 @@ func (c *Campaigns) sourceProblems(ctx context.Context, board delivery.Board) (f
 }
 
 // active returns the campaigns of some types that are neither paused nor cancelled.
-func (c *Campaigns) active(ctx context.Context, board delivery.Board, types ...audience.Type) ([]live, error) {
+func (c *Campaigns) active(ctx context.Context, board delivery.CampaignStates, types ...audience.Type) ([]live, error) {
 	var found []live
 	for _, t := range types {
 		some, err := c.all(ctx, board, t)
@@ -160,7 +160,7 @@ func (c *Campaigns) active(ctx context.Context, board delivery.Board, types ...a
 	return slices.DeleteFunc(found, func(l live) bool { return l.State != delivery.Active }), nil
 }
 
-func (c *Campaigns) ruleProblems(ctx context.Context, board delivery.Board) (found []problem.Problem, err error) {
+func (c *Campaigns) ruleProblems(ctx context.Context, board delivery.CampaignStates) (found []problem.Problem, err error) {
 	campaigns, err := c.active(ctx, board, audience.Usual, audience.Trigger, audience.Slot)
 	if err != nil || len(campaigns) == 0 {
 		return nil, err

@@ -142,11 +142,11 @@ func TestProblemsOfSettingsAndStatesComeAndGo(t *testing.T) {
 // brokenShelf is a store that cannot list one shelf while broken is set.
 type brokenShelf struct {
 	store.Store
-	shelf  store.Shelf
+	shelf  store.Namespace
 	broken *atomic.Bool
 }
 
-func (s brokenShelf) List(ctx context.Context, shelf store.Shelf, group, after string, n int) ([]store.Record, error) {
+func (s brokenShelf) List(ctx context.Context, shelf store.Namespace, group, after string, n int) ([]store.Record, error) {
 	if shelf == s.shelf && s.broken.Load() {
 		return nil, os.ErrPermission
 	}
@@ -155,7 +155,7 @@ func (s brokenShelf) List(ctx context.Context, shelf store.Shelf, group, after s
 
 func TestABackgroundFailureIsAProblemUntilItSucceeds(t *testing.T) {
 	t.Parallel()
-	for task, shelf := range map[string]store.Shelf{"opt-outs": store.Recipients, "campaigns": store.Tickets} {
+	for task, shelf := range map[string]store.Namespace{"opt-outs": store.Recipients, "campaigns": store.IdempotencyKeys} {
 		d, broken := newDesk(t, ""), new(atomic.Bool)
 		broken.Store(true)
 		d.Store = brokenShelf{d.Store, shelf, broken}
@@ -180,12 +180,12 @@ func TestADamagedParcelIsAProblemOfItsTaskUntilItIsGone(t *testing.T) {
 	d := newDesk(t, "")
 	d.apply(onLogin("hi", ""))
 	defer d.serve()()
-	for task, lane := range map[string]store.Lane{"triggers": "timer", "recording deliveries": delivery.Ended} {
-		parcel := store.NewParcel(lane, "welcome", 1)
+	for task, lane := range map[string]store.Queue{"triggers": "timer", "recording deliveries": delivery.Ended} {
+		parcel := store.NewBatch(lane, "welcome", 1)
 		parcel.Body = []byte("{\n")
-		d.Must(d.Store.Parcels().Add(t.Context(), []store.Parcel{parcel}))
+		d.Must(d.Store.Batches().Add(t.Context(), []store.Batch{parcel}))
 		d.awaitProblem("job " + task + ": it failed: parcel")
-		d.Must(d.Store.Parcels().Remove(t.Context(), []string{parcel.ID}))
+		d.Must(d.Store.Batches().Remove(t.Context(), []string{parcel.ID}))
 		d.awaitProblem("")
 	}
 }

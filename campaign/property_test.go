@@ -207,7 +207,7 @@ func TestRandomTriggersAgreeWithANaiveEvaluator(t *testing.T) {
 				}
 			}
 		}
-		_, err := d.c.Uploads.Load(t.Context(), etl.Upload{Reading: etl.Reading{Table: "events"}, Content: []byte(testbed.Lines(lines...)), Live: true})
+		_, err := d.c.Uploads.Load(t.Context(), etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(testbed.Lines(lines...)), Live: true})
 		d.Must(err)
 		d.sendsDue(40*day, int64(len(want)))
 		d.expectRehearsed(slices.Sorted(slices.Values(want))...)

@@ -55,7 +55,7 @@ type push struct {
 	*Campaigns
 	PushOptions
 	Pushed
-	board delivery.Board
+	board delivery.CampaignStates
 	// ready is the latest due time that the sources allow.
 	ready calendar.Micros
 }
@@ -265,10 +265,10 @@ func (p *push) forgetOld(ctx context.Context, week calendar.Week) error {
 	if p.PushOptions.DryRun || p.Week != nil {
 		return nil
 	}
-	groups, err := p.Store.Groups(ctx, store.Tickets)
+	groups, err := p.Store.Groups(ctx, store.IdempotencyKeys)
 	for _, group := range groups {
 		if turn, weekly := strings.CutPrefix(group, delivery.Weekly+"\t"); weekly && err == nil && turn < week.Add(-ticketWeeks).String() {
-			err = store.DeleteGroup(ctx, p.Store, store.Tickets, group)
+			err = store.DeleteGroup(ctx, p.Store, store.IdempotencyKeys, group)
 		}
 	}
 	if err != nil {

@@ -118,10 +118,10 @@ func TestTheMostRegularReadersAreWarmedWithinTheBudget(t *testing.T) {
 	d.Run()
 	local, err := cache.Open(cache.InProcess, 1<<20)
 	d.Must(err)
-	library, reads := reports.NewLibrary(d.Store, local, d.c.Rules, 1<<20), &reports.Reads{Store: d.Store, Clock: d.Warehouse.Now}
+	library, reads := reports.NewCache(d.Store, local, d.c.Rules, 1<<20), &reports.Reads{Store: d.Store, Clock: d.Warehouse.Now}
 	lend := func(from, to int, week calendar.Week) {
 		for i := from; i < to; i++ {
-			loan, err := library.Lend(t.Context(), reports.Request{SSOID: fmt.Sprintf("u%04d", i), Week: &week, Earlier: true})
+			loan, err := library.Get(t.Context(), reports.Request{SSOID: fmt.Sprintf("u%04d", i), Week: &week, Earlier: true})
 			d.Must(err)
 			reads.Note(loan)
 		}
@@ -129,7 +129,7 @@ func TestTheMostRegularReadersAreWarmedWithinTheBudget(t *testing.T) {
 	lend(0, 60, week53.Add(-1))
 	lend(50, 100, week53.Add(-2))
 	d.Must(reads.Save(t.Context()))
-	d.c.Library, d.c.Courier.Warm = library, library.Warm
+	d.c.Cache, d.c.Dispatcher.Warm = library, library.Warm
 	warmed := d.pushes(campaign.PushOptions{}, 100).Warmed
 	sizes, err := library.Sizes(t.Context(), reports.Keys(week53, []string{"u0050"}))
 	if size := sizes[store.Key{Week: week53, SSOID: "u0050"}]; err != nil || warmed*size > 4000 || (warmed+2)*size < 4000 {

@@ -30,8 +30,8 @@ type numberedPush struct {
 
 const removedPush = -1
 
-func pushNumbersLabel(id string, version int) store.Label {
-	return store.Label{Group: "pushes", Name: ruleLabel(id, version).Name}
+func pushNumbersLabel(id string, version int) store.RecordKey {
+	return store.RecordKey{Group: "pushes", Name: ruleLabel(id, version).Name}
 }
 
 // byPosition numbers push rules as they stand.

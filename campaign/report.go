@@ -176,19 +176,19 @@ func (c *Campaigns) discountQueued(ctx context.Context, e *engine.Engine, delive
 		return nil
 	}
 	type missed struct {
-		ticket store.Label
+		ticket store.RecordKey
 		id     string
 		Reason
 	}
 	var rows []missed
 	flush := func() error {
-		labels := make([]store.Label, len(rows))
+		labels := make([]store.RecordKey, len(rows))
 		for i, row := range rows {
 			labels[i] = row.ticket
 		}
 		tickets, err := c.Outbox.Tickets(ctx, labels)
 		for _, row := range rows {
-			if tickets[row.ticket].Offers[row.id].Parcel != "" {
+			if tickets[row.ticket].Offers[row.id].Batch != "" {
 				r.discount(row.Reason)
 			}
 		}
@@ -196,10 +196,10 @@ func (c *Campaigns) discountQueued(ctx context.Context, e *engine.Engine, delive
 		return err
 	}
 	var row missed
-	l := delivery.Letter{Campaign: r.ID, Rehearsal: r.Rehearsal}
+	l := delivery.Delivery{Campaign: r.ID, Rehearsal: r.Rehearsal}
 	query := "SELECT ssoid, turn, id, outcome, reason FROM (" + deliveries + ") WHERE outcome <> $1 AND reason <> $2"
-	if err := e.Each(ctx, query, []any{&l.SSOID, &l.Turn, &row.id, &row.Outcome, &row.Reason.Reason}, func() error {
-		row.ticket = l.Ticket()
+	if err := e.Each(ctx, query, []any{&l.SSOID, &l.Occurrence, &row.id, &row.Outcome, &row.Reason.Reason}, func() error {
+		row.ticket = l.IdempotencyKey()
 		if rows = append(rows, row); len(rows) < batchUsers {
 			return nil
 		}

@@ -19,7 +19,7 @@ func (c *Campaigns) Retry(ctx context.Context, id, by string) (Tally, error) {
 
 // QueueRetry queues them, for whoever sends what is due.
 func (c *Campaigns) QueueRetry(ctx context.Context, id, by string) error {
-	err := c.eachRetry(ctx, id, func(letters []*delivery.Letter) error {
+	err := c.eachRetry(ctx, id, func(letters []*delivery.Delivery) error {
 		_, err := c.post(ctx, letters)
 		return err
 	})
@@ -31,7 +31,7 @@ func (c *Campaigns) QueueRetry(ctx context.Context, id, by string) error {
 
 // CountRetry returns how many messages Retry would send.
 func (c *Campaigns) CountRetry(ctx context.Context, id string) (n int64, err error) {
-	err = c.eachRetry(ctx, id, func(letters []*delivery.Letter) error {
+	err = c.eachRetry(ctx, id, func(letters []*delivery.Delivery) error {
 		sendable, err := c.countSendable(ctx, letters)
 		n += sendable
 		return err
@@ -40,7 +40,7 @@ func (c *Campaigns) CountRetry(ctx context.Context, id string) (n int64, err err
 }
 
 // eachRetry writes a trigger's missed messages again, some at a time, for the users who still match.
-func (c *Campaigns) eachRetry(ctx context.Context, id string, visit func([]*delivery.Letter) error) error {
+func (c *Campaigns) eachRetry(ctx context.Context, id string, visit func([]*delivery.Delivery) error) error {
 	board, err := c.reconcile(ctx)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (c *Campaigns) eachRetry(ctx context.Context, id string, visit func([]*deli
 	return nil
 }
 
-func (c *Campaigns) retryable(ctx context.Context, board delivery.Board, id string) (live, error) {
+func (c *Campaigns) retryable(ctx context.Context, board delivery.CampaignStates, id string) (live, error) {
 	if id == delivery.Weekly {
 		return live{}, errors.New("the weekly push is offered again by `healthctl weekly push --week WEEK`")
 	}
@@ -95,7 +95,7 @@ func (c *Campaigns) retryable(ctx context.Context, board delivery.Board, id stri
 }
 
 // missedTurns returns an empty letter for each user whose latest turn has a message that was not had.
-func (c *Campaigns) missedTurns(ctx context.Context, id string) (letters []*delivery.Letter, err error) {
+func (c *Campaigns) missedTurns(ctx context.Context, id string) (letters []*delivery.Delivery, err error) {
 	s, err := c.Warehouse.Snapshot(ctx, tables.Deliveries)
 	if err != nil {
 		return nil, err
@@ -111,8 +111,8 @@ func (c *Campaigns) missedTurns(ctx context.Context, id string) (letters []*deli
 	}
 	query := `SELECT ssoid, CAST(max(CAST(turn AS BIGINT)) AS VARCHAR) FROM (` + outcomes + `)
 		WHERE campaign = $1 AND rehearsal = $2 AND NOT had GROUP BY ssoid ORDER BY ssoid`
-	l := delivery.Letter{Campaign: id, Rehearsal: c.Rehearsal()}
-	err = e.Each(ctx, query, []any{&l.SSOID, &l.Turn}, func() error {
+	l := delivery.Delivery{Campaign: id, Rehearsal: c.Rehearsal()}
+	err = e.Each(ctx, query, []any{&l.SSOID, &l.Occurrence}, func() error {
 		letters = append(letters, new(l))
 		return nil
 	}, id, c.Rehearsal())
@@ -120,17 +120,17 @@ func (c *Campaigns) missedTurns(ctx context.Context, id string) (letters []*deli
 }
 
 // writeAgain tests the events of some turns again, and returns the letters of what may be offered.
-func (c *Campaigns) writeAgain(ctx context.Context, l live, missed []*delivery.Letter) ([]*delivery.Letter, error) {
+func (c *Campaigns) writeAgain(ctx context.Context, l live, missed []*delivery.Delivery) ([]*delivery.Delivery, error) {
 	tickets, err := c.Outbox.TicketsOf(ctx, missed)
 	if err != nil {
 		return nil, err
 	}
-	var free []*delivery.Letter
+	var free []*delivery.Delivery
 	turns := map[string]string{}
 	for _, letter := range missed {
-		if t := tickets[letter.Ticket()]; t.AnyFree() && t.Firing != nil {
+		if t := tickets[letter.IdempotencyKey()]; t.AnyFree() && t.Firing != nil {
 			letter.Firing = t.Firing
-			turns[letter.SSOID] = letter.Turn
+			turns[letter.SSOID] = letter.Occurrence
 			free = append(free, letter)
 		}
 	}

@@ -9,13 +9,13 @@ import (
 )
 
 // rewrite gives waiting letters their campaign's present conditions and content.
-func (c *Campaigns) rewrite(ctx context.Context, id string, letters []*delivery.Letter) error {
+func (c *Campaigns) rewrite(ctx context.Context, id string, letters []*delivery.Delivery) error {
 	l, err := c.findOrWeekly(ctx, id)
 	if err != nil || l.Holds() {
 		return err
 	}
 	// A later edition would hide a cancellation that the worker has not seen yet.
-	letters = slices.DeleteFunc(slices.Clone(letters), func(old *delivery.Letter) bool { return l.Drops(old.Edition) })
+	letters = slices.DeleteFunc(slices.Clone(letters), func(old *delivery.Delivery) bool { return l.Drops(old.Generation) })
 	if len(letters) == 0 {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (c *Campaigns) rewrite(ctx context.Context, id string, letters []*delivery.
 	if err != nil {
 		return err
 	}
-	fresh := map[firing]*delivery.Letter{}
+	fresh := map[firing]*delivery.Delivery{}
 	for _, letter := range written {
 		fresh[firingOf(letter)] = letter
 	}
@@ -40,13 +40,13 @@ func (c *Campaigns) rewrite(ctx context.Context, id string, letters []*delivery.
 		} else {
 			old.End(delivery.Suppressed, delivery.Unmatched, c.now())
 		}
-		old.Edition = l.Edition
+		old.Generation = l.Generation
 	}
 	return nil
 }
 
 // firingOf tells apart the letters of one user whose content may differ.
-func firingOf(l *delivery.Letter) firing {
+func firingOf(l *delivery.Delivery) firing {
 	if l.Firing == nil {
 		return firing{ssoid: l.SSOID}
 	}
@@ -54,7 +54,7 @@ func firingOf(l *delivery.Letter) firing {
 }
 
 func (c *Campaigns) stillMatching(ctx context.Context, l live,
-	letters []*delivery.Letter) (matching []recipient, err error) {
+	letters []*delivery.Delivery) (matching []recipient, err error) {
 	if l.Type == audience.Trigger {
 		return c.stillFiring(ctx, l, letters)
 	}

@@ -55,13 +55,13 @@ func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Cont
 		defer close(posted)
 		return queue(ctx)
 	})
-	err = c.Courier.Drain(ctx, id, posted)
+	err = c.Dispatcher.Drain(ctx, id, posted)
 	stop()
 	if err = errors.Join(group.Wait(), err); ctx.Err() != nil {
 		return t, err
 	}
 	t, tallyErr := c.tally(ctx, id, since)
-	if trouble := c.Courier.Trouble(ctx); err == nil && t.Waiting > 0 && trouble != nil {
+	if trouble := c.Dispatcher.Trouble(ctx); err == nil && t.Waiting > 0 && trouble != nil {
 		err = fmt.Errorf("%s stay in the outbox for the next run: %w", layout.Count(t.Waiting, "message"), trouble)
 	}
 	if _, told := errors.AsType[*SourceWait](err); !told {
@@ -90,7 +90,7 @@ func (c *Campaigns) tally(ctx context.Context, id string, since warehouse.Commit
 	if err := c.Collect(ctx); err != nil {
 		return t, err
 	}
-	waiting, err := delivery.Waiting(ctx, c.Store.Parcels(), delivery.Sending, delivery.Rehearsing)
+	waiting, err := delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending, delivery.Rehearsing)
 	if err != nil {
 		return t, err
 	}
@@ -162,8 +162,8 @@ func (c *Campaigns) Serve(ctx context.Context) {
 	watch(250*time.Millisecond, schedulesTask, c.QueueDue)
 	watch(2*time.Second, collectTask, c.Collect)
 	watch(time.Second, optOutsTask, c.share)
-	watch(time.Second, sendingTask, func(context.Context) error { return c.Courier.Fault() })
-	c.Courier.Run(ctx)
+	watch(time.Second, sendingTask, func(context.Context) error { return c.Dispatcher.Fault() })
+	c.Dispatcher.Run(ctx)
 	_ = group.Wait()
 	if err := triggers.close(context.WithoutCancel(ctx)); err != nil {
 		c.Notify("triggers: " + err.Error())

@@ -73,7 +73,7 @@ func (s *Slots) Fill(ctx context.Context, slot, ssoid string) (*Filling, error) 
 // Refresh finds the audiences of the rules that are new or changed, and of the one that is oldest.
 func (s *Slots) Refresh(ctx context.Context) (err error) {
 	c := s.campaigns
-	board, err := c.Outbox.Board.Get(ctx)
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (c *Campaigns) sourcesCurrent(ctx context.Context) (map[string]calendar.Mic
 	sources := etl.Sources{
 		Warehouse: c.Warehouse,
 		Sources:   c.Sources,
-		Options:   etl.Options{Reading: etl.Reading{Declared: c.Tables}},
+		Options:   etl.Options{ReadOptions: etl.ReadOptions{Declared: c.Tables}},
 	}
 	statuses, err := sources.Status(ctx)
 	if err != nil || len(statuses) == 0 {
@@ -126,7 +126,7 @@ func (c *Campaigns) share(ctx context.Context) error {
 	if err := c.shareOptOuts(ctx); err != nil {
 		return err
 	}
-	board, err := c.Outbox.Board.Get(ctx)
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	// Settings without the providers are not those that messages are sent by, and may lack the sources too.
 	if err != nil || board.Real && c.Rehearsal() && len(current) == 0 {
 		return err
@@ -196,7 +196,7 @@ func (c *Campaigns) checkSources(ctx context.Context, l live, due calendar.Micro
 }
 
 // sourceWaits lists the active campaigns that have something due which a source holds up.
-func (c *Campaigns) sourceWaits(ctx context.Context, board delivery.Board) (waits []*SourceWait, err error) {
+func (c *Campaigns) sourceWaits(ctx context.Context, board delivery.CampaignStates) (waits []*SourceWait, err error) {
 	current, err := c.sourcesCurrent(ctx)
 	if err != nil || len(current) == 0 {
 		return nil, err
@@ -206,7 +206,7 @@ func (c *Campaigns) sourceWaits(ctx context.Context, board delivery.Board) (wait
 		return nil, err
 	}
 	state, now := c.sourceState(current, campaigns...), c.now()
-	overdue := overdueParcels{queue: c.Store.Parcels(), now: now}
+	overdue := overdueParcels{queue: c.Store.Batches(), now: now}
 	if ready, source := state.Ready(delivery.Weekly); !board.Campaigns[delivery.Weekly].Holds() &&
 		overdue.any(ctx, delivery.Weekly, ready, delivery.SendingStalled, delivery.RehearsingStalled) {
 		waits = append(waits, c.sourceWait(delivery.Weekly, source, current))
@@ -233,13 +233,13 @@ func (c *Campaigns) sourceWaits(ctx context.Context, board delivery.Board) (wait
 
 // overdueParcels looks for parcels that fell due after some time. Campaigns of one source share a look.
 type overdueParcels struct {
-	queue  store.Parcels
+	queue  store.Batches
 	now    calendar.Micros
 	depths map[calendar.Micros][]store.Depth
 	err    error
 }
 
-func (o *overdueParcels) any(ctx context.Context, campaign string, after calendar.Micros, lanes ...store.Lane) bool {
+func (o *overdueParcels) any(ctx context.Context, campaign string, after calendar.Micros, lanes ...store.Queue) bool {
 	if after >= o.now || o.err != nil {
 		return false
 	}
@@ -250,6 +250,6 @@ func (o *overdueParcels) any(ctx context.Context, campaign string, after calenda
 		o.depths[after], o.err = o.queue.Depths(ctx, after, o.now)
 	}
 	return slices.ContainsFunc(o.depths[after], func(d store.Depth) bool {
-		return d.Campaign == campaign && d.Size > 0 && slices.Contains(lanes, d.Lane)
+		return d.Campaign == campaign && d.Size > 0 && slices.Contains(lanes, d.Queue)
 	})
 }

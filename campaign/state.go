@@ -37,12 +37,12 @@ func (c *Campaigns) SetState(ctx context.Context, id string, state delivery.Stat
 			return err
 		}
 	}
-	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
+	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
 		switch state {
 		case delivery.Active:
 			resume(s, l.Rule, c.now(), int64(head))
 		case delivery.Withdrawn:
-			s.Dropped, s.Running, s.Postponed = s.Edition, 0, false
+			s.Dropped, s.Running, s.Postponed = s.Generation, 0, false
 		case delivery.Paused:
 			if s.State == delivery.Withdrawn {
 				return fmt.Errorf("%s is cancelled, and sends nothing until `healthctl campaign resume %[1]s`", id)
@@ -67,18 +67,18 @@ func (c *Campaigns) SetState(ctx context.Context, id string, state delivery.Stat
 func (c *Campaigns) findOrWeekly(ctx context.Context, id string) (live, error) {
 	board, err := c.Outbox.Present(ctx)
 	if err != nil || id == delivery.Weekly {
-		return live{Standing: board.Campaigns[id]}, err
+		return live{CampaignState: board.Campaigns[id]}, err
 	}
 	return c.find(ctx, board, id)
 }
 
 // resume makes a campaign active. head is the warehouse's latest commit.
-func resume(s *delivery.Standing, r *audience.Rule, now calendar.Micros, head int64) {
+func resume(s *delivery.CampaignState, r *audience.Rule, now calendar.Micros, head int64) {
 	trigger := r != nil && r.Type == audience.Trigger
 	switch s.State {
 	case delivery.Withdrawn:
 		// Events and scheduled times from while it was cancelled do not count.
-		s.Edition++
+		s.Generation++
 		s.Edited = wholeSecond(now)
 		if trigger {
 			s.Applied, s.Commit = wholeSecond(now), head
@@ -87,7 +87,7 @@ func resume(s *delivery.Standing, r *audience.Rule, now calendar.Micros, head in
 		s.Resumed = now
 		if trigger {
 			// Whoever has repaid during the pause is not to be chased.
-			s.Edition++
+			s.Generation++
 		}
 	case delivery.Active:
 	}
@@ -109,17 +109,17 @@ func (c *Campaigns) dropWaiting(ctx context.Context, id string) error {
 		return err
 	}
 	timers := store.Claim{
-		Lanes: []store.Lane{timerLane}, After: math.MinInt64, Due: delivery.Never, Only: id, Size: math.MaxInt32,
+		Queues: []store.Queue{timerLane}, After: math.MinInt64, Due: delivery.Never, Only: id, Size: math.MaxInt32,
 	}
 	for {
-		parcels, err := c.Store.Parcels().Claim(ctx, timers)
+		parcels, err := c.Store.Batches().Claim(ctx, timers)
 		if err != nil {
 			return err
 		}
 		if len(parcels) == 0 {
 			return c.Collect(ctx)
 		}
-		if err := c.Store.Parcels().Remove(ctx, store.IDs(parcels)); err != nil {
+		if err := c.Store.Batches().Remove(ctx, store.IDs(parcels)); err != nil {
 			return err
 		}
 	}
@@ -140,12 +140,12 @@ func (c *Campaigns) Outlook(ctx context.Context, id string) (o Outlook, err erro
 	if err != nil {
 		return o, err
 	}
-	waiting, err := delivery.Waiting(ctx, c.Store.Parcels(), delivery.Sending, delivery.Rehearsing)
+	waiting, err := delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending, delivery.Rehearsing)
 	if err != nil {
 		return o, err
 	}
 	cancelled := l.State == delivery.Withdrawn
-	resume(&l.Standing, l.Rule, c.now(), 0)
+	resume(&l.CampaignState, l.Rule, c.now(), 0)
 	var due calendar.Micros
 	if l.Rule != nil && l.Type == audience.Usual {
 		due = c.occasion(l, c.now())
@@ -169,7 +169,7 @@ func (c *Campaigns) Outlook(ctx context.Context, id string) (o Outlook, err erro
 }
 
 // countSendable counts the messages that are whole, not held out, and for users who have not opted out.
-func (c *Campaigns) countSendable(ctx context.Context, letters []*delivery.Letter) (n int64, err error) {
+func (c *Campaigns) countSendable(ctx context.Context, letters []*delivery.Delivery) (n int64, err error) {
 	optedOut, err := c.Outbox.OptedOut(ctx, letters)
 	for _, l := range optedOut {
 		l.End(delivery.Suppressed, delivery.OptedOut, 0)

@@ -150,11 +150,11 @@ func TestAProviderGetsNoLinkWithoutAPublicURL(t *testing.T) {
 
 func TestAWaitingLinkInFormatOneGetsThePublicURL(t *testing.T) {
 	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
-		parcel := store.NewParcel(delivery.Sending, delivery.Weekly, 1)
+		parcel := store.NewBatch(delivery.Sending, delivery.Weekly, 1)
 		parcel.Size, parcel.Body = 1, []byte(`{"ssoid": "ann", "turn": "2026-W53", "queued": 1, `+
 			`"expires": 1900000000000000, `+
 			`"messages": [{"pushType": "app", "content": "http://127.0.0.1:8080/r/abc"}]}`+"\n")
-		d.Must(d.Store.Parcels().Add(d.t.Context(), []store.Parcel{parcel}))
+		d.Must(d.Store.Batches().Add(d.t.Context(), []store.Batch{parcel}))
 		d.sendsDue(0, 1)
 		d.expectAccepted(hook, "ann app https://health.example.com/r/abc")
 	})

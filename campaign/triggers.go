@@ -21,8 +21,8 @@ import (
 
 const (
 	// triggerJob names the lock and the cursor of whoever turns events into timers.
-	triggerJob            = "triggers"
-	timerLane  store.Lane = "timer"
+	triggerJob             = "triggers"
+	timerLane  store.Queue = "timer"
 	// Timers are stored every saveAge, and tested mostDue at a time.
 	saveAge = 2 * time.Second
 	mostDue = 20_000
@@ -32,8 +32,8 @@ const (
 type timer struct {
 	SSOID string `json:"ssoid"`
 	delivery.Firing
-	Due     calendar.Micros `json:"due"`
-	Edition int             `json:"edition"`
+	Due        calendar.Micros `json:"due"`
+	Generation int             `json:"edition"`
 
 	campaign string
 }
@@ -144,7 +144,7 @@ func (t *triggers) round(ctx context.Context) (err error) {
 type round struct {
 	*triggers
 	facts *facts
-	board delivery.Board
+	board delivery.CampaignStates
 	// sound lists the rules that compile, and ready has for each the time up to which its timers may be tested.
 	sound []live
 	ready map[string]calendar.Micros
@@ -198,7 +198,7 @@ func (r *round) takeIn(ctx context.Context, rules []live) error {
 		[]any{&fired.SSOID, &fired.ID, &fired.Variant, &fired.At, &name, &arrival}, func() error {
 			for _, l := range byEvent[name] {
 				if fired.At >= l.Applied && arrival > l.Commit {
-					fired.campaign, fired.Edition, fired.Due = l.ID, l.Edition, l.Due(fired.At, r.Clock)
+					fired.campaign, fired.Generation, fired.Due = l.ID, l.Generation, l.Due(fired.At, r.Clock)
 					r.waiting = append(r.waiting, fired)
 				}
 			}
@@ -229,14 +229,14 @@ func (r *round) fireWaiting(ctx context.Context) error {
 // fireStored tests the stored timers that are due. A server does one batch of them in a round, so that new events do not wait.
 func (r *round) fireStored(ctx context.Context) error {
 	for _, ready := range slices.Compact(slices.Sorted(maps.Values(r.ready))) {
-		claim := store.Claim{Lanes: []store.Lane{timerLane}, After: r.board.Fence, Due: ready, Size: mostDue, Token: rand.Text()}
+		claim := store.Claim{Queues: []store.Queue{timerLane}, After: r.board.Fence, Due: ready, Size: mostDue, Token: rand.Text()}
 		for id, s := range r.board.Campaigns {
 			if own, sound := r.ready[id]; s.State != delivery.Withdrawn && (!sound || own != ready) {
 				claim.Except = append(claim.Except, id)
 			}
 		}
 		for more := true; more; more = r.copy == nil {
-			parcels, err := r.Store.Parcels().Claim(ctx, claim)
+			parcels, err := r.Store.Batches().Claim(ctx, claim)
 			if err == nil && len(parcels) == 0 {
 				break
 			}
@@ -251,9 +251,9 @@ func (r *round) fireStored(ctx context.Context) error {
 	return nil
 }
 
-func (r *round) fireParcels(ctx context.Context, parcels []store.Parcel, token string) error {
+func (r *round) fireParcels(ctx context.Context, parcels []store.Batch, token string) error {
 	var due []timer
-	var kept, emptied []store.Parcel
+	var kept, emptied []store.Batch
 	for _, p := range parcels {
 		timers, err := store.Unpack[timer](p)
 		if err != nil {
@@ -263,7 +263,7 @@ func (r *round) fireParcels(ctx context.Context, parcels []store.Parcel, token s
 		for _, t := range timers {
 			if t.campaign = p.Campaign; r.isDue(t) {
 				due = append(due, t)
-			} else if !r.board.Campaigns[p.Campaign].Drops(t.Edition) {
+			} else if !r.board.Campaigns[p.Campaign].Drops(t.Generation) {
 				later = append(later, t)
 			}
 		}
@@ -278,11 +278,11 @@ func (r *round) fireParcels(ctx context.Context, parcels []store.Parcel, token s
 	if err := r.fire(ctx, due); err != nil {
 		return err
 	}
-	return errors.Join(r.Store.Parcels().Remove(ctx, store.IDs(emptied)), r.Store.Parcels().Save(ctx, token, kept))
+	return errors.Join(r.Store.Batches().Remove(ctx, store.IDs(emptied)), r.Store.Batches().Save(ctx, token, kept))
 }
 
 // packTimers fills a parcel with timers, which are in the order of their times.
-func packTimers(p *store.Parcel, timers []timer) error {
+func packTimers(p *store.Batch, timers []timer) error {
 	p.Due = timers[0].Due
 	return store.Pack(p, timers)
 }
@@ -299,17 +299,17 @@ func (t *triggers) storeWaiting(ctx context.Context) error {
 				byCampaign[waiting.campaign] = append(byCampaign[waiting.campaign], waiting)
 			}
 		}
-		var parcels []store.Parcel
+		var parcels []store.Batch
 		for id, all := range byCampaign {
 			for timers := range slices.Chunk(all, 500) {
-				parcels = append(parcels, store.NewParcel(timerLane, id, 0))
+				parcels = append(parcels, store.NewBatch(timerLane, id, 0))
 				err = errors.Join(err, packTimers(&parcels[len(parcels)-1], timers))
 			}
 		}
 		if err != nil {
 			return err
 		}
-		return t.Store.Parcels().Add(ctx, parcels)
+		return t.Store.Batches().Add(ctx, parcels)
 	})
 	if err == nil {
 		t.waiting = nil

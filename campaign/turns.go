@@ -30,9 +30,9 @@ type turn struct {
 // batch gathers the letters of one or more campaigns, to be queued together.
 type batch struct {
 	*pen
-	letters []*delivery.Letter
+	letters []*delivery.Delivery
 	// turns holds the new turns, and moved those that now belong to a later occurrence.
-	turns, moved map[store.Label]turn
+	turns, moved map[store.RecordKey]turn
 	// again says that messages which were not had are offered again.
 	again bool
 	// postponed has the users whose letters are held for this very occurrence.
@@ -57,25 +57,25 @@ func (b *batch) add(ctx context.Context, l live, recipients []recipient) (err er
 	return err
 }
 
-func (b *batch) turnLabel(l live, ssoid string) store.Label {
-	return store.Label{Group: delivery.Scoped("turns\t"+l.ID, b.Rehearsal()), Name: ssoid}
+func (b *batch) turnLabel(l live, ssoid string) store.RecordKey {
+	return store.RecordKey{Group: delivery.Scoped("turns\t"+l.ID, b.Rehearsal()), Name: ssoid}
 }
 
-func (b *batch) ticketLabel(l live, ssoid string, number int) store.Label {
-	letter := delivery.Letter{Campaign: l.ID, SSOID: ssoid, Turn: strconv.Itoa(number), Rehearsal: b.Rehearsal()}
-	return letter.Ticket()
+func (b *batch) ticketLabel(l live, ssoid string, number int) store.RecordKey {
+	letter := delivery.Delivery{Campaign: l.ID, SSOID: ssoid, Occurrence: strconv.Itoa(number), Rehearsal: b.Rehearsal()}
+	return letter.IdempotencyKey()
 }
 
 // history is what the store knows of a user's turns.
 type history struct {
 	last   turn
-	ticket delivery.Ticket
+	ticket delivery.IdempotencyKey
 	// overtaken says that a later turn was queued by a run that was cut short before it noted that.
 	overtaken bool
 }
 
 func (b *batch) histories(ctx context.Context, l live, recipients []recipient) (map[string]history, error) {
-	labels := make([]store.Label, len(recipients))
+	labels := make([]store.RecordKey, len(recipients))
 	for i, r := range recipients {
 		labels[i] = b.turnLabel(l, r.ssoid)
 	}
@@ -84,7 +84,7 @@ func (b *batch) histories(ctx context.Context, l live, recipients []recipient) (
 		return nil, err
 	}
 	histories := make(map[string]history, len(stored))
-	var wanted []store.Label
+	var wanted []store.RecordKey
 	for label, record := range stored {
 		last, err := store.Decode[turn](record)
 		if err != nil {
@@ -109,14 +109,14 @@ func (b *batch) nextTurns(ctx context.Context, l live, recipients []recipient) (
 		return nil, err
 	}
 	if b.turns == nil {
-		b.turns, b.moved = map[store.Label]turn{}, map[store.Label]turn{}
+		b.turns, b.moved = map[store.RecordKey]turn{}, map[store.RecordKey]turn{}
 	}
 	for _, r := range recipients {
 		label, h := b.turnLabel(l, r.ssoid), histories[r.ssoid]
 		if last, known := b.turns[label]; known {
 			h = history{last: last}
 		}
-		this := occurrence{r.due, b.Delivery.QuietHours.End(r.due, b.Courier.Zone(r.values[zoneField], b.Clock))}
+		this := occurrence{r.due, b.Delivery.QuietHours.End(r.due, b.Dispatcher.Zone(r.values[zoneField], b.Clock))}
 		had := h.last.occurrence
 		if h.ticket.NothingHad() {
 			had = h.last.Before
@@ -140,7 +140,7 @@ func (b *batch) nextTurns(ctx context.Context, l live, recipients []recipient) (
 }
 
 // take empties the batch, and returns the letters that are to be queued.
-func (b *batch) take(ctx context.Context) ([]*delivery.Letter, error) {
+func (b *batch) take(ctx context.Context) ([]*delivery.Delivery, error) {
 	letters := b.letters
 	b.letters, b.turns, b.moved = nil, nil, nil
 	switch {
@@ -175,15 +175,15 @@ func (b *batch) post(ctx context.Context) error {
 	return b.noteTurns(ctx, turns)
 }
 
-func (b *batch) noteTurns(ctx context.Context, turns map[store.Label]turn) error {
+func (b *batch) noteTurns(ctx context.Context, turns map[store.RecordKey]turn) error {
 	if len(turns) == 0 {
 		return nil
 	}
 	return b.withoutErased(ctx, func(erased func(string) bool) error {
 		labels := slices.Collect(maps.Keys(turns))
-		labels = slices.DeleteFunc(labels, func(label store.Label) bool { return erased(label.Name) })
+		labels = slices.DeleteFunc(labels, func(label store.RecordKey) bool { return erased(label.Name) })
 		return store.Update(ctx, b.Store, store.Recipients, labels, func(r *store.Record) error {
-			return store.Encode(r, turns[r.Label])
+			return store.Encode(r, turns[r.RecordKey])
 		})
 	})
 }

@@ -59,7 +59,7 @@ func (c *Campaigns) Start(ctx context.Context, id, by string) error {
 	if _, err := c.runnable(ctx, id); err != nil {
 		return err
 	}
-	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
+	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
 		// A run that is not finished keeps its time, so that a `sync --once` since then is enough for it.
 		if s.Running == 0 || s.Rehearsing && !c.Rehearsal() {
 			s.Running, s.Rehearsing = c.now(), c.Rehearsal()
@@ -120,7 +120,7 @@ func (c *Campaigns) occasion(l live, now calendar.Micros) calendar.Micros {
 
 // QueueDue queues every usual campaign whose time has come, unless another process is doing so.
 func (c *Campaigns) QueueDue(ctx context.Context) error {
-	board, err := c.Outbox.Board.Get(ctx)
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (c *Campaigns) QueueDue(ctx context.Context) error {
 		_, waits := errors.AsType[*SourceWait](failure)
 		if failure != nil && !waits && !errors.Is(failure, warehouse.ErrBusy) {
 			failure = fmt.Errorf("%s: %w", l.ID, failure)
-			c.failures.Store(l.ID, failedRun{failure, time.Now(), l.Standing, board.Fence})
+			c.failures.Store(l.ID, failedRun{failure, time.Now(), l.CampaignState, board.Fence})
 			err = errors.Join(err, failure)
 		}
 	}
@@ -153,12 +153,12 @@ func (c *Campaigns) QueueDue(ctx context.Context) error {
 type failedRun struct {
 	error
 	at       time.Time
-	standing delivery.Standing
+	standing delivery.CampaignState
 	fence    calendar.Micros
 }
 
-func (f failedRun) holds(l live, board delivery.Board) bool {
-	return time.Since(f.at) < 30*time.Second && f.standing == l.Standing && f.fence == board.Fence
+func (f failedRun) holds(l live, board delivery.CampaignStates) bool {
+	return time.Since(f.at) < 30*time.Second && f.standing == l.CampaignState && f.fence == board.Fence
 }
 
 // queueUsual queues a campaign's due run, if it has one. Its caller holds the campaign's lock.
@@ -200,8 +200,8 @@ func (c *Campaigns) queueOccurrence(ctx context.Context, id string) error {
 	if held != nil && !errors.Is(held, ErrHeld) {
 		return held
 	}
-	_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
-		if s.Edition != l.Edition {
+	_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
+		if s.Generation != l.Generation {
 			return errStopped
 		}
 		s.Running, s.Rehearsing = 0, false
@@ -216,7 +216,7 @@ func (c *Campaigns) queueOccurrence(ctx context.Context, id string) error {
 
 // dropRehearsal forgets a rehearsal that was not finished, so that it is not sent for real.
 func (c *Campaigns) dropRehearsal(ctx context.Context, id string) error {
-	_, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.Standing) error {
+	_, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
 		if s.Rehearsing {
 			s.Running, s.Rehearsing = 0, false
 		}
@@ -235,11 +235,11 @@ func (c *Campaigns) queueAudience(ctx context.Context, l live, due calendar.Micr
 		return unfitError{err}
 	}
 	return c.eachBatch(ctx, l, due, func(b *batch) error {
-		board, err := c.Outbox.Board.Get(ctx)
+		board, err := c.Outbox.CampaignStates.Get(ctx)
 		if err != nil {
 			return err
 		}
-		if s := board.Campaigns[l.ID]; s.Edition != l.Edition || s.State == delivery.Withdrawn {
+		if s := board.Campaigns[l.ID]; s.Generation != l.Generation || s.State == delivery.Withdrawn {
 			return errStopped
 		}
 		b.fenced = fenced
@@ -252,7 +252,7 @@ func (c *Campaigns) newBatch(ctx context.Context, l live) (b *batch, err error) 
 		return nil, err
 	}
 	b = &batch{pen: c.pen(fieldsOf(l.Rule)), again: true}
-	anyone, err := c.Store.List(ctx, store.Tickets, b.ticketLabel(l, "", 1).Group, "", 1)
+	anyone, err := c.Store.List(ctx, store.IdempotencyKeys, b.ticketLabel(l, "", 1).Group, "", 1)
 	if err != nil {
 		return nil, err
 	}

@@ -65,7 +65,7 @@ func (p *push) weeklyWriter(ctx context.Context, week calendar.Week) (*weeklyWri
 	}
 	w.pen = p.pen(fieldsOf(&audience.Rule{Pushes: slices.Collect(maps.Values(w.contents))}))
 	w.week = week
-	waiting, err := delivery.Waiting(ctx, p.Store.Parcels(), delivery.Sending, delivery.Rehearsing, delivery.Ended)
+	waiting, err := delivery.Waiting(ctx, p.Store.Batches(), delivery.Sending, delivery.Rehearsing, delivery.Ended)
 	w.crowded = waiting[delivery.Weekly] > 0 || p.board.Restored > 0
 	return w, err
 }
@@ -79,13 +79,13 @@ func (w *weeklyWriter) add(ctx context.Context, r recipient) error {
 
 func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 	now, sheets := w.now(), map[string]*sheet{}
-	letters := make([]*delivery.Letter, len(w.recipients))
+	letters := make([]*delivery.Delivery, len(w.recipients))
 	for i, r := range w.recipients {
 		sheets[r.ssoid] = &sheet{pen: w.pen, recipient: r}
 		l := sheets[r.ssoid].letter(delivery.Weekly, calendar.Length{}, now)
 		l.Size, l.Messages = 1, []delivery.Message{{FirstQueued: r.firstQueued}}
 		if w.push.Week == nil {
-			l.Due = w.push.dueAt(w.week, w.Courier.Zone(l.Zone, w.Clock))
+			l.Due = w.push.dueAt(w.week, w.Dispatcher.Zone(l.Zone, w.Clock))
 		}
 		letters[i] = l
 	}
@@ -96,8 +96,8 @@ func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 	case w.crowded:
 		letters, err = w.Outbox.Untaken(ctx, letters)
 	}
-	letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool {
-		fenced := w.push.board.Fence > 0 && w.push.dueAt(w.week, w.Courier.Zone(l.Zone, w.Clock)) <= w.push.board.Fence
+	letters = slices.DeleteFunc(letters, func(l *delivery.Delivery) bool {
+		fenced := w.push.board.Fence > 0 && w.push.dueAt(w.week, w.Dispatcher.Zone(l.Zone, w.Clock)) <= w.push.board.Fence
 		if fenced {
 			w.held = ErrHeld
 		}
@@ -125,7 +125,7 @@ func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 }
 
 // fill gives each letter its message, and leaves out those whose report has just been removed.
-func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Letter, sheets map[string]*sheet) (_ []*delivery.Letter, err error) {
+func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Delivery, sheets map[string]*sheet) (_ []*delivery.Delivery, err error) {
 	if w.links.Key == "" {
 		if w.links.Key, err = access.MakeKey(ctx, w.Store); err != nil {
 			return nil, err
@@ -139,7 +139,7 @@ func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Letter, she
 	if err != nil {
 		return nil, err
 	}
-	letters = slices.DeleteFunc(letters, func(l *delivery.Letter) bool { return found[l.SSOID] == nil })
+	letters = slices.DeleteFunc(letters, func(l *delivery.Delivery) bool { return found[l.SSOID] == nil })
 	for _, l := range letters {
 		s := sheets[l.SSOID]
 		s.report, s.link = found[l.SSOID], w.links.URL(access.Link{SSOID: l.SSOID, Week: &w.week, Language: s.language()}, l.Queued.Time())
@@ -161,7 +161,7 @@ func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Letter, she
 }
 
 // count adds what would become of some letters to the push's tally.
-func (w *weeklyWriter) count(letters []*delivery.Letter) {
+func (w *weeklyWriter) count(letters []*delivery.Delivery) {
 	standing := w.push.board.Campaigns[delivery.Weekly]
 	for _, l := range letters {
 		_, optedOut := slices.BinarySearch(w.unwilling, l.SSOID)
@@ -170,7 +170,7 @@ func (w *weeklyWriter) count(letters []*delivery.Letter) {
 			t.Skipped++
 		case standing.Holds() || max(cmp.Or(l.Due, l.Queued), standing.Resumed) > w.push.ready:
 			t.Waiting++
-		case w.Delivery.QuietHours.End(l.Queued, w.Courier.Zone(l.Zone, w.Clock)) > l.Queued:
+		case w.Delivery.QuietHours.End(l.Queued, w.Dispatcher.Zone(l.Zone, w.Clock)) > l.Queued:
 			t.Waiting++
 		case l.Warm:
 			t.Sent, t.Warmed = t.Sent+1, t.Warmed+1
@@ -182,7 +182,7 @@ func (w *weeklyWriter) count(letters []*delivery.Letter) {
 
 // chooseWarm returns those who read the week before, as far as the budget goes, the most regular first.
 func (w *weeklyWriter) chooseWarm(ctx context.Context) (chosen []string, err error) {
-	if chosen = []string{}; w.Library == nil {
+	if chosen = []string{}; w.Cache == nil {
 		w.push.note("nothing is warmed: without --cache redis://…, only a push that `healthctl serve` runs has a cache")
 		return chosen, nil
 	}
@@ -198,7 +198,7 @@ func (w *weeklyWriter) chooseWarm(ctx context.Context) (chosen []string, err err
 	room := w.CacheBudget
 	for some := range slices.Chunk(readers, batchUsers) {
 		keys := reports.Keys(w.week, some)
-		sizes, err := w.Library.Sizes(ctx, keys)
+		sizes, err := w.Cache.Sizes(ctx, keys)
 		if err != nil {
 			return nil, err
 		}

@@ -134,7 +134,7 @@ func (e Eraser) personal(ctx context.Context) (map[*warehouse.Table]string, erro
 func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) error {
 	// Messages and reports go first, since they are what others can see.
 	for _, s := range e.Stores {
-		if err := errors.Join(store.ForgetParcels(ctx, s.Parcels(), ssoids), store.Forget(ctx, s, ssoids)); err != nil {
+		if err := errors.Join(store.ForgetBatches(ctx, s.Batches(), ssoids), store.Forget(ctx, s, ssoids)); err != nil {
 			return err
 		}
 		reports, err := s.Erase(ctx, ssoids)
@@ -192,7 +192,7 @@ func (e Eraser) purgeTables(ctx context.Context, ssoids []string, summary *Summa
 
 func rowsOf(t *warehouse.Table, column string, ssoids []string) warehouse.Purge {
 	p := warehouse.Purge{Condition: among(column, ssoids), Suspect: func(f warehouse.File) bool {
-		return t.Owner != column || slices.ContainsFunc(ssoids, func(id string) bool { return f.Owners.First <= id && id <= f.Owners.Last })
+		return t.ShardKey != column || slices.ContainsFunc(ssoids, func(id string) bool { return f.ShardKeys.First <= id && id <= f.ShardKeys.Last })
 	}}
 	if t == tables.Rejects {
 		// A row that could not be split into cells may hold the id anywhere.

@@ -184,9 +184,9 @@ func (a *applier) storedValue(s *boundShape, row []change.Value, column int) (ch
 	return change.Text(found[0].String), nil
 }
 
-// Doubt deals with a change that has no rows, where there is no database to
+// RequestResync deals with a change that has no rows, where there is no database to
 // copy from. A TRUNCATE can be repeated here; anything else is rejected.
-func (a *applier) Doubt(d change.Doubt) error {
+func (a *applier) RequestResync(d change.ResyncRequest) error {
 	if !d.Truncates {
 		return a.Reject(*d.Origin, fmt.Errorf("%s may differ from its source from here on, since %s", d.Table, d.Reason))
 	}

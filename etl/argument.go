@@ -81,14 +81,14 @@ func (a argument) sources(o Options, scratch *warehouse.Scratch) ([]source, erro
 	if err != nil {
 		return nil, err
 	}
-	sources := s.expand(o.Reading, nil)
+	sources := s.expand(o.ReadOptions, nil)
 	sortNaturally(sources)
 	return sources, nil
 }
 
 // readsByExtension reports whether a file that was found in a folder or an archive is worth opening.
 // Only logs of events are rotated: users.csv.1 is more likely an old copy.
-func (r Reading) readsByExtension(name string) bool {
+func (r ReadOptions) readsByExtension(name string) bool {
 	if hasKnownExtension(name) {
 		return true
 	}
@@ -97,7 +97,7 @@ func (r Reading) readsByExtension(name string) bool {
 }
 
 // expand returns the files in s. within lists the folders above it, since links can form a ring.
-func (s source) expand(r Reading, within []fs.FileInfo) []source {
+func (s source) expand(r ReadOptions, within []fs.FileInfo) []source {
 	info, err := os.Stat(s.path)
 	switch {
 	case err != nil:
@@ -115,7 +115,7 @@ func (s source) expand(r Reading, within []fs.FileInfo) []source {
 	return []source{s}
 }
 
-func (s source) expandFolder(r Reading, within []fs.FileInfo) []source {
+func (s source) expandFolder(r ReadOptions, within []fs.FileInfo) []source {
 	entries, err := os.ReadDir(s.path)
 	if err != nil {
 		s.fault = err
@@ -142,7 +142,7 @@ func hidden(name string) bool {
 }
 
 // expandZip returns the members of s if it is a zip archive, and otherwise s itself.
-func (s source) expandZip(r Reading) []source {
+func (s source) expandZip(r ReadOptions) []source {
 	if head, _ := s.head(); !bytes.HasPrefix(head, zipMagic) {
 		return []source{s}
 	}

@@ -163,7 +163,7 @@ func (c *checker) takeNothing(f *field, kind cellKind) error {
 		c.row[f.column], c.variant = c.writer.Text(f.column, asleep.name), asleep.layer
 	case f.keyed:
 		c.row[f.column] = c.writer.Text(f.column, "")
-	case (kind == nullCell || c.sheet.clears) && c.table.Patched:
+	case (kind == nullCell || c.sheet.clears) && c.table.PartialUpdate:
 		c.row[f.column] = warehouse.Cleared
 	}
 	return nil

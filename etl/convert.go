@@ -184,7 +184,7 @@ func (m *mirror) guess(c *cell, isDate bool, line int64) warehouse.Type {
 	switch scale := max(len(fraction), int(c.scale)); {
 	case !ok || code:
 		return warehouse.Text
-	case scale > mostExactScale || len(whole)+scale > warehouse.MostDigits:
+	case scale > mostExactScale || len(whole)+scale > warehouse.MaxDigits:
 		return warehouse.Float
 	case scale == 0 && len(whole) <= warehouse.ValueDigits:
 		return warehouse.Int

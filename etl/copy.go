@@ -48,13 +48,13 @@ type unsettledState struct {
 	Vacated []calendar.Day `json:"vacated,omitempty"`
 }
 
-// Doubt has the tables concerned copied again.
-func (f *follower) Doubt(d change.Doubt) error {
+// RequestResync has the tables concerned copied again.
+func (f *follower) RequestResync(d change.ResyncRequest) error {
 	a, err := f.open()
 	if err != nil {
 		return err
 	} else if f.db == nil {
-		return a.Doubt(d)
+		return a.RequestResync(d)
 	}
 	for _, t := range f.tables {
 		state := f.state.Tables[t.Name]
@@ -177,7 +177,7 @@ func (f *follower) Altered(remote string) error {
 		return err
 	}
 	if doubt, doubted := f.compare(t.Name, schema, misfit); doubted {
-		return f.Doubt(doubt)
+		return f.RequestResync(doubt)
 	}
 	if idle && !m.redefined {
 		return f.discard()
@@ -186,13 +186,13 @@ func (f *follower) Altered(remote string) error {
 }
 
 // compare records a table's identity, and reports whether it needs a copy.
-func (f *follower) compare(table string, schema *change.Schema, misfit string) (change.Doubt, bool) {
-	d := change.Doubt{Table: schema.Table, Reason: misfit}
+func (f *follower) compare(table string, schema *change.Schema, misfit string) (change.ResyncRequest, bool) {
+	d := change.ResyncRequest{Table: schema.Table, Reason: misfit}
 	identity := schema.Table + " " + schema.Identity
 	state := f.state.Tables[table]
 	if state == nil {
 		f.state.Tables[table] = &tableState{New: true, Identity: identity, ColumnIDs: schema.ColumnIDs}
-		return change.Doubt{Table: schema.Table}, true
+		return change.ResyncRequest{Table: schema.Table}, true
 	}
 	for name, id := range schema.ColumnIDs {
 		if old, known := state.ColumnIDs[name]; known && old != id {

@@ -16,7 +16,7 @@ import (
 )
 
 // declaredFor returns the declared table that a sheet is for, or "". Of several names, the longest wins.
-func (r Reading) declaredFor(s *sheet) (name string) {
+func (r ReadOptions) declaredFor(s *sheet) (name string) {
 	if _, declared := r.Declared.Get(r.Table); s.table != nil || r.Table != "" && !declared {
 		return ""
 	} else if declared {
@@ -31,7 +31,7 @@ func (r Reading) declaredFor(s *sheet) (name string) {
 }
 
 // declaredColumns returns a header's columns, named as the settings name them.
-func (r Reading) declaredColumns(table string, header []string) []warehouse.Column {
+func (r ReadOptions) declaredColumns(table string, header []string) []warehouse.Column {
 	t, _ := r.Declared.Get(table)
 	known := slices.Concat(t.Key, []string{t.Date}, t.Columns.Names())
 	columns := make([]warehouse.Column, len(header))
@@ -54,7 +54,7 @@ func (r Reading) declaredColumns(table string, header []string) []warehouse.Colu
 	return columns
 }
 
-func (r Reading) declaredFit(table string, s *sheet) (f fit) {
+func (r ReadOptions) declaredFit(table string, s *sheet) (f fit) {
 	t, _ := r.Declared.Get(table)
 	for _, c := range r.declaredColumns(table, s.header) {
 		if slices.Contains(t.Key, c.Name) {

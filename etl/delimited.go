@@ -48,7 +48,7 @@ func readDelimited(text io.Reader, head []byte, name string, out *feed) error {
 
 // findHeader sets the sheet's header and separator to the first line that has
 // all that its table needs, or else the one that comes nearest, and returns its number.
-func findHeader(s *sheet, head string, reading Reading) int64 {
+func findHeader(s *sheet, head string, reading ReadOptions) int64 {
 	best, bestLine := fit{known: -1}, int64(1)
 	lines := strings.SplitN(head, "\n", titleRows+1)
 	for i, line := range lines[:min(len(lines), titleRows)] {

@@ -136,7 +136,7 @@ const (
 // feed carries records from a reader to the loader, which runs beside it.
 type feed struct {
 	ctx     context.Context
-	reading Reading
+	reading ReadOptions
 	full    chan *block
 	free    chan *block
 	filling *block
@@ -152,7 +152,7 @@ func (f *feed) isLoaded(line int64, text []byte) bool {
 // newBlocks returns a place for the blocks that are free to be filled again.
 func newBlocks() chan *block { return make(chan *block, blocksAhead+2) }
 
-func newFeed(ctx context.Context, reading Reading, free chan *block) *feed {
+func newFeed(ctx context.Context, reading ReadOptions, free chan *block) *feed {
 	return &feed{ctx: ctx, reading: reading, full: make(chan *block, blocksAhead), free: free}
 }
 

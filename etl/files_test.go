@@ -122,7 +122,7 @@ func TestAmbiguousFilesNameTheCauseAndTheFlag(t *testing.T) {
 	bare, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
 	refused(t, b, b.Write("steps.csv", bare), "--encoding")
 
-	b.Options.Reading = etl.Reading{DateOrder: etl.DayFirst, Decimal: etl.DecimalComma, Encoding: "gbk"}
+	b.Options.ReadOptions = etl.ReadOptions{DateOrder: etl.DayFirst, Decimal: etl.DecimalComma, Encoding: "gbk"}
 	b.Ingest(dates, numbers, b.Write("steps.csv", strings.Replace(gbk, "850.5", `"850,5"`, 1)))
 	b.Expect("SELECT day, steps, distance_m FROM daily ORDER BY 1", "2026-01-01,,1234.0", "2026-04-04,1,", "2026-05-04,2,")
 	b.Expect(shown, cleanRows...)

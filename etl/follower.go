@@ -199,7 +199,7 @@ func (f *follower) startOver(ctx context.Context, reason string) error {
 	if f.db == nil {
 		err = f.registerTopicTables(ctx, true)
 	} else if reason != "" {
-		err = f.Doubt(change.Doubt{Reason: reason})
+		err = f.RequestResync(change.ResyncRequest{Reason: reason})
 	}
 	// The new position must not be stored without the copies that it needs.
 	if err != nil {

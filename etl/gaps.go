@@ -14,7 +14,7 @@ import (
 
 // TableUnpublished has a table copied again.
 func (f *follower) TableUnpublished(remote string) error {
-	return f.recordGap(change.Doubt{Table: remote, Reason: "it, or a partition of it, was not in the publication"})
+	return f.recordGap(change.ResyncRequest{Table: remote, Reason: "it, or a partition of it, was not in the publication"})
 }
 
 // PublicationMissing has the follower take a new place in the log.
@@ -23,14 +23,14 @@ func (f *follower) PublicationMissing() error {
 		return nil
 	}
 	f.state.Lost = "the publication was dropped"
-	return f.recordGap(change.Doubt{Reason: f.state.Lost})
+	return f.recordGap(change.ResyncRequest{Reason: f.state.Lost})
 }
 
-func (f *follower) recordGap(d change.Doubt) error {
+func (f *follower) recordGap(d change.ResyncRequest) error {
 	if f.state.Position == nil {
 		return nil
 	}
-	if err := f.Doubt(d); err != nil {
+	if err := f.RequestResync(d); err != nil {
 		return err
 	}
 	return f.commit()
@@ -97,11 +97,11 @@ func (s someTables) Apply(row change.Row) error {
 	return s.to.Apply(row)
 }
 
-func (s someTables) Doubt(d change.Doubt) error {
+func (s someTables) RequestResync(d change.ResyncRequest) error {
 	if !slices.Contains(s.names, d.Table) {
 		return nil
 	}
-	return s.to.Doubt(d)
+	return s.to.RequestResync(d)
 }
 
 // Reject does nothing: a message that cannot be understood was rejected when it was first read.

@@ -56,7 +56,7 @@ func openHistory(ctx context.Context, w *warehouse.Warehouse, o Options, sources
 
 // candidate is a file that is up for loading, with all that identifies it apart from its bytes.
 type candidate struct {
-	Reading
+	ReadOptions
 	source     source
 	hint       string
 	partitions []string
@@ -68,7 +68,7 @@ type candidate struct {
 var partitionFolder = regexp.MustCompile(`^[\p{L}\d_. -]+=`)
 
 func (h *history) candidate(s source) candidate {
-	f := candidate{Reading: h.options.Reading, source: s, hint: h.options.tableHint(s.name)}
+	f := candidate{ReadOptions: h.options.ReadOptions, source: s, hint: h.options.tableHint(s.name)}
 	if s.location == stdinPath {
 		f.modified = fileTimeNow()
 		return f

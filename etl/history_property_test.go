@@ -81,7 +81,7 @@ func (m *folderModel) changeLogs() {
 }
 
 func TestRandomFileOperationsLoadEachThingOnce(t *testing.T) {
-	harmless := []etl.Reading{
+	harmless := []etl.ReadOptions{
 		{}, {DateOrder: etl.DayFirst}, {Decimal: etl.DecimalComma}, {Encoding: "gbk"},
 		{Map: map[string]string{"ssoid": "uid"}},
 	}
@@ -97,7 +97,7 @@ func TestRandomFileOperationsLoadEachThingOnce(t *testing.T) {
 				for range m.random.IntN(4) {
 					m.changeLogs()
 				}
-				m.Options.Reading = harmless[m.random.IntN(len(harmless))]
+				m.Options.ReadOptions = harmless[m.random.IntN(len(harmless))]
 				m.Ingest(m.dir)
 				want := fmt.Sprint(strings.Join(m.events, " "), ",", m.steps)
 				m.Expect("SELECT ("+eventNames+"), steps FROM daily", want)

@@ -240,38 +240,38 @@ func TestAnOptionWithoutEffectDoesNotMakeAFileNew(t *testing.T) {
 	in.put("daily-1.csv", "ssoid,day,distance_m\nann,15/03/2026,1.5\nann,04/03/2026,1.234\n")
 	in.put("steps.xlsx", workbook(t))
 	in.loads(5)
-	for _, reading := range []etl.Reading{
+	for _, reading := range []etl.ReadOptions{
 		{DateOrder: etl.DayFirst}, {DateOrder: etl.MonthFirst}, {Decimal: etl.DecimalComma}, {Encoding: "gbk"},
 		{Map: map[string]string{"ssoid": "user_id"}}, {Map: map[string]string{"ssoid": "SSOID"}},
 	} {
-		in.Options.Reading = reading
+		in.Options.ReadOptions = reading
 		in.loads(0)
 	}
-	in.Options.Reading = etl.Reading{Table: "daily", Set: map[string]string{"locale": "en"}}
+	in.Options.ReadOptions = etl.ReadOptions{Table: "daily", Set: map[string]string{"locale": "en"}}
 	in.loads(0, in.path("daily-1.csv"))
 }
 
 func TestAnOptionThatChangesTheReadingLoadsTheFileAgain(t *testing.T) {
 	in := newInbox(t)
-	expect := func(file string, rows []int64, readings ...etl.Reading) {
+	expect := func(file string, rows []int64, readings ...etl.ReadOptions) {
 		t.Helper()
 		for i, reading := range readings {
-			in.Options.Reading = reading
+			in.Options.ReadOptions = reading
 			in.loads(rows[i], file)
 		}
 	}
 	expect(in.put("daily-1.csv", unclearDate), []int64{1, 0, 1, 0},
-		etl.Reading{DateOrder: etl.DayFirst}, etl.Reading{},
-		etl.Reading{DateOrder: etl.MonthFirst}, etl.Reading{DateOrder: etl.DayFirst})
+		etl.ReadOptions{DateOrder: etl.DayFirst}, etl.ReadOptions{},
+		etl.ReadOptions{DateOrder: etl.MonthFirst}, etl.ReadOptions{DateOrder: etl.DayFirst})
 	expect(in.put("daily-2.csv", "ssoid,day,distance_m\nann,2026-01-01,1.234\n"), []int64{1, 0, 1},
-		etl.Reading{}, etl.Reading{Decimal: etl.DecimalPoint}, etl.Reading{Decimal: etl.DecimalComma})
+		etl.ReadOptions{}, etl.ReadOptions{Decimal: etl.DecimalPoint}, etl.ReadOptions{Decimal: etl.DecimalComma})
 	in.Expect("SELECT day, distance_m FROM daily ORDER BY 1", "2026-01-01,1234.0", "2026-04-05,", "2026-05-04,")
 
 	russian, _ := charmap.Windows1251.NewEncoder().String("ssoid,name\nann,Анна\n")
 	expect(in.put("users-1.csv", russian), []int64{1, 0, 1, 0},
-		etl.Reading{Encoding: "latin1"}, etl.Reading{Encoding: "cp1252"},
-		etl.Reading{Encoding: "windows-1251"}, etl.Reading{})
-	expect(in.put("users-2.csv", "ssoid,name\nzoe,Zoë\n"), []int64{1, 1}, etl.Reading{Encoding: "latin1"}, etl.Reading{})
+		etl.ReadOptions{Encoding: "latin1"}, etl.ReadOptions{Encoding: "cp1252"},
+		etl.ReadOptions{Encoding: "windows-1251"}, etl.ReadOptions{})
+	expect(in.put("users-2.csv", "ssoid,name\nzoe,Zoë\n"), []int64{1, 1}, etl.ReadOptions{Encoding: "latin1"}, etl.ReadOptions{})
 	in.Expect("SELECT name FROM users ORDER BY ssoid", "Анна", "Zoë")
 }
 

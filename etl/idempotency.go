@@ -19,7 +19,7 @@ type Idempotency struct {
 }
 
 // NewIdempotency returns the Idempotency of a request. Keys of different scopes have nothing to do with each other.
-func NewIdempotency(scope, key string, options Reading, body []byte) Idempotency {
+func NewIdempotency(scope, key string, options ReadOptions, body []byte) Idempotency {
 	sum := sha256.Sum256(body)
 	request := hashOfTexts(string(sum[:]), string(options.DateOrder), string(options.Decimal), options.Encoding)
 	return Idempotency{key: hashOfTexts(scope, key), request: request}

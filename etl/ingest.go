@@ -20,8 +20,8 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// Reading says how files are to be understood.
-type Reading struct {
+// ReadOptions says how files are to be understood.
+type ReadOptions struct {
 	// Table is the table for every file; empty leaves it to each file's layout or name.
 	Table string
 	// Map gives, for a column of the table, the file's name for it.
@@ -40,7 +40,7 @@ type Reading struct {
 
 // Options control one ingest.
 type Options struct {
-	Reading
+	ReadOptions
 	// Again loads files that were loaded before.
 	Again bool
 	// Zone is, for this load alone, the zone of users who have none; nil if none was chosen.

@@ -122,7 +122,7 @@ func (l *loader) loadQuery(ctx context.Context, m *mirror, query string) error {
 	// These rows have been counted once, and no option of a file applies to them.
 	usual, rows, source := l.ingest, l.result.Rows, l.source
 	plain := *usual
-	plain.options.Reading = Reading{}
+	plain.options.ReadOptions = ReadOptions{}
 	l.ingest, l.source.name = &plain, m.Name
 	defer func() { l.ingest, l.result.Rows, l.source = usual, rows, source }()
 	if err := l.readAll(ctx, func(ctx context.Context, out *feed) error {

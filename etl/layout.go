@@ -56,12 +56,12 @@ func tableByName(file string) *warehouse.Table {
 	return nil
 }
 
-func (r Reading) tableNames() []string {
+func (r ReadOptions) tableNames() []string {
 	return append(tables.Names(tables.Raw), r.Declared.Names()...)
 }
 
 // Check reports what is wrong with the options, whatever the files hold.
-func (r Reading) Check() error {
+func (r ReadOptions) Check() error {
 	if r.Table != "" && !slices.Contains(r.tableNames(), r.Table) {
 		return fmt.Errorf("there is no table %q to load; %s", r.Table, suggest.Hint(r.Table, r.tableNames()))
 	}
@@ -82,7 +82,7 @@ func (r Reading) Check() error {
 }
 
 // exportOf returns the known export that a sheet is, or an empty one.
-func (r Reading) exportOf(s *sheet) export {
+func (r ReadOptions) exportOf(s *sheet) export {
 	for _, e := range fitabase {
 		missing := slices.ContainsFunc(e.marks, func(mark string) bool { return s.find(mark) < 0 })
 		if !missing && (r.Table == "" || r.Table == e.table.Name) {
@@ -98,19 +98,19 @@ func (s *sheet) find(header string) int {
 }
 
 // tableFor returns the table that a sheet is for.
-func (r Reading) tableFor(s *sheet) (*warehouse.Table, error) {
+func (r ReadOptions) tableFor(s *sheet) (*warehouse.Table, error) {
 	if t := cmp.Or(s.table, tables.Find(tables.Raw, r.Table), r.exportOf(s).table, tableByName(s.name)); t != nil {
 		return t, nil
 	}
 	return nil, fmt.Errorf("it %w; %s", errNoTable, r.noTableAdvice())
 }
 
-func (r Reading) noTableAdvice() string {
+func (r ReadOptions) noTableAdvice() string {
 	return "pass --table, or start its name with one of " + strings.Join(r.tableNames(), ", ")
 }
 
 // tableHint returns the table that the options or a file's name point to, or "" if only its content can tell.
-func (r Reading) tableHint(file string) string {
+func (r ReadOptions) tableHint(file string) string {
 	if r.Format != "" {
 		// A dump has more to give once another table is declared.
 		return strings.Join(r.Declared.Names(), ",")
@@ -139,7 +139,7 @@ type arrangement struct {
 }
 
 // layOut matches a sheet's header to its table.
-func (r Reading) layOut(s *sheet) (*arrangement, error) {
+func (r ReadOptions) layOut(s *sheet) (*arrangement, error) {
 	t, err := r.tableFor(s)
 	if err != nil {
 		return nil, err
@@ -261,7 +261,7 @@ func (f fit) beats(other fit) bool {
 	return f.whole && !other.whole || f.whole == other.whole && f.known > other.known
 }
 
-func (r Reading) fit(s *sheet) fit {
+func (r ReadOptions) fit(s *sheet) fit {
 	if name := r.declaredFor(s); name != "" {
 		return r.declaredFit(name, s)
 	}

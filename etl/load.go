@@ -113,7 +113,7 @@ func (l *loader) readAll(ctx context.Context, read func(context.Context, *feed) 
 	if l.blocks == nil {
 		l.blocks = newBlocks()
 	}
-	in := newFeed(ctx, l.options.Reading, l.blocks)
+	in := newFeed(ctx, l.options.ReadOptions, l.blocks)
 	var readErr error
 	group.Go(func() error {
 		defer close(in.full)
@@ -267,7 +267,7 @@ func (l *loader) settle(ctx context.Context, g *target) error {
 		attributes[i] = a.Attribute
 	}
 	l.tx.Learn(g.table, attributes)
-	if len(l.tx.Preview().Traits(g.table).Attributes) > mostColumns {
+	if len(l.tx.Preview().Metadata(g.table).Attributes) > mostColumns {
 		return fmt.Errorf("with those that %s has already, %w", g.table.Name, errColumns)
 	}
 	if !g.aliased {

@@ -35,11 +35,11 @@ func TestOptOutIsOneColumnUnderAnySpelling(t *testing.T) {
 	in.Must(err)
 	in.Must(uploads.Close())
 
-	in.Options.Reading = etl.Reading{Map: map[string]string{"optOut": "stop"}}
+	in.Options.ReadOptions = etl.ReadOptions{Map: map[string]string{"optOut": "stop"}}
 	in.Load("users.csv", "ssoid,stop", "i,TRUE")
-	in.Options.Reading = etl.Reading{Set: map[string]string{"OptOut": "true"}}
+	in.Options.ReadOptions = etl.ReadOptions{Set: map[string]string{"OptOut": "true"}}
 	in.Load("users.csv", "ssoid", "j")
-	in.Options.Reading = etl.Reading{Declared: config.Named[config.Table]{
+	in.Options.ReadOptions = etl.ReadOptions{Declared: config.Named[config.Table]{
 		{Name: "people", Value: config.Table{Key: []string{"ssoid"}, Into: "users"}},
 		{Name: "members", Value: config.Table{
 			Key: []string{"uid"}, Into: "users", Map: map[string]string{"SSOID": "uid", "optOut": "stop"}}},

@@ -70,7 +70,7 @@ func withVersion(versions []fileVersion, v fileVersion) []fileVersion {
 func (r *receipt) readsAlike(f candidate, d digest) bool {
 	return r.Format == f.Format && r.hasTableOf(f) &&
 		r.Partitions == saltedHash(d, f.partitions...) &&
-		r.Mapping == saltedHash(d, r.mappingOf(f.Reading)...) &&
+		r.Mapping == saltedHash(d, r.mappingOf(f.ReadOptions)...) &&
 		r.DateOrder.allows(f.DateOrder) && r.Decimal.allows(f.Decimal) && r.allowsEncoding(f.Encoding)
 }
 
@@ -103,7 +103,7 @@ func canonicalEncoding(name string) string {
 }
 
 // mappingOf returns those of the options --map and --set that have an effect on this content, in one spelling.
-func (r *receipt) mappingOf(options Reading) []string {
+func (r *receipt) mappingOf(options ReadOptions) []string {
 	var mapping []string
 	for target, header := range options.Map {
 		present := r.Format1 != "" || slices.Contains(r.Headers, headerHash(header))
@@ -155,7 +155,7 @@ func (l *loader) newReceipt(f candidate, d digest, prefix *receipt) *receipt {
 	}
 	slices.Sort(r.Headers)
 	r.Headers = slices.Compact(r.Headers)
-	r.Mapping = saltedHash(d, r.mappingOf(f.Reading)...)
+	r.Mapping = saltedHash(d, r.mappingOf(f.ReadOptions)...)
 	return r
 }
 

@@ -294,6 +294,6 @@ func (old *format1Receipts) receiptFor(f candidate, m format1Match) *receipt {
 	if f.Decimal == "" {
 		r.Decimal.Assumed = m.options.Decimal
 	}
-	r.Mapping = saltedHash(m.digest, r.mappingOf(f.Reading)...)
+	r.Mapping = saltedHash(m.digest, r.mappingOf(f.ReadOptions)...)
 	return r
 }

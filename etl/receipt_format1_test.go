@@ -27,18 +27,18 @@ func TestFilesOfFormat1StayLoadedWhateverTheOptions(t *testing.T) {
 	in.loadedInFormat1("events.csv", eventsHeader+csvEvent("a"), "events", "", "")
 	in.loadedInFormat1("daily.csv", unclearDate, "daily", "dmy", "")
 	in.loadedInFormat1("users.csv", "ssoid,name\nann,\xb0\xb2\n", "users", "", "gbk")
-	for _, reading := range []etl.Reading{
+	for _, reading := range []etl.ReadOptions{
 		{DateOrder: etl.MonthFirst, Map: map[string]string{"ssoid": "uid"}},
 		{},
 		{Decimal: etl.DecimalComma, Encoding: "big5"},
 	} {
-		in.Options.Reading = reading
+		in.Options.ReadOptions = reading
 		in.date("daily.csv", time.Now())
 		in.loads(0)
 	}
 	in.move("daily.csv", "old/daily-1.csv")
 	in.loads(0)
-	in.Options.Reading = etl.Reading{Set: map[string]string{"plan": "gold"}}
+	in.Options.ReadOptions = etl.ReadOptions{Set: map[string]string{"plan": "gold"}}
 	in.loads(1, in.path("events.csv"))
 }
 

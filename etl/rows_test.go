@@ -212,13 +212,13 @@ func TestAFileThatIsMostlyWrongLoadsNothing(t *testing.T) {
 func TestMapAndSet(t *testing.T) {
 	b := testbed.New(t)
 	file := b.Write("mine.csv", testbed.Lines("When,Count,steps", "2026-03-01,5,9"))
-	b.Options.Reading = etl.Reading{Table: "daily", Map: map[string]string{"day": "when", "steps": "Cuont"}, Set: map[string]string{"ssoid": "ann"}}
+	b.Options.ReadOptions = etl.ReadOptions{Table: "daily", Map: map[string]string{"day": "when", "steps": "Cuont"}, Set: map[string]string{"ssoid": "ann"}}
 	b.Options.Map["aslep_min"] = "Count"
 	refused(t, b, file, `did you mean "asleep_min"?`, `did you mean "Count"?`)
 	delete(b.Options.Map, "aslep_min")
 	b.Options.Map["steps"] = "Count"
 	b.Ingest(file)
 	b.Expect("SELECT ssoid, day, steps FROM daily", "ann,2026-03-01,5")
-	b.Options.Reading = etl.Reading{Set: map[string]string{"ssoid": "ann"}}
+	b.Options.ReadOptions = etl.ReadOptions{Set: map[string]string{"ssoid": "ann"}}
 	refused(t, b, b.Write("daily.csv", testbed.Lines("ssoid,day", "bob,2026-03-01")), "--set ssoid would override")
 }

@@ -154,9 +154,9 @@ func (l *loader) stagedShards(with *warehouse.Snapshot, t *warehouse.Table) ([]w
 	if len(staged) == 0 {
 		return nil, nil
 	}
-	owners := staged[0].Owners
+	owners := staged[0].ShardKeys
 	for _, f := range staged {
-		owners = owners.Hull(f.Owners)
+		owners = owners.Hull(f.ShardKeys)
 	}
 	shards, err := with.Shards(l.w.ShardRows(), warehouse.Part{Table: t, Files: staged})
 	if err == nil {

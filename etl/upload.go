@@ -15,7 +15,7 @@ import (
 
 // Upload is rows in memory, as JSON Lines or CSV. They are checked as a file's are, and load whole or not at all.
 type Upload struct {
-	Reading
+	ReadOptions
 	Content []byte
 	// Live says that its events are happening now, and may set triggers off.
 	// Their sender cannot mend a batch, so its good rows load however many are bad.
@@ -186,7 +186,7 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 
 // read adds one upload to a load, with conventions and a result of its own.
 func (u *Uploads) read(ctx context.Context, l *loader, p *pendingUpload) error {
-	l.options.Reading, l.live, l.source.name, l.result = p.Reading, p.Live, "upload", FileResult{}
+	l.options.ReadOptions, l.live, l.source.name, l.result = p.ReadOptions, p.Live, "upload", FileResult{}
 	l.times, l.numbers = times{}, numbers{}
 	l.times.given, l.numbers.given = p.DateOrder, p.Decimal
 	defer func() { p.result, p.DateOrder, p.Decimal = l.result, l.times.given, l.numbers.given }()

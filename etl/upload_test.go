@@ -25,7 +25,7 @@ func TestAnEventThatComesAgainIsStoredOnce(t *testing.T) {
 			at := b.Now.Add(-time.Duration(r.IntN(days*24*60)) * time.Minute)
 			lines, ids[id] = append(lines, id+","+at.Format(time.RFC3339)+",login"), true
 		}
-		_, err := servers[r.IntN(2)].Load(t.Context(), etl.Upload{Reading: etl.Reading{Table: "events"}, Content: []byte(strings.Join(lines, "\n")), Live: true})
+		_, err := servers[r.IntN(2)].Load(t.Context(), etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(strings.Join(lines, "\n")), Live: true})
 		b.Must(err)
 	}
 	for _, s := range servers {

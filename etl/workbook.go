@@ -89,7 +89,7 @@ func (w *worksheet) each(visit func(line int64, stored, shown []string) (bool, e
 	return storedRows.Error()
 }
 
-func (w *worksheet) findHeader(fileName string, reading Reading) error {
+func (w *worksheet) findHeader(fileName string, reading ReadOptions) error {
 	w.sheet, w.fit = sheet{name: fileName, separator: ','}, fit{known: -1}
 	if tableByName(w.title) != nil || reading.declaredFor(&sheet{name: w.title}) != "" {
 		w.sheet.name = w.title

@@ -36,7 +36,7 @@ func viewColumns(s *warehouse.Snapshot, t *warehouse.Table) []Column {
 	var columns, clocks []Column
 	for _, c := range t.Columns {
 		value := engine.Name(c.Name)
-		if c.Filled && c.Type == warehouse.Text && c.Name != t.Owner && c.Name != tables.WeekCode {
+		if c.NotNull && c.Type == warehouse.Text && c.Name != t.ShardKey && c.Name != tables.WeekCode {
 			value = "nullif(" + value + ", '')"
 		}
 		if c.Meaning != "" {
@@ -48,7 +48,7 @@ func viewColumns(s *warehouse.Snapshot, t *warehouse.Table) []Column {
 		}
 	}
 	columns = append(columns, clocks...)
-	for _, a := range s.Traits(t).Attributes {
+	for _, a := range s.Metadata(t).Attributes {
 		is := cmp.Or(a.Type, warehouse.Text)
 		columns = append(columns, Column{a.Name, is, "as loaded", fmt.Sprintf("TRY_CAST(%s AS %s)", engine.Name(a.Name), is)})
 	}

@@ -177,7 +177,7 @@ func (r computation) shards(st stage, view *warehouse.Snapshot, since warehouse.
 			size *= 4
 		}
 		size = min(size, max(smallWork/2, rows/int64(queries)))
-		if st.output.Owner == "" {
+		if st.output.ShardKey == "" {
 			size = math.MaxInt64
 		}
 		regions, err := view.Shards(size, parts...)

@@ -23,7 +23,7 @@ type Coverage struct {
 	Weeks map[calendar.Week]calendar.Micros `json:"weeks,omitempty"`
 }
 
-var coverageLabel = store.Label{Group: "weekly", Name: "coverage"}
+var coverageLabel = store.RecordKey{Group: "weekly", Name: "coverage"}
 
 // ReadCoverage returns a store's.
 func ReadCoverage(ctx context.Context, s store.Records) (Coverage, error) {

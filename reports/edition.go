@@ -31,7 +31,7 @@ type edition struct {
 var entryLayout = layoutOf(reflect.TypeFor[entry]())
 
 func readEdition(ctx context.Context, s store.Store, before edition) (edition, error) {
-	identity, err := store.EditSetting(ctx, s, store.Label{Group: "keys", Name: "cache"}, func(identity *string) error {
+	identity, err := store.EditSetting(ctx, s, store.RecordKey{Group: "keys", Name: "cache"}, func(identity *string) error {
 		if *identity == "" {
 			*identity = rand.Text()
 		}

@@ -80,9 +80,9 @@ type onSpark struct {
 func (onSpark) capacity() (int64, int) { return 50_000_000, 4 }
 
 func (e onSpark) insert(ctx context.Context, t *warehouse.Table, query string) error {
-	if t.Owner != "" {
+	if t.ShardKey != "" {
 		// Each file then has users of its own, and reads need not compare files.
-		query += " ORDER BY " + t.Owner
+		query += " ORDER BY " + t.ShardKey
 	}
 	return e.written(ctx, query, func(paths []string) error { return e.tx.Move(t, paths...) })
 }

@@ -28,10 +28,10 @@ const (
 	readLife = time.Hour
 )
 
-// Library serves reports through a cache, and none that was revised or erased
+// Cache serves reports through a cache, and none that was revised or erased
 // over a second ago. While the store does not answer, it serves the cached ones
 // for recent.OutageGrace. It needs no warehouse, and is safe for concurrent use.
-type Library struct {
+type Cache struct {
 	// Hits and Misses count the reports that came from a cache, and from the store.
 	Hits, Misses, CacheErrors atomic.Int64
 
@@ -42,23 +42,23 @@ type Library struct {
 	edition     *recent.Copy[edition]
 	populations populations
 	// loans spares the reports that are read again and again their decoding.
-	loans  *otter.Cache[store.Key, *Loan]
+	loans  *otter.Cache[store.Key, *Entry]
 	misses singleflight.Group
 }
 
-// NewLibrary returns a library that keeps up to memory bytes of ready reports beside the cache.
-func NewLibrary(s store.Store, c cache.Cache, book *RuleBook, memory int64) *Library {
-	return &Library{store: s, cache: c, rules: book,
+// NewCache returns a library that keeps up to memory bytes of ready reports beside the cache.
+func NewCache(s store.Store, c cache.Cache, book *RuleBook, memory int64) *Cache {
+	return &Cache{store: s, cache: c, rules: book,
 		edition: recent.Of(func(ctx context.Context, before edition) (edition, error) { return readEdition(ctx, s, before) }),
-		loans: otter.Must(&otter.Options[store.Key, *Loan]{
+		loans: otter.Must(&otter.Options[store.Key, *Entry]{
 			MaximumWeight:    uint64(max(memory, 1)),
-			Weigher:          func(_ store.Key, l *Loan) uint32 { return uint32(len(l.JSON) + len(l.encoded) + 3*cache.Overhead) },
-			ExpiryCalculator: otter.ExpiryWriting[store.Key, *Loan](readLife),
+			Weigher:          func(_ store.Key, l *Entry) uint32 { return uint32(len(l.JSON) + len(l.encoded) + 3*cache.Overhead) },
+			ExpiryCalculator: otter.ExpiryWriting[store.Key, *Entry](readLife),
 		})}
 }
 
-// Loan is a report that is ready to be served.
-type Loan struct {
+// Entry is a report that is ready to be served.
+type Entry struct {
 	store.Key
 	JSON []byte
 	ETag string
@@ -75,7 +75,7 @@ type Loan struct {
 }
 
 // Open returns the report itself, and the user's earlier weeks, newest first, if they were asked for.
-func (l *Loan) Open() (*Report, []calendar.Week) {
+func (l *Entry) Open() (*Report, []calendar.Week) {
 	e := decodeEntry(l.encoded)
 	e.Report.join(*l.population, *l.Rules)
 	earlier := make([]calendar.Week, len(e.Earlier))
@@ -94,8 +94,8 @@ type Request struct {
 	Earlier bool
 }
 
-// Lend returns a report, or ErrNoReport.
-func (l *Library) Lend(ctx context.Context, r Request) (*Loan, error) {
+// Get returns a report, or ErrNoReport.
+func (l *Cache) Get(ctx context.Context, r Request) (*Entry, error) {
 	loan, err := l.lendAs(ctx, r, l.lastEdition)
 	if errors.Is(err, errNotPublished) {
 		// A message may be opened the moment after its week was published.
@@ -104,13 +104,13 @@ func (l *Library) Lend(ctx context.Context, r Request) (*Loan, error) {
 	return loan, err
 }
 
-func (l *Library) lastEdition(ctx context.Context) (edition, error) {
+func (l *Cache) lastEdition(ctx context.Context) (edition, error) {
 	return l.edition.GetOrLast(ctx, recent.OutageGrace)
 }
 
 // Refresh reads the store's state, with the newest week's population. It fails if the store does not answer.
 // A server calls it often, so that it can serve cached reports when an outage begins.
-func (l *Library) Refresh(ctx context.Context) error {
+func (l *Cache) Refresh(ctx context.Context) error {
 	e, err := l.edition.Get(ctx)
 	if err != nil || len(e.published) == 0 {
 		return err
@@ -122,11 +122,11 @@ func (l *Library) Refresh(ctx context.Context) error {
 // errStoreDown spares a request the wait for a store that is known not to answer.
 var errStoreDown = errors.New("the store does not answer")
 
-func (l *Library) freshEdition(ctx context.Context) (edition, error) {
+func (l *Cache) freshEdition(ctx context.Context) (edition, error) {
 	return l.edition.Since(ctx, time.Now().Add(-10*time.Millisecond))
 }
 
-func (l *Library) lendAs(ctx context.Context, r Request, current func(context.Context) (edition, error)) (*Loan, error) {
+func (l *Cache) lendAs(ctx context.Context, r Request, current func(context.Context) (edition, error)) (*Entry, error) {
 	e, err := current(ctx)
 	if err != nil {
 		return nil, err
@@ -150,7 +150,7 @@ func (l *Library) lendAs(ctx context.Context, r Request, current func(context.Co
 }
 
 // Weeks lists the weeks of a user's reports, newest first.
-func (l *Library) Weeks(ctx context.Context, ssoid string) ([]calendar.Week, error) {
+func (l *Cache) Weeks(ctx context.Context, ssoid string) ([]calendar.Week, error) {
 	e, err := l.edition.Get(ctx)
 	if err != nil {
 		return nil, err
@@ -162,12 +162,12 @@ func (l *Library) Weeks(ctx context.Context, ssoid string) ([]calendar.Week, err
 }
 
 // Published lists the weeks that can be read, in order.
-func (l *Library) Published(ctx context.Context) ([]calendar.Week, error) {
+func (l *Cache) Published(ctx context.Context) ([]calendar.Week, error) {
 	e, err := l.lastEdition(ctx)
 	return e.published, err
 }
 
-func (l *Library) lend(ctx context.Context, e edition, key store.Key, earlier bool) (*Loan, error) {
+func (l *Cache) lend(ctx context.Context, e edition, key store.Key, earlier bool) (*Entry, error) {
 	population, err := l.populations.of(ctx, l.store, e, key.Week)
 	if err != nil {
 		return nil, err
@@ -184,7 +184,7 @@ func (l *Library) lend(ctx context.Context, e edition, key store.Key, earlier bo
 		return nil, err
 	}
 	found.Report.join(*population, *weekRules)
-	loan = &Loan{Key: key, Rules: weekRules, encoded: found.encoded, read: found.Read, hasEarlier: found.HasEarlier, revisions: e.revisions, population: population}
+	loan = &Entry{Key: key, Rules: weekRules, encoded: found.encoded, read: found.Read, hasEarlier: found.HasEarlier, revisions: e.revisions, population: population}
 	if loan.JSON, err = json.Marshal(found.Report); err != nil {
 		return nil, err
 	}
@@ -200,7 +200,7 @@ type sealedEntry struct {
 }
 
 // find reads the cache, and else the store. The entry is the caller's own.
-func (l *Library) find(ctx context.Context, e edition, key store.Key, earlier bool) (sealedEntry, error) {
+func (l *Cache) find(ctx context.Context, e edition, key store.Key, earlier bool) (sealedEntry, error) {
 	name := e.cacheKey(key)
 	encoded, err := l.cache.Get(ctx, name)
 	if err != nil {
@@ -240,7 +240,7 @@ func (l *Library) find(ctx context.Context, e edition, key store.Key, earlier bo
 }
 
 // fetch reads those of some documents that are stored.
-func (l *Library) fetch(ctx context.Context, e edition, keys []store.Key, earlier bool) (map[store.Key]sealedEntry, error) {
+func (l *Cache) fetch(ctx context.Context, e edition, keys []store.Key, earlier bool) (map[store.Key]sealedEntry, error) {
 	bodies, err := l.store.Fetch(ctx, store.UserWeeks, keys)
 	if err != nil {
 		return nil, err
@@ -282,7 +282,7 @@ func (e edition) items(entries map[store.Key]sealedEntry, life time.Duration) []
 }
 
 // Warm puts reports in the cache.
-func (l *Library) Warm(ctx context.Context, keys []store.Key) error {
+func (l *Cache) Warm(ctx context.Context, keys []store.Key) error {
 	e, err := l.freshEdition(ctx)
 	if err != nil {
 		return err
@@ -295,7 +295,7 @@ func (l *Library) Warm(ctx context.Context, keys []store.Key) error {
 }
 
 // Sizes returns how many bytes each of some reports would take in the cache.
-func (l *Library) Sizes(ctx context.Context, keys []store.Key) (map[store.Key]int64, error) {
+func (l *Cache) Sizes(ctx context.Context, keys []store.Key) (map[store.Key]int64, error) {
 	e, err := l.edition.Get(ctx)
 	if err != nil {
 		return nil, err
@@ -310,7 +310,7 @@ func (l *Library) Sizes(ctx context.Context, keys []store.Key) (map[store.Key]in
 }
 
 // Evict removes some users' reports from the cache.
-func (l *Library) Evict(ctx context.Context, ssoids []string) error {
+func (l *Cache) Evict(ctx context.Context, ssoids []string) error {
 	e, err := l.edition.Get(ctx)
 	for _, week := range e.published {
 		names := make([]string, len(ssoids))

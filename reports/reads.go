@@ -10,8 +10,8 @@ import (
 	"healthctl/internal/store"
 )
 
-// ReadLane holds the readings that are still to become events in the warehouse.
-const ReadLane store.Lane = "read"
+// ReadQueue holds the readings that are still to become events in the warehouse.
+const ReadQueue store.Queue = "read"
 
 // Reading is the first time that a user opened a week's report.
 type Reading struct {
@@ -37,7 +37,7 @@ type Reads struct {
 }
 
 // Note takes down that a report was opened.
-func (r *Reads) Note(l *Loan) {
+func (r *Reads) Note(l *Entry) {
 	if !l.noted.Load() && !l.noted.Swap(true) {
 		r.add(map[store.Key]calendar.Micros{l.Key: calendar.At(r.Clock())})
 	}
@@ -71,26 +71,26 @@ func (r *Reads) Save(ctx context.Context) error {
 }
 
 func (r *Reads) save(ctx context.Context, keys []store.Key, times map[store.Key]calendar.Micros) error {
-	labels := make([]store.Label, len(keys))
+	labels := make([]store.RecordKey, len(keys))
 	for i, key := range keys {
-		labels[i] = store.Label{Group: key.Week.String(), Name: key.SSOID}
+		labels[i] = store.RecordKey{Group: key.Week.String(), Name: key.SSOID}
 	}
 	known, err := r.Store.Get(ctx, store.Reads, labels)
 	var records []store.Record
 	var readings []Reading
 	for i, key := range keys {
 		if known[labels[i]].Version == 0 {
-			records, readings = append(records, store.Record{Label: labels[i]}), append(readings, Reading{key.SSOID, key.Week, times[key]})
+			records, readings = append(records, store.Record{RecordKey: labels[i]}), append(readings, Reading{key.SSOID, key.Week, times[key]})
 		}
 	}
 	if err != nil || len(records) == 0 {
 		return err
 	}
-	parcel := store.NewParcel(ReadLane, "", readings[0].At)
+	parcel := store.NewBatch(ReadQueue, "", readings[0].At)
 	if err := store.Pack(&parcel, readings); err != nil {
 		return err
 	}
-	if err := r.Store.Parcels().Add(ctx, []store.Parcel{parcel}); err != nil {
+	if err := r.Store.Batches().Add(ctx, []store.Batch{parcel}); err != nil {
 		return err
 	}
 	_, err = r.Store.Put(ctx, store.Reads, records)

@@ -65,8 +65,8 @@ type announcer struct {
 	published map[calendar.Week]bool
 }
 
-// Announcing returns a store whose changes every cache learns of. Only one process may write through it at a time.
-func Announcing(s store.Store) store.Store {
+// WithInvalidationLog returns a store whose changes every cache learns of. Only one process may write through it at a time.
+func WithInvalidationLog(s store.Store) store.Store {
 	return &announcer{Store: s, published: map[calendar.Week]bool{}}
 }
 
@@ -84,13 +84,13 @@ func (a *announcer) announce(ctx context.Context, n notice) error {
 		return nil
 	}
 	at := max(a.log[len(a.log)-1]+1, sequence(time.Now().UnixMilli()))
-	if err := store.SetSetting(ctx, a.Store, store.Label{Group: revisionGroup, Name: at.name()}, n); err != nil {
+	if err := store.SetSetting(ctx, a.Store, store.RecordKey{Group: revisionGroup, Name: at.name()}, n); err != nil {
 		return err
 	}
 	// A notice may go once the last one that ended it is old.
-	var old []store.Label
+	var old []store.RecordKey
 	for n.Done && len(a.log) > 1 && a.log[0] < at-sequence(noticeLife.Milliseconds()) && a.log[1] < at-sequence(noticeLife.Milliseconds()) {
-		old, a.log = append(old, store.Label{Group: revisionGroup, Name: a.log[0].name()}), a.log[1:]
+		old, a.log = append(old, store.RecordKey{Group: revisionGroup, Name: a.log[0].name()}), a.log[1:]
 	}
 	a.log, a.open = append(a.log, at), !n.Done
 	return a.Delete(ctx, store.Settings, old)

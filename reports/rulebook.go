@@ -29,8 +29,8 @@ type RuleBook struct {
 }
 
 // kept labels the store's copy of the rules, which outlives a restart while their source is down.
-func (b *RuleBook) kept() store.Label {
-	return store.Label{Group: "weekrule", Name: fmt.Sprintf("%016x", xxh3.HashString(b.Location))}
+func (b *RuleBook) kept() store.RecordKey {
+	return store.RecordKey{Group: "weekrule", Name: fmt.Sprintf("%016x", xxh3.HashString(b.Location))}
 }
 
 // Open reads the rules. If they are broken and good ones were read before, it takes those and tells why.

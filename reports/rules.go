@@ -42,7 +42,7 @@ func readRules(ctx context.Context, location string) (text, name string, err err
 		return "", name, fmt.Errorf("cannot read the rules: %w", err)
 	}
 	defer source.Close()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), rules.MostBytes+1))
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), rules.MaxBytes+1))
 	if err != nil {
 		return "", name, fmt.Errorf("cannot read the rules in %s: %w", name, err)
 	}

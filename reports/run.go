@@ -105,7 +105,7 @@ func (w *Weekly) Run(ctx context.Context, o RunOptions) (summary Summary, err er
 		return w.run(ctx, o)
 	}
 	announced, began := *w, w.Warehouse.Now()
-	announced.Store = Announcing(w.Store)
+	announced.Store = WithInvalidationLog(w.Store)
 	if summary, err = announced.run(ctx, o); err != nil {
 		return summary, err
 	}

@@ -17,8 +17,8 @@ import (
 	"healthctl/internal/suggest"
 )
 
-// MostBytes is the size limit of a rules file.
-const MostBytes = 1 << 20
+// MaxBytes is the size limit of a rules file.
+const MaxBytes = 1 << 20
 
 const keyPrefix = "overview.rule."
 
@@ -43,7 +43,7 @@ type parser struct {
 }
 
 func parse(text string, metrics Metrics) (WeekRules, error) {
-	if len(text) > MostBytes {
+	if len(text) > MaxBytes {
 		return nil, errors.New("the rules are longer than 1 MiB, which is the limit")
 	}
 	if !utf8.ValidString(text) {

@@ -80,7 +80,7 @@ func TestBrokenRulesNameTheLineAndTheCause(t *testing.T) {
 		"<html>Sign in</html>":                                             "line 1",
 		"":                                                                 "line 1: there is no line",
 		"[]":                                                               "must be an object",
-		strings.Repeat(" ", rules.MostBytes+1):                             "limit",
+		strings.Repeat(" ", rules.MaxBytes+1):                              "limit",
 		`{"step": ` + strings.Repeat("[", 200_000) + strings.Repeat("]", 200_000): "line 1",
 	} {
 		if _, err := rules.Parse(text, reports.Metrics()); err == nil || !strings.Contains(err.Error(), want) {

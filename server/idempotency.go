@@ -13,7 +13,7 @@ const (
 )
 
 // idempotencyOf reads a request's key, which belongs to the token and the path that it came with.
-func idempotencyOf(r *http.Request, secret string, options etl.Reading, body []byte) (etl.Idempotency, error) {
+func idempotencyOf(r *http.Request, secret string, options etl.ReadOptions, body []byte) (etl.Idempotency, error) {
 	keys := r.Header.Values(idempotencyHeader)
 	if len(keys) == 0 {
 		return etl.Idempotency{}, nil

@@ -88,13 +88,13 @@ func (s *Server) ingest(w http.ResponseWriter, r *http.Request) error {
 		return problem{http.StatusBadRequest, "the body is empty; send JSON Lines, or CSV with a header"}
 	}
 	query := r.URL.Query()
-	upload := etl.Upload{Content: content.Bytes(), Reading: etl.Reading{
+	upload := etl.Upload{Content: content.Bytes(), ReadOptions: etl.ReadOptions{
 		Table:     table,
 		DateOrder: etl.DateOrder(query.Get("date-order")),
 		Decimal:   etl.DecimalMark(query.Get("decimal")),
 		Encoding:  query.Get("encoding"),
 	}}
-	if upload.Idempotency, err = idempotencyOf(r, secretOf(r), upload.Reading, upload.Content); err != nil {
+	if upload.Idempotency, err = idempotencyOf(r, secretOf(r), upload.ReadOptions, upload.Content); err != nil {
 		return err
 	}
 	result, err := s.Campaigns.Uploads.Load(r.Context(), upload)

@@ -38,9 +38,9 @@ func newMetrics(s *Server) *metrics {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m, m.requests, m.seconds, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		counter("healthctl_cache_hits_total", "Reports served from a cache.", &s.Library.Hits),
-		counter("healthctl_cache_misses_total", "Reports asked of the store.", &s.Library.Misses),
-		counter("healthctl_cache_errors_total", "Calls that the cache failed.", &s.Library.CacheErrors))
+		counter("healthctl_cache_hits_total", "Reports served from a cache.", &s.Cache.Hits),
+		counter("healthctl_cache_misses_total", "Reports asked of the store.", &s.Cache.Misses),
+		counter("healthctl_cache_errors_total", "Calls that the cache failed.", &s.Cache.CacheErrors))
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
 }

@@ -47,7 +47,7 @@ func (s *Server) report(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, checkUser(r.PathValue("ssoid"))); err != nil {
 		return err
 	}
-	loan, err := s.Library.Lend(r.Context(), reports.Request{SSOID: r.PathValue("ssoid"), Week: week})
+	loan, err := s.Cache.Get(r.Context(), reports.Request{SSOID: r.PathValue("ssoid"), Week: week})
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (s *Server) weeks(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, checkUser(list.SSOID)); err != nil {
 		return err
 	}
-	weeks, err := s.Library.Weeks(r.Context(), list.SSOID)
+	weeks, err := s.Cache.Weeks(r.Context(), list.SSOID)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (s *Server) openLink(r *http.Request) (access.Link, error) {
 }
 
 func (s *Server) render(out *bytes.Buffer, r *http.Request, link access.Link, language page.Language) error {
-	loan, err := s.Library.Lend(r.Context(), reports.Request{SSOID: link.SSOID, Week: link.Week, Earlier: true})
+	loan, err := s.Cache.Get(r.Context(), reports.Request{SSOID: link.SSOID, Week: link.Week, Earlier: true})
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (s *Server) render(out *bytes.Buffer, r *http.Request, link access.Link, la
 		s.reads.Note(loan)
 	}
 	report, earlier := loan.Open()
-	published, err := s.Library.Published(r.Context())
+	published, err := s.Cache.Published(r.Context())
 	return errors.Join(err, page.Render(out, report, page.Options{Language: language, Rules: *loan.Rules, Served: true, Earlier: earlier,
 		Latest: link.Week == nil || slices.Index(published, loan.Week) == len(published)-1}))
 }

@@ -36,7 +36,7 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 		if err != nil {
 			return err
 		}
-		once, err := idempotencyOf(r, secret, etl.Reading{}, content.Bytes())
+		once, err := idempotencyOf(r, secret, etl.ReadOptions{}, content.Bytes())
 		if err != nil {
 			return err
 		}

@@ -30,12 +30,12 @@ var openAPI []byte
 
 // Options are what a server works with.
 type Options struct {
-	Store   store.Store
-	Tokens  *access.Tokens
-	Library *reports.Library
-	Rules   *reports.RuleBook
-	Clock   calendar.Clock
-	Notify  func(string)
+	Store  store.Store
+	Tokens *access.Tokens
+	Cache  *reports.Cache
+	Rules  *reports.RuleBook
+	Clock  calendar.Clock
+	Notify func(string)
 	// Campaigns is nil for a server of reports alone, which has no warehouse.
 	Campaigns *campaign.Campaigns
 	// Console, unless nil, serves what lies under /console.
@@ -184,7 +184,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
 	if s.draining.Load() {
 		return problem{http.StatusServiceUnavailable, "the server is stopping"}
 	}
-	if err := s.Library.Refresh(r.Context()); err != nil {
+	if err := s.Cache.Refresh(r.Context()); err != nil {
 		return err
 	}
 	return s.health(w, r)
@@ -202,7 +202,7 @@ func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 		recent.Repeat(background, 500*time.Millisecond, s.Notify, "the last good rules stay in force", s.Rules.Reload)
 	})
 	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "reading tokens", s.Tokens.Refresh) })
-	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "the store", s.Library.Refresh) })
+	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "the store", s.Cache.Refresh) })
 	if s.slots != nil {
 		running.Go(func() { recent.Repeat(background, 100*time.Millisecond, s.Notify, "slots", s.slots.Refresh) })
 	}

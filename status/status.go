@@ -67,7 +67,7 @@ func (r *Reader) sources() *etl.Sources {
 	return &etl.Sources{
 		Warehouse: r.Warehouse,
 		Sources:   r.Sources,
-		Options:   etl.Options{Reading: etl.Reading{Declared: r.Tables}},
+		Options:   etl.Options{ReadOptions: etl.ReadOptions{Declared: r.Tables}},
 		Notify:    func(string) {},
 	}
 }

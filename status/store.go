@@ -65,7 +65,7 @@ func (c *checker) reachStore(ctx context.Context) (store.Store, error) {
 	if _, _, err := s.Ledger(ctx); err != nil {
 		return nil, err
 	}
-	c.report.Outbox, err = delivery.Waiting(ctx, s.Parcels(), delivery.Sending, delivery.Rehearsing)
+	c.report.Outbox, err = delivery.Waiting(ctx, s.Batches(), delivery.Sending, delivery.Rehearsing)
 	return s, err
 }
 

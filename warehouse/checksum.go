@@ -42,7 +42,7 @@ func Checksum(path string) (int64, error) {
 // seal sums up what a read trusts in a file's entry.
 func (f File) seal() int64 {
 	return int64(xxh3.Hash(fmt.Appendf(nil, "%s\n%s\n%s\n%d %d\n%s\n%s\n%d %d %t", f.Name, f.Table, f.Columns, f.Commits.First, f.Commits.Last,
-		f.Owners.First, f.Owners.Last, int64(f.Time.First), int64(f.Time.Last), f.Deletions)))
+		f.ShardKeys.First, f.ShardKeys.Last, int64(f.Time.First), int64(f.Time.Last), f.Deletions)))
 }
 
 // untouched reports whether a file has the size and the time with which it was committed.

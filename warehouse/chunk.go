@@ -112,7 +112,7 @@ func (c *chunk) arrange() []dayRows {
 	for i := range rows {
 		rows[i] = int32(i)
 	}
-	if owner := c.table.Index(c.table.Owner); owner >= 0 {
+	if owner := c.table.Index(c.table.ShardKey); owner >= 0 {
 		ranks := rank(c.texts[owner].texts)
 		// Input that is in order already numbers its owners in order.
 		if owners := c.cells[owner]; !slices.IsSorted(ranks) || !slices.IsSorted(owners) {
@@ -186,7 +186,7 @@ func (c *chunk) settle(rows []int32) []int32 {
 	t := c.table
 	var key [][]Value
 	for _, name := range slices.Concat([]string{t.Time}, filter(t.Key, func(name string) bool { return name != t.Time })) {
-		if name != "" && name != t.Owner {
+		if name != "" && name != t.ShardKey {
 			key = append(key, c.cells[t.Index(name)])
 		}
 	}
@@ -199,8 +199,8 @@ func (c *chunk) settle(rows []int32) []int32 {
 		return 0
 	}
 	var owners []Value
-	if t.Owner != "" {
-		owners = c.cells[t.Index(t.Owner)]
+	if t.ShardKey != "" {
+		owners = c.cells[t.Index(t.ShardKey)]
 	}
 	kept := rows[:0]
 	for len(rows) > 0 {
@@ -246,7 +246,7 @@ func sameOwner(rows []int32, owners []Value) int {
 
 // inherit gives a patch what an earlier one for its key carried and it does not.
 func (c *chunk) inherit(earlier, later int32) {
-	if !c.table.Patched || c.effects[later] == deletes {
+	if !c.table.PartialUpdate || c.effects[later] == deletes {
 		return
 	}
 	c.effects[later] = min(c.effects[earlier], supplants)
@@ -266,8 +266,8 @@ func (c *chunk) addBookkeeping() {
 		}
 	}
 	declared := len(c.columns)
-	c.columns, c.cells, c.texts = append(c.columns, Column{Name: DeletedColumn, Type: Bool, Filled: true}), append(c.cells, deleted), append(c.texts, nil)
-	if !c.table.Patched {
+	c.columns, c.cells, c.texts = append(c.columns, Column{Name: DeletedColumn, Type: Bool, NotNull: true}), append(c.cells, deleted), append(c.texts, nil)
+	if !c.table.PartialUpdate {
 		return
 	}
 	c.addColumn(Column{Name: clearedColumn, Type: Text}, nil)
@@ -319,10 +319,10 @@ func (c *chunk) reorder(days []dayRows) (used []int) {
 // holds is false of a column that a file may leave out.
 func (c *chunk) holds(i int) bool {
 	column := c.columns[i]
-	if slices.Contains(c.table.Key, column.Name) && !column.Filled || column.Name == c.table.Owner || column.Name == c.table.Time {
+	if slices.Contains(c.table.Key, column.Name) && !column.NotNull || column.Name == c.table.ShardKey || column.Name == c.table.Time {
 		return true
 	}
-	zeroIsAbsent := column.Filled && column.Type != Text
+	zeroIsAbsent := column.NotNull && column.Type != Text
 	for _, v := range c.cells[i] {
 		if v.Present() && (v != 0 || !zeroIsAbsent) {
 			return true

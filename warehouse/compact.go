@@ -72,7 +72,7 @@ func (w *Warehouse) merge(ctx context.Context, t *Table, choose func(*Table, []F
 	if len(chosen) == 0 {
 		return nil
 	}
-	if t.Patched {
+	if t.PartialUpdate {
 		chosen = withInterleaved(chosen, all)
 	}
 	regions, err := tx.outputRegions(ctx, t, chosen)
@@ -162,7 +162,7 @@ func (s *Snapshot) outputSpans(ctx context.Context, t *Table, chosen []File) ([]
 // merged returns the query for one output file. A deletion is dropped once it
 // hides nothing in other files and every cursor has passed it.
 func (s *Snapshot) merged(t *Table, chosen, others []File, r Region) string {
-	inRegion := func(f File) bool { return r.holds(f.Owners, f.Time) }
+	inRegion := func(f File) bool { return r.holds(f.ShardKeys, f.Time) }
 	chosen = filter(chosen, inRegion)
 	passed := Commit(math.MaxInt64)
 	for _, position := range s.cursors[t.Name] {
@@ -174,7 +174,7 @@ func (s *Snapshot) merged(t *Table, chosen, others []File, r Region) string {
 		passed = 0
 	}
 	query := fmt.Sprintf("SELECT * FROM (%s) WHERE NOT %s OR %s > %d", s.latest(t, chosen, r), DeletedColumn, CommitColumn, passed)
-	if order := filter([]string{t.Owner, t.Time}, func(name string) bool { return name != "" }); len(order) > 0 {
+	if order := filter([]string{t.ShardKey, t.Time}, func(name string) bool { return name != "" }); len(order) > 0 {
 		query += " ORDER BY " + engine.List(order, engine.Name)
 	}
 	return query

@@ -57,9 +57,9 @@ func (e *encoder) begin(like stretch) error {
 		fields = append(fields, parquetField(c))
 		// Readers skip row groups by owner and time. Other ranges would cost more than they save.
 		properties = append(properties, parquet.WithDictionaryFor(c.Name, c.Type == Text),
-			parquet.WithStatsFor(c.Name, c.Name == e.table.Owner || c.Type == Date || c.Filled && c.Type != Text))
+			parquet.WithStatsFor(c.Name, c.Name == e.table.ShardKey || c.Type == Date || c.NotNull && c.Type != Text))
 		// Bookkeeping numbers come in long runs, which Snappy passes over faster still.
-		if c.Type == Instant || c.Type == Int && !c.Filled {
+		if c.Type == Instant || c.Type == Int && !c.NotNull {
 			properties = append(properties, parquet.WithEncodingFor(c.Name, parquet.Encodings.DeltaBinaryPacked),
 				parquet.WithCompressionFor(c.Name, compress.Codecs.Uncompressed))
 		}
@@ -71,7 +71,7 @@ func (e *encoder) begin(like stretch) error {
 
 func parquetField(c Column) schema.Node {
 	repetition := parquet.Repetitions.Optional
-	if c.Filled {
+	if c.NotNull {
 		repetition = parquet.Repetitions.Required
 	}
 	physical, logical := parquet.Types.Int64, schema.LogicalType(schema.NoLogicalType{})

@@ -62,13 +62,13 @@ type File struct {
 	Columns string
 	// Commits, Owners and Time bound its rows. Where a table has no owner or no
 	// time, the range holds just the zero value.
-	Commits Range[Commit]
-	Owners  Range[string]
-	Time    Span
+	Commits   Range[Commit]
+	ShardKeys Range[string]
+	Time      Span
 	// Deletions says whether any row removes its key.
 	Deletions bool
-	// Novel says that a check has shown none of its keys to be in an older file.
-	Novel bool
+	// Disjoint says that a check has shown none of its keys to be in an older file.
+	Disjoint bool
 	// Sum is the checksum of its content, and Written its time of modification, in nanoseconds.
 	Sum, Written int64
 }
@@ -79,8 +79,8 @@ func (w *Warehouse) path(f File) string { return f.pathIn(w.dir) }
 
 // mayShareKeys is false for files that are known to have no key in common.
 func (f File) mayShareKeys(other File) bool {
-	checked := f.Novel && f.follows(other) || other.Novel && other.follows(f)
-	return !checked && f.Time.Meets(other.Time) && f.Owners.Meets(other.Owners)
+	checked := f.Disjoint && f.follows(other) || other.Disjoint && other.follows(f)
+	return !checked && f.Time.Meets(other.Time) && f.ShardKeys.Meets(other.ShardKeys)
 }
 
 // follows reports whether all of f's rows are newer than all of other's.

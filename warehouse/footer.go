@@ -66,7 +66,7 @@ type statistics struct {
 
 func (s *statistics) describe(t *Table) rowGroup {
 	g := rowGroup{rows: s.group.NumRows()}
-	if owners, ok := s.of(t.Owner).(*metadata.ByteArrayStatistics); ok {
+	if owners, ok := s.of(t.ShardKey).(*metadata.ByteArrayStatistics); ok {
 		g.owners = Range[string]{string(owners.Min()), string(owners.Max())}
 	}
 	switch times := s.of(t.Time).(type) {
@@ -111,20 +111,20 @@ func (s *statistics) of(name string) metadata.TypedStatistics {
 }
 
 // describe returns the catalog's entry for a written file, and what it shows of its table.
-func (w *Warehouse) describe(t *Table, name string) (File, Traits, error) {
+func (w *Warehouse) describe(t *Table, name string) (File, Metadata, error) {
 	f := File{Name: name, Table: t.Name}
-	var traits Traits
+	var traits Metadata
 	columns, groups, err := readFooter(t, w.path(f))
 	if err != nil || len(groups) == 0 {
 		return f, traits, err
 	}
 	f.Columns = columns
-	f.Owners, f.Time, f.Commits = groups[0].owners, groups[0].time, groups[0].commits
+	f.ShardKeys, f.Time, f.Commits = groups[0].owners, groups[0].time, groups[0].commits
 	for _, g := range groups {
 		f.Rows += g.rows
-		f.Owners, f.Time, f.Commits = f.Owners.Hull(g.owners), f.Time.Hull(g.time), f.Commits.Hull(g.commits)
+		f.ShardKeys, f.Time, f.Commits = f.ShardKeys.Hull(g.owners), f.Time.Hull(g.time), f.Commits.Hull(g.commits)
 		f.Deletions = f.Deletions || g.deletions
-		traits = traits.widen(Traits{Offsets: g.offsets})
+		traits = traits.widen(Metadata{Offsets: g.offsets})
 	}
 	info, err := os.Stat(w.path(f))
 	if err != nil {

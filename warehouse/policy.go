@@ -77,8 +77,8 @@ func crowded(files []File) []File {
 	var chosen []File
 	for _, peers := range tiers {
 		stacked := func(f File) bool {
-			owner := Range[string]{f.Owners.Last, f.Owners.Last}
-			return f.Owners.First != f.Owners.Last && len(filter(peers, func(g File) bool { return g.Owners.Meets(owner) })) >= stackLimit
+			owner := Range[string]{f.ShardKeys.Last, f.ShardKeys.Last}
+			return f.ShardKeys.First != f.ShardKeys.Last && len(filter(peers, func(g File) bool { return g.ShardKeys.Meets(owner) })) >= stackLimit
 		}
 		if len(peers) >= crowdLimit && peers[0].Rows < fullFileRows || len(peers) >= stackLimit && slices.ContainsFunc(peers, stacked) {
 			chosen = append(chosen, peers...)

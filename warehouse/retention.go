@@ -37,7 +37,7 @@ func (w *Warehouse) FirstRetained(ctx context.Context, t *Table, days int) (cale
 
 // newest returns the time of t's latest row that was not dated after its own load.
 func (s *Snapshot) newest(t *Table) calendar.Micros {
-	if newest := s.Traits(t).Newest; newest != nil {
+	if newest := s.Metadata(t).Newest; newest != nil {
 		return *newest
 	}
 	// Format 1 has no record of it. No row was loaded later than its file was written.

@@ -37,7 +37,7 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 	all := Names(s.storedColumns(t))
 	var contested string
 	switch {
-	case t.Patched || !l.ordered:
+	case t.PartialUpdate || !l.ordered:
 		contested = s.winners(t, fmt.Sprintf("%s UNION ALL SELECT %s FROM (%s) SEMI JOIN (%s) USING (%s)", patches, all, base, patches, t.keyList()))
 	case len(layer(t, l.patches).patches) > 0:
 		contested = s.winners(t, patches)
@@ -53,7 +53,7 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 
 // winners returns a query that settles each key among its versions.
 func (s *Snapshot) winners(t *Table, versions string) string {
-	if !t.Patched {
+	if !t.PartialUpdate {
 		// A join on the winning commit leaves the columns that are not asked for unread.
 		return fmt.Sprintf("SELECT %[4]s FROM (%[1]s) SEMI JOIN (SELECT %[2]s, max(%[3]s) AS %[3]s FROM (%[1]s) GROUP BY %[2]s) USING (%[2]s, %[3]s)",
 			versions, t.keyList(), CommitColumn, Names(s.storedColumns(t)))
@@ -139,10 +139,10 @@ func project(columns []Column, values map[string]string) string {
 func (r Region) Condition(t *Table) string {
 	terms := []string{"true"}
 	if r.From != "" {
-		terms = append(terms, engine.Name(t.Owner)+" >= "+engine.Text(r.From))
+		terms = append(terms, engine.Name(t.ShardKey)+" >= "+engine.Text(r.From))
 	}
 	if r.Before != "" {
-		terms = append(terms, engine.Name(t.Owner)+" < "+engine.Text(r.Before))
+		terms = append(terms, engine.Name(t.ShardKey)+" < "+engine.Text(r.Before))
 	}
 	if r.Time != nil && t.Time != "" {
 		first, last := engine.Instant(r.Time.First), engine.Instant(r.Time.Last)

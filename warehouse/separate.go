@@ -29,14 +29,14 @@ func (w *Warehouse) separate(ctx context.Context, t *Table, choose func(*Table, 
 	for i, f := range suspects {
 		older := filter(all, func(g File) bool { return f.follows(g) && f.mayShareKeys(g) })
 		group.Go(func() (err error) {
-			suspects[i].Novel, err = s.novel(groupCtx, t, f, older)
+			suspects[i].Disjoint, err = s.novel(groupCtx, t, f, older)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	novel := filter(suspects, func(f File) bool { return f.Novel })
+	novel := filter(suspects, func(f File) bool { return f.Disjoint })
 	if len(novel) == 0 {
 		return nil
 	}
@@ -60,11 +60,11 @@ func (s *Snapshot) novel(ctx context.Context, t *Table, f File, older []File) (b
 	}
 	for _, shard := range shards {
 		r := shard.During(f.Time)
-		if r.From = max(r.From, f.Owners.First); !r.holds(f.Owners, f.Time) {
+		if r.From = max(r.From, f.ShardKeys.First); !r.holds(f.ShardKeys, f.Time) {
 			continue
 		}
 		shared, err := engine.Column[int](ctx, e, fmt.Sprintf("SELECT 1 FROM (%s) SEMI JOIN (%s) USING (%s) LIMIT 1",
-			s.stored(t, filter(older, func(g File) bool { return r.holds(g.Owners, g.Time) }), r), s.stored(t, []File{f}, r), t.keyList()))
+			s.stored(t, filter(older, func(g File) bool { return r.holds(g.ShardKeys, g.Time) }), r), s.stored(t, []File{f}, r), t.keyList()))
 		if err != nil || len(shared) > 0 {
 			return false, err
 		}

@@ -56,7 +56,7 @@ func (s *Snapshot) rowGroups(parts []Part) ([]rowGroup, error) {
 	var all []rowGroup
 	for _, p := range parts {
 		for _, f := range p.Files {
-			groups := []rowGroup{{rows: f.Rows, owners: f.Owners, time: f.Time}}
+			groups := []rowGroup{{rows: f.Rows, owners: f.ShardKeys, time: f.Time}}
 			if f.Rows > engine.RowGroupRows {
 				err := s.w.check(f)
 				if err == nil {

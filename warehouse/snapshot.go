@@ -19,7 +19,7 @@ type Snapshot struct {
 
 	w       *Warehouse
 	files   map[string][]File
-	traits  map[string]Traits
+	traits  map[string]Metadata
 	cursors map[string]map[string]Commit // by table, then job
 	// damage is the first that was found, by this snapshot or a preview of it.
 	damage *atomic.Pointer[error]
@@ -37,7 +37,7 @@ func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Scratch: scratch, w: w, damage: new(atomic.Pointer[error]), files: map[string][]File{}, traits: map[string]Traits{}, cursors: map[string]map[string]Commit{}}
+	s := &Snapshot{Scratch: scratch, w: w, damage: new(atomic.Pointer[error]), files: map[string][]File{}, traits: map[string]Metadata{}, cursors: map[string]map[string]Commit{}}
 	if err := s.read(ctx, tables); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -103,11 +103,11 @@ const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, 
 // fields points at f's fields, in the order of fileColumns, but for the seal.
 func (f *File) fields() []any {
 	return []any{&f.Name, &f.Table, &f.Rows, &f.Bytes, &f.Columns, &f.Commits.First, &f.Commits.Last,
-		&f.Owners.First, &f.Owners.Last, &f.Time.First, &f.Time.Last, &f.Deletions, &f.Novel, &f.Sum, &f.Written}
+		&f.ShardKeys.First, &f.ShardKeys.Last, &f.Time.First, &f.Time.Last, &f.Deletions, &f.Disjoint, &f.Sum, &f.Written}
 }
 
-func readTraits(c *sqlite.Tx, table string) (Traits, error) {
-	var traits Traits
+func readTraits(c *sqlite.Tx, table string) (Metadata, error) {
+	var traits Metadata
 	text := []byte("{}")
 	if err := c.Get("SELECT value FROM traits WHERE table_name = ?", sqlite.Args{table}, &text); err != nil {
 		return traits, err
@@ -122,7 +122,7 @@ func (s *Snapshot) Files(t *Table, r Region) []File {
 	if !pinned {
 		panic("warehouse: table " + t.Name + " is not in the snapshot")
 	}
-	return filter(files, func(f File) bool { return r.holds(f.Owners, f.Time) })
+	return filter(files, func(f File) bool { return r.holds(f.ShardKeys, f.Time) })
 }
 
 // Changed returns those of t's files in the region that have rows above a commit.
@@ -136,12 +136,12 @@ func (s *Snapshot) Settled(t *Table, r Region) bool {
 	return len(layer(t, files).patches) == 0 && !slices.ContainsFunc(files, func(f File) bool { return f.Deletions })
 }
 
-// Traits returns what t's files have shown of it.
-func (s *Snapshot) Traits(t *Table) Traits { return t.mergeSpellings(s.traits[t.Name]) }
+// Metadata returns what t's files have shown of it.
+func (s *Snapshot) Metadata(t *Table) Metadata { return t.mergeSpellings(s.traits[t.Name]) }
 
 // Offsets returns the least and the most by which a local clock of t has ever been ahead of UTC.
 func (s *Snapshot) Offsets(t *Table) Span {
-	minutes := s.Traits(t).Offsets
+	minutes := s.Metadata(t).Offsets
 	if minutes == nil {
 		return Span{}
 	}
@@ -154,7 +154,7 @@ func (s *Snapshot) Cursor(job string, t *Table) Commit { return s.cursors[t.Name
 // Columns returns t's declared columns, and then its attributes.
 func (s *Snapshot) Columns(t *Table) []Column {
 	columns := t.Columns[:len(t.Columns):len(t.Columns)]
-	for _, a := range s.Traits(t).Attributes {
+	for _, a := range s.Metadata(t).Attributes {
 		columns = append(columns, Column{Name: a.Name, Type: Text})
 	}
 	return columns

@@ -29,7 +29,7 @@ func (t *Table) AttributeName(name string) string {
 }
 
 // mergeSpellings returns a table's traits with one attribute for all spellings of each known one.
-func (t *Table) mergeSpellings(traits Traits) Traits {
+func (t *Table) mergeSpellings(traits Metadata) Metadata {
 	if len(t.Known) == 0 {
 		return traits
 	}
@@ -37,7 +37,7 @@ func (t *Table) mergeSpellings(traits Traits) Traits {
 	for i := range renamed {
 		renamed[i].Name = t.AttributeName(renamed[i].Name)
 	}
-	return Traits{Offsets: traits.Offsets}.widen(Traits{Attributes: renamed})
+	return Metadata{Offsets: traits.Offsets}.widen(Metadata{Attributes: renamed})
 }
 
 // spellings returns the names under which files of t may have a column, its own first.

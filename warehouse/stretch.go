@@ -20,7 +20,7 @@ type stretch struct {
 }
 
 func (c *chunk) ownerOf(row int) string {
-	column := c.table.Index(c.table.Owner)
+	column := c.table.Index(c.table.ShardKey)
 	if column < 0 {
 		return ""
 	}
@@ -48,7 +48,7 @@ func (s stretch) writeTo(out *file.Writer) error {
 
 func (s stretch) writeColumn(column file.ColumnChunkWriter, i int, levels []int16) (err error) {
 	cells := s.cells[i][s.from:s.to]
-	if s.columns[i].Filled {
+	if s.columns[i].NotNull {
 		levels = nil
 	} else {
 		for row, v := range cells {

@@ -12,9 +12,9 @@ import (
 type Column struct {
 	Name string `json:"name"`
 	Type Type   `json:"type"`
-	// Filled says that the column is never NULL. A file may leave it out when
+	// NotNull says that the column is never NULL. A file may leave it out when
 	// it is zero throughout, as it may any other column that is NULL throughout.
-	Filled bool `json:"-"`
+	NotNull bool `json:"-"`
 	// Meaning is what the column holds, with its unit, for people.
 	Meaning string `json:"-"`
 }
@@ -22,7 +22,7 @@ type Column struct {
 // absent returns the SQL for the column's value in a file that leaves it out.
 func (c Column) absent() string {
 	zero := "NULL"
-	if c.Filled {
+	if c.NotNull {
 		zero = cmp.Or(map[Type]string{Text: "''", Bool: "false", Int: "0", Float: "0"}[c.Type], "'1970-01-01 00:00:00+00'")
 	}
 	return "CAST(" + zero + " AS " + string(c.Type) + ")"
@@ -50,15 +50,15 @@ type Table struct {
 	// Key names the columns that identify a row; it includes Owner and Time.
 	// A table without a key keeps every row.
 	Key []string
-	// Owner names the text column by which rows are ordered and sharded, if any.
-	Owner string
+	// ShardKey names the text column by which rows are ordered and sharded, if any.
+	ShardKey string
 	// Time names the date or instant column by whose day rows are filed, if any.
 	Time string
 	// Offsets names columns of minutes between UTC and a local clock. Their
 	// range is kept, to tell which local days a stretch of time can touch.
 	Offsets []string
-	// Patched says that a row updates only the columns that it carries.
-	Patched bool
+	// PartialUpdate says that a row updates only the columns that it carries.
+	PartialUpdate bool
 	// Open says that rows may bring further columns, called attributes.
 	Open bool
 	// Known lists the attributes that are one column under any spelling.
@@ -79,8 +79,8 @@ func (t *Table) Index(name string) int {
 
 // bookkeeping returns the columns that the warehouse adds to t.
 func (t *Table) bookkeeping() []Column {
-	columns := []Column{{Name: CommitColumn, Type: Int, Filled: true}, {Name: DeletedColumn, Type: Bool, Filled: true}}
-	if t.Patched {
+	columns := []Column{{Name: CommitColumn, Type: Int, NotNull: true}, {Name: DeletedColumn, Type: Bool, NotNull: true}}
+	if t.PartialUpdate {
 		columns = append(columns, Column{Name: clearedColumn, Type: Text})
 	}
 	return columns
@@ -100,9 +100,9 @@ type Attribute struct {
 	Type Type   `json:"type"`
 }
 
-// Traits is what a table's files have taught about it. They only ever widen,
+// Metadata is what a table's files have taught about it. They only ever widen,
 // so they also cover rows that have since been replaced.
-type Traits struct {
+type Metadata struct {
 	Attributes []Attribute `json:"attributes,omitempty"`
 	// Offsets is the range of the table's offset columns, in minutes.
 	Offsets *Range[int64] `json:"offsets,omitempty"`
@@ -110,7 +110,7 @@ type Traits struct {
 	Newest *calendar.Micros `json:"newest,omitempty"`
 }
 
-func (t Traits) widen(other Traits) Traits {
+func (t Metadata) widen(other Metadata) Metadata {
 	t.Attributes = slices.Clone(t.Attributes)
 	for _, a := range other.Attributes {
 		if i := slices.IndexFunc(t.Attributes, func(known Attribute) bool { return known.Name == a.Name }); i >= 0 {

@@ -30,7 +30,7 @@ type Tx struct {
 	mu      sync.Mutex
 	added   []File // in order: a later file's rows beat an earlier one's
 	retired []File
-	learned map[string]Traits
+	learned map[string]Metadata
 	notes   []func(*sqlite.Tx) error
 	// loose counts the files that were begun and are not in the catalog.
 	loose int
@@ -42,7 +42,7 @@ func (w *Warehouse) Begin(ctx context.Context, tables ...*Table) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{Snapshot: s, learned: map[string]Traits{}}, nil
+	return &Tx{Snapshot: s, learned: map[string]Metadata{}}, nil
 }
 
 // Close ends the transaction, and removes its files unless it committed.
@@ -155,9 +155,9 @@ func (tx *Tx) Replace(ctx context.Context, t *Table, days []calendar.Day, query 
 }
 
 // Learn records attributes of an open table, or wider types for them.
-func (tx *Tx) Learn(t *Table, attributes []Attribute) { tx.learn(t, Traits{Attributes: attributes}) }
+func (tx *Tx) Learn(t *Table, attributes []Attribute) { tx.learn(t, Metadata{Attributes: attributes}) }
 
-func (tx *Tx) learn(t *Table, traits Traits) {
+func (tx *Tx) learn(t *Table, traits Metadata) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	tx.learned[t.Name] = tx.learned[t.Name].widen(traits)
@@ -271,7 +271,7 @@ func (tx *Tx) record(c *sqlite.Tx) error {
 	return c.Exec("INSERT OR REPLACE INTO commits VALUES (?, ?)", commit, tx.w.stamp)
 }
 
-func widenTraits(c *sqlite.Tx, table string, learned Traits) error {
+func widenTraits(c *sqlite.Tx, table string, learned Metadata) error {
 	traits, err := readTraits(c, table)
 	if err != nil {
 		return err

@@ -18,8 +18,8 @@ const (
 )
 
 const (
-	// MostDigits is the precision of the widest decimal.
-	MostDigits = 38
+	// MaxDigits is the precision of the widest decimal.
+	MaxDigits = 38
 	// ValueDigits is that of the widest that a Writer takes, as a Value counted in its last digit.
 	ValueDigits = 18
 	intDigits   = 19
@@ -27,7 +27,7 @@ const (
 
 // Decimal returns the type of exact numbers with so many digits, scale of them after the point.
 func Decimal(digits, scale int) Type {
-	return Type(fmt.Sprintf("DECIMAL(%d,%d)", min(digits, MostDigits), min(scale, MostDigits)))
+	return Type(fmt.Sprintf("DECIMAL(%d,%d)", min(digits, MaxDigits), min(scale, MaxDigits)))
 }
 
 // Digits returns a decimal's or a whole number's digits and scale; ok is false for other types.

@@ -20,8 +20,8 @@ import (
 )
 
 func sample(patched bool) *Table {
-	return &Table{Name: "sample", Key: []string{"owner", "day", "slot"}, Owner: "owner", Time: "day", Patched: patched, Columns: []Column{
-		{Name: "owner", Type: Text, Filled: true}, {Name: "day", Type: Date, Filled: true}, {Name: "slot", Type: Int, Filled: true},
+	return &Table{Name: "sample", Key: []string{"owner", "day", "slot"}, ShardKey: "owner", Time: "day", PartialUpdate: patched, Columns: []Column{
+		{Name: "owner", Type: Text, NotNull: true}, {Name: "day", Type: Date, NotNull: true}, {Name: "slot", Type: Int, NotNull: true},
 		{Name: "a", Type: Int}, {Name: "b", Type: Text},
 	}}
 }
@@ -159,7 +159,7 @@ func TestTheLatestChangeWinsThroughAnyCompaction(t *testing.T) {
 				changes := randomChanges(r)
 				commit(t, w, table, changes...)
 				for _, c := range changes {
-					want.apply(c, table.Patched)
+					want.apply(c, table.PartialUpdate)
 					unseen[c.key] = true
 				}
 				if r.IntN(12) == 0 {

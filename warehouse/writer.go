@@ -32,7 +32,7 @@ type Writer struct {
 // Writer returns a writer for t. It must be closed before the commit.
 func (tx *Tx) Writer(t *Table) *Writer {
 	const most = 48 << 20
-	w := &Writer{tx: tx, table: t, owner: t.Index(t.Owner), limit: int(min(most, tx.w.memory/32)),
+	w := &Writer{tx: tx, table: t, owner: t.Index(t.ShardKey), limit: int(min(most, tx.w.memory/32)),
 		gathering: &chunk{table: t}, open: map[calendar.Day]*encoder{}}
 	for _, c := range t.Columns {
 		w.addColumn(c)
@@ -102,7 +102,7 @@ func (w *Writer) Append(deleted bool) {
 	if deleted {
 		e = deletes
 		for i, column := range c.columns {
-			if !column.Filled && !slices.Contains(w.table.Key, column.Name) {
+			if !column.NotNull && !slices.Contains(w.table.Key, column.Name) {
 				w.row[i] = Null
 			}
 		}
@@ -144,7 +144,7 @@ func (w *Writer) flush() error {
 // write puts each large day of a chunk in a file of that day, and the rest in one file.
 func (w *Writer) write(c *chunk) error {
 	c.resize(len(c.effects))
-	w.tx.learn(w.table, Traits{Newest: c.newest(calendar.At(w.tx.w.Now()))})
+	w.tx.learn(w.table, Metadata{Newest: c.newest(calendar.At(w.tx.w.Now()))})
 	days := c.arrange()
 	large := filter(days, func(d dayRows) bool { return len(d.rows) >= dayFileRows })
 	c.addBookkeeping()

@@ -17,20 +17,20 @@ const OptOuts = "opt-out"
 
 // moment is what decides, at one time, whether a letter may leave.
 type moment struct {
-	*Courier
-	board   Board
+	*Dispatcher
+	board   CampaignStates
 	sources Sources
 	now     calendar.Micros
 }
 
-func (c *Courier) moment(ctx context.Context) (m moment, err error) {
+func (c *Dispatcher) moment(ctx context.Context) (m moment, err error) {
 	if c.Prepare != nil {
 		if err := c.Prepare(ctx); err != nil {
 			return m, err
 		}
 	}
-	m = moment{Courier: c, now: c.Outbox.now()}
-	if m.board, err = c.Outbox.Board.Get(ctx); err != nil {
+	m = moment{Dispatcher: c, now: c.Outbox.now()}
+	if m.board, err = c.Outbox.CampaignStates.Get(ctx); err != nil {
 		return m, err
 	}
 	m.sources, err = c.Outbox.Sources.Get(ctx)
@@ -38,7 +38,7 @@ func (c *Courier) moment(ctx context.Context) (m moment, err error) {
 }
 
 // admit returns the letters that may leave now. The others are ended, deferred, or left as they are.
-func (c *Courier) admit(ctx context.Context, l *load, letters []*Letter) (admitted []*Letter, err error) {
+func (c *Dispatcher) admit(ctx context.Context, l *load, letters []*Delivery) (admitted []*Delivery, err error) {
 	m, err := c.moment(ctx)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (c *Courier) admit(ctx context.Context, l *load, letters []*Letter) (admitt
 			letter.End(Suppressed, OptedOut, m.now)
 		}
 	})
-	ended := func(letter *Letter) bool { return !letter.Waits() }
+	ended := func(letter *Delivery) bool { return !letter.Waits() }
 	admitted = slices.DeleteFunc(admitted, ended)
 	for rest := admitted; len(rest) > 0 && len(c.Settings.Caps) > 0 && err == nil; {
 		rest, err = c.applyCaps(ctx, l, rest, m.now)
@@ -68,9 +68,9 @@ func (c *Courier) admit(ctx context.Context, l *load, letters []*Letter) (admitt
 }
 
 // timely reports whether a letter's time has come. It ends one that is cancelled or has expired.
-func (m moment) timely(l *Letter) bool {
+func (m moment) timely(l *Delivery) bool {
 	s := m.board.Campaigns[l.Campaign]
-	if s.State == Withdrawn || s.Drops(l.Edition) {
+	if s.State == Withdrawn || s.Drops(l.Generation) {
 		l.End(Suppressed, Cancelled, m.now)
 		return false
 	}
@@ -94,21 +94,21 @@ func (m moment) timely(l *Letter) bool {
 }
 
 // followPostponement moves a letter to the occurrence that it was held for. The wait counts towards no expiry.
-func (l *Letter) followPostponement(r Release) {
-	if l.Edition >= r.Edition || l.Released == r.At {
+func (l *Delivery) followPostponement(r Release) {
+	if l.Generation >= r.Generation || l.Released == r.At {
 		return
 	}
 	l.Expires += max(0, r.At-max(l.Queued, l.Released))
 	l.Due, l.Released, l.Stalled = r.Due, r.At, 0
 }
 
-func (m moment) quietEnd(l *Letter, t calendar.Micros) calendar.Micros {
+func (m moment) quietEnd(l *Delivery, t calendar.Micros) calendar.Micros {
 	return m.Settings.QuietHours.End(t, m.Zone(l.Zone, time.UTC))
 }
 
 // due returns when a letter was first meant to leave. Later tries do not move it,
 // since a source that is synced now and then might never catch up with a time that moves.
-func (m moment) due(l *Letter) calendar.Micros {
+func (m moment) due(l *Delivery) calendar.Micros {
 	due := max(cmp.Or(l.Due, l.Queued), m.board.Campaigns[l.Campaign].Resumed)
 	if end := m.quietEnd(l, l.Queued); end > l.Queued {
 		due = max(due, end)
@@ -117,7 +117,7 @@ func (m moment) due(l *Letter) calendar.Micros {
 }
 
 // waitsForSource reports whether a source is too far behind for a letter, and keeps the wait out of its expiry.
-func (m moment) waitsForSource(l *Letter) bool {
+func (m moment) waitsForSource(l *Delivery) bool {
 	l.needs = 0
 	if ready, _ := m.sources.Ready(l.Campaign); ready != Never {
 		if due := m.due(l); ready < due && due <= m.now && due < l.Expires {
@@ -135,8 +135,8 @@ func (m moment) waitsForSource(l *Letter) bool {
 
 // outdated reports whether a letter must be written anew: its campaign has
 // changed, or its conditions read sources and were tested before it was due.
-func (m moment) outdated(l *Letter) bool {
-	if l.Edition < m.board.Campaigns[l.Campaign].Edition {
+func (m moment) outdated(l *Delivery) bool {
+	if l.Generation < m.board.Campaigns[l.Campaign].Generation {
 		return true
 	}
 	if !m.sources.Campaigns[l.Campaign].Conditions {
@@ -147,7 +147,7 @@ func (m moment) outdated(l *Letter) bool {
 }
 
 // sendable reports whether the settings have all that a letter needs, and defers it if not.
-func (m moment) sendable(ctx context.Context, l *Letter) bool {
+func (m moment) sendable(ctx context.Context, l *Delivery) bool {
 	for i := range l.Messages {
 		message := &l.Messages[i]
 		var err error
@@ -184,7 +184,7 @@ func (p *Payload) relink(publicURL string) error {
 }
 
 // Zone returns the zone of a name, or else the usual one.
-func (c *Courier) Zone(name string, usual *time.Location) *time.Location {
+func (c *Dispatcher) Zone(name string, usual *time.Location) *time.Location {
 	if known, ok := c.zones.Load(name); ok {
 		return known.(*time.Location)
 	}
@@ -197,7 +197,7 @@ func (c *Courier) Zone(name string, usual *time.Location) *time.Location {
 }
 
 // OptedOut returns the letters of users who want no message.
-func (o *Outbox) OptedOut(ctx context.Context, letters []*Letter) ([]*Letter, error) {
+func (o *Outbox) OptedOut(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
 	if len(letters) == 0 {
 		return nil, nil
 	}
@@ -205,12 +205,12 @@ func (o *Outbox) OptedOut(ctx context.Context, letters []*Letter) ([]*Letter, er
 	if some, err := o.Store.List(ctx, store.Recipients, OptOuts, "", 1); err != nil || len(some) == 0 {
 		return nil, err
 	}
-	labels := make([]store.Label, len(letters))
+	labels := make([]store.RecordKey, len(letters))
 	for i, letter := range letters {
-		labels[i] = store.Label{Group: OptOuts, Name: letter.SSOID}
+		labels[i] = store.RecordKey{Group: OptOuts, Name: letter.SSOID}
 	}
 	records, err := o.Store.Get(ctx, store.Recipients, labels)
-	var optedOut []*Letter
+	var optedOut []*Delivery
 	for i, letter := range letters {
 		if records[labels[i]].Version > 0 {
 			optedOut = append(optedOut, letter)

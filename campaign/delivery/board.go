@@ -18,14 +18,14 @@ const (
 	Withdrawn State = "cancelled"
 )
 
-// Standing is what every process must know of a campaign.
-type Standing struct {
+// CampaignState is what every process must know of a campaign.
+type CampaignState struct {
 	State State `json:"state"`
 	// Version counts the changes of its rule. Edition rises with it, and whenever
 	// else waiting letters must be written anew; those up to Dropped are cancelled.
-	Version int `json:"version"`
-	Edition int `json:"edition"`
-	Dropped int `json:"dropped"`
+	Version    int `json:"version"`
+	Generation int `json:"edition"`
+	Dropped    int `json:"dropped"`
 	// Applied and Commit are the time, and the warehouse's commit, from which events set it off.
 	Applied calendar.Micros `json:"applied"`
 	Commit  int64           `json:"commit"`
@@ -46,26 +46,26 @@ type Standing struct {
 
 // Release is the end of a postponement.
 type Release struct {
-	// Edition is the campaign's at the time. The letters of earlier ones had been held.
-	Edition int `json:"edition"`
+	// Generation is the campaign's at the time. The letters of earlier ones had been held.
+	Generation int `json:"edition"`
 	// Due is the time of the occurrence that ended it, and At when that was queued.
 	Due calendar.Micros `json:"due"`
 	At  calendar.Micros `json:"at"`
 }
 
 // Holds reports whether the campaign's messages stay in the outbox for now.
-func (s Standing) Holds() bool { return s.State == Paused || s.State == Active && s.Postponed }
+func (s CampaignState) Holds() bool { return s.State == Paused || s.State == Active && s.Postponed }
 
 // Release lets what was postponed leave with the occurrence that is due at a time.
-func (s *Standing) Release(due, now calendar.Micros) {
+func (s *CampaignState) Release(due, now calendar.Micros) {
 	if s.Postponed {
 		s.Postponed = false
-		s.Released = Release{Edition: s.Edition, Due: due, At: now}
+		s.Released = Release{Generation: s.Generation, Due: due, At: now}
 	}
 }
 
 // Drops reports whether what was written in an edition has been cancelled.
-func (s Standing) Drops(edition int) bool { return s.Dropped > 0 && edition <= s.Dropped }
+func (s CampaignState) Drops(edition int) bool { return s.Dropped > 0 && edition <= s.Dropped }
 
 // Mark is the outbox's record of whose it is, and of whether it can be trusted.
 type Mark struct {
@@ -80,32 +80,32 @@ type Mark struct {
 	Restored calendar.Micros `json:"restored"`
 }
 
-// Board is the state of all campaigns.
-type Board struct {
+// CampaignStates is the state of all campaigns.
+type CampaignStates struct {
 	Mark
-	Campaigns map[string]Standing
+	Campaigns map[string]CampaignState
 }
 
 const campaignGroup = "campaigns"
 
-var markLabel = store.Label{Group: "outbox", Name: "mark"}
+var markLabel = store.RecordKey{Group: "outbox", Name: "mark"}
 
-func readBoard(ctx context.Context, s store.Records) (b Board, err error) {
+func readBoard(ctx context.Context, s store.Records) (b CampaignStates, err error) {
 	var markErr error
 	b.Mark, markErr = store.Setting[Mark](ctx, s, markLabel)
-	b.Campaigns, err = store.AllSettings[Standing](ctx, s, campaignGroup)
+	b.Campaigns, err = store.AllSettings[CampaignState](ctx, s, campaignGroup)
 	return b, errors.Join(markErr, err)
 }
 
 // EditStanding changes a campaign's standing, which is zero for a new one.
-func (o *Outbox) EditStanding(ctx context.Context, id string, edit func(*Standing) error) (Standing, error) {
-	defer o.Board.Forget()
-	return store.EditSetting(ctx, o.Store, store.Label{Group: campaignGroup, Name: id}, edit)
+func (o *Outbox) EditStanding(ctx context.Context, id string, edit func(*CampaignState) error) (CampaignState, error) {
+	defer o.CampaignStates.Forget()
+	return store.EditSetting(ctx, o.Store, store.RecordKey{Group: campaignGroup, Name: id}, edit)
 }
 
 // EditMark changes the outbox's mark.
 func (o *Outbox) EditMark(ctx context.Context, edit func(*Mark)) (Mark, error) {
-	defer o.Board.Forget()
+	defer o.CampaignStates.Forget()
 	return store.EditSetting(ctx, o.Store, markLabel, func(m *Mark) error {
 		edit(m)
 		return nil

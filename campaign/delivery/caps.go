@@ -11,8 +11,8 @@ import (
 
 // contact is a turn that counts towards a user's caps.
 type contact struct {
-	Turn string          `json:"turn"`
-	At   calendar.Micros `json:"at"`
+	Occurrence string          `json:"turn"`
+	At         calendar.Micros `json:"at"`
 	// Types has the type of each message that counts, and Pushes the number of its push rule.
 	// A contact in format 1 has no Pushes.
 	Types  []string `json:"types"`
@@ -21,8 +21,8 @@ type contact struct {
 
 const unknownPush = -1
 
-func contactsLabel(l *Letter) store.Label {
-	return store.Label{Group: Scoped("contacts", l.Rehearsal), Name: l.SSOID}
+func contactsLabel(l *Delivery) store.RecordKey {
+	return store.RecordKey{Group: Scoped("contacts", l.Rehearsal), Name: l.SSOID}
 }
 
 // remove stops a message from counting.
@@ -44,10 +44,10 @@ func (c contact) countsTowards(limit config.Cap, now calendar.Micros) bool {
 }
 
 // applyCaps counts one letter of each user against the caps, and returns any further ones of theirs.
-func (c *Courier) applyCaps(ctx context.Context, l *load, letters []*Letter, now calendar.Micros) ([]*Letter, error) {
-	byUser := map[store.Label]*Letter{}
-	var labels []store.Label
-	var further []*Letter
+func (c *Dispatcher) applyCaps(ctx context.Context, l *load, letters []*Delivery, now calendar.Micros) ([]*Delivery, error) {
+	byUser := map[store.RecordKey]*Delivery{}
+	var labels []store.RecordKey
+	var further []*Delivery
 	for _, letter := range letters {
 		label := contactsLabel(letter)
 		if byUser[label] != nil {
@@ -57,13 +57,13 @@ func (c *Courier) applyCaps(ctx context.Context, l *load, letters []*Letter, now
 		byUser[label] = letter
 		labels = append(labels, label)
 	}
-	capped := map[*Letter][]*Message{}
+	capped := map[*Delivery][]*Message{}
 	err := store.Update(ctx, c.Outbox.Store, store.Recipients, labels, func(r *store.Record) error {
 		contacts, err := store.Decode[[]contact](*r)
 		if err != nil {
 			return err
 		}
-		letter := byUser[r.Label]
+		letter := byUser[r.RecordKey]
 		contacts, capped[letter] = allow(c.Settings.Caps, contacts, letter, now)
 		return store.Encode(r, contacts)
 	})
@@ -82,11 +82,11 @@ func (c *Courier) applyCaps(ctx context.Context, l *load, letters []*Letter, now
 
 // allow returns the user's contacts with this letter, and the messages that the caps leave no room for.
 // A letter that is tried again counts from the latest try, which is when the user may get it.
-func allow(caps []config.Cap, contacts []contact, l *Letter, now calendar.Micros) (_ []contact, capped []*Message) {
-	this := contact{Turn: l.Ticket().Group}
+func allow(caps []config.Cap, contacts []contact, l *Delivery, now calendar.Micros) (_ []contact, capped []*Message) {
+	this := contact{Occurrence: l.IdempotencyKey().Group}
 	var others []contact
 	for _, earlier := range contacts {
-		if earlier.Turn == this.Turn {
+		if earlier.Occurrence == this.Occurrence {
 			this = earlier
 		} else if slices.ContainsFunc(caps, func(limit config.Cap) bool { return earlier.countsTowards(limit, now) }) {
 			others = append(others, earlier)
@@ -129,8 +129,8 @@ func isFull(caps []config.Cap, contacts []contact, pushType string, now calendar
 
 // refundCaps stops the messages that were not had from counting towards their users' caps.
 func (o *Outbox) refundCaps(ctx context.Context, missed []placed) error {
-	byUser := map[store.Label][]*Letter{}
-	var labels []store.Label
+	byUser := map[store.RecordKey][]*Delivery{}
+	var labels []store.RecordKey
 	for _, p := range missed {
 		label := contactsLabel(p.letter)
 		if byUser[label] == nil {
@@ -143,8 +143,8 @@ func (o *Outbox) refundCaps(ctx context.Context, missed []placed) error {
 		if err != nil || len(contacts) == 0 {
 			return err
 		}
-		for _, l := range byUser[r.Label] {
-			i := slices.IndexFunc(contacts, func(c contact) bool { return c.Turn == l.Ticket().Group })
+		for _, l := range byUser[r.RecordKey] {
+			i := slices.IndexFunc(contacts, func(c contact) bool { return c.Occurrence == l.IdempotencyKey().Group })
 			for _, m := range l.Messages {
 				if i >= 0 && m.missed() {
 					contacts[i].remove(m)

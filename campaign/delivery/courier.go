@@ -25,8 +25,8 @@ const (
 	refusalPatience = 5 * time.Second
 )
 
-// Courier sends what is due in an outbox. Any number may work on one, on any machine.
-type Courier struct {
+// Dispatcher sends what is due in an outbox. Any number may work on one, on any machine.
+type Dispatcher struct {
 	Outbox   *Outbox
 	Settings config.Delivery
 	Routes   *Routes
@@ -36,7 +36,7 @@ type Courier struct {
 	// Prepare, if set, is called before the opt-outs and the state of the sources are read.
 	Prepare func(context.Context) error
 	// Rewrite brings letters up to date with their campaign and the data. Without it they are left to another courier.
-	Rewrite func(ctx context.Context, campaign string, letters []*Letter) error
+	Rewrite func(ctx context.Context, campaign string, letters []*Delivery) error
 	// Warm, if set, puts reports in the cache.
 	Warm func(context.Context, []store.Key) error
 
@@ -56,15 +56,15 @@ type Courier struct {
 }
 
 // lanes returns those that this courier serves. Without providers, it must leave real messages alone.
-func (c *Courier) lanes() []store.Lane {
+func (c *Dispatcher) lanes() []store.Queue {
 	if len(c.Settings.Providers) == 0 {
-		return []store.Lane{Rehearsing}
+		return []store.Queue{Rehearsing}
 	}
-	return []store.Lane{Sending, Rehearsing}
+	return []store.Queue{Sending, Rehearsing}
 }
 
 // Run sends until ctx ends, and then gives back what it has not begun.
-func (c *Courier) Run(ctx context.Context) {
+func (c *Dispatcher) Run(ctx context.Context) {
 	var looked time.Time
 	_ = c.dispatch(ctx, "", func() (bool, error) {
 		if time.Since(looked) > time.Second {
@@ -77,7 +77,7 @@ func (c *Courier) Run(ctx context.Context) {
 
 // Drain sends one campaign's messages, or with no id everyone's, until posted is closed
 // and none is due. It also waits for those that another worker holds.
-func (c *Courier) Drain(ctx context.Context, only string, posted <-chan struct{}) error {
+func (c *Dispatcher) Drain(ctx context.Context, only string, posted <-chan struct{}) error {
 	least, progressed := int64(-1), time.Now()
 	return c.dispatch(ctx, only, func() (bool, error) {
 		select {
@@ -102,14 +102,14 @@ func (c *Courier) Drain(ctx context.Context, only string, posted <-chan struct{}
 }
 
 // due counts the messages that this courier could send within the horizon.
-func (c *Courier) due(ctx context.Context, only string) (due int64, err error) {
-	board, err := c.Outbox.Board.Get(ctx)
+func (c *Dispatcher) due(ctx context.Context, only string) (due int64, err error) {
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	if err != nil {
 		return 0, err
 	}
-	depths, err := c.Outbox.Store.Parcels().Depths(ctx, board.Fence, c.Outbox.now()+calendar.Of(horizon))
+	depths, err := c.Outbox.Store.Batches().Depths(ctx, board.Fence, c.Outbox.now()+calendar.Of(horizon))
 	for _, d := range depths {
-		if slices.Contains(c.lanes(), d.Lane) && (only == "" || only == d.Campaign) &&
+		if slices.Contains(c.lanes(), d.Queue) && (only == "" || only == d.Campaign) &&
 			!board.Campaigns[d.Campaign].Holds() {
 			// A parcel whose messages all failed as they were written has no size, and must still be recorded.
 			due += max(d.Size, 1)
@@ -118,7 +118,7 @@ func (c *Courier) due(ctx context.Context, only string) (due int64, err error) {
 	return due, err
 }
 
-func (c *Courier) dispatch(ctx context.Context, only string, finished func() (bool, error)) error {
+func (c *Dispatcher) dispatch(ctx context.Context, only string, finished func() (bool, error)) error {
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -155,13 +155,13 @@ func (c *Courier) dispatch(ctx context.Context, only string, finished func() (bo
 }
 
 // next claims a load, if there is one.
-func (c *Courier) next(ctx context.Context, only string) *load {
-	board, err := c.Outbox.Board.Get(ctx)
+func (c *Dispatcher) next(ctx context.Context, only string) *load {
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	if err != nil {
 		c.complain(ctx, err)
 		return nil
 	}
-	claim := store.Claim{Lanes: c.lanes(), After: board.Fence, Due: c.Outbox.now(), Only: only, Size: loadSize}
+	claim := store.Claim{Queues: c.lanes(), After: board.Fence, Due: c.Outbox.now(), Only: only, Size: loadSize}
 	for id, s := range board.Campaigns {
 		if s.Holds() {
 			claim.Except = append(claim.Except, id)
@@ -181,7 +181,7 @@ func (c *Courier) next(ctx context.Context, only string) *load {
 	return l
 }
 
-func (c *Courier) count(l *load, by int) {
+func (c *Dispatcher) count(l *load, by int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.working == nil {
@@ -196,15 +196,15 @@ func (c *Courier) count(l *load, by int) {
 }
 
 // rest keeps this courier from a campaign until a time.
-func (c *Courier) rest(campaign string, until calendar.Micros) {
+func (c *Dispatcher) rest(campaign string, until calendar.Micros) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.resting[campaign] = max(c.resting[campaign], until)
 }
 
-func (c *Courier) work(ctx context.Context, l *load) {
+func (c *Dispatcher) work(ctx context.Context, l *load) {
 	defer c.count(l, -1)
-	board, err := c.Outbox.Board.Get(ctx)
+	board, err := c.Outbox.CampaignStates.Get(ctx)
 	if err == nil {
 		err = l.open(ctx, board.Mark)
 	}
@@ -240,7 +240,7 @@ func (c *Courier) work(ctx context.Context, l *load) {
 }
 
 // complain keeps a failure that holds messages up, and tells of it.
-func (c *Courier) complain(ctx context.Context, err error) {
+func (c *Dispatcher) complain(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
 		c.mu.Lock()
 		c.trouble = err
@@ -253,7 +253,7 @@ func (c *Courier) complain(ctx context.Context, err error) {
 }
 
 // tell says what has failed, unless it has done so in the last minute.
-func (c *Courier) tell(err error) {
+func (c *Dispatcher) tell(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.told[err.Error()]) > time.Minute {
@@ -266,18 +266,18 @@ func (c *Courier) tell(err error) {
 }
 
 // Trouble returns the last failure that kept messages waiting, if there was one, and the refusals that still do.
-func (c *Courier) Trouble(ctx context.Context) error {
+func (c *Dispatcher) Trouble(ctx context.Context) error {
 	return errors.Join(c.lastFailure(), c.refusals(ctx))
 }
 
-func (c *Courier) lastFailure() error {
+func (c *Dispatcher) lastFailure() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.trouble
 }
 
 // refusals describes the providers that have refused this courier a message, and accepted none since.
-func (c *Courier) refusals(ctx context.Context) error {
+func (c *Dispatcher) refusals(ctx context.Context) error {
 	health, err := c.Outbox.Health.Get(ctx)
 	for name, r := range c.Routes.byName {
 		if h := health[name]; r.refused.Load() && len(h.Refused) > 0 {
@@ -288,7 +288,7 @@ func (c *Courier) refusals(ctx context.Context) error {
 }
 
 // onlyRefused reports whether refusals are all that keeps messages waiting.
-func (c *Courier) onlyRefused(ctx context.Context) bool {
+func (c *Dispatcher) onlyRefused(ctx context.Context) bool {
 	for _, r := range c.Routes.byName {
 		if len(r.open) > 0 && !r.refused.Load() {
 			return false
@@ -298,7 +298,7 @@ func (c *Courier) onlyRefused(ctx context.Context) bool {
 }
 
 // Fault returns a failure, other than a provider's, that has just kept messages waiting.
-func (c *Courier) Fault() error {
+func (c *Dispatcher) Fault() error {
 	// Messages that such a failure holds up are tried again within this time.
 	const lately = 15 * time.Second
 	c.mu.Lock()

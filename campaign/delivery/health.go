@@ -63,7 +63,7 @@ func (h *Health) noteAcceptance() {
 
 func (o *Outbox) editHealth(ctx context.Context, provider string, edit func(*Health)) (Health, error) {
 	defer o.Health.Forget()
-	return store.EditSetting(ctx, o.Store, store.Label{Group: healthGroup, Name: provider}, func(h *Health) error {
+	return store.EditSetting(ctx, o.Store, store.RecordKey{Group: healthGroup, Name: provider}, func(h *Health) error {
 		edit(h)
 		return nil
 	})

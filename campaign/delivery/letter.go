@@ -20,13 +20,13 @@ const Weekly = "weekly"
 
 // The lanes of the outbox.
 const (
-	Sending    store.Lane = "send"
-	Rehearsing store.Lane = "rehearse"
+	Sending    store.Queue = "send"
+	Rehearsing store.Queue = "rehearse"
 	// The stalled lanes hold the parcels of the two above that wait for a source to catch up.
-	SendingStalled    store.Lane = "send-stalled"
-	RehearsingStalled store.Lane = "rehearse-stalled"
+	SendingStalled    store.Queue = "send-stalled"
+	RehearsingStalled store.Queue = "rehearse-stalled"
 	// Ended holds the messages that are still to be recorded in the warehouse.
-	Ended store.Lane = "ended"
+	Ended store.Queue = "ended"
 )
 
 // Outcome is what became of a message; empty while it waits.
@@ -96,18 +96,18 @@ type Firing struct {
 	At      calendar.Micros `json:"at"`
 }
 
-// Letter is all that one user gets in one turn of a campaign.
-type Letter struct {
+// Delivery is all that one user gets in one turn of a campaign.
+type Delivery struct {
 	SSOID string `json:"ssoid"`
 	// Campaign is stored with its parcel.
 	Campaign string `json:"-"`
-	// Turn is a number from 1, or the week that is pushed.
-	Turn      string `json:"turn"`
-	Rehearsal bool   `json:"rehearsal,omitempty"`
-	Zone      string `json:"zone,omitempty"`
-	// Edition is that of the campaign when the letter was written.
-	Edition int     `json:"edition,omitempty"`
-	Firing  *Firing `json:"firing,omitempty"`
+	// Occurrence is a number from 1, or the week that is pushed.
+	Occurrence string `json:"turn"`
+	Rehearsal  bool   `json:"rehearsal,omitempty"`
+	Zone       string `json:"zone,omitempty"`
+	// Generation is that of the campaign when the letter was written.
+	Generation int     `json:"edition,omitempty"`
+	Firing     *Firing `json:"firing,omitempty"`
 
 	// Size is how many messages it was written with. It is 0 in format 1.
 	Size int `json:"size,omitempty"`
@@ -136,14 +136,14 @@ type Letter struct {
 }
 
 // ID returns a message's id, which is the same whenever and wherever it is worked out.
-func (l *Letter) ID(m *Message) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%d", l.Campaign, l.SSOID, l.Turn, m.Push))
+func (l *Delivery) ID(m *Message) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%d", l.Campaign, l.SSOID, l.Occurrence, m.Push))
 	return hex.EncodeToString(sum[:16])
 }
 
-// Ticket labels the record that makes the letter the only one of its turn.
-func (l *Letter) Ticket() store.Label {
-	return store.Label{Group: Scoped(l.Campaign+"\t"+l.Turn, l.Rehearsal), Name: l.SSOID}
+// IdempotencyKey labels the record that makes the letter the only one of its turn.
+func (l *Delivery) IdempotencyKey() store.RecordKey {
+	return store.RecordKey{Group: Scoped(l.Campaign+"\t"+l.Occurrence, l.Rehearsal), Name: l.SSOID}
 }
 
 // Scoped keeps a rehearsal's records apart from the real ones.
@@ -155,14 +155,14 @@ func Scoped(group string, rehearsal bool) string {
 }
 
 // End ends all its messages that wait.
-func (l *Letter) End(outcome Outcome, reason string, now calendar.Micros) {
+func (l *Delivery) End(outcome Outcome, reason string, now calendar.Micros) {
 	for i := range l.Messages {
 		l.Messages[i].End(outcome, reason, now)
 	}
 }
 
 // expire ends its waiting messages. One that a provider has refused has failed.
-func (l *Letter) expire(now calendar.Micros) {
+func (l *Delivery) expire(now calendar.Micros) {
 	for i := range l.Messages {
 		if m := &l.Messages[i]; m.Refused != nil {
 			m.End(Failed, m.Refused.Reason, now)
@@ -172,10 +172,10 @@ func (l *Letter) expire(now calendar.Micros) {
 }
 
 // FirstQueued returns when a message was first queued. Every offer of it thus replaces one row of deliveries.
-func (l *Letter) FirstQueued(m *Message) calendar.Micros { return cmp.Or(m.FirstQueued, l.Queued) }
+func (l *Delivery) FirstQueued(m *Message) calendar.Micros { return cmp.Or(m.FirstQueued, l.Queued) }
 
 // Update gives its waiting messages the content of a letter that was written from a later rule.
-func (l *Letter) Update(fresh *Letter, now calendar.Micros) {
+func (l *Delivery) Update(fresh *Delivery, now calendar.Micros) {
 	l.Rate = fresh.Rate
 	if !l.Begun {
 		l.Messages, l.Size = slices.Clone(fresh.Messages), fresh.Size
@@ -202,10 +202,10 @@ func (m Message) waits() bool { return m.Outcome == "" }
 func (m Message) ended() bool { return m.Outcome != "" }
 
 // Waits reports whether any of its messages has no outcome yet.
-func (l *Letter) Waits() bool { return slices.ContainsFunc(l.Messages, Message.waits) }
+func (l *Delivery) Waits() bool { return slices.ContainsFunc(l.Messages, Message.waits) }
 
 // Missed reports whether any of its messages has ended without being had.
-func (l *Letter) Missed() bool { return slices.ContainsFunc(l.Messages, Message.missed) }
+func (l *Delivery) Missed() bool { return slices.ContainsFunc(l.Messages, Message.missed) }
 
 // Envelope is a message as a provider gets it.
 type Envelope struct {
@@ -217,17 +217,17 @@ type Envelope struct {
 	Rehearsal bool `json:"rehearsal,omitempty"`
 }
 
-func (l *Letter) envelope(m *Message) Envelope {
+func (l *Delivery) envelope(m *Message) Envelope {
 	e := Envelope{ID: l.ID(m), BatchID: l.Campaign, SSOID: l.SSOID, Payload: m.Payload, Rehearsal: l.Rehearsal}
 	if l.Campaign == Weekly {
-		e.WeekCode = l.Turn
+		e.WeekCode = l.Occurrence
 	}
 	return e
 }
 
-// Letters returns the content of a parcel.
-func Letters(p store.Parcel) ([]*Letter, error) {
-	letters, err := store.Unpack[*Letter](p)
+// Deliveries returns the content of a parcel.
+func Deliveries(p store.Batch) ([]*Delivery, error) {
+	letters, err := store.Unpack[*Delivery](p)
 	for _, l := range letters {
 		l.Campaign = p.Campaign
 	}
@@ -235,7 +235,7 @@ func Letters(p store.Parcel) ([]*Letter, error) {
 }
 
 // pack makes some letters a parcel's content. It falls due with the first that waits, and its size counts their messages.
-func pack(p *store.Parcel, letters []*Letter) error {
+func pack(p *store.Batch, letters []*Delivery) error {
 	err := store.Pack(p, letters)
 	p.Size = 0
 	first := true
@@ -244,7 +244,7 @@ func pack(p *store.Parcel, letters []*Letter) error {
 			p.Due, first = due, false
 		}
 		for _, m := range l.Messages {
-			if m.waits() || p.Lane == Ended {
+			if m.waits() || p.Queue == Ended {
 				p.Size++
 			}
 		}

@@ -30,13 +30,13 @@ type load struct {
 // claim takes some parcels under lease; it returns nil if there is none.
 func (o *Outbox) claim(ctx context.Context, c store.Claim) (*load, error) {
 	c.Now, c.Until, c.Token = calendar.At(time.Now()), o.leaseEnd(), rand.Text()
-	parcels, err := o.Store.Parcels().Claim(ctx, c)
+	parcels, err := o.Store.Batches().Claim(ctx, c)
 	if err != nil || len(parcels) == 0 {
 		return nil, err
 	}
 	l := &load{outbox: o, token: c.Token}
 	for _, p := range parcels {
-		l.parcels = append(l.parcels, &held{Parcel: p})
+		l.parcels = append(l.parcels, &held{Batch: p})
 	}
 	return l, nil
 }
@@ -45,7 +45,7 @@ func (o *Outbox) claim(ctx context.Context, c store.Claim) (*load, error) {
 func (l *load) open(ctx context.Context, mark Mark) (err error) {
 	var unchecked []*held
 	for _, h := range l.parcels {
-		if h.letters, err = Letters(h.Parcel); err != nil {
+		if h.letters, err = Deliveries(h.Batch); err != nil {
 			return err
 		}
 		if h.Checked <= mark.Restored {
@@ -62,7 +62,7 @@ func (l *load) open(ctx context.Context, mark Mark) (err error) {
 	return l.save(ctx)
 }
 
-func (l *load) letters() (letters []*Letter) {
+func (l *load) letters() (letters []*Delivery) {
 	for _, h := range l.parcels {
 		letters = append(letters, h.letters...)
 	}
@@ -96,16 +96,16 @@ func (l *load) keep(stop context.Context) error {
 }
 
 func (l *load) save(ctx context.Context) (err error) {
-	parcels := make([]store.Parcel, len(l.parcels))
+	parcels := make([]store.Batch, len(l.parcels))
 	l.mu.Lock()
 	for i, h := range l.parcels {
 		if h.Body, h.Until = nil, l.outbox.leaseEnd(); l.dirty {
 			// While some letters are unrecorded, the parcel must stay due for whoever takes it over.
 			due := h.Due
-			err = errors.Join(err, pack(&h.Parcel, h.letters))
+			err = errors.Join(err, pack(&h.Batch, h.letters))
 			h.Due, h.Size = due, max(h.Size, 1)
 		}
-		parcels[i] = h.Parcel
+		parcels[i] = h.Batch
 	}
 	l.dirty = false
 	l.mu.Unlock()
@@ -115,7 +115,7 @@ func (l *load) save(ctx context.Context) (err error) {
 	// Past the lease, another worker may be sending the same.
 	ctx, cancel := context.WithTimeout(ctx, l.outbox.lease*3/4)
 	defer cancel()
-	return l.outbox.Store.Parcels().Save(ctx, l.token, parcels)
+	return l.outbox.Store.Batches().Save(ctx, l.token, parcels)
 }
 
 // release moves what has ended to its own lane, and gives the rest back.
@@ -123,26 +123,26 @@ func (l *load) release(ctx context.Context) (err error) {
 	if err := l.freeMissed(ctx); err != nil {
 		return err
 	}
-	var added, kept []store.Parcel
+	var added, kept []store.Batch
 	for _, h := range l.parcels {
 		ended, waiting := split(h.letters)
 		if h.Until = 0; len(waiting) == 0 {
-			h.Lane, waiting = Ended, ended
+			h.Queue, waiting = Ended, ended
 		} else if len(ended) > 0 {
-			added = append(added, store.NewParcel(Ended, h.Campaign, h.Due))
+			added = append(added, store.NewBatch(Ended, h.Campaign, h.Due))
 			err = errors.Join(err, pack(&added[len(added)-1], ended))
 		}
 		due, stalled := h.stall(waiting, l.outbox.now())
-		err = errors.Join(err, pack(&h.Parcel, waiting))
+		err = errors.Join(err, pack(&h.Batch, waiting))
 		if stalled {
 			h.Due = due
 		}
-		kept = append(kept, h.Parcel)
+		kept = append(kept, h.Batch)
 	}
 	if err != nil {
 		return err
 	}
-	queue := l.outbox.Store.Parcels()
+	queue := l.outbox.Store.Batches()
 	if err := queue.Add(ctx, added); err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (l *load) freeMissed(ctx context.Context) error {
 }
 
 // split sorts letters by whether their messages wait. One that has both kinds is in both results.
-func split(letters []*Letter) (ended, waiting []*Letter) {
+func split(letters []*Delivery) (ended, waiting []*Delivery) {
 	for _, l := range letters {
 		switch {
 		case !l.Waits():

@@ -20,14 +20,14 @@ const loadSize = 250
 const Never calendar.Micros = math.MaxInt64
 
 // Unsent lists the lanes of the messages that have not ended.
-var Unsent = []store.Lane{Sending, Rehearsing, SendingStalled, RehearsingStalled}
+var Unsent = []store.Queue{Sending, Rehearsing, SendingStalled, RehearsingStalled}
 
 // Outbox is the messages that wait in a store.
 type Outbox struct {
 	Store store.Store
 	Clock calendar.Clock
-	// Board is less than a second old.
-	Board *recent.Copy[Board]
+	// CampaignStates is less than a second old.
+	CampaignStates *recent.Copy[CampaignStates]
 	// Sources and Health, which is by provider, are as recent.
 	Sources *recent.Copy[Sources]
 	Health  *recent.Copy[map[string]Health]
@@ -40,7 +40,7 @@ type Outbox struct {
 // NewOutbox returns a store's outbox. A dead worker's messages are taken over after lease.
 func NewOutbox(s store.Store, clock calendar.Clock, lease time.Duration) *Outbox {
 	return &Outbox{Store: s, Clock: clock, lease: lease, posted: make(chan struct{}, 1),
-		Board: recent.Of(func(ctx context.Context, _ Board) (Board, error) { return readBoard(ctx, s) }),
+		CampaignStates: recent.Of(func(ctx context.Context, _ CampaignStates) (CampaignStates, error) { return readBoard(ctx, s) }),
 		Sources: recent.Of(func(ctx context.Context, _ Sources) (Sources, error) {
 			return store.Setting[Sources](ctx, s, sourcesLabel)
 		}),
@@ -51,7 +51,9 @@ func NewOutbox(s store.Store, clock calendar.Clock, lease time.Duration) *Outbox
 }
 
 // Present returns the board as it is now.
-func (o *Outbox) Present(ctx context.Context) (Board, error) { return o.Board.Since(ctx, time.Now()) }
+func (o *Outbox) Present(ctx context.Context) (CampaignStates, error) {
+	return o.CampaignStates.Since(ctx, time.Now())
+}
 
 func (o *Outbox) now() calendar.Micros { return calendar.At(o.Clock()) }
 
@@ -67,8 +69,8 @@ func (o *Outbox) wake() {
 
 // held is a parcel under lease, opened.
 type held struct {
-	store.Parcel
-	letters []*Letter
+	store.Batch
+	letters []*Delivery
 }
 
 // Post queues the messages that their tickets allow, and returns how many letters have any.
@@ -76,17 +78,17 @@ type held struct {
 // The parcels are stored first, then a ticket for each letter that names its parcel.
 // A letter whose ticket names another is a repeat. If this is cut short, the
 // worker who takes a parcel over does the same, so no transaction is needed.
-func (o *Outbox) Post(ctx context.Context, letters []*Letter) (queued int, err error) {
+func (o *Outbox) Post(ctx context.Context, letters []*Delivery) (queued int, err error) {
 	parcels, token := parcel(letters), rand.Text()
-	stored := make([]store.Parcel, len(parcels))
+	stored := make([]store.Batch, len(parcels))
 	for i, h := range parcels {
-		if err := pack(&h.Parcel, h.letters); err != nil {
+		if err := pack(&h.Batch, h.letters); err != nil {
 			return 0, err
 		}
 		h.Token, h.Until = token, o.leaseEnd()
-		stored[i] = h.Parcel
+		stored[i] = h.Batch
 	}
-	if err := o.Store.Parcels().Add(ctx, stored); err != nil {
+	if err := o.Store.Batches().Add(ctx, stored); err != nil {
 		return 0, err
 	}
 	if err := o.check(ctx, parcels); err != nil {
@@ -94,15 +96,15 @@ func (o *Outbox) Post(ctx context.Context, letters []*Letter) (queued int, err e
 	}
 	for i, h := range parcels {
 		if queued += len(h.letters); h.Body == nil {
-			err = errors.Join(err, pack(&h.Parcel, h.letters))
+			err = errors.Join(err, pack(&h.Batch, h.letters))
 		} else {
 			h.Body = nil
 		}
 		h.Until = 0
-		stored[i] = h.Parcel
+		stored[i] = h.Batch
 	}
 	if err == nil {
-		err = o.Store.Parcels().Save(ctx, token, stored)
+		err = o.Store.Batches().Save(ctx, token, stored)
 	}
 	if o.wake(); errors.Is(err, store.ErrTaken) {
 		return queued, nil
@@ -111,18 +113,18 @@ func (o *Outbox) Post(ctx context.Context, letters []*Letter) (queued int, err e
 }
 
 // parcel sorts letters into new parcels, and leaves out any but the first of a turn.
-func parcel(letters []*Letter) (parcels []*held) {
-	filling, seen := map[string]*held{}, make(map[store.Label]bool, len(letters))
+func parcel(letters []*Delivery) (parcels []*held) {
+	filling, seen := map[string]*held{}, make(map[store.RecordKey]bool, len(letters))
 	for _, l := range letters {
-		ticket := l.Ticket()
+		ticket := l.IdempotencyKey()
 		if seen[ticket] {
 			continue
 		}
 		seen[ticket] = true
-		lane := map[bool]store.Lane{false: Sending, true: Rehearsing}[l.Rehearsal]
+		lane := map[bool]store.Queue{false: Sending, true: Rehearsing}[l.Rehearsal]
 		h := filling[l.Campaign]
-		if h == nil || h.Lane != lane || h.Size+len(l.Messages) > loadSize {
-			h = &held{Parcel: store.NewParcel(lane, l.Campaign, l.Queued)}
+		if h == nil || h.Queue != lane || h.Size+len(l.Messages) > loadSize {
+			h = &held{Batch: store.NewBatch(lane, l.Campaign, l.Queued)}
 			filling[l.Campaign], parcels = h, append(parcels, h)
 		}
 		h.letters, h.Size = append(h.letters, l), h.Size+len(l.Messages)
@@ -131,7 +133,7 @@ func parcel(letters []*Letter) (parcels []*held) {
 }
 
 // Waiting counts what lies in some lanes of a queue, by campaign. A lane includes its stalled one.
-func Waiting(ctx context.Context, queue store.Parcels, lanes ...store.Lane) (map[string]int64, error) {
+func Waiting(ctx context.Context, queue store.Batches, lanes ...store.Queue) (map[string]int64, error) {
 	lanes = slices.Clone(lanes)
 	for lane, stalled := range stalledLanes {
 		if slices.Contains(lanes, lane) {
@@ -141,7 +143,7 @@ func Waiting(ctx context.Context, queue store.Parcels, lanes ...store.Lane) (map
 	depths, err := queue.Depths(ctx, math.MinInt64, Never)
 	waiting := map[string]int64{}
 	for _, d := range depths {
-		if slices.Contains(lanes, d.Lane) {
+		if slices.Contains(lanes, d.Queue) {
 			waiting[d.Campaign] += d.Size
 		}
 	}
@@ -151,7 +153,7 @@ func Waiting(ctx context.Context, queue store.Parcels, lanes ...store.Lane) (map
 // Cancel ends all of a campaign's messages that no worker holds.
 func (o *Outbox) Cancel(ctx context.Context, campaign string) error {
 	for {
-		l, err := o.claim(ctx, store.Claim{Lanes: Unsent, After: math.MinInt64, Due: Never,
+		l, err := o.claim(ctx, store.Claim{Queues: Unsent, After: math.MinInt64, Due: Never,
 			Only: campaign, Size: 20 * loadSize})
 		if err != nil || l == nil {
 			return err
@@ -172,16 +174,16 @@ func (o *Outbox) Cancel(ctx context.Context, campaign string) error {
 func (o *Outbox) WaitingUsers(ctx context.Context, campaign string, rehearsal bool) (map[string]bool, error) {
 	users := map[string]bool{}
 	for after := ""; ; {
-		parcels, err := o.Store.Parcels().Browse(ctx, after)
+		parcels, err := o.Store.Batches().Browse(ctx, after)
 		if err != nil || len(parcels) == 0 {
 			return users, err
 		}
 		for _, p := range parcels {
 			after = p.ID
-			if p.Campaign != campaign || !slices.Contains(Unsent, p.Lane) {
+			if p.Campaign != campaign || !slices.Contains(Unsent, p.Queue) {
 				continue
 			}
-			letters, err := Letters(p)
+			letters, err := Deliveries(p)
 			if err != nil {
 				return nil, err
 			}

@@ -20,7 +20,7 @@ type pacer struct {
 }
 
 // pace waits until the letters fit the rates of their campaigns and their providers.
-func (c *Courier) pace(ctx context.Context, letters []*Letter) error {
+func (c *Dispatcher) pace(ctx context.Context, letters []*Delivery) error {
 	type limit struct {
 		name string
 		rate int
@@ -49,7 +49,7 @@ func (p *pacer) take(ctx context.Context, s store.Records, name string, rate, n 
 	if p.booked < n {
 		slice := max(n-p.booked, rate/slicesPerSecond)
 		length := calendar.Second * calendar.Micros(slice) / calendar.Micros(rate)
-		free, err := store.EditSetting(ctx, s, store.Label{Group: "pace", Name: name}, func(free *calendar.Micros) error {
+		free, err := store.EditSetting(ctx, s, store.RecordKey{Group: "pace", Name: name}, func(free *calendar.Micros) error {
 			// A booking far ahead is that of a machine whose clock was wrong.
 			if now := calendar.At(time.Now()); *free < now || *free > now+calendar.Minute {
 				*free = now

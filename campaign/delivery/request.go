@@ -29,7 +29,7 @@ func (e providerError) Unwrap() error { return e.err }
 // A refusal alone does not show whether the message or the provider is at fault. So a
 // message fails only when it is refused again after the provider has accepted another.
 type transfer struct {
-	*Courier
+	*Dispatcher
 	load  *load
 	route *route
 	// accepted says that a part of the batch was accepted, after the whole had been refused.

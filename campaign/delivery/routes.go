@@ -164,7 +164,7 @@ func (r *Routes) find(pushType, channel string) *route {
 	return r.byName[pushType]
 }
 
-func (r *Routes) of(l *Letter, m *Message) *route {
+func (r *Routes) of(l *Delivery, m *Message) *route {
 	if l.Rehearsal {
 		return r.rehearsal
 	}

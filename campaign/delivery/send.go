@@ -13,7 +13,7 @@ import (
 )
 
 // deliver sends a load's due letters, a few at a time, so that each is checked just before it leaves.
-func (c *Courier) deliver(ctx context.Context, l *load) error {
+func (c *Dispatcher) deliver(ctx context.Context, l *load) error {
 	pending, err := c.pending(ctx, l)
 	if err != nil {
 		return err
@@ -35,12 +35,12 @@ func (c *Courier) deliver(ctx context.Context, l *load) error {
 }
 
 // pending returns a load's letters whose time has come, brought up to date, in the order in which to try them.
-func (c *Courier) pending(ctx context.Context, l *load) (letters []*Letter, err error) {
+func (c *Dispatcher) pending(ctx context.Context, l *load) (letters []*Delivery, err error) {
 	m, err := c.moment(ctx)
 	if err != nil {
 		return nil, err
 	}
-	outdated := map[string][]*Letter{}
+	outdated := map[string][]*Delivery{}
 	l.change(func() {
 		for _, letter := range l.letters() {
 			if !letter.Waits() || letter.Deferred > m.now || !m.timely(letter) {
@@ -58,14 +58,14 @@ func (c *Courier) pending(ctx context.Context, l *load) (letters []*Letter, err 
 		}
 	}
 	// Messages that were refused go last, and the rest in any order, so that a run of bad ones holds up no other.
-	if slices.ContainsFunc(letters, func(letter *Letter) bool { return letter.attempts() > 0 }) {
+	if slices.ContainsFunc(letters, func(letter *Delivery) bool { return letter.attempts() > 0 }) {
 		rand.Shuffle(len(letters), func(i, j int) { letters[i], letters[j] = letters[j], letters[i] })
-		slices.SortStableFunc(letters, func(a, b *Letter) int { return a.attempts() - b.attempts() })
+		slices.SortStableFunc(letters, func(a, b *Delivery) int { return a.attempts() - b.attempts() })
 	}
 	return letters, nil
 }
 
-func (l *Letter) attempts() (most int) {
+func (l *Delivery) attempts() (most int) {
 	for i := range l.Messages {
 		most = max(most, l.Messages[i].Attempts)
 	}
@@ -73,13 +73,13 @@ func (l *Letter) attempts() (most int) {
 }
 
 // rewrite brings letters up to date. It works on copies, since the load is saved meanwhile.
-func (c *Courier) rewrite(ctx context.Context, l *load, campaign string, letters []*Letter) error {
+func (c *Dispatcher) rewrite(ctx context.Context, l *load, campaign string, letters []*Delivery) error {
 	now := c.Outbox.now()
 	if c.Rewrite == nil {
 		c.rest(campaign, now+2*calendar.Second)
 		return nil
 	}
-	copies := make([]*Letter, len(letters))
+	copies := make([]*Delivery, len(letters))
 	for i, letter := range letters {
 		copies[i] = new(*letter)
 		copies[i].Messages = slices.Clone(letter.Messages)
@@ -97,7 +97,7 @@ func (c *Courier) rewrite(ctx context.Context, l *load, campaign string, letters
 }
 
 // handful returns how many letters may go at once: what their providers take, and a tenth of a second's worth.
-func (c *Courier) handful(letters []*Letter) int {
+func (c *Dispatcher) handful(letters []*Delivery) int {
 	most := len(letters)
 	for n := 0; n < most; n++ {
 		most = within(most, letters[n].Rate)
@@ -117,14 +117,14 @@ func within(most, rate int) int {
 	return min(most, max(1, rate/slicesPerSecond))
 }
 
-func (c *Courier) warm(ctx context.Context, l *load, letters []*Letter) {
+func (c *Dispatcher) warm(ctx context.Context, l *load, letters []*Delivery) {
 	var keys []store.Key
-	var warmed []*Letter
+	var warmed []*Delivery
 	for _, letter := range letters {
 		if !letter.Warm || letter.Warmed || c.Warm == nil {
 			continue
 		}
-		if week, err := calendar.ParseWeek(letter.Turn); err == nil {
+		if week, err := calendar.ParseWeek(letter.Occurrence); err == nil {
 			keys, warmed = append(keys, store.Key{Week: week, SSOID: letter.SSOID}), append(warmed, letter)
 		}
 	}
@@ -144,11 +144,11 @@ func (c *Courier) warm(ctx context.Context, l *load, letters []*Letter) {
 
 // item is a waiting message with its letter.
 type item struct {
-	letter  *Letter
+	letter  *Delivery
 	message *Message
 }
 
-func (c *Courier) byRoute(letters []*Letter) map[*route][]item {
+func (c *Dispatcher) byRoute(letters []*Delivery) map[*route][]item {
 	routed := map[*route][]item{}
 	for _, letter := range letters {
 		for i := range letter.Messages {
@@ -161,7 +161,7 @@ func (c *Courier) byRoute(letters []*Letter) map[*route][]item {
 	return routed
 }
 
-func (c *Courier) send(ctx context.Context, l *load, letters []*Letter) {
+func (c *Dispatcher) send(ctx context.Context, l *load, letters []*Delivery) {
 	var requests sync.WaitGroup
 	for r, items := range c.byRoute(letters) {
 		for len(items) > 0 {
@@ -172,7 +172,7 @@ func (c *Courier) send(ctx context.Context, l *load, letters []*Letter) {
 			r.open <- struct{}{}
 			requests.Go(func() {
 				defer func() { <-r.open }()
-				t := transfer{Courier: c, load: l, route: r}
+				t := transfer{Dispatcher: c, load: l, route: r}
 				t.send(ctx, batch)
 			})
 		}

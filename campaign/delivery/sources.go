@@ -31,7 +31,7 @@ type Dependencies struct {
 	Conditions bool `json:"conditions,omitempty"`
 }
 
-var sourcesLabel = store.Label{Group: "outbox", Name: "sources"}
+var sourcesLabel = store.RecordKey{Group: "outbox", Name: "sources"}
 
 // Ready returns the latest due time that a campaign's sources allow, and the source that is furthest behind.
 func (s Sources) Ready(campaign string) (until calendar.Micros, source string) {
@@ -45,7 +45,7 @@ func (s Sources) Ready(campaign string) (until calendar.Micros, source string) {
 }
 
 // describes reports whether the dependencies of a campaign's present version are known.
-func (s Sources) describes(campaign string, standing Standing) bool {
+func (s Sources) describes(campaign string, standing CampaignState) bool {
 	return len(s.Current) == 0 || s.Campaigns[campaign].Version >= standing.Version
 }
 
@@ -57,10 +57,10 @@ func (o *Outbox) ShareSources(ctx context.Context, s Sources) error {
 
 // stalledLanes has, for each lane that is sent from, the one in which its parcels wait for a source.
 // A parcel there is due at the earliest due time that its sources do not allow yet.
-var stalledLanes = map[store.Lane]store.Lane{Sending: SendingStalled, Rehearsing: RehearsingStalled}
+var stalledLanes = map[store.Queue]store.Queue{Sending: SendingStalled, Rehearsing: RehearsingStalled}
 
 // stall moves a parcel aside if any of its waiting letters needs a source to catch up.
-func (h *held) stall(waiting []*Letter, now calendar.Micros) (due calendar.Micros, stalled bool) {
+func (h *held) stall(waiting []*Delivery, now calendar.Micros) (due calendar.Micros, stalled bool) {
 	due = Never
 	for _, l := range waiting {
 		if l.needs > 0 && l.Waits() {
@@ -76,24 +76,24 @@ func (h *held) stall(waiting []*Letter, now calendar.Micros) (due calendar.Micro
 			l.Stalled = max(now, l.Deferred)
 		}
 	}
-	h.Lane = stalledLanes[h.Lane]
+	h.Queue = stalledLanes[h.Queue]
 	return due, true
 }
 
 // unstall moves back the parcels whose sources have caught up.
 func (o *Outbox) unstall(ctx context.Context, sources Sources) error {
-	depths, err := o.Store.Parcels().Depths(ctx, math.MinInt64, Never)
+	depths, err := o.Store.Batches().Depths(ctx, math.MinInt64, Never)
 	if err != nil {
 		return err
 	}
 	for lane, stalled := range stalledLanes {
 		for _, d := range depths {
-			if d.Lane != stalled {
+			if d.Queue != stalled {
 				continue
 			}
 			ready, _ := sources.Ready(d.Campaign)
 			claim := store.Claim{
-				Lanes: []store.Lane{stalled}, Only: d.Campaign, After: math.MinInt64, Due: ready, Size: 20 * loadSize,
+				Queues: []store.Queue{stalled}, Only: d.Campaign, After: math.MinInt64, Due: ready, Size: 20 * loadSize,
 			}
 			if err := o.move(ctx, claim, lane); err != nil {
 				return err
@@ -104,24 +104,24 @@ func (o *Outbox) unstall(ctx context.Context, sources Sources) error {
 }
 
 // move puts all the parcels that a claim finds in another lane. It takes no lease, since one write does it.
-func (o *Outbox) move(ctx context.Context, claim store.Claim, to store.Lane) error {
+func (o *Outbox) move(ctx context.Context, claim store.Claim, to store.Queue) error {
 	claim.Token = rand.Text()
 	for {
-		parcels, err := o.Store.Parcels().Claim(ctx, claim)
+		parcels, err := o.Store.Batches().Claim(ctx, claim)
 		if err != nil || len(parcels) == 0 {
 			return err
 		}
 		for i := range parcels {
-			parcels[i].Lane, parcels[i].Body = to, nil
+			parcels[i].Queue, parcels[i].Body = to, nil
 		}
-		if err := o.Store.Parcels().Save(ctx, claim.Token, parcels); err != nil && !errors.Is(err, store.ErrTaken) {
+		if err := o.Store.Batches().Save(ctx, claim.Token, parcels); err != nil && !errors.Is(err, store.ErrTaken) {
 			return err
 		}
 	}
 }
 
 // unstall looks for parcels to move back, while any source is followed, and once more after the last one is not.
-func (c *Courier) unstall(ctx context.Context) error {
+func (c *Dispatcher) unstall(ctx context.Context) error {
 	c.unstalling.Lock()
 	defer c.unstalling.Unlock()
 	sources, err := c.Outbox.Sources.Get(ctx)

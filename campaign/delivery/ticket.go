@@ -13,13 +13,13 @@ import (
 	"healthctl/internal/store"
 )
 
-// Ticket says, for one user and turn, which parcel may send each message.
+// IdempotencyKey says, for one user and turn, which parcel may send each message.
 // It alone decides whether a message has been had, or may be offered again.
 //
 // Nearly every ticket has only Parcel, and is stored as that bare text.
-type Ticket struct {
-	// Parcel owns every message that Offers does not list.
-	Parcel string `json:"parcel"`
+type IdempotencyKey struct {
+	// Batch owns every message that Offers does not list.
+	Batch string `json:"parcel"`
 	// Size is how many messages the turn was first queued with; 0 if that is not known.
 	Size int `json:"size,omitempty"`
 	// Firing is the event of a trigger's turn, which is needed to write its messages again.
@@ -32,8 +32,8 @@ type Ticket struct {
 type Offer struct {
 	// Number counts the offers before this one.
 	Number int `json:"number"`
-	// Parcel owns the message. It is empty while the message is free to be offered.
-	Parcel string `json:"parcel,omitempty"`
+	// Batch owns the message. It is empty while the message is free to be offered.
+	Batch string `json:"parcel,omitempty"`
 	// FirstQueued is part of the key of the message's row in deliveries.
 	FirstQueued calendar.Micros `json:"firstQueued,omitempty"`
 }
@@ -41,22 +41,22 @@ type Offer struct {
 // recorded owns the messages that only the warehouse knew of.
 const recorded = "recorded"
 
-func decodeTicket(r store.Record) (Ticket, error) {
+func decodeTicket(r store.Record) (IdempotencyKey, error) {
 	if !strings.HasPrefix(r.Value, "{") {
-		return Ticket{Parcel: r.Value}, nil
+		return IdempotencyKey{Batch: r.Value}, nil
 	}
-	return store.Decode[Ticket](r)
+	return store.Decode[IdempotencyKey](r)
 }
 
-func (t *Ticket) encode(r *store.Record) error {
+func (t *IdempotencyKey) encode(r *store.Record) error {
 	if len(t.Offers) == 0 {
-		r.Value = t.Parcel
+		r.Value = t.Batch
 		return nil
 	}
 	return store.Encode(r, t)
 }
 
-func (t *Ticket) set(id string, offer Offer) {
+func (t *IdempotencyKey) set(id string, offer Offer) {
 	if t.Offers == nil {
 		t.Offers = map[string]Offer{}
 	}
@@ -64,9 +64,9 @@ func (t *Ticket) set(id string, offer Offer) {
 }
 
 // NothingHad reports whether every message of the turn has ended without being had.
-func (t Ticket) NothingHad() bool {
+func (t IdempotencyKey) NothingHad() bool {
 	for _, offer := range t.Offers {
-		if offer.Parcel != "" {
+		if offer.Batch != "" {
 			return false
 		}
 	}
@@ -74,9 +74,9 @@ func (t Ticket) NothingHad() bool {
 }
 
 // AnyFree reports whether some message of the turn may be offered again.
-func (t Ticket) AnyFree() bool {
+func (t IdempotencyKey) AnyFree() bool {
 	for _, offer := range t.Offers {
-		if offer.Parcel == "" {
+		if offer.Batch == "" {
 			return true
 		}
 	}
@@ -85,27 +85,27 @@ func (t Ticket) AnyFree() bool {
 
 // next returns a message's next offer, if it may have one. A push rule that was
 // added later is offered only to a user who has had nothing of the turn.
-func (t Ticket) next(id string) (offer Offer, free bool) {
+func (t IdempotencyKey) next(id string) (offer Offer, free bool) {
 	if offer, listed := t.Offers[id]; listed {
-		return offer, offer.Parcel == ""
+		return offer, offer.Batch == ""
 	}
 	return Offer{Number: 1}, t.NothingHad()
 }
 
-func (t Ticket) owns(parcel string, l *Letter, m *Message) bool {
+func (t IdempotencyKey) owns(parcel string, l *Delivery, m *Message) bool {
 	if offer, listed := t.Offers[l.ID(m)]; listed {
-		return offer.Parcel == parcel && offer.Number == m.Offer
+		return offer.Batch == parcel && offer.Number == m.Offer
 	}
-	return t.Parcel == parcel
+	return t.Batch == parcel
 }
 
 // take gives a parcel those of a letter's messages that are free.
-func (t *Ticket) take(parcel string, l *Letter) {
+func (t *IdempotencyKey) take(parcel string, l *Delivery) {
 	taken := map[string]Offer{}
 	for i := range l.Messages {
 		m := &l.Messages[i]
 		if offer, free := t.next(l.ID(m)); free && offer.Number == m.Offer {
-			offer.Parcel = parcel
+			offer.Batch = parcel
 			taken[l.ID(m)] = offer
 		}
 	}
@@ -115,35 +115,35 @@ func (t *Ticket) take(parcel string, l *Letter) {
 }
 
 // free lets the messages of a letter that have ended without being had be offered again.
-func (t *Ticket) free(parcel string, l *Letter) {
+func (t *IdempotencyKey) free(parcel string, l *Delivery) {
 	for i := range l.Messages {
 		m := &l.Messages[i]
 		if !m.missed() || !t.owns(parcel, l, m) {
 			continue
 		}
 		t.set(l.ID(m), Offer{Number: m.Offer + 1, FirstQueued: l.FirstQueued(m)})
-		if t.Parcel == parcel {
+		if t.Batch == parcel {
 			t.Size, t.Firing = l.Size, l.Firing
 		}
 	}
 }
 
 // Superseded reports whether a message has been offered again since it ended.
-func (t Ticket) Superseded(l *Letter, m *Message) bool {
+func (t IdempotencyKey) Superseded(l *Delivery, m *Message) bool {
 	offer := t.Offers[l.ID(m)]
-	return m.missed() && (offer.Number > m.Offer+1 || offer.Number > m.Offer && offer.Parcel != "")
+	return m.missed() && (offer.Number > m.Offer+1 || offer.Number > m.Offer && offer.Batch != "")
 }
 
-// Tickets returns those of some tickets that are stored.
-func (o *Outbox) Tickets(ctx context.Context, labels []store.Label) (map[store.Label]Ticket, error) {
+// IdempotencyKeys returns those of some tickets that are stored.
+func (o *Outbox) Tickets(ctx context.Context, labels []store.RecordKey) (map[store.RecordKey]IdempotencyKey, error) {
 	if len(labels) == 0 {
 		return nil, nil
 	}
-	records, err := o.Store.Get(ctx, store.Tickets, labels)
+	records, err := o.Store.Get(ctx, store.IdempotencyKeys, labels)
 	if err != nil {
 		return nil, err
 	}
-	tickets := make(map[store.Label]Ticket, len(records))
+	tickets := make(map[store.RecordKey]IdempotencyKey, len(records))
 	for label, r := range records {
 		if tickets[label], err = decodeTicket(r); err != nil {
 			return nil, err
@@ -153,23 +153,23 @@ func (o *Outbox) Tickets(ctx context.Context, labels []store.Label) (map[store.L
 }
 
 // TicketsOf returns the stored tickets of some letters.
-func (o *Outbox) TicketsOf(ctx context.Context, letters []*Letter) (map[store.Label]Ticket, error) {
-	labels := make([]store.Label, len(letters))
+func (o *Outbox) TicketsOf(ctx context.Context, letters []*Delivery) (map[store.RecordKey]IdempotencyKey, error) {
+	labels := make([]store.RecordKey, len(letters))
 	for i, l := range letters {
-		labels[i] = l.Ticket()
+		labels[i] = l.IdempotencyKey()
 	}
 	return o.Tickets(ctx, labels)
 }
 
 // editTickets changes the ticket of each key of work. edit may be called more than once for a ticket.
-func editTickets[T any](ctx context.Context, s store.Records, work map[store.Label][]T,
-	edit func(store.Label, *Ticket, []T)) error {
-	return store.Update(ctx, s, store.Tickets, slices.Collect(maps.Keys(work)), func(r *store.Record) error {
+func editTickets[T any](ctx context.Context, s store.Records, work map[store.RecordKey][]T,
+	edit func(store.RecordKey, *IdempotencyKey, []T)) error {
+	return store.Update(ctx, s, store.IdempotencyKeys, slices.Collect(maps.Keys(work)), func(r *store.Record) error {
 		ticket, err := decodeTicket(*r)
 		if err != nil {
 			return err
 		}
-		edit(r.Label, &ticket, work[r.Label])
+		edit(r.RecordKey, &ticket, work[r.RecordKey])
 		return ticket.encode(r)
 	})
 }
@@ -177,7 +177,7 @@ func editTickets[T any](ctx context.Context, s store.Records, work map[store.Lab
 // placed is a letter with the parcel that holds it.
 type placed struct {
 	parcel string
-	letter *Letter
+	letter *Delivery
 }
 
 // check takes the letters' tickets, and drops each message that is another parcel's. Such a parcel's body becomes nil.
@@ -186,20 +186,20 @@ func (o *Outbox) check(ctx context.Context, parcels []*held) error {
 	var letters []placed
 	for _, h := range parcels {
 		for _, l := range h.letters {
-			records = append(records, store.Record{Label: l.Ticket(), Value: h.ID})
+			records = append(records, store.Record{RecordKey: l.IdempotencyKey(), Value: h.ID})
 			letters = append(letters, placed{h.ID, l})
 		}
 	}
-	lost, err := o.Store.Put(ctx, store.Tickets, records)
+	lost, err := o.Store.Put(ctx, store.IdempotencyKeys, records)
 	if err != nil {
 		return err
 	}
-	contested := map[store.Label][]placed{}
+	contested := map[store.RecordKey][]placed{}
 	for _, i := range lost {
-		contested[records[i].Label] = append(contested[records[i].Label], letters[i])
+		contested[records[i].RecordKey] = append(contested[records[i].RecordKey], letters[i])
 	}
-	tickets := make(map[store.Label]Ticket, len(contested))
-	err = editTickets(ctx, o.Store, contested, func(label store.Label, t *Ticket, rivals []placed) {
+	tickets := make(map[store.RecordKey]IdempotencyKey, len(contested))
+	err = editTickets(ctx, o.Store, contested, func(label store.RecordKey, t *IdempotencyKey, rivals []placed) {
 		for _, p := range rivals {
 			t.take(p.parcel, p.letter)
 		}
@@ -218,9 +218,9 @@ func (o *Outbox) check(ctx context.Context, parcels []*held) error {
 }
 
 // keepOwn drops the messages that a ticket gives to another parcel.
-func (h *held) keepOwn(tickets map[store.Label]Ticket) {
+func (h *held) keepOwn(tickets map[store.RecordKey]IdempotencyKey) {
 	for _, l := range h.letters {
-		ticket, contested := tickets[l.Ticket()]
+		ticket, contested := tickets[l.IdempotencyKey()]
 		if !contested {
 			continue
 		}
@@ -230,7 +230,7 @@ func (h *held) keepOwn(tickets map[store.Label]Ticket) {
 			l.Begun, h.Body = true, nil
 		}
 	}
-	h.letters = slices.DeleteFunc(h.letters, func(l *Letter) bool { return len(l.Messages) == 0 })
+	h.letters = slices.DeleteFunc(h.letters, func(l *Delivery) bool { return len(l.Messages) == 0 })
 }
 
 // freeMissed gives back what the messages that were not had have used: their places in the caps, and their tickets.
@@ -238,11 +238,11 @@ func (o *Outbox) freeMissed(ctx context.Context, missed []placed) error {
 	if err := o.refundCaps(ctx, missed); err != nil {
 		return err
 	}
-	byTicket := map[store.Label][]placed{}
+	byTicket := map[store.RecordKey][]placed{}
 	for _, p := range missed {
-		byTicket[p.letter.Ticket()] = append(byTicket[p.letter.Ticket()], p)
+		byTicket[p.letter.IdempotencyKey()] = append(byTicket[p.letter.IdempotencyKey()], p)
 	}
-	return editTickets(ctx, o.Store, byTicket, func(_ store.Label, t *Ticket, letters []placed) {
+	return editTickets(ctx, o.Store, byTicket, func(_ store.RecordKey, t *IdempotencyKey, letters []placed) {
 		for _, p := range letters {
 			t.free(p.parcel, p.letter)
 		}
@@ -250,10 +250,10 @@ func (o *Outbox) freeMissed(ctx context.Context, missed []placed) error {
 }
 
 // Untaken returns the letters whose turn has no ticket yet. It only spares work: Post decides.
-func (o *Outbox) Untaken(ctx context.Context, letters []*Letter) ([]*Letter, error) {
+func (o *Outbox) Untaken(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
 	tickets, err := o.TicketsOf(ctx, letters)
-	return slices.DeleteFunc(letters, func(l *Letter) bool {
-		_, taken := tickets[l.Ticket()]
+	return slices.DeleteFunc(letters, func(l *Delivery) bool {
+		_, taken := tickets[l.IdempotencyKey()]
 		return taken
 	}), err
 }
@@ -261,14 +261,14 @@ func (o *Outbox) Untaken(ctx context.Context, letters []*Letter) ([]*Letter, err
 // NotHad cuts letters down to the messages that have not been had: those of a new
 // turn, and those that may be offered again. Nothing is
 // offered again to a user who has opted out, or who has been given a later turn.
-func (o *Outbox) NotHad(ctx context.Context, letters []*Letter) ([]*Letter, error) {
+func (o *Outbox) NotHad(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
 	tickets, err := o.TicketsOf(ctx, letters)
 	if err != nil {
 		return nil, err
 	}
-	var again []*Letter
+	var again []*Delivery
 	for _, l := range letters {
-		if ticket, taken := tickets[l.Ticket()]; taken {
+		if ticket, taken := tickets[l.IdempotencyKey()]; taken {
 			l.keepFree(ticket)
 			if len(l.Messages) > 0 {
 				again = append(again, l)
@@ -283,16 +283,16 @@ func (o *Outbox) NotHad(ctx context.Context, letters []*Letter) ([]*Letter, erro
 	for _, l := range append(optedOut, overtaken...) {
 		l.Messages = nil
 	}
-	return slices.DeleteFunc(letters, func(l *Letter) bool { return len(l.Messages) == 0 }), err
+	return slices.DeleteFunc(letters, func(l *Delivery) bool { return len(l.Messages) == 0 }), err
 }
 
 // overtaken returns the letters whose users have a ticket for the next turn. Weeks do not overtake each other.
-func (o *Outbox) overtaken(ctx context.Context, letters []*Letter) (found []*Letter, err error) {
-	byNext := map[store.Label]*Letter{}
+func (o *Outbox) overtaken(ctx context.Context, letters []*Delivery) (found []*Delivery, err error) {
+	byNext := map[store.RecordKey]*Delivery{}
 	for _, l := range letters {
-		if number, err := strconv.Atoi(l.Turn); err == nil {
-			next := Letter{Campaign: l.Campaign, SSOID: l.SSOID, Turn: strconv.Itoa(number + 1), Rehearsal: l.Rehearsal}
-			byNext[next.Ticket()] = l
+		if number, err := strconv.Atoi(l.Occurrence); err == nil {
+			next := Delivery{Campaign: l.Campaign, SSOID: l.SSOID, Occurrence: strconv.Itoa(number + 1), Rehearsal: l.Rehearsal}
+			byNext[next.IdempotencyKey()] = l
 		}
 	}
 	tickets, err := o.Tickets(ctx, slices.Collect(maps.Keys(byNext)))
@@ -302,7 +302,7 @@ func (o *Outbox) overtaken(ctx context.Context, letters []*Letter) (found []*Let
 	return found, err
 }
 
-func (l *Letter) keepFree(t Ticket) {
+func (l *Delivery) keepFree(t IdempotencyKey) {
 	var kept []Message
 	for _, m := range l.Messages {
 		if offer, free := t.next(l.ID(&m)); free {
@@ -321,16 +321,16 @@ type Recorded struct {
 }
 
 // RestoreTickets brings the tickets of some turns up to what the warehouse has recorded of their messages.
-func (o *Outbox) RestoreTickets(ctx context.Context, turns map[store.Label][]Recorded) error {
-	return editTickets(ctx, o.Store, turns, func(_ store.Label, t *Ticket, messages []Recorded) {
-		if t.Parcel == "" {
-			t.Parcel, t.Size = recorded, len(messages)
+func (o *Outbox) RestoreTickets(ctx context.Context, turns map[store.RecordKey][]Recorded) error {
+	return editTickets(ctx, o.Store, turns, func(_ store.RecordKey, t *IdempotencyKey, messages []Recorded) {
+		if t.Batch == "" {
+			t.Batch, t.Size = recorded, len(messages)
 		}
 		for _, m := range messages {
 			offer, listed := t.Offers[m.ID]
 			switch {
-			case m.Had && (listed || t.Parcel != recorded):
-				t.set(m.ID, Offer{Number: cmp.Or(offer.Number, 1), Parcel: recorded})
+			case m.Had && (listed || t.Batch != recorded):
+				t.set(m.ID, Offer{Number: cmp.Or(offer.Number, 1), Batch: recorded})
 			case !m.Had && !listed:
 				// A listed message is left alone: the outbox may know of a later offer than the warehouse does.
 				t.set(m.ID, Offer{Number: 1, FirstQueued: m.Queued})

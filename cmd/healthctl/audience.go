@@ -50,7 +50,7 @@ func readRuleText(path string) (text []byte, err error) {
 		}
 		defer file.Close()
 	}
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), audience.MostBytes+1))
+	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), audience.MaxBytes+1))
 }
 
 // ruleAndFinder reads the command's rule. The rule is not nil if only the warehouse is missing.

@@ -141,12 +141,12 @@ func runDeliver(c *cli.Context, a *app) error {
 	if err != nil {
 		return misused(err)
 	}
-	courier := &delivery.Courier{Outbox: delivery.NewOutbox(o.Store, a.clock, a.Delivery.Lease), Settings: a.Delivery, Routes: routes, Notify: a.notify}
+	courier := &delivery.Dispatcher{Outbox: delivery.NewOutbox(o.Store, a.clock, a.Delivery.Lease), Settings: a.Delivery, Routes: routes, Notify: a.notify}
 	if a.PublicURLSet {
 		courier.PublicURL = a.PublicURL
 	}
 	if a.Cache != cache.InProcess {
-		courier.Warm = o.Library.Warm
+		courier.Warm = o.Cache.Warm
 	}
 	courier.Run(c.Context)
 	return routes.Close()

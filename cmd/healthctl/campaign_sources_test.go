@@ -170,7 +170,7 @@ func aWorkerWaits(l lender) {
 	must(l.t, err)
 	defer s.Close()
 	await(l.t, "the worker to set the messages aside", func() bool {
-		stalled, err := delivery.Waiting(l.t.Context(), s.Parcels(), delivery.SendingStalled)
+		stalled, err := delivery.Waiting(l.t.Context(), s.Batches(), delivery.SendingStalled)
 		return err == nil && stalled["news"] == 3
 	})
 	l.expectSent("")

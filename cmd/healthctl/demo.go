@@ -129,7 +129,7 @@ func (a *app) loadDemo(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	summary, err := etl.Ingest(ctx, w, []string{files}, etl.Options{Reading: etl.Reading{Declared: a.Tables}, Progress: a.progress})
+	summary, err := etl.Ingest(ctx, w, []string{files}, etl.Options{ReadOptions: etl.ReadOptions{Declared: a.Tables}, Progress: a.progress})
 	if err == nil {
 		_, err = a.rollups(w, "").Run(ctx)
 	}

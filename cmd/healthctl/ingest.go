@@ -43,7 +43,7 @@ func ingestCommand() *cli.Command {
 func runIngest(c *cli.Context, a *app) error {
 	renames, mapErr := pairs(c, "map")
 	constants, setErr := pairs(c, "set")
-	reading := etl.Reading{
+	reading := etl.ReadOptions{
 		Table: c.String("table"), Map: renames, Set: constants, Encoding: c.String("encoding"), Format: messages.Format(c.String("format")), Declared: a.Tables,
 		DateOrder: etl.DateOrder(strings.ToLower(c.String("date-order"))), Decimal: etl.DecimalMark(c.String("decimal")),
 	}
@@ -59,7 +59,7 @@ func runIngest(c *cli.Context, a *app) error {
 		return err
 	}
 	summary, err := etl.Ingest(c.Context, w, c.Args().Slice(), etl.Options{
-		Reading: reading, Again: c.Bool("again"), Zone: a.Zone, Retention: a.Retention, Stdin: os.Stdin, Progress: a.progress,
+		ReadOptions: reading, Again: c.Bool("again"), Zone: a.Zone, Retention: a.Retention, Stdin: os.Stdin, Progress: a.progress,
 	})
 	printRejects(summary)
 	if err = errors.Join(err, a.print(summary, func(out io.Writer) error { return printIngest(out, summary) })); err == nil && summary.Rejected > 0 {

@@ -43,13 +43,13 @@ func adoptOutboxFlag() cli.Flag {
 	return switchFlag("adopt", "take over an outbox that is new, restored or another warehouse's, and send what it held back")
 }
 
-func (a *app) library(s store.Store, book *reports.RuleBook) (*reports.Library, error) {
+func (a *app) library(s store.Store, book *reports.RuleBook) (*reports.Cache, error) {
 	opened, err := cache.Open(a.Cache, a.CacheBudget*2)
 	if err != nil {
 		return nil, misused(err)
 	}
 	a.opened = append(a.opened, opened)
-	return reports.NewLibrary(s, opened, book, a.Memory/8), nil
+	return reports.NewCache(s, opened, book, a.Memory/8), nil
 }
 
 // campaigns opens them for one command, which can only warm a cache that others share.
@@ -60,7 +60,9 @@ func (a *app) campaigns(ctx context.Context) (*campaign.Campaigns, error) {
 // unwritten is records that drop what is put. With it, a dry run reads WeekRule without keeping a copy in the store.
 type unwritten struct{ store.Records }
 
-func (unwritten) Put(context.Context, store.Shelf, []store.Record) ([]int, error) { return nil, nil }
+func (unwritten) Put(context.Context, store.Namespace, []store.Record) ([]int, error) {
+	return nil, nil
+}
 
 func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Campaigns, error) {
 	if _, err := a.warehouse(ctx, warehouse.Open); err != nil {
@@ -75,7 +77,7 @@ func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Camp
 		book.Store = unwritten{s}
 	}
 	err = book.Open(ctx, a.notify)
-	var library *reports.Library
+	var library *reports.Cache
 	if err == nil && a.Cache != cache.InProcess {
 		library, err = a.library(s, book)
 	}
@@ -85,10 +87,10 @@ func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Camp
 	return a.openCampaigns(ctx, book, library)
 }
 
-func (a *app) openCampaigns(ctx context.Context, book *reports.RuleBook, library *reports.Library) (*campaign.Campaigns, error) {
+func (a *app) openCampaigns(ctx context.Context, book *reports.RuleBook, library *reports.Cache) (*campaign.Campaigns, error) {
 	// Sending keeps little and allocates much, so at the usual pace it would collect all the time.
 	debug.SetGCPercent(300)
-	o := campaign.Options{Rules: book, Library: library, Notify: a.notify}
+	o := campaign.Options{Rules: book, Cache: library, Notify: a.notify}
 	var err error
 	if o.Warehouse, err = a.warehouse(ctx, warehouse.Open); err != nil {
 		return nil, err

@@ -60,7 +60,7 @@ func runServe(c *cli.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Library); err != nil {
+	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Cache); err != nil {
 		return err
 	}
 	o.Console = console.New(o.Campaigns, o.Status, o.Tokens)
@@ -89,7 +89,7 @@ func (a *app) serving(ctx context.Context) (o server.Options, err error) {
 	o.Status.OpenStore = func(context.Context) (store.Store, error) { return o.Store, nil }
 	// A scrape of the metrics must end before Prometheus gives up on it.
 	o.Status.Timeout = 3 * time.Second
-	o.Library, err = a.library(o.Store, o.Rules)
+	o.Cache, err = a.library(o.Store, o.Rules)
 	return o, err
 }
 
@@ -123,7 +123,7 @@ func (a *app) scheduler(campaigns *campaign.Campaigns) schedule.Scheduler {
 			return err
 		},
 	}
-	s := schedule.Scheduler{Diary: w, Clock: a.clock, Zone: a.zone(), Notify: a.notify}
+	s := schedule.Scheduler{History: w, Clock: a.clock, Zone: a.zone(), Notify: a.notify}
 	for _, job := range a.Schedule {
 		s.Jobs = append(s.Jobs, schedule.Job{Name: job.Name, Times: job.Value, Run: func(ctx context.Context) error {
 			err := work[job.Name](ctx)

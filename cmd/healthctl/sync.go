@@ -37,7 +37,7 @@ func adoptSinkFlag() cli.Flag {
 
 func (a *app) sources(w *warehouse.Warehouse) *etl.Sources {
 	return &etl.Sources{Warehouse: w, Sources: a.Sources, Notify: a.notify,
-		Options: etl.Options{Reading: etl.Reading{Declared: a.Tables}, Zone: a.Zone, Retention: a.Retention, Progress: a.progress}}
+		Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: a.Tables}, Zone: a.Zone, Retention: a.Retention, Progress: a.progress}}
 }
 
 type syncResult struct {

@@ -63,7 +63,7 @@ func eraseUsers(c *cli.Context, a *app) error {
 func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string) (erase.Summary, error) {
 	rollups := a.newRollups(weekly.Warehouse, "")
 	defer rollups.Close()
-	eraser := erase.Eraser{Warehouse: weekly.Warehouse, Stores: []store.Store{reports.Announcing(weekly.Store)}, Progress: a.progress,
+	eraser := erase.Eraser{Warehouse: weekly.Warehouse, Stores: []store.Store{reports.WithInvalidationLog(weekly.Store)}, Progress: a.progress,
 		Derived: rollups.Erase, UserColumns: rollup.UserColumns(a.Declarations),
 		Elsewhere: func(ctx context.Context, ssoids []string) error {
 			a.evict(ctx, weekly.Store, ssoids)
@@ -75,7 +75,7 @@ func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string
 		if err != nil {
 			return erase.Summary{}, err
 		}
-		eraser.Stores = append(eraser.Stores, reports.Announcing(embedded))
+		eraser.Stores = append(eraser.Stores, reports.WithInvalidationLog(embedded))
 	}
 	resume, err := reports.Pause(ctx, weekly.Warehouse)
 	if err != nil {
@@ -120,7 +120,7 @@ func (a *app) evict(ctx context.Context, s store.Store, ssoids []string) {
 	}
 	opened, err := cache.Open(a.Cache, 0)
 	if err == nil {
-		err = errors.Join(reports.NewLibrary(s, opened, nil, 0).Evict(ctx, ssoids), opened.Close())
+		err = errors.Join(reports.NewCache(s, opened, nil, 0).Evict(ctx, ssoids), opened.Close())
 	}
 	if err != nil {
 		a.notify(fmt.Sprintf("cached copies are not served, and expire within 30 hours, but could not be removed: %v", err))

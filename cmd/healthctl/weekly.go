@@ -86,7 +86,7 @@ func (a *app) runWeekly(ctx context.Context, o reports.RunOptions) (reports.Summ
 		return summary, err
 	}
 	// Servers without a warehouse leave their reads in the store.
-	if waiting, err := delivery.Waiting(ctx, weekly.Store.Parcels(), reports.ReadLane, delivery.Ended); err != nil || len(waiting) == 0 {
+	if waiting, err := delivery.Waiting(ctx, weekly.Store.Batches(), reports.ReadQueue, delivery.Ended); err != nil || len(waiting) == 0 {
 		return summary, err
 	}
 	campaigns, err := a.openCampaigns(ctx, nil, nil)

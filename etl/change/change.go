@@ -75,8 +75,8 @@ type Position struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Doubt is a change to a table that the log does not give row by row.
-type Doubt struct {
+// RequestResync is a change to a table that the log does not give row by row.
+type ResyncRequest struct {
 	// Table is empty for all tables.
 	Table  string
 	Reason string
@@ -97,7 +97,7 @@ type Origin struct {
 // Applier takes what messages say. Any error from it ends the reading.
 type Applier interface {
 	Apply(Row) error
-	Doubt(Doubt) error
+	RequestResync(ResyncRequest) error
 	// Reject takes a message that could not be understood.
 	Reject(message Origin, reason error) error
 }

@@ -36,7 +36,7 @@ func fieldOf(schema gjson.Result) field {
 	f := field{logical: name[strings.LastIndex(name, ".")+1:], bytes: kind == "bytes", scale: int(schema.Get("parameters.scale").Int())}
 	switch {
 	case f.logical == "Decimal":
-		f.is, _ = tables.ParseType(fmt.Sprintf("decimal(%d,%d)", cmp.Or(schema.Get(`parameters.connect\.decimal\.precision`).Int(), warehouse.MostDigits), f.scale))
+		f.is, _ = tables.ParseType(fmt.Sprintf("decimal(%d,%d)", cmp.Or(schema.Get(`parameters.connect\.decimal\.precision`).Int(), warehouse.MaxDigits), f.scale))
 	case f.logical == "VariableScaleDecimal":
 		f.is, _ = tables.ParseType("decimal")
 	case f.logical == "Date":
@@ -134,7 +134,7 @@ func (d *Decoder) debezium(message gjson.Result) (Message, error) {
 	case !wanted || op == "" || op == "m":
 		return Message{}, nil
 	case op == "t":
-		return Message{Doubts: []change.Doubt{{Table: table, Reason: "it was emptied by TRUNCATE", Archives: true, Truncates: true}}}, nil
+		return Message{ResyncRequests: []change.ResyncRequest{{Table: table, Reason: "it was emptied by TRUNCATE", Archives: true, Truncates: true}}}, nil
 	case op == "d" && !before.IsObject():
 		return Message{}, fmt.Errorf("its delete names no row; run: ALTER TABLE %s REPLICA IDENTITY FULL", table)
 	case op != "d" && (!after.IsObject() || !slices.Contains([]string{"c", "r", "u"}, op)):

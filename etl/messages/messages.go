@@ -37,8 +37,8 @@ type Decoder struct {
 
 // Message is what one message says.
 type Message struct {
-	Rows   []change.Row
-	Doubts []change.Doubt
+	Rows           []change.Row
+	ResyncRequests []change.ResyncRequest
 }
 
 // Decode reads one message. An empty one, such as the tombstone after a deletion, says nothing.
@@ -199,7 +199,7 @@ func (d *Decoder) canalStatement(m map[string]gjson.Result) (message Message, er
 		// A table that is only now made has no rows to doubt.
 		if doubt := mysql.EffectOn(statement, database, home, table).Doubt; doubt.Reason != "" && m["type"].Str != "CREATE" {
 			doubt.Table = declared
-			message.Doubts = append(message.Doubts, doubt)
+			message.ResyncRequests = append(message.ResyncRequests, doubt)
 		}
 	}
 	return message, nil
@@ -217,9 +217,9 @@ func (d *Decoder) Deliver(raw change.Origin, sink change.Applier) error {
 			return err
 		}
 	}
-	for _, doubt := range message.Doubts {
+	for _, doubt := range message.ResyncRequests {
 		doubt.Origin = &raw
-		if err := sink.Doubt(doubt); err != nil {
+		if err := sink.RequestResync(doubt); err != nil {
 			return err
 		}
 	}

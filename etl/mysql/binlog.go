@@ -261,10 +261,10 @@ func (f *follower) handle(event *replication.BinlogEvent) error {
 	case replication.XA_PREPARE_LOG_EVENT:
 		return f.prepare(event)
 	case replication.EXECUTE_LOAD_QUERY_EVENT:
-		return f.doubt(change.Doubt{Reason: "a LOAD DATA was logged as a statement, not as rows"})
+		return f.doubt(change.ResyncRequest{Reason: "a LOAD DATA was logged as a statement, not as rows"})
 	case replication.INCIDENT_EVENT:
 		f.open = false
-		return f.doubt(change.Doubt{Reason: "the server reports that it has left changes out of the binlog"})
+		return f.doubt(change.ResyncRequest{Reason: "the server reports that it has left changes out of the binlog"})
 	}
 	return nil
 }
@@ -272,11 +272,11 @@ func (f *follower) handle(event *replication.BinlogEvent) error {
 // replaying is true of events that are read again only to find prepared XA transactions.
 func (f *follower) replaying() bool { return f.at.offset() <= f.applied }
 
-func (f *follower) doubt(d change.Doubt) error {
+func (f *follower) doubt(d change.ResyncRequest) error {
 	if d.At = f.at.offset(); f.replaying() {
 		return nil
 	}
-	return f.sink.Doubt(d)
+	return f.sink.RequestResync(d)
 }
 
 func (f *follower) prepare(event *replication.BinlogEvent) error {

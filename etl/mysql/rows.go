@@ -92,7 +92,7 @@ func (f *follower) rows(e *replication.RowsEvent) error {
 		return err
 	}
 	if len(e.Table.ColumnName) == 0 || slices.ContainsFunc(e.SkippedColumns, func(skipped []int) bool { return len(skipped) > 0 }) || hasJSONDiff(e) {
-		return f.doubt(change.Doubt{Table: table, Reason: "the binlog has incomplete rows; binlog_row_image and binlog_row_metadata must be FULL for every connection"})
+		return f.doubt(change.ResyncRequest{Table: table, Reason: "the binlog has incomplete rows; binlog_row_image and binlog_row_metadata must be FULL for every connection"})
 	}
 	l, err := f.layoutOf(e.Table)
 	if err != nil {
@@ -158,7 +158,7 @@ func (f *follower) cascade(table string, e *replication.RowsEvent) error {
 		}
 	}
 	for i := 0; i < len(reached); i++ {
-		if err := f.doubt(change.Doubt{Table: reached[i], Reason: fmt.Sprintf("a foreign key passes changes of %s on to it, which the binlog leaves out", table)}); err != nil {
+		if err := f.doubt(change.ResyncRequest{Table: reached[i], Reason: fmt.Sprintf("a foreign key passes changes of %s on to it, which the binlog leaves out", table)}); err != nil {
 			return err
 		}
 		for _, l := range f.cascades {

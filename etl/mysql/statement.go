@@ -14,8 +14,8 @@ type Effect struct {
 	Altered bool
 	// Dropped lists what it drops by name: columns, among other things.
 	Dropped []string
-	// Doubt has a reason if the table's rows may have changed without row events.
-	Doubt change.Doubt
+	// ResyncRequest has a reason if the table's rows may have changed without row events.
+	Doubt change.ResyncRequest
 }
 
 var (
@@ -82,7 +82,7 @@ func EffectOn(statement, current, database, table string) Effect {
 		w = w[slices.IndexFunc(w, func(word string) bool { return strings.EqualFold(word, "FOR") })+1:]
 	}
 	doubt := func(reason string, archives bool) Effect {
-		return Effect{Doubt: change.Doubt{Table: table, Reason: reason, Archives: archives, Truncates: w.is(0, "TRUNCATE")}}
+		return Effect{Doubt: change.ResyncRequest{Table: table, Reason: reason, Archives: archives, Truncates: w.is(0, "TRUNCATE")}}
 	}
 	switch at := w.mention(database, table, current == database); {
 	case w.is(0, "DROP") && w.is(1, "DATABASE", "SCHEMA") && w.mention("", database, true) >= 0:
@@ -129,7 +129,7 @@ func (f *follower) statement(current, text string) error {
 		// Rows are logged before a rollback only if some engine could not undo them.
 		f.open = f.open && rest != ""
 		for _, table := range f.written {
-			if err := f.doubt(change.Doubt{Table: table, Reason: "a transaction was partly rolled back"}); err != nil {
+			if err := f.doubt(change.ResyncRequest{Table: table, Reason: "a transaction was partly rolled back"}); err != nil {
 				return err
 			}
 		}
@@ -158,7 +158,7 @@ func (f *follower) affect(table string, e Effect) error {
 		return err
 	}
 	if slices.ContainsFunc(present, func(c column) bool { return words(e.Dropped).has(c.Name) }) {
-		return f.doubt(change.Doubt{Table: table, Reason: "a column was dropped and added again"})
+		return f.doubt(change.ResyncRequest{Table: table, Reason: "a column was dropped and added again"})
 	}
 	return f.sink.Altered(table)
 }
@@ -178,7 +178,7 @@ func (f *follower) xa(rest string) error {
 		if f.open = false; verb == "ROLLBACK" {
 			return nil
 		} else if !known {
-			return f.doubt(change.Doubt{Reason: "an XA transaction committed that was prepared before the log was followed"})
+			return f.doubt(change.ResyncRequest{Reason: "an XA transaction committed that was prepared before the log was followed"})
 		}
 		return f.commitBranch(b)
 	}

@@ -214,7 +214,7 @@ func (f *follower) handle(message pglogrepl.Message) error {
 	case *pglogrepl.TruncateMessage:
 		for _, id := range m.RelationIDs {
 			if r := f.relations[id]; r != nil {
-				if err := f.sink.Doubt(change.Doubt{Table: r.shape.Table, Reason: "it was emptied by TRUNCATE", Archives: true, At: f.commit}); err != nil {
+				if err := f.sink.RequestResync(change.ResyncRequest{Table: r.shape.Table, Reason: "it was emptied by TRUNCATE", Archives: true, At: f.commit}); err != nil {
 					return err
 				}
 			}
@@ -281,7 +281,7 @@ func (f *follower) apply(id uint32, before, after *pglogrepl.TupleData, certain 
 		}
 	}
 	if r.deferrable != nil && certain && f.newKeys.ambiguous(row, r.deferrable) {
-		return f.sink.Doubt(change.Doubt{Table: r.shape.Table, Reason: "rows exchanged their deferrable keys", At: f.commit})
+		return f.sink.RequestResync(change.ResyncRequest{Table: r.shape.Table, Reason: "rows exchanged their deferrable keys", At: f.commit})
 	}
 	return f.sink.Apply(row)
 }

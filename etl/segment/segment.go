@@ -143,8 +143,8 @@ func (c *Calls) Load(ctx context.Context, uploads *etl.Uploads, once etl.Idempot
 		if len(r.calls) == 0 {
 			continue
 		}
-		reading := etl.Reading{Table: []string{tables.Users.Name, tables.Events.Name}[i]}
-		result, err := uploads.Load(ctx, etl.Upload{Reading: reading, Content: r.Bytes(), Live: true, Idempotency: once})
+		reading := etl.ReadOptions{Table: []string{tables.Users.Name, tables.Events.Name}[i]}
+		result, err := uploads.Load(ctx, etl.Upload{ReadOptions: reading, Content: r.Bytes(), Live: true, Idempotency: once})
 		if err != nil {
 			return total, err
 		}

@@ -18,7 +18,7 @@ import (
 // Key signs links and the console's sessions. The empty key accepts nothing.
 type Key string
 
-var keyLabel = store.Label{Group: "keys", Name: "signing"}
+var keyLabel = store.RecordKey{Group: "keys", Name: "signing"}
 
 // ReadKey returns a store's key, which is empty until something has been signed.
 func ReadKey(ctx context.Context, s store.Records) (Key, error) {

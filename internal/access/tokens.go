@@ -94,7 +94,7 @@ func (t *Tokens) Create(ctx context.Context, scope Scope, name string, now time.
 	secret := "hc_" + strings.ToLower(rand.Text())
 	hash := hashOf(secret)
 	token := Token{hash[:idLength], scope, name, now.UTC().Truncate(time.Second)}
-	return secret, token, store.SetSetting(ctx, t.store, store.Label{Group: tokenGroup, Name: hash}, token)
+	return secret, token, store.SetSetting(ctx, t.store, store.RecordKey{Group: tokenGroup, Name: hash}, token)
 }
 
 // List returns the tokens, oldest first.
@@ -110,7 +110,7 @@ func (t *Tokens) Revoke(ctx context.Context, idOrSecret string) (Token, error) {
 	all, err := t.byHash.Since(ctx, time.Now())
 	for hash, token := range all {
 		if token.ID == idOrSecret || hash == hashOf(idOrSecret) {
-			return token, t.store.Delete(ctx, store.Settings, store.Labels(tokenGroup, hash))
+			return token, t.store.Delete(ctx, store.Settings, store.RecordKeys(tokenGroup, hash))
 		}
 	}
 	return Token{}, cmp.Or(err, errors.New("there is no such token; `healthctl token list` shows their ids"))

@@ -48,19 +48,19 @@ type Job struct {
 	Run   func(context.Context) error
 }
 
-// Diary keeps, across restarts, the time up to which each job has had its turns.
-type Diary interface {
+// History keeps, across restarts, the time up to which each job has had its turns.
+type History interface {
 	State(ctx context.Context, name string, value any) error
 	Note(ctx context.Context, name string, value any) error
 }
 
 // Scheduler runs jobs. It has its own loop, since the library's knows only the real clock.
 type Scheduler struct {
-	Jobs   []Job
-	Diary  Diary
-	Clock  calendar.Clock
-	Zone   *time.Location
-	Notify func(string)
+	Jobs    []Job
+	History History
+	Clock   calendar.Clock
+	Zone    *time.Location
+	Notify  func(string)
 }
 
 // Run first makes up, once and in order, for the runs that were missed. It then
@@ -69,7 +69,7 @@ func (s Scheduler) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, job := range s.Jobs {
 		var last time.Time
-		if err := s.Diary.State(ctx, job.note(), &last); err != nil {
+		if err := s.History.State(ctx, job.note(), &last); err != nil {
 			s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
 		}
 		if last.IsZero() || last.After(s.Clock()) {
@@ -105,7 +105,7 @@ func (s Scheduler) turn(ctx context.Context, job Job, last time.Time) time.Time 
 }
 
 func (s Scheduler) note(ctx context.Context, job Job, last time.Time) {
-	if err := s.Diary.Note(ctx, job.note(), last); err != nil && ctx.Err() == nil {
+	if err := s.History.Note(ctx, job.note(), last); err != nil && ctx.Err() == nil {
 		s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
 	}
 }

@@ -14,14 +14,14 @@ import (
 	"healthctl/internal/calendar"
 )
 
-// NewParcel returns an empty parcel. Ids rise with time, so parcels are appended in order.
-func NewParcel(lane Lane, campaign string, due calendar.Micros) Parcel {
-	return Parcel{ID: fmt.Sprintf("%013x%s", time.Now().UnixMicro(), rand.Text()[:8]), Lane: lane, Campaign: campaign, Due: due}
+// NewBatch returns an empty parcel. Ids rise with time, so parcels are appended in order.
+func NewBatch(lane Queue, campaign string, due calendar.Micros) Batch {
+	return Batch{ID: fmt.Sprintf("%013x%s", time.Now().UnixMicro(), rand.Text()[:8]), Queue: lane, Campaign: campaign, Due: due}
 }
 
 // Pack makes some items a parcel's content. Each becomes a line of JSON, which
 // must have the field ssoid, so that a user can be erased from any parcel.
-func Pack[T any](p *Parcel, items []T) error {
+func Pack[T any](p *Batch, items []T) error {
 	body := bytes.NewBuffer(make([]byte, 0, 256*len(items)))
 	encoder := json.NewEncoder(body)
 	for _, item := range items {
@@ -34,7 +34,7 @@ func Pack[T any](p *Parcel, items []T) error {
 }
 
 // Unpack is the inverse of Pack.
-func Unpack[T any](p Parcel) ([]T, error) {
+func Unpack[T any](p Batch) ([]T, error) {
 	items := make([]T, bytes.Count(p.Body, []byte("\n")))
 	decoder := json.NewDecoder(bytes.NewReader(p.Body))
 	for i := range items {
@@ -45,8 +45,8 @@ func Unpack[T any](p Parcel) ([]T, error) {
 	return items, nil
 }
 
-// ForgetParcels removes some users from every parcel. A worker that holds such a parcel loses it.
-func ForgetParcels(ctx context.Context, q Parcels, ssoids []string) error {
+// ForgetBatches removes some users from every parcel. A worker that holds such a parcel loses it.
+func ForgetBatches(ctx context.Context, q Batches, ssoids []string) error {
 	unwanted := map[string]bool{}
 	for _, ssoid := range ssoids {
 		unwanted[ssoid] = true
@@ -60,7 +60,7 @@ func ForgetParcels(ctx context.Context, q Parcels, ssoids []string) error {
 			held := p.Token
 			if p.drop(unwanted) {
 				p.Token, p.Until = rand.Text(), 0
-				err = errors.Join(err, q.Save(ctx, held, []Parcel{p}))
+				err = errors.Join(err, q.Save(ctx, held, []Batch{p}))
 			}
 		}
 		if err == nil {
@@ -72,7 +72,7 @@ func ForgetParcels(ctx context.Context, q Parcels, ssoids []string) error {
 }
 
 // drop takes some users' lines out of the body, and reports whether it had any.
-func (p *Parcel) drop(ssoids map[string]bool) bool {
+func (p *Batch) drop(ssoids map[string]bool) bool {
 	kept := make([]byte, 0, len(p.Body))
 	for line := range bytes.Lines(p.Body) {
 		if ssoids[gjson.GetBytes(line, "ssoid").Str] {
@@ -87,7 +87,7 @@ func (p *Parcel) drop(ssoids map[string]bool) bool {
 }
 
 // IDs returns the parcels' ids.
-func IDs(parcels []Parcel) []string {
+func IDs(parcels []Batch) []string {
 	ids := make([]string, len(parcels))
 	for i, p := range parcels {
 		ids[i] = p.ID

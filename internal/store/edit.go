@@ -10,17 +10,17 @@ import (
 
 const pageRecords = 5000
 
-// Labels returns the labels of some names in one group.
-func Labels(group string, names ...string) []Label {
-	labels := make([]Label, len(names))
+// RecordKeys returns the labels of some names in one group.
+func RecordKeys(group string, names ...string) []RecordKey {
+	labels := make([]RecordKey, len(names))
 	for i, name := range names {
-		labels[i] = Label{group, name}
+		labels[i] = RecordKey{group, name}
 	}
 	return labels
 }
 
 // Pages visits a group's records whose names follow after, some at a time.
-func Pages(ctx context.Context, r Records, s Shelf, group, after string, visit func([]Record) error) error {
+func Pages(ctx context.Context, r Records, s Namespace, group, after string, visit func([]Record) error) error {
 	for {
 		page, err := r.List(ctx, s, group, after, pageRecords)
 		if err != nil || len(page) == 0 {
@@ -35,7 +35,7 @@ func Pages(ctx context.Context, r Records, s Shelf, group, after string, visit f
 
 // Update lets change rewrite each record's value, which is empty for a new one,
 // and tries again wherever another process was quicker.
-func Update(ctx context.Context, r Records, s Shelf, labels []Label, change func(*Record) error) error {
+func Update(ctx context.Context, r Records, s Namespace, labels []RecordKey, change func(*Record) error) error {
 	for len(labels) > 0 {
 		stored, err := r.Get(ctx, s, labels)
 		if err != nil {
@@ -44,7 +44,7 @@ func Update(ctx context.Context, r Records, s Shelf, labels []Label, change func
 		var changed []Record
 		for _, label := range labels {
 			record := stored[label]
-			record.Label = label
+			record.RecordKey = label
 			if err := change(&record); err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func Update(ctx context.Context, r Records, s Shelf, labels []Label, change func
 		}
 		labels = nil
 		for _, i := range lost {
-			labels = append(labels, changed[i].Label)
+			labels = append(labels, changed[i].RecordKey)
 		}
 	}
 	return nil
@@ -82,8 +82,8 @@ func Encode[T any](r *Record, value T) error {
 }
 
 // Setting returns the value of a setting; the zero value if there is none.
-func Setting[T any](ctx context.Context, r Records, label Label) (T, error) {
-	stored, err := r.Get(ctx, Settings, []Label{label})
+func Setting[T any](ctx context.Context, r Records, label RecordKey) (T, error) {
+	stored, err := r.Get(ctx, Settings, []RecordKey{label})
 	value, damage := Decode[T](stored[label])
 	return value, errors.Join(err, damage)
 }
@@ -102,8 +102,8 @@ func AllSettings[T any](ctx context.Context, r Records, group string) (map[strin
 }
 
 // EditSetting changes a setting, and returns its new value. edit may be called more than once.
-func EditSetting[T any](ctx context.Context, r Records, label Label, edit func(*T) error) (value T, err error) {
-	err = Update(ctx, r, Settings, []Label{label}, func(record *Record) (err error) {
+func EditSetting[T any](ctx context.Context, r Records, label RecordKey, edit func(*T) error) (value T, err error) {
+	err = Update(ctx, r, Settings, []RecordKey{label}, func(record *Record) (err error) {
 		if value, err = Decode[T](*record); err != nil {
 			return err
 		}
@@ -116,34 +116,34 @@ func EditSetting[T any](ctx context.Context, r Records, label Label, edit func(*
 }
 
 // SetSetting stores a setting, whatever it was.
-func SetSetting[T any](ctx context.Context, r Records, label Label, value T) error {
-	return Update(ctx, r, Settings, []Label{label}, func(record *Record) error { return Encode(record, value) })
+func SetSetting[T any](ctx context.Context, r Records, label RecordKey, value T) error {
+	return Update(ctx, r, Settings, []RecordKey{label}, func(record *Record) error { return Encode(record, value) })
 }
 
 // DeleteGroup removes all of a group's records.
-func DeleteGroup(ctx context.Context, r Records, s Shelf, group string) error {
-	return Pages(ctx, r, s, group, "", func(page []Record) error { return r.Delete(ctx, s, LabelsOf(page)) })
+func DeleteGroup(ctx context.Context, r Records, s Namespace, group string) error {
+	return Pages(ctx, r, s, group, "", func(page []Record) error { return r.Delete(ctx, s, RecordKeysOf(page)) })
 }
 
-// LabelsOf returns the records' labels.
-func LabelsOf(records []Record) []Label {
-	labels := make([]Label, len(records))
+// RecordKeysOf returns the records' labels.
+func RecordKeysOf(records []Record) []RecordKey {
+	labels := make([]RecordKey, len(records))
 	for i, record := range records {
-		labels[i] = record.Label
+		labels[i] = record.RecordKey
 	}
 	return labels
 }
 
 // Forget removes some users' records from every shelf.
 func Forget(ctx context.Context, r Records, ssoids []string) error {
-	for _, s := range PersonalShelves {
+	for _, s := range PersonalNamespaces {
 		groups, err := r.Groups(ctx, s)
 		if err != nil {
 			return err
 		}
-		var labels []Label
+		var labels []RecordKey
 		for _, group := range groups {
-			labels = append(labels, Labels(group, ssoids...)...)
+			labels = append(labels, RecordKeys(group, ssoids...)...)
 		}
 		for some := range slices.Chunk(labels, pageRecords) {
 			if err := r.Delete(ctx, s, some); err != nil {

@@ -163,7 +163,7 @@ func (e *embedded) Histories(ctx context.Context, ssoids []string) (map[string][
 	})
 }
 
-func (e *embedded) Parcels() Parcels { return e }
+func (e *embedded) Batches() Batches { return e }
 
 func (e *embedded) Write(ctx context.Context, c Collection, changes Changes) error {
 	put := func(tx *sqlite.Tx, statement string, documents []Document) error {

@@ -15,12 +15,12 @@ CREATE TABLE parcels (id TEXT PRIMARY KEY, lane TEXT NOT NULL, campaign TEXT NOT
 CREATE INDEX due_parcels ON parcels (lane, due, campaign, size);
 CREATE TABLE bodies (id TEXT PRIMARY KEY, body BLOB NOT NULL);`
 
-func (p *Parcel) fields() sqlite.Args {
-	return sqlite.Args{&p.ID, &p.Lane, &p.Campaign, &p.Due, &p.Until, &p.Size, &p.Checked, &p.Token}
+func (p *Batch) fields() sqlite.Args {
+	return sqlite.Args{&p.ID, &p.Queue, &p.Campaign, &p.Due, &p.Until, &p.Size, &p.Checked, &p.Token}
 }
 
-func readParcels(tx *sqlite.Tx, condition string, args ...any) (parcels []Parcel, err error) {
-	var p Parcel
+func readParcels(tx *sqlite.Tx, condition string, args ...any) (parcels []Batch, err error) {
+	var p Batch
 	err = tx.Each("SELECT parcels.*, body FROM parcels JOIN bodies USING (id) WHERE "+condition, args, append(p.fields(), &p.Body), func() error {
 		parcels = append(parcels, p)
 		return nil
@@ -28,12 +28,12 @@ func readParcels(tx *sqlite.Tx, condition string, args ...any) (parcels []Parcel
 	return parcels, err
 }
 
-func writeBodies(tx *sqlite.Tx, parcels []Parcel) error {
-	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p Parcel) bool { return p.Body == nil })
+func writeBodies(tx *sqlite.Tx, parcels []Batch) error {
+	parcels = slices.DeleteFunc(slices.Clone(parcels), func(p Batch) bool { return p.Body == nil })
 	return tx.ExecEach("INSERT OR REPLACE INTO bodies VALUES (?, ?)", len(parcels), func(i int) sqlite.Args { return sqlite.Args{parcels[i].ID, parcels[i].Body} })
 }
 
-func (e *embedded) Add(ctx context.Context, parcels []Parcel) error {
+func (e *embedded) Add(ctx context.Context, parcels []Batch) error {
 	if len(parcels) == 0 {
 		return nil
 	}
@@ -46,12 +46,12 @@ func (e *embedded) Add(ctx context.Context, parcels []Parcel) error {
 }
 
 func (c Claim) candidates(tx *sqlite.Tx) (ids []string, err error) {
-	var candidates []Parcel
-	var p Parcel
-	for _, lane := range c.Lanes {
+	var candidates []Batch
+	var p Batch
+	for _, lane := range c.Queues {
 		if err := tx.Each(`SELECT id, size FROM parcels WHERE lane = ? AND due > ? AND due <= ? AND until <= ? AND ?5 IN ('', campaign)
 			AND campaign NOT IN (SELECT value FROM json_each(?6)) ORDER BY due LIMIT ?7`,
-			sqlite.Args{lane, c.After, c.Due, c.Now, c.Only, sqlite.List(c.Except), MostClaimed}, []any{&p.ID, &p.Size}, func() error {
+			sqlite.Args{lane, c.After, c.Due, c.Now, c.Only, sqlite.List(c.Except), MaxClaimed}, []any{&p.ID, &p.Size}, func() error {
 				candidates = append(candidates, p)
 				return nil
 			}); err != nil {
@@ -61,7 +61,7 @@ func (c Claim) candidates(tx *sqlite.Tx) (ids []string, err error) {
 	return c.fill(candidates), nil
 }
 
-func (e *embedded) Claim(ctx context.Context, c Claim) (parcels []Parcel, err error) {
+func (e *embedded) Claim(ctx context.Context, c Claim) (parcels []Batch, err error) {
 	// An idle worker only reads.
 	var ids []string
 	if err := e.read(ctx, func(tx *sqlite.Tx) (err error) {
@@ -84,7 +84,7 @@ func (e *embedded) Claim(ctx context.Context, c Claim) (parcels []Parcel, err er
 	return parcels, err
 }
 
-func (e *embedded) Save(ctx context.Context, held string, parcels []Parcel) error {
+func (e *embedded) Save(ctx context.Context, held string, parcels []Batch) error {
 	if len(parcels) == 0 {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (e *embedded) Depths(ctx context.Context, after, due calendar.Micros) (dept
 	err = e.read(ctx, func(tx *sqlite.Tx) error {
 		var d Depth
 		return tx.Each("SELECT lane, campaign, sum(size) FROM parcels WHERE due > ? AND due <= ? GROUP BY lane, campaign",
-			sqlite.Args{after, due}, []any{&d.Lane, &d.Campaign, &d.Size}, func() error {
+			sqlite.Args{after, due}, []any{&d.Queue, &d.Campaign, &d.Size}, func() error {
 				depths = append(depths, d)
 				return nil
 			})
@@ -128,7 +128,7 @@ func (e *embedded) Depths(ctx context.Context, after, due calendar.Micros) (dept
 	return depths, err
 }
 
-func (e *embedded) Browse(ctx context.Context, after string) (parcels []Parcel, err error) {
+func (e *embedded) Browse(ctx context.Context, after string) (parcels []Batch, err error) {
 	err = e.read(ctx, func(tx *sqlite.Tx) (err error) {
 		parcels, err = readParcels(tx, "id > ? ORDER BY id LIMIT ?", after, browsed)
 		return err

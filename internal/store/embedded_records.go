@@ -10,18 +10,18 @@ const recordsSchema = `
 CREATE TABLE records (shelf TEXT NOT NULL, grouped TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, version INTEGER NOT NULL,
   PRIMARY KEY (shelf, grouped, name)) WITHOUT ROWID;`
 
-func (e *embedded) Get(ctx context.Context, s Shelf, labels []Label) (map[Label]Record, error) {
-	found := map[Label]Record{}
+func (e *embedded) Get(ctx context.Context, s Namespace, labels []RecordKey) (map[RecordKey]Record, error) {
+	found := map[RecordKey]Record{}
 	groups := map[string][]string{}
 	for _, label := range labels {
 		groups[label.Group] = append(groups[label.Group], label.Name)
 	}
 	return found, e.read(ctx, func(tx *sqlite.Tx) error {
 		for group, names := range groups {
-			r := Record{Label: Label{Group: group}}
+			r := Record{RecordKey: RecordKey{Group: group}}
 			if err := tx.Each("SELECT name, value, version FROM records WHERE shelf = ? AND grouped = ? AND name IN (SELECT value FROM json_each(?))",
 				sqlite.Args{s, group, sqlite.List(names)}, []any{&r.Name, &r.Value, &r.Version}, func() error {
-					found[r.Label] = r
+					found[r.RecordKey] = r
 					return nil
 				}); err != nil {
 				return err
@@ -31,7 +31,7 @@ func (e *embedded) Get(ctx context.Context, s Shelf, labels []Label) (map[Label]
 	})
 }
 
-func (e *embedded) Put(ctx context.Context, s Shelf, records []Record) (lost []int, err error) {
+func (e *embedded) Put(ctx context.Context, s Namespace, records []Record) (lost []int, err error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
@@ -46,9 +46,9 @@ func (e *embedded) Put(ctx context.Context, s Shelf, records []Record) (lost []i
 	return lost, err
 }
 
-func (e *embedded) List(ctx context.Context, s Shelf, group, after string, limit int) (records []Record, err error) {
+func (e *embedded) List(ctx context.Context, s Namespace, group, after string, limit int) (records []Record, err error) {
 	err = e.read(ctx, func(tx *sqlite.Tx) error {
-		r := Record{Label: Label{Group: group}}
+		r := Record{RecordKey: RecordKey{Group: group}}
 		return tx.Each("SELECT name, value, version FROM records WHERE shelf = ? AND grouped = ? AND name > ? ORDER BY name LIMIT ?",
 			sqlite.Args{s, group, after, limit}, []any{&r.Name, &r.Value, &r.Version}, func() error {
 				records = append(records, r)
@@ -58,7 +58,7 @@ func (e *embedded) List(ctx context.Context, s Shelf, group, after string, limit
 	return records, err
 }
 
-func (e *embedded) Groups(ctx context.Context, s Shelf) (groups []string, err error) {
+func (e *embedded) Groups(ctx context.Context, s Namespace) (groups []string, err error) {
 	err = e.read(ctx, func(tx *sqlite.Tx) error {
 		var group string
 		return tx.Each(`WITH RECURSIVE hops(grouped) AS (
@@ -72,7 +72,7 @@ func (e *embedded) Groups(ctx context.Context, s Shelf) (groups []string, err er
 	return groups, err
 }
 
-func (e *embedded) Delete(ctx context.Context, s Shelf, labels []Label) error {
+func (e *embedded) Delete(ctx context.Context, s Namespace, labels []RecordKey) error {
 	if len(labels) == 0 {
 		return nil
 	}

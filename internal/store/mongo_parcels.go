@@ -19,11 +19,11 @@ type mongoParcels struct {
 	plain, durable *mongo.Collection
 }
 
-func (m *mongoStore) Parcels() Parcels {
+func (m *mongoStore) Batches() Batches {
 	return mongoParcels{m.db.Collection(outboxCollection), m.db.Collection(outboxCollection, options.Collection().SetWriteConcern(m.durable))}
 }
 
-func (m mongoParcels) Add(ctx context.Context, parcels []Parcel) error {
+func (m mongoParcels) Add(ctx context.Context, parcels []Batch) error {
 	if len(parcels) == 0 {
 		return nil
 	}
@@ -39,19 +39,19 @@ func (m mongoParcels) Add(ctx context.Context, parcels []Parcel) error {
 
 var dueIndex = bson.D{{Key: "lane", Value: 1}, {Key: "due", Value: 1}, {Key: "campaign", Value: 1}, {Key: "size", Value: 1}}
 
-func (m mongoParcels) find(ctx context.Context, filter bson.M, o *options.FindOptionsBuilder) (parcels []Parcel, err error) {
+func (m mongoParcels) find(ctx context.Context, filter bson.M, o *options.FindOptionsBuilder) (parcels []Batch, err error) {
 	err = each(ctx, m.plain, filter, o, func(document bson.Raw) error {
-		parcels = append(parcels, Parcel{})
+		parcels = append(parcels, Batch{})
 		return bson.Unmarshal(document, &parcels[len(parcels)-1])
 	})
 	return parcels, err
 }
 
-func (m mongoParcels) earliest(ctx context.Context, filter bson.M, limit int64) ([]Parcel, error) {
+func (m mongoParcels) earliest(ctx context.Context, filter bson.M, limit int64) ([]Batch, error) {
 	return m.find(ctx, filter, options.Find().SetSort(bson.M{"due": 1}).SetLimit(limit).SetProjection(bson.M{"size": 1}))
 }
 
-func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
+func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Batch, error) {
 	ctx, cancel := context.WithTimeout(ctx, stall)
 	defer cancel()
 	campaign := bson.M{"$nin": append([]string{}, c.Except...)}
@@ -59,11 +59,11 @@ func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
 		campaign["$eq"] = c.Only
 	}
 	for {
-		wanted := bson.M{"lane": bson.M{"$in": c.Lanes}, "due": bson.M{"$gt": c.After, "$lte": c.Due}, "campaign": campaign, "until": bson.M{"$lte": c.Now}}
+		wanted := bson.M{"lane": bson.M{"$in": c.Queues}, "due": bson.M{"$gt": c.After, "$lte": c.Due}, "campaign": campaign, "until": bson.M{"$lte": c.Now}}
 		candidates, err := m.earliest(ctx, wanted, 2)
 		// In a large campaign one parcel fills a claim, and every candidate costs a read.
 		if err == nil && len(c.fill(candidates)) == 2 {
-			candidates, err = m.earliest(ctx, wanted, MostClaimed)
+			candidates, err = m.earliest(ctx, wanted, MaxClaimed)
 		}
 		if err != nil || len(candidates) == 0 {
 			return nil, err
@@ -80,7 +80,7 @@ func (m mongoParcels) Claim(ctx context.Context, c Claim) ([]Parcel, error) {
 	}
 }
 
-func (m mongoParcels) Save(ctx context.Context, held string, parcels []Parcel) error {
+func (m mongoParcels) Save(ctx context.Context, held string, parcels []Batch) error {
 	if len(parcels) == 0 {
 		return nil
 	}
@@ -127,6 +127,6 @@ func (m mongoParcels) Depths(ctx context.Context, after, due calendar.Micros) (d
 	return depths, err
 }
 
-func (m mongoParcels) Browse(ctx context.Context, after string) ([]Parcel, error) {
+func (m mongoParcels) Browse(ctx context.Context, after string) ([]Batch, error) {
 	return m.find(ctx, bson.M{"_id": bson.M{"$gt": after}}, byID(browsed))
 }

@@ -20,9 +20,9 @@ const (
 	groupEnd   = "\v"
 )
 
-func (l Label) id() string { return l.Group + groupStart + l.Name }
+func (l RecordKey) id() string { return l.Group + groupStart + l.Name }
 
-func withIDs(labels []Label) bson.M {
+func withIDs(labels []RecordKey) bson.M {
 	ids := make([]string, len(labels))
 	for i, label := range labels {
 		ids[i] = label.id()
@@ -32,7 +32,7 @@ func withIDs(labels []Label) bson.M {
 
 // shelf returns a shelf's collection. Only settings wait for the disk: the
 // others become durable with the parcel that follows them.
-func (m *mongoStore) shelf(s Shelf) *mongo.Collection {
+func (m *mongoStore) shelf(s Namespace) *mongo.Collection {
 	if s == Settings {
 		return m.db.Collection(string(s), options.Collection().SetWriteConcern(m.durable))
 	}
@@ -56,7 +56,7 @@ func each(ctx context.Context, c *mongo.Collection, filter bson.M, o *options.Fi
 	return cursor.Err()
 }
 
-func (m *mongoStore) records(ctx context.Context, s Shelf, filter bson.M, o *options.FindOptionsBuilder) (records []Record, err error) {
+func (m *mongoStore) records(ctx context.Context, s Namespace, filter bson.M, o *options.FindOptionsBuilder) (records []Record, err error) {
 	err = each(ctx, m.shelf(s), filter, o, func(document bson.Raw) error {
 		var r Record
 		id, _ := document.Lookup("_id").StringValueOK()
@@ -69,19 +69,19 @@ func (m *mongoStore) records(ctx context.Context, s Shelf, filter bson.M, o *opt
 	return records, err
 }
 
-func (m *mongoStore) Get(ctx context.Context, s Shelf, labels []Label) (map[Label]Record, error) {
-	found := map[Label]Record{}
+func (m *mongoStore) Get(ctx context.Context, s Namespace, labels []RecordKey) (map[RecordKey]Record, error) {
+	found := map[RecordKey]Record{}
 	if len(labels) == 0 {
 		return found, nil
 	}
 	records, err := m.records(ctx, s, withIDs(labels), options.Find())
 	for _, r := range records {
-		found[r.Label] = r
+		found[r.RecordKey] = r
 	}
 	return found, err
 }
 
-func (m *mongoStore) Put(ctx context.Context, s Shelf, records []Record) (lost []int, err error) {
+func (m *mongoStore) Put(ctx context.Context, s Namespace, records []Record) (lost []int, err error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
@@ -113,11 +113,11 @@ func byID(limit int) *options.FindOptionsBuilder {
 	return options.Find().SetSort(bson.M{"_id": 1}).SetLimit(int64(limit))
 }
 
-func (m *mongoStore) List(ctx context.Context, s Shelf, group, after string, limit int) ([]Record, error) {
-	return m.records(ctx, s, bson.M{"_id": bson.M{"$gt": Label{group, after}.id(), "$lt": group + groupEnd}}, byID(limit))
+func (m *mongoStore) List(ctx context.Context, s Namespace, group, after string, limit int) ([]Record, error) {
+	return m.records(ctx, s, bson.M{"_id": bson.M{"$gt": RecordKey{group, after}.id(), "$lt": group + groupEnd}}, byID(limit))
 }
 
-func (m *mongoStore) Groups(ctx context.Context, s Shelf) (groups []string, err error) {
+func (m *mongoStore) Groups(ctx context.Context, s Namespace) (groups []string, err error) {
 	for after := ""; ; after = groups[len(groups)-1] + groupEnd {
 		next, err := m.records(ctx, s, bson.M{"_id": bson.M{"$gt": after}}, byID(1))
 		if err != nil || len(next) == 0 {
@@ -127,7 +127,7 @@ func (m *mongoStore) Groups(ctx context.Context, s Shelf) (groups []string, err 
 	}
 }
 
-func (m *mongoStore) Delete(ctx context.Context, s Shelf, labels []Label) error {
+func (m *mongoStore) Delete(ctx context.Context, s Namespace, labels []RecordKey) error {
 	if len(labels) == 0 {
 		return nil
 	}

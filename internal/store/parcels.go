@@ -7,14 +7,14 @@ import (
 	"healthctl/internal/calendar"
 )
 
-// Lane is what is to happen to a parcel.
-type Lane string
+// Queue is what is to happen to a parcel.
+type Queue string
 
-// Parcel is work for some users of one campaign. Queuing hundreds of users as
+// Batch is work for some users of one campaign. Queuing hundreds of users as
 // one parcel spares the store a lease and an update for each.
-type Parcel struct {
+type Batch struct {
 	ID       string `bson:"_id"`
-	Lane     Lane   `bson:"lane"`
+	Queue    Queue  `bson:"lane"`
 	Campaign string `bson:"campaign"`
 	// Due is on the jobs' clock, and Until, the end of its lease, on the real one.
 	Due   calendar.Micros `bson:"due"`
@@ -30,7 +30,7 @@ type Parcel struct {
 
 // Claim says which parcels a worker wants: those not under lease, the earliest first.
 type Claim struct {
-	Lanes []Lane
+	Queues []Queue
 	// The parcels fall due after After, and by Due.
 	After, Due calendar.Micros
 	// Only, unless empty, is the one campaign that is wanted, and Except those that are not.
@@ -43,11 +43,11 @@ type Claim struct {
 	Token      string
 }
 
-// MostClaimed is how many parcels one claim takes.
-const MostClaimed = 256
+// MaxClaimed is how many parcels one claim takes.
+const MaxClaimed = 256
 
 // fill returns the ids of as many parcels as fit the claim.
-func (c Claim) fill(candidates []Parcel) (ids []string) {
+func (c Claim) fill(candidates []Batch) (ids []string) {
 	for _, p := range candidates {
 		if c.Size -= p.Size; c.Size < 0 && len(ids) > 0 {
 			break
@@ -59,7 +59,7 @@ func (c Claim) fill(candidates []Parcel) (ids []string) {
 
 // Depth is how much a campaign has in a lane.
 type Depth struct {
-	Lane     Lane   `bson:"lane"`
+	Queue    Queue  `bson:"lane"`
 	Campaign string `bson:"campaign"`
 	Size     int64  `bson:"size"`
 }
@@ -67,19 +67,19 @@ type Depth struct {
 // ErrTaken says that a parcel has changed hands.
 var ErrTaken = errors.New("another worker has taken over the same messages")
 
-// Parcels is a queue that several machines may work on.
-type Parcels interface {
+// Batches is a queue that several machines may work on.
+type Batches interface {
 	// Add makes the parcels, and all earlier writes, durable.
-	Add(ctx context.Context, parcels []Parcel) error
-	Claim(ctx context.Context, c Claim) ([]Parcel, error)
+	Add(ctx context.Context, parcels []Batch) error
+	Claim(ctx context.Context, c Claim) ([]Batch, error)
 	// Save replaces the parcels whose token is still held, as durably as Add,
 	// and fails with ErrTaken if any is not. A nil body leaves the stored one.
-	Save(ctx context.Context, held string, parcels []Parcel) error
+	Save(ctx context.Context, held string, parcels []Batch) error
 	Remove(ctx context.Context, ids []string) error
 	// Depths sums up the parcels that fall due after one time and by another.
 	Depths(ctx context.Context, after, due calendar.Micros) ([]Depth, error)
 	// Browse returns some of the parcels whose ids follow after, in order, leased or not.
-	Browse(ctx context.Context, after string) ([]Parcel, error)
+	Browse(ctx context.Context, after string) ([]Batch, error)
 }
 
 const browsed = 100

@@ -17,9 +17,9 @@ type line struct {
 	SSOID string `json:"ssoid"`
 }
 
-func parcelOf(t *testing.T, lane Lane, campaign string, due calendar.Micros, ssoids ...string) Parcel {
+func parcelOf(t *testing.T, lane Queue, campaign string, due calendar.Micros, ssoids ...string) Batch {
 	t.Helper()
-	p, lines := NewParcel(lane, campaign, due), []line{}
+	p, lines := NewBatch(lane, campaign, due), []line{}
 	for _, ssoid := range ssoids {
 		lines = append(lines, line{ssoid})
 	}
@@ -27,7 +27,7 @@ func parcelOf(t *testing.T, lane Lane, campaign string, due calendar.Micros, sso
 	return p
 }
 
-func claimed(t *testing.T, q Parcels, c Claim) (ssoids []string) {
+func claimed(t *testing.T, q Batches, c Claim) (ssoids []string) {
 	t.Helper()
 	parcels, err := q.Claim(t.Context(), c)
 	must(t, err)
@@ -50,17 +50,17 @@ func same[T comparable](t *testing.T, got []T, want ...T) {
 
 var queueConformance = map[string]func(*testing.T, Store){
 	"a record is written only over the version that was read": func(t *testing.T, s Store) {
-		ann, bob := Label{"g", "ann"}, Label{"g", "bob"}
-		lost, err := s.Put(t.Context(), Tickets, []Record{{ann, "1", 0}})
+		ann, bob := RecordKey{"g", "ann"}, RecordKey{"g", "bob"}
+		lost, err := s.Put(t.Context(), IdempotencyKeys, []Record{{ann, "1", 0}})
 		must(t, err)
 		same(t, lost)
-		lost, err = s.Put(t.Context(), Tickets, []Record{{bob, "1", 0}, {ann, "2", 0}})
+		lost, err = s.Put(t.Context(), IdempotencyKeys, []Record{{bob, "1", 0}, {ann, "2", 0}})
 		must(t, err)
 		same(t, lost, 1)
-		lost, err = s.Put(t.Context(), Tickets, []Record{{bob, "3", 2}, {ann, "3", 1}})
+		lost, err = s.Put(t.Context(), IdempotencyKeys, []Record{{bob, "3", 2}, {ann, "3", 1}})
 		must(t, err)
 		same(t, lost, 0)
-		found, err := s.Get(t.Context(), Tickets, []Label{ann, bob, {"h", "ann"}})
+		found, err := s.Get(t.Context(), IdempotencyKeys, []RecordKey{ann, bob, {"h", "ann"}})
 		if must(t, err); len(found) != 2 || found[ann] != (Record{ann, "3", 2}) || found[bob] != (Record{bob, "1", 1}) {
 			t.Error(found)
 		}
@@ -69,13 +69,13 @@ var queueConformance = map[string]func(*testing.T, Store){
 		var adders sync.WaitGroup
 		for range 20 {
 			adders.Go(func() {
-				if _, err := EditSetting(t.Context(), s, Label{"g", "n"}, func(n *int) error { *n++; return nil }); err != nil {
+				if _, err := EditSetting(t.Context(), s, RecordKey{"g", "n"}, func(n *int) error { *n++; return nil }); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		adders.Wait()
-		if n, err := Setting[int](t.Context(), s, Label{"g", "n"}); n != 20 {
+		if n, err := Setting[int](t.Context(), s, RecordKey{"g", "n"}); n != 20 {
 			t.Error(n, err)
 		}
 	},
@@ -83,7 +83,7 @@ var queueConformance = map[string]func(*testing.T, Store){
 		var records []Record
 		for _, group := range []string{"a", "a\t1", "ab"} {
 			for _, name := range []string{"7", "007", `"'$ü`} {
-				records = append(records, Record{Label: Label{group, name}})
+				records = append(records, Record{RecordKey: RecordKey{group, name}})
 			}
 		}
 		_, err := s.Put(t.Context(), Reads, records)
@@ -94,14 +94,14 @@ var queueConformance = map[string]func(*testing.T, Store){
 		for _, group := range groups {
 			page, err := s.List(t.Context(), Reads, group, "", 10)
 			must(t, err)
-			same(t, LabelsOf(page), Labels(group, `"'$ü`, "007")...)
+			same(t, RecordKeysOf(page), RecordKeys(group, `"'$ü`, "007")...)
 		}
 	},
 	"a claim takes what is due, wanted and free, up to its size": func(t *testing.T, s Store) {
-		q := s.Parcels()
-		must(t, q.Add(t.Context(), []Parcel{parcelOf(t, "a", "x", 1, "fenced"), parcelOf(t, "a", "x", 2, "1", "2"), parcelOf(t, "a", "x", 3, "3"),
+		q := s.Batches()
+		must(t, q.Add(t.Context(), []Batch{parcelOf(t, "a", "x", 1, "fenced"), parcelOf(t, "a", "x", 2, "1", "2"), parcelOf(t, "a", "x", 3, "3"),
 			parcelOf(t, "a", "paused", 2, "p"), parcelOf(t, "b", "x", 2, "other"), parcelOf(t, "a", "x", 9, "later")}))
-		c := Claim{Lanes: []Lane{"a"}, After: 1, Due: 5, Except: []string{"paused"}, Size: 1, Now: 100, Until: 200, Token: "t"}
+		c := Claim{Queues: []Queue{"a"}, After: 1, Due: 5, Except: []string{"paused"}, Size: 1, Now: 100, Until: 200, Token: "t"}
 		same(t, claimed(t, q, c), "1", "2")
 		same(t, claimed(t, q, c), "3")
 		same(t, claimed(t, q, c))
@@ -115,17 +115,17 @@ var queueConformance = map[string]func(*testing.T, Store){
 		}
 	},
 	"each parcel goes to one of many workers": func(t *testing.T, s Store) {
-		var parcels []Parcel
+		var parcels []Batch
 		for i := range 60 {
 			parcels = append(parcels, parcelOf(t, "a", "x", 1, strconv.Itoa(i)))
 		}
-		must(t, s.Parcels().Add(t.Context(), parcels))
+		must(t, s.Batches().Add(t.Context(), parcels))
 		var workers sync.WaitGroup
 		taken := make([][]string, 6)
 		for w := range taken {
 			workers.Go(func() {
 				for n := 0; n == 0 || len(taken[w]) > 0 && n < 60; n++ {
-					taken[w] = append(taken[w], claimed(t, s.Parcels(), Claim{Lanes: []Lane{"a"}, Due: 1, Size: 3, Now: 1, Until: 2, Token: fmt.Sprint(w, " ", n)})...)
+					taken[w] = append(taken[w], claimed(t, s.Batches(), Claim{Queues: []Queue{"a"}, Due: 1, Size: 3, Now: 1, Until: 2, Token: fmt.Sprint(w, " ", n)})...)
 				}
 			})
 		}
@@ -135,10 +135,10 @@ var queueConformance = map[string]func(*testing.T, Store){
 		}
 	},
 	"an erasure takes a parcel from its worker": func(t *testing.T, s Store) {
-		q, c := s.Parcels(), Claim{Lanes: []Lane{"a"}, Due: 1, Size: 9, Now: 1, Until: math.MaxInt64, Token: "mine"}
-		must(t, q.Add(t.Context(), []Parcel{parcelOf(t, "a", "x", 1, "ann", "<bob>"), parcelOf(t, "a", "x", 1, "<bob>")}))
+		q, c := s.Batches(), Claim{Queues: []Queue{"a"}, Due: 1, Size: 9, Now: 1, Until: math.MaxInt64, Token: "mine"}
+		must(t, q.Add(t.Context(), []Batch{parcelOf(t, "a", "x", 1, "ann", "<bob>"), parcelOf(t, "a", "x", 1, "<bob>")}))
 		held, err := q.Claim(t.Context(), c)
-		must(t, errors.Join(err, ForgetParcels(t.Context(), q, []string{"<bob>"})))
+		must(t, errors.Join(err, ForgetBatches(t.Context(), q, []string{"<bob>"})))
 		if err := q.Save(t.Context(), "mine", held); !errors.Is(err, ErrTaken) {
 			t.Error(err)
 		}

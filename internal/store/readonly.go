@@ -23,19 +23,19 @@ func refuseWriting(items int) error {
 func (readOnly) Write(context.Context, Collection, Changes) error { return ErrReadOnly }
 func (readOnly) Erase(context.Context, []string) (int64, error)   { return 0, ErrReadOnly }
 func (readOnly) SaveLedger(context.Context, string, Ledger) error { return ErrReadOnly }
-func (r readOnly) Parcels() Parcels                               { return readOnlyParcels{r.Store.Parcels()} }
+func (r readOnly) Batches() Batches                               { return readOnlyParcels{r.Store.Batches()} }
 
-func (readOnly) Put(_ context.Context, _ Shelf, records []Record) ([]int, error) {
+func (readOnly) Put(_ context.Context, _ Namespace, records []Record) ([]int, error) {
 	return nil, refuseWriting(len(records))
 }
 
-func (readOnly) Delete(_ context.Context, _ Shelf, labels []Label) error {
+func (readOnly) Delete(_ context.Context, _ Namespace, labels []RecordKey) error {
 	return refuseWriting(len(labels))
 }
 
-type readOnlyParcels struct{ Parcels }
+type readOnlyParcels struct{ Batches }
 
-func (readOnlyParcels) Add(context.Context, []Parcel) error            { return ErrReadOnly }
-func (readOnlyParcels) Claim(context.Context, Claim) ([]Parcel, error) { return nil, ErrReadOnly }
-func (readOnlyParcels) Save(context.Context, string, []Parcel) error   { return ErrReadOnly }
-func (readOnlyParcels) Remove(context.Context, []string) error         { return ErrReadOnly }
+func (readOnlyParcels) Add(context.Context, []Batch) error            { return ErrReadOnly }
+func (readOnlyParcels) Claim(context.Context, Claim) ([]Batch, error) { return nil, ErrReadOnly }
+func (readOnlyParcels) Save(context.Context, string, []Batch) error   { return ErrReadOnly }
+func (readOnlyParcels) Remove(context.Context, []string) error        { return ErrReadOnly }

@@ -94,7 +94,7 @@ type Store interface {
 	SaveLedger(ctx context.Context, owner string, ledger Ledger) error
 
 	Records
-	Parcels() Parcels
+	Batches() Batches
 	Close() error
 }
 

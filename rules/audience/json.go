@@ -20,7 +20,7 @@ import (
 
 // The limits of a rule.
 const (
-	MostBytes      = 16 << 20
+	MaxBytes       = 16 << 20
 	mostLevels     = 32
 	mostConditions = 1000
 	mostValues     = 100_000
@@ -55,7 +55,7 @@ type node struct {
 
 func readJSON(text []byte, zone *time.Location) (node, error) {
 	switch {
-	case len(text) > MostBytes:
+	case len(text) > MaxBytes:
 		return node{}, errors.New("the rule is longer than 16 MiB, which is the limit")
 	case !utf8.Valid(text):
 		return node{}, errors.New("the rule is not UTF-8 text; save it as UTF-8")

@@ -40,16 +40,16 @@ type Template struct {
 	Variables []Variable
 }
 
-// MostBytes is the length limit of a template, and MostFilledBytes that of its result.
+// MaxBytes is the length limit of a template, and MostFilledBytes that of its result.
 const (
-	MostBytes       = 8 << 10
-	MostFilledBytes = 16 << 10
+	MaxBytes         = 8 << 10
+	MaxRenderedBytes = 16 << 10
 )
 
 // Split reads a template, whatever its variables are called.
 func Split(text string) (Template, error) {
 	var t Template
-	if len(text) > MostBytes {
+	if len(text) > MaxBytes {
 		return t, errors.New("it is longer than 8 KiB, which is the limit")
 	}
 	for {
@@ -104,14 +104,14 @@ func (t Template) Expand(value func(Variable) string) string {
 func (t Template) Fill(value func(Variable) string) (text string, err error) {
 	text = t.Expand(func(v Variable) string {
 		if given := value(v); given != "" {
-			return given[:min(len(given), MostFilledBytes+1)]
+			return given[:min(len(given), MaxRenderedBytes+1)]
 		}
 		if !v.HasDefault && err == nil {
 			err = fmt.Errorf("no value for #{%s}", v.Name())
 		}
 		return v.Default
 	})
-	if len(text) > MostFilledBytes {
+	if len(text) > MaxRenderedBytes {
 		err = errors.New("longer than 16 KiB")
 	}
 	if err != nil {

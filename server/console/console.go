@@ -80,7 +80,7 @@ func New(campaigns *campaign.Campaigns, s *status.Reader, tokens *access.Tokens)
 		for name, value := range map[string]string{"Content-Security-Policy": policy, "Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"} {
 			w.Header().Set(name, value)
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, audience.MostBytes)
+		r.Body = http.MaxBytesReader(w, r.Body, audience.MaxBytes)
 		// A query that outlasts its page is of no use.
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Minute)
 		defer cancel()

@@ -25,7 +25,7 @@ type note struct {
 // notes are keyed by a relation, "/" and a field's name.
 type notes map[string]note
 
-var notesLabel = store.Label{Group: "console", Name: "fields"}
+var notesLabel = store.RecordKey{Group: "console", Name: "fields"}
 
 func (c *console) notes(r request) (notes, error) {
 	all, err := store.Setting[notes](r.Context(), c.Store, notesLabel)

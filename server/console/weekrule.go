@@ -48,7 +48,7 @@ func (c *console) previewWeekRule(r request) error {
 		return err
 	}
 	preview := weekRulePreview{Findings: given.Findings(reports.Metrics())}
-	published, err := c.Library.Published(r.Context())
+	published, err := c.Cache.Published(r.Context())
 	if err == nil && len(published) > 0 {
 		week := published[len(published)-1]
 		preview.Week = week.String()

@@ -8,7 +8,7 @@ import (
 
 func perDay(name, meaning string, groups ...[]column) *warehouse.Table {
 	return &warehouse.Table{
-		Name: name, Meaning: meaning, Key: []string{SSOID, Day}, Owner: SSOID, Time: Day,
+		Name: name, Meaning: meaning, Key: []string{SSOID, Day}, ShardKey: SSOID, Time: Day,
 		Columns: append([]column{ssoid, filled(date(Day, "the local date"))}, slices.Concat(groups...)...),
 	}
 }

@@ -83,7 +83,7 @@ func (d *Declared) Table() *warehouse.Table {
 		}
 		return t
 	}
-	t.Owner, t.Key = Bucket, append(d.Spelled(d.Key...), Bucket)
+	t.ShardKey, t.Key = Bucket, append(d.Spelled(d.Key...), Bucket)
 	t.Columns = append(t.Columns, filled(text(Bucket, "")))
 	if d.Date != "" {
 		t.Time, t.Key = Filed, append(t.Key, Filed)
@@ -165,10 +165,10 @@ func ParseType(name string) (t warehouse.Type, known bool) {
 	scale, _ := strconv.Atoi(parts[3])
 	switch base := parts[1]; {
 	case (base == "decimal" || base == "numeric") && digits == 0:
-		return warehouse.Decimal(warehouse.MostDigits, 12), true
+		return warehouse.Decimal(warehouse.MaxDigits, 12), true
 	case base == "decimal" || base == "numeric":
 		// One that is wider than the widest keeps twenty digits before its point.
-		if digits > warehouse.MostDigits {
+		if digits > warehouse.MaxDigits {
 			scale = min(scale, warehouse.ValueDigits)
 		}
 		return warehouse.Decimal(max(digits, scale), scale), true

@@ -5,7 +5,7 @@ import "healthctl/warehouse"
 // Deliveries holds what became of each message.
 var Deliveries = &warehouse.Table{
 	Name: "deliveries", Meaning: "one row per message of a campaign or of the weekly push, once it is sent or given up",
-	Key: []string{SSOID, "id", "rehearsal", "queued_at"}, Owner: SSOID, Time: "queued_at",
+	Key: []string{SSOID, "id", "rehearsal", "queued_at"}, ShardKey: SSOID, Time: "queued_at",
 	Columns: []column{
 		ssoid,
 		filled(text("id", "the message's id")),

@@ -51,7 +51,7 @@ func clock(name, meaning string) column {
 }
 
 func filled(c column) column {
-	c.Filled = true
+	c.NotNull = true
 	return c
 }
 
@@ -75,7 +75,7 @@ var (
 // user, by source (a device or an event's id) and by that instant.
 func timed(name, meaning string, source, at column, rest ...column) *warehouse.Table {
 	t := &warehouse.Table{
-		Name: name, Meaning: meaning, Owner: SSOID, Time: at.Name,
+		Name: name, Meaning: meaning, ShardKey: SSOID, Time: at.Name,
 		Key:     []string{SSOID, source.Name, at.Name, Variant},
 		Columns: slices.Concat([]column{ssoid, source, filled(date(Day, "the local date on which it began")), filled(at)}, rest),
 	}
@@ -101,7 +101,7 @@ func withAttributes(t *warehouse.Table) *warehouse.Table {
 // The tables that rows are loaded into.
 var (
 	Users = withAttributes(&warehouse.Table{
-		Name: "users", Meaning: "one row per user", Key: []string{SSOID}, Owner: SSOID, Patched: true,
+		Name: "users", Meaning: "one row per user", Key: []string{SSOID}, ShardKey: SSOID, PartialUpdate: true,
 		Known: []warehouse.KnownAttribute{{Name: OptOut, Prevails: OptedOutSQL}},
 		Columns: []column{
 			ssoid,
@@ -120,7 +120,7 @@ var (
 	Workouts  = measured("workouts", "workouts of every device", start, end, text("type", "run, walk, cycle, …"), distance, energy)
 	Daily     = &warehouse.Table{
 		Name: "daily", Meaning: "day totals that a device computed itself",
-		Key: []string{SSOID, Device, Day}, Owner: SSOID, Time: Day, Patched: true,
+		Key: []string{SSOID, Device, Day}, ShardKey: SSOID, Time: Day, PartialUpdate: true,
 		Columns: []column{
 			ssoid, device, filled(date(Day, "the local date")),
 			whole("steps", "steps"), distance, energy,

@@ -30,7 +30,7 @@ func best(name, meaning string) []column {
 // UserWeek holds the documents of userWeekStat.
 var UserWeek = &warehouse.Table{
 	Name: "user_week", Meaning: "one row per user and finished week: the figures of the report",
-	Key: []string{SSOID, WeekStart}, Owner: SSOID, Time: WeekStart, KeepsDeletions: true,
+	Key: []string{SSOID, WeekStart}, ShardKey: SSOID, Time: WeekStart, KeepsDeletions: true,
 	Columns: slices.Concat([]column{ssoid}, weekColumns, []column{
 		whole("steps_days", "days with steps"),
 		whole("steps_total", "steps"),
