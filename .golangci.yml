@@ -58,7 +58,7 @@ linters:
           files: ["**/campaign/**", "!$test"]
           deny:
             - {pkg: healthctl/server, desc: no job imports the server}
-            - {pkg: healthctl/status, desc: no job imports the status}
+            - {pkg: healthctl/ops, desc: no job imports the status}
         delivery:
           list-mode: lax
           files: ["**/campaign/delivery/**", "!$test"]

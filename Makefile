@@ -38,8 +38,8 @@ install: build
 	mkdir -p "$(root)" && cd "$(root)" && mkdir -p bin lib/systemd/system share/doc/healthctl share/man/man1 \
 		share/bash-completion/completions share/zsh/site-functions share/fish/vendor_completions.d
 	install -m 755 bin/healthctl "$(root)/bin/"
-	install -m 644 deploy/* "$(root)/lib/systemd/system/"
-	cp -R README.md CHANGELOG.md docs examples "$(root)/share/doc/healthctl/"
+	install -m 644 docs/deploy/* "$(root)/lib/systemd/system/"
+	cp -R README.md CHANGELOG.md docs "$(root)/share/doc/healthctl/"
 	bin/healthctl completion man > "$(root)/share/man/man1/healthctl.1"
 	bin/healthctl completion bash > "$(root)/share/bash-completion/completions/healthctl"
 	bin/healthctl completion zsh > "$(root)/share/zsh/site-functions/_healthctl"

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -30,7 +31,7 @@ type Options struct {
 	Rules     *reports.RuleBook
 	// Cache is nil where there is no cache to warm.
 	Cache  *reports.Cache
-	Notify func(string)
+	Logger *slog.Logger
 }
 
 // Campaigns is the campaigns of one warehouse and its store. It is safe for concurrent use.
@@ -54,7 +55,7 @@ type Campaigns struct {
 func Open(o Options) (c *Campaigns, err error) {
 	c = &Campaigns{Options: o, Outbox: delivery.NewOutbox(o.Store, o.Warehouse.Now, o.Delivery.Lease),
 		Finder: Finder{In: o.Warehouse, Clock: cmp.Or(o.Zone, time.UTC), Declared: o.Tables},
-		Uploads: &etl.Uploads{Warehouse: o.Warehouse, Notify: o.Notify,
+		Uploads: &etl.Uploads{Warehouse: o.Warehouse, Logger: o.Logger,
 			Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}}
 	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, delivery.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func Open(o Options) (c *Campaigns, err error) {
 			return nil, errors.Join(err, c.Close())
 		}
 	}
-	c.Dispatcher = &delivery.Dispatcher{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Notify: o.Notify,
+	c.Dispatcher = &delivery.Dispatcher{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Logger: o.Logger,
 		Prepare: c.share, Rewrite: c.rewrite}
 	if o.PublicURLSet {
 		c.Dispatcher.PublicURL = o.PublicURL

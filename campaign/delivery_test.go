@@ -22,9 +22,9 @@ import (
 
 	"healthctl/campaign"
 	"healthctl/campaign/delivery"
-	"healthctl/erase"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
+	"healthctl/ops/erase"
 	"healthctl/warehouse"
 )
 

@@ -15,6 +15,7 @@ import (
 	"healthctl/etl"
 	"healthctl/fixtures/testbed"
 	"healthctl/internal/config"
+	"healthctl/internal/logging"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
 	"healthctl/reports"
@@ -51,7 +52,7 @@ func (d *desk) restart(settings string) {
 	d.Options.Declared, d.Options.Zone = loaded.Tables, loaded.Zone
 	book := &reports.RuleBook{Store: d.Store}
 	d.Must(book.Reload(d.t.Context()))
-	opened, err := campaign.Open(campaign.Options{Config: loaded, Warehouse: d.Warehouse, Store: d.Store, Rules: book, Notify: func(text string) { d.t.Log(text) }})
+	opened, err := campaign.Open(campaign.Options{Config: loaded, Warehouse: d.Warehouse, Store: d.Store, Rules: book, Logger: logging.New(d.t.Output(), time.Now)})
 	d.Must(err)
 	d.c = opened
 	d.t.Cleanup(func() { d.Must(opened.Close()) })
@@ -151,7 +152,7 @@ func (d *desk) expectRehearsed(want ...string) {
 
 func example(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", "examples", "campaigns", name+".json"))
+	text, err := os.ReadFile(filepath.Join("..", "docs", "examples", "campaigns", name+".json"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -62,7 +62,7 @@ func (c *Campaigns) shareOptOuts(ctx context.Context) (err error) {
 }
 
 func (c *Campaigns) copyOptOuts(ctx context.Context, s *warehouse.Snapshot) error {
-	copied, err := store.Setting[warehouse.Position](ctx, c.Store, optOutLabel)
+	copied, err := store.Setting[warehouse.Checkpoint](ctx, c.Store, optOutLabel)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Cont
 	defer stop()
 	var group errgroup.Group
 	group.Go(func() error {
-		recent.Repeat(collecting, 5*time.Second, c.Notify, "recording deliveries", func(context.Context) error { return c.Collect(ctx) })
+		recent.Repeat(collecting, 5*time.Second, c.Logger, "recording deliveries", func(context.Context) error { return c.Collect(ctx) })
 		return nil
 	})
 	posted := make(chan struct{})
@@ -79,7 +79,7 @@ func (c *Campaigns) tellSourceWaits(ctx context.Context, id string) error {
 	waits, err := c.sourceWaits(ctx, board)
 	for _, wait := range waits {
 		if id == "" || id == wait.Campaign {
-			c.Notify(wait.Error())
+			c.Logger.Warn(wait.Error())
 		}
 	}
 	return err
@@ -130,7 +130,7 @@ func (c *Campaigns) Serve(ctx context.Context) {
 	var group errgroup.Group
 	repeat := func(pause time.Duration, what string, work func(context.Context) error) {
 		group.Go(func() error {
-			recent.Repeat(ctx, pause, c.Notify, what, work)
+			recent.Repeat(ctx, pause, c.Logger, what, work)
 			return nil
 		})
 	}
@@ -140,7 +140,7 @@ func (c *Campaigns) Serve(ctx context.Context) {
 		return err
 	}
 	first, checked := context.WithCancel(ctx)
-	recent.Repeat(first, time.Second, c.Notify, "outbox", func(context.Context) error {
+	recent.Repeat(first, time.Second, c.Logger, "outbox", func(context.Context) error {
 		err := check(ctx)
 		if err == nil {
 			checked()
@@ -166,6 +166,6 @@ func (c *Campaigns) Serve(ctx context.Context) {
 	c.Dispatcher.Run(ctx)
 	_ = group.Wait()
 	if err := triggers.close(context.WithoutCancel(ctx)); err != nil {
-		c.Notify("triggers: " + err.Error())
+		c.Logger.Warn("triggers", "error", err)
 	}
 }

@@ -211,11 +211,11 @@ func (f *follower) copy(ctx context.Context, t config.Entry[config.Table]) error
 	state := f.state.Tables[t.Name]
 	switch c := state.Copy; {
 	case c.Began != nil:
-		f.Notify(fmt.Sprintf("going on with the copy of %s", t.Name))
+		f.Logger.Warn(fmt.Sprintf("going on with the copy of %s", t.Name))
 	case c.Reason != "":
-		f.Notify(fmt.Sprintf("copying %s again, because %s", t.Name, c.Reason))
+		f.Logger.Warn(fmt.Sprintf("copying %s again, because %s", t.Name, c.Reason))
 	default:
-		f.Notify("copying " + t.Name)
+		f.Logger.Warn("copying " + t.Name)
 	}
 	schema, err := f.db.Describe(ctx, remoteName(t))
 	if err != nil {

@@ -261,13 +261,13 @@ func (f *follower) commit() error {
 	}
 	f.summary.Changes, f.summary.Rejected = f.summary.Changes+l.result.Rows, f.summary.Rejected+l.result.Rejected
 	if l.result.Rejected > 0 {
-		f.Notify(fmt.Sprintf("source %s: %d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`", f.name, l.result.Rejected, l.result.FirstRejects[0].Reason))
+		f.Logger.Warn(fmt.Sprintf("source %s: %d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`", f.name, l.result.Rejected, l.result.FirstRejects[0].Reason))
 	}
 	// Compaction runs beside the log, and is passed over while it is still at work.
 	ctx, written := f.ctx, l.written()
 	f.tidy.TryGo(func() error {
 		if err := f.Warehouse.Compact(ctx, written...); err != nil && ctx.Err() == nil {
-			f.Notify(err.Error())
+			f.Logger.Warn(err.Error())
 		}
 		return nil
 	})

@@ -64,7 +64,7 @@ func (f *follower) copyFromTopic(ctx context.Context) error {
 	var due []string
 	for _, t := range f.tables {
 		if state := f.state.Tables[t.Name]; state.Copy != nil {
-			f.Notify(fmt.Sprintf("copying %s from the topic's earlier messages", t.Name))
+			f.Logger.Warn(fmt.Sprintf("copying %s from the topic's earlier messages", t.Name))
 			due = append(due, remoteName(t))
 			state.Copy, state.New = nil, false
 		}

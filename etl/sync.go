@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -27,8 +28,8 @@ type Sources struct {
 	Sources   config.Named[config.Source]
 	// Options.Declared holds the tables.
 	Options Options
-	// Notify is told of copies, lost connections and rejected messages.
-	Notify func(string)
+	// Logger is told of copies, lost connections and rejected messages.
+	Logger *slog.Logger
 }
 
 // SourceSummary is what a sync did for one source.
@@ -214,7 +215,7 @@ func (f *follower) run(ctx context.Context) (err error) {
 		}
 		pause := min(firstPause<<min(failures, 10), longestPause)
 		failures++
-		f.Notify(fmt.Sprintf("source %s: %v; trying again in %s", f.name, err, pause))
+		f.Logger.Warn(fmt.Sprintf("source %s: %v; trying again in %s", f.name, err, pause))
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -47,7 +48,7 @@ func Refuse(err error) error { return Refusal{err} }
 type Uploads struct {
 	Warehouse *warehouse.Warehouse
 	Options   Options
-	Notify    func(string)
+	Logger    *slog.Logger
 
 	queue   sync.Mutex
 	waiting []*pendingUpload
@@ -177,7 +178,7 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 	written := l.written()
 	u.tidy.TryGo(func() error {
 		if err := u.Warehouse.Compact(ctx, written...); err != nil {
-			u.Notify(err.Error())
+			u.Logger.Warn(err.Error())
 		}
 		return nil
 	})

@@ -19,7 +19,7 @@ var ErrForeignStore = errors.New("pass --adopt to replace all its reports with t
 // ledger is how far a store has been written. It is kept in the store itself,
 // so that an empty or restored store gets what it lacks.
 type ledger struct {
-	Position warehouse.Position           `json:"position"`
+	Position warehouse.Checkpoint         `json:"position"`
 	Weeks    map[calendar.Week]weekLedger `json:"weeks"`
 }
 
@@ -89,7 +89,7 @@ func weekSet(ctx context.Context, s store.Store, c store.Collection) (map[calend
 	return set, err
 }
 
-func (d *destination) save(ctx context.Context, at warehouse.Position) error {
+func (d *destination) save(ctx context.Context, at warehouse.Checkpoint) error {
 	d.ledger.Position = at
 	progress, err := json.Marshal(d.ledger)
 	if err != nil {

@@ -134,7 +134,7 @@ func (r *run) expire(ctx context.Context) error {
 		} else if !sealed {
 			continue
 		}
-		purged, err := r.Warehouse.Purge(ctx, x.table, warehouse.Purge{Condition: tables.Day + " < " + engine.Date(x.kept), Suspect: x.mayHold})
+		purged, err := r.Warehouse.Purge(ctx, x.table, warehouse.Purge{Condition: tables.Day + " < " + engine.Date(x.kept), Suspect: x.mayHold, KeepOutput: true})
 		if err != nil {
 			return fmt.Errorf("expire rows of %s: %w", x.table.Name, err)
 		}

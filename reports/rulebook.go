@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -34,7 +35,7 @@ func (b *RuleBook) kept() store.RecordKey {
 }
 
 // Open reads the rules. If they are broken and good ones were read before, it takes those and tells why.
-func (b *RuleBook) Open(ctx context.Context, notify func(string)) error {
+func (b *RuleBook) Open(ctx context.Context, log *slog.Logger) error {
 	refused := b.Reload(ctx)
 	if refused == nil {
 		return nil
@@ -43,7 +44,7 @@ func (b *RuleBook) Open(ctx context.Context, notify func(string)) error {
 	if err != nil || text == "" || b.use(text) != nil {
 		return refused
 	}
-	notify(fmt.Sprintf("the last good rules stay in force: %v", refused))
+	log.Warn(fmt.Sprintf("the last good rules stay in force: %v", refused))
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -14,12 +15,12 @@ import (
 
 // Follow recomputes dates as they change, until ctx ends. A date waits until it
 // has been quiet for a while, but no longer than MaxWait.
-func (r *Rollups) Follow(ctx context.Context, notify func(string)) {
+func (r *Rollups) Follow(ctx context.Context, log *slog.Logger) {
 	const tick, pause = 50 * time.Millisecond, 2 * time.Second
 	watches := map[string]*watch{}
 	var erasures watch
 	for ctx.Err() == nil {
-		r.followErasures(ctx, &erasures, notify)
+		r.followErasures(ctx, &erasures, log)
 		busy := false
 		for _, d := range r.chosen() {
 			if watches[d.name] == nil {
@@ -32,7 +33,7 @@ func (r *Rollups) Follow(ctx context.Context, notify func(string)) {
 			worked, err := r.step(ctx, d, w)
 			if busy = busy || worked; err != nil && ctx.Err() == nil {
 				if w.resting, w.due = time.Now().Add(pause), true; err.Error() != w.trouble {
-					notify(fmt.Sprintf("rollup %s: %v", d.name, err))
+					log.Warn(fmt.Sprintf("rollup %s: %v", d.name, err))
 				}
 				w.trouble = err.Error()
 			}
@@ -47,7 +48,7 @@ func (r *Rollups) Follow(ctx context.Context, notify func(string)) {
 }
 
 // followErasures finishes, every few seconds, the erasures that a sink still lacks.
-func (r *Rollups) followErasures(ctx context.Context, w *watch, notify func(string)) {
+func (r *Rollups) followErasures(ctx context.Context, w *watch, log *slog.Logger) {
 	const pause = 3 * time.Second
 	if time.Now().Before(w.resting) {
 		return
@@ -57,7 +58,7 @@ func (r *Rollups) followErasures(ctx context.Context, w *watch, notify func(stri
 		trouble = err.Error()
 	}
 	if trouble != "" && trouble != w.trouble {
-		notify(trouble)
+		log.Warn(trouble)
 	}
 	w.trouble, w.resting = trouble, time.Now().Add(pause)
 }

@@ -79,7 +79,7 @@ func (s *sink) describe(ctx context.Context, name string) (*sinkTable, error) {
 type claim struct {
 	owner
 	// ledger is the warehouse that last wrote the rollup there, if any has, and written how far it got.
-	ledger  warehouse.Position
+	ledger  warehouse.Checkpoint
 	written warehouse.Commit
 	// objection, if set, is why the sink as a whole is not this warehouse's to write.
 	objection string

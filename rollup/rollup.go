@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -28,8 +29,8 @@ type Rollups struct {
 	// Adopt lets a rollup take over the tables that it finds in its sink, when it first writes there.
 	Adopt    bool
 	Progress *progress.Display
-	// Notify, if set, is told of rows that an adoption or an erasure deletes.
-	Notify func(string)
+	// Logger, if set, is told of rows that an adoption or an erasure deletes.
+	Logger *slog.Logger
 
 	// sinks holds the open ones, by the name of their source.
 	sinks map[string]*sink
@@ -41,8 +42,8 @@ type Rollups struct {
 }
 
 func (r *Rollups) notify(message string) {
-	if r.Notify != nil {
-		r.Notify(message)
+	if r.Logger != nil {
+		r.Logger.Info(message)
 	}
 }
 

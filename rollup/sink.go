@@ -85,7 +85,7 @@ func (s *sink) query(ctx context.Context, query string, args ...any) ([][]string
 
 func isMissingTable(err error) bool { return hasCode(err, noSuchTable) }
 
-func (s *sink) ledger(ctx context.Context, rollup string) (owner warehouse.Position, written warehouse.Commit, err error) {
+func (s *sink) ledger(ctx context.Context, rollup string) (owner warehouse.Checkpoint, written warehouse.Commit, err error) {
 	err = s.db.QueryRowContext(ctx, "SELECT warehouse, seen, stamp, written FROM "+ledgerTable+" WHERE name = ?", rollup).
 		Scan(&owner.Warehouse, &owner.Commit, &owner.Stamp, &written)
 	if errors.Is(err, sql.ErrNoRows) || isMissingTable(err) {
@@ -94,13 +94,13 @@ func (s *sink) ledger(ctx context.Context, rollup string) (owner warehouse.Posit
 	return owner, written, err
 }
 
-func (s *sink) saveLedger(ctx context.Context, rollup string, at warehouse.Position, written warehouse.Commit) error {
+func (s *sink) saveLedger(ctx context.Context, rollup string, at warehouse.Checkpoint, written warehouse.Commit) error {
 	_, err := s.db.ExecContext(ctx, "REPLACE INTO "+ledgerTable+" VALUES (?, ?, ?, ?, ?)", rollup, at.Warehouse, at.Commit, at.Stamp, written)
 	return err
 }
 
 // resetLedger records that the rollup is this warehouse's, and that none of its dates is known to be written.
-func (s *sink) resetLedger(ctx context.Context, rollup string, at warehouse.Position) error {
+func (s *sink) resetLedger(ctx context.Context, rollup string, at warehouse.Checkpoint) error {
 	if err := s.saveLedger(ctx, rollup, at, 0); !isMissingTable(err) {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 
 	"healthctl/campaign/delivery"
 	"healthctl/internal/access"
-	"healthctl/status"
+	"healthctl/ops/status"
 	"healthctl/warehouse"
 )
 
@@ -113,7 +113,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	runs, runsErr := s.Status.Warehouse.Runs(ctx, math.MaxInt32)
 	following, followingErr := s.Status.Following(ctx, "")
 	if err := errors.Join(runsErr, followingErr); err != nil {
-		s.Notify("metrics: " + err.Error())
+		s.Logger.Warn("metrics", "error", err)
 	}
 	g.jobs(runs, report, s.Clock())
 	g.following(following)

@@ -57,7 +57,7 @@ func (s *Server) problemOf(r *http.Request, err error) problem {
 	}
 	// One line a second is enough, however many requests fail.
 	if now := time.Now().Unix(); r.Context().Err() == nil && s.toldAt.Swap(now) != now {
-		s.Notify(r.Pattern + ": " + err.Error())
+		s.Logger.Warn(r.Pattern + ": " + err.Error())
 	}
 	return problem{http.StatusServiceUnavailable, "the server cannot do this just now; its log says why"}
 }

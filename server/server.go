@@ -6,6 +6,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -21,8 +22,8 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/recent"
 	"healthctl/internal/store"
+	"healthctl/ops/status"
 	"healthctl/reports"
-	"healthctl/status"
 )
 
 //go:embed openapi.json
@@ -35,7 +36,7 @@ type Options struct {
 	Cache  *reports.Cache
 	Rules  *reports.RuleBook
 	Clock  calendar.Clock
-	Notify func(string)
+	Logger *slog.Logger
 	// Campaigns is nil for a server of reports alone, which has no warehouse.
 	Campaigns *campaign.Campaigns
 	// Console, unless nil, serves what lies under /console.
@@ -197,14 +198,14 @@ const drainTime = 20 * time.Second
 func (s *Server) Run(ctx context.Context, listener net.Listener) error {
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
-	running.Go(func() { recent.Repeat(background, 250*time.Millisecond, s.Notify, "recording reads", s.reads.Save) })
+	running.Go(func() { recent.Repeat(background, 250*time.Millisecond, s.Logger, "recording reads", s.reads.Save) })
 	running.Go(func() {
-		recent.Repeat(background, 500*time.Millisecond, s.Notify, "the last good rules stay in force", s.Rules.Reload)
+		recent.Repeat(background, 500*time.Millisecond, s.Logger, "the last good rules stay in force", s.Rules.Reload)
 	})
-	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "reading tokens", s.Tokens.Refresh) })
-	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Notify, "the store", s.Cache.Refresh) })
+	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Logger, "reading tokens", s.Tokens.Refresh) })
+	running.Go(func() { recent.Repeat(background, 500*time.Millisecond, s.Logger, "the store", s.Cache.Refresh) })
 	if s.slots != nil {
-		running.Go(func() { recent.Repeat(background, 100*time.Millisecond, s.Notify, "slots", s.slots.Refresh) })
+		running.Go(func() { recent.Repeat(background, 100*time.Millisecond, s.Logger, "slots", s.slots.Refresh) })
 	}
 	server := &http.Server{Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: 3 * time.Minute,
 		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10}

@@ -15,7 +15,7 @@ import (
 
 // Copy is the warehouse at one commit, on its way to another folder. Its files stay until it is closed.
 type Copy struct {
-	Position Position
+	Position Checkpoint
 	Files    []File
 
 	pin *Snapshot

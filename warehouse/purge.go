@@ -10,6 +10,7 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
+	"healthctl/internal/sqlite"
 )
 
 // LockTables keeps others from committing loaded rows to the tables. Loads hold
@@ -37,13 +38,38 @@ func (w *Warehouse) LockTables(ctx context.Context, tables ...*Table) (Unlock, e
 	return unlock, nil
 }
 
-// Purge is rows that are to leave a table without trace. Unlike a deletion it
-// is no change for jobs to follow.
+// Purge describes rows that must leave a table's files. Unlike a deletion, it leaves no row behind.
+// Consumers learn only of the days that it touched.
 type Purge struct {
 	// Condition is SQL that is true of the unwanted rows.
 	Condition string
 	// Suspect reports whether a file may have any. If it is nil, every file may.
 	Suspect func(File) bool
+	// KeepOutput hides the purge from consumers, so that what they computed from the rows stays.
+	KeepOutput bool
+}
+
+// PurgeRecord says that a commit purged rows of some days. It does not say whose they were.
+type PurgeRecord struct {
+	Commit Commit `json:"commit"`
+	Days   Days   `json:"days"`
+}
+
+// maxPurgeRecords bounds a table's metadata. Older records are merged, which only makes more days stale.
+const maxPurgeRecords = 16
+
+// recordPurge notes a purge with the commit that makes it.
+func recordPurge(c *sqlite.Tx, table string, record PurgeRecord) error {
+	metadata, err := readTraits(c, table)
+	if err != nil {
+		return err
+	}
+	metadata.Purges = append(metadata.Purges, record)
+	if purges := metadata.Purges; len(purges) > maxPurgeRecords {
+		purges[1].Days = purges[1].Days.Hull(purges[0].Days)
+		metadata.Purges = purges[1:]
+	}
+	return writeMetadata(c, table, metadata)
 }
 
 // Purge rewrites the files of t that have unwanted rows, and returns how many rows went.
@@ -62,43 +88,61 @@ func (w *Warehouse) Purge(ctx context.Context, t *Table, p Purge) (purged int64,
 	if p.Suspect != nil {
 		suspects = filter(suspects, p.Suspect)
 	}
-	counts := make([]int64, len(suspects))
+	found := make([]purgedRows, len(suspects))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(w.Workers())
 	for i, f := range suspects {
 		group.Go(func() (err error) {
-			counts[i], err = tx.purgeFile(groupCtx, t, f, p.Condition)
+			found[i], err = tx.purgeFile(groupCtx, t, f, p.Condition)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
+	var days *Days
 	for i, f := range suspects {
-		if counts[i] > 0 {
-			tx.retired, purged = append(tx.retired, f), purged+counts[i]
+		if found[i].count > 0 {
+			tx.retired = append(tx.retired, f)
+			purged += found[i].count
+			days = include(days, found[i].days)
 		}
 	}
 	if purged == 0 {
 		return 0, nil
 	}
+	if !p.KeepOutput {
+		tx.purged = map[string]Days{t.Name: *days}
+	}
 	return purged, tx.Commit(ctx)
 }
 
-func (tx *Tx) purgeFile(ctx context.Context, t *Table, f File, condition string) (int64, error) {
+// purgedRows describes the unwanted rows of one file.
+type purgedRows struct {
+	count int64
+	days  Days
+}
+
+func (tx *Tx) purgeFile(ctx context.Context, t *Table, f File, condition string) (found purgedRows, err error) {
 	e, err := tx.w.Engine()
 	if err != nil {
-		return 0, err
+		return found, err
+	}
+	day := "0"
+	if t.Time != "" {
+		day = fmt.Sprintf("epoch_us(%s) // %d", engine.Name(t.Time), calendar.FullDay)
 	}
 	rows := tx.stored(t, []File{f}, Region{})
-	found, err := engine.Column[int64](ctx, e, fmt.Sprintf("SELECT count(*) FROM (%s) WHERE %s", rows, condition))
-	if err != nil {
-		return 0, err
+	query := fmt.Sprintf("SELECT count(*), coalesce(min(%[1]s), 0), coalesce(max(%[1]s), 0) FROM (%[2]s) WHERE %[3]s",
+		day, rows, condition)
+	dest := []any{&found.count, &found.days.First, &found.days.Last}
+	if err := e.Each(ctx, query, dest, func() error { return nil }); err != nil {
+		return found, err
 	}
-	if found[0] == 0 || found[0] == f.Rows {
-		return found[0], nil
+	if found.count == 0 || found.count == f.Rows {
+		return found, nil
 	}
-	return found[0], tx.Insert(ctx, t, fmt.Sprintf("SELECT * FROM (%s) WHERE (%s) IS NOT TRUE", rows, condition))
+	return found, tx.Insert(ctx, t, fmt.Sprintf("SELECT * FROM (%s) WHERE (%s) IS NOT TRUE", rows, condition))
 }
 
 func expiryState(t *Table) string { return "expired/" + t.Name }

@@ -15,7 +15,7 @@ import (
 // until it is closed, whatever writers do meanwhile.
 type Snapshot struct {
 	*Scratch
-	Position Position
+	Position Checkpoint
 
 	w       *Warehouse
 	files   map[string][]File
@@ -29,7 +29,7 @@ type Snapshot struct {
 func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, error) {
 	// The pin is taken before the files are listed, and at no later commit,
 	// so that a clean-up either sees it or has retired nothing that is listed.
-	var before Position
+	var before Checkpoint
 	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &before) }); err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, 
 	return s, nil
 }
 
-func (w *Warehouse) readPosition(c *sqlite.Tx, p *Position) error {
+func (w *Warehouse) readPosition(c *sqlite.Tx, p *Checkpoint) error {
 	p.Warehouse = w.id
 	return c.Get("SELECT number, stamp FROM commits ORDER BY number DESC LIMIT 1", nil, &p.Commit, &p.Stamp)
 }

@@ -54,19 +54,8 @@ func (w *Warehouse) RememberZone(ctx context.Context, zone *time.Location) error
 	return w.Note(ctx, zoneState, zone.String())
 }
 
-// Commit numbers the warehouse's changes, in the order in which they took effect.
-type Commit int64
-
-// Position is a point in one warehouse's history. An outside destination keeps
-// one, to say how far it has been written.
-type Position struct {
-	Warehouse string `json:"warehouse"`
-	Commit    Commit `json:"commit"`
-	Stamp     string `json:"stamp"`
-}
-
 // Passed reports whether p is a point in this warehouse's own past.
-func (w *Warehouse) Passed(ctx context.Context, p Position) (bool, error) {
+func (w *Warehouse) Passed(ctx context.Context, p Checkpoint) (bool, error) {
 	var last Commit
 	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
 		return c.Get("SELECT number FROM commits WHERE stamp = ?", sqlite.Args{p.Stamp}, &last)
@@ -90,7 +79,7 @@ func (w *Warehouse) Note(ctx context.Context, name string, value any) error {
 
 // Head returns the number of the latest commit.
 func (w *Warehouse) Head(ctx context.Context) (Commit, error) {
-	var p Position
+	var p Checkpoint
 	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &p) })
 	return p.Commit, err
 }

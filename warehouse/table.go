@@ -108,6 +108,8 @@ type Metadata struct {
 	Offsets *Range[int64] `json:"offsets,omitempty"`
 	// Newest is the time of the latest row that was not dated after its own load.
 	Newest *calendar.Micros `json:"newest,omitempty"`
+	// Purges lists the purges that consumers must learn of, oldest first.
+	Purges []PurgeRecord `json:"purges,omitempty"`
 }
 
 func (t Metadata) widen(other Metadata) Metadata {

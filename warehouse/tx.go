@@ -31,7 +31,9 @@ type Tx struct {
 	added   []File // in order: a later file's rows beat an earlier one's
 	retired []File
 	learned map[string]Metadata
-	notes   []func(*sqlite.Tx) error
+	// purged holds, by table, the days of a purge that consumers must learn of.
+	purged map[string]Days
+	notes  []func(*sqlite.Tx) error
 	// loose counts the files that were begun and are not in the catalog.
 	loose int
 }
@@ -240,7 +242,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 }
 
 func (tx *Tx) record(c *sqlite.Tx) error {
-	var last Position
+	var last Checkpoint
 	if err := tx.w.readPosition(c, &last); err != nil {
 		return err
 	}
@@ -263,6 +265,11 @@ func (tx *Tx) record(c *sqlite.Tx) error {
 			return err
 		}
 	}
+	for table, days := range tx.purged {
+		if err := recordPurge(c, table, PurgeRecord{commit, days}); err != nil {
+			return err
+		}
+	}
 	for _, write := range tx.notes {
 		if err := write(c); err != nil {
 			return err
@@ -276,7 +283,11 @@ func widenTraits(c *sqlite.Tx, table string, learned Metadata) error {
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(traits.widen(learned))
+	return writeMetadata(c, table, traits.widen(learned))
+}
+
+func writeMetadata(c *sqlite.Tx, table string, metadata Metadata) error {
+	text, err := json.Marshal(metadata)
 	if err != nil {
 		return err
 	}

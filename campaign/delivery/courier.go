@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -30,7 +31,7 @@ type Dispatcher struct {
 	Outbox   *Outbox
 	Settings config.Delivery
 	Routes   *Routes
-	Notify   func(string)
+	Logger   *slog.Logger
 	// PublicURL is empty unless the operator has set it.
 	PublicURL string
 	// Prepare, if set, is called before the opt-outs and the state of the sources are read.
@@ -261,7 +262,7 @@ func (c *Dispatcher) tell(err error) {
 			c.told = map[string]time.Time{}
 		}
 		c.told[err.Error()] = time.Now()
-		c.Notify("delivery: " + err.Error())
+		c.Logger.Warn("delivery", "error", err)
 	}
 }
 

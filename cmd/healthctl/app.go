@@ -8,10 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -21,6 +21,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
+	"healthctl/internal/logging"
 	"healthctl/internal/progress"
 	"healthctl/internal/store"
 	"healthctl/internal/suggest"
@@ -41,6 +42,7 @@ type app struct {
 
 	clock    calendar.Clock
 	json     bool
+	log      *slog.Logger
 	progress *progress.Display
 	opened   []io.Closer
 	// The warehouse, and each store, is opened once.
@@ -102,6 +104,7 @@ func newApp(c *cli.Context) (*app, error) {
 		}
 		a.clock = calendar.StartingAt(now)
 	}
+	a.log = logging.New(os.Stderr, func() time.Time { return a.clock().In(a.zone()) })
 	if isTerminal(os.Stderr) {
 		a.progress = progress.On(os.Stderr)
 	}
@@ -178,7 +181,7 @@ func (a *app) checkEmbeddedStore(ctx context.Context) error {
 	if !errors.Is(err, store.ErrLost) || !a.replacesStore {
 		return err
 	}
-	a.notify(fmt.Sprintf("%s %v; starting a new store", path, store.ErrLost))
+	a.log.Info(fmt.Sprintf("%s %v; starting a new store", path, store.ErrLost))
 	return store.ReplaceLost(ctx, path)
 }
 
@@ -205,10 +208,6 @@ func (a *app) reader(ctx context.Context) (r reports.Reader, err error) {
 		r.Rules = *book.Current()
 	}
 	return r, err
-}
-
-func (a *app) notify(message string) {
-	fmt.Fprintln(os.Stderr, a.clock().In(a.zone()).Format(time.DateTime), layout.Safe(config.Redact(strings.ReplaceAll(message, "\n", "; "))))
 }
 
 // say prints a result that for people is one line.

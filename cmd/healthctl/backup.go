@@ -6,8 +6,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"healthctl/backup"
 	"healthctl/internal/layout"
+	"healthctl/ops/backup"
 	"healthctl/warehouse"
 )
 

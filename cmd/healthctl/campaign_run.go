@@ -141,7 +141,7 @@ func runDeliver(c *cli.Context, a *app) error {
 	if err != nil {
 		return misused(err)
 	}
-	courier := &delivery.Dispatcher{Outbox: delivery.NewOutbox(o.Store, a.clock, a.Delivery.Lease), Settings: a.Delivery, Routes: routes, Notify: a.notify}
+	courier := &delivery.Dispatcher{Outbox: delivery.NewOutbox(o.Store, a.clock, a.Delivery.Lease), Settings: a.Delivery, Routes: routes, Logger: a.log}
 	if a.PublicURLSet {
 		courier.PublicURL = a.PublicURL
 	}

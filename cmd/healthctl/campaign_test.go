@@ -28,7 +28,7 @@ func TestALoanWithoutARepaymentIsChasedAMonthLater(t *testing.T) {
 	f.exec(`CREATE TABLE loans (id INT PRIMARY KEY, user_id VARCHAR(20), made_at DATETIME, owed DECIMAL(10,2));
 		CREATE TABLE repayments (id INT PRIMARY KEY, user_id VARCHAR(20), made_at DATETIME, loan_id INT)`)
 	f.sync()
-	f.line("campaign", "apply", "../../examples/campaigns/5-not-after.json")
+	f.line("campaign", "apply", "../../docs/examples/campaigns/5-not-after.json")
 	f.line("campaign", "apply", f.write("owing.json", `{"batchId": "owing", "type": "trigger", "triggerEvent": "loan", "pushRules": [{"pushType": "sms", "content": "x"}],
 		"after": "1M", "statusConditions": [{"name": "related", "table": "loans", "function": "sum", "field": "owed", "range": {"left": 1000000}}]}`))
 	s, kill := f.serve(), f.start()

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"healthctl/doctor"
 	"healthctl/internal/layout"
+	"healthctl/ops/doctor"
 	"healthctl/warehouse"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"healthctl/doctor"
 	"healthctl/internal/testserver"
+	"healthctl/ops/doctor"
 )
 
 func (f *followed) findings(code int) map[string]doctor.Finding {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"healthctl/erase"
 	"healthctl/internal/testserver"
+	"healthctl/ops/erase"
 	"healthctl/warehouse"
 )
 

@@ -37,7 +37,7 @@ func (f *followed) fillSample() (token, link string) {
 	f.line("rollup")
 	f.line("users", "erase", "u2")
 	f.line("weekly", "run")
-	f.line("campaign", "apply", "../../examples/campaigns/4-not-before.json")
+	f.line("campaign", "apply", "../../docs/examples/campaigns/4-not-before.json")
 	f.line("campaign", "apply", f.write("rule.json", `{"batchId": "offer", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", "content": "#{userInfo.tier|plain}"}]}`))
 	f.line("campaign", "apply", f.write("rule.json", `{"batchId": "later", "type": "trigger", "triggerEvent": "login", "after": "1h", "pushRules": [{"pushType": "app", "content": "a"}]}`))
 	// It is night for u3, whose message stays in the outbox.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"healthctl/backup"
 	"healthctl/internal/config"
+	"healthctl/ops/backup"
+	"healthctl/ops/status"
 	"healthctl/reports"
-	"healthctl/status"
 	"healthctl/warehouse"
 )
 

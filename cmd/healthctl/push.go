@@ -76,7 +76,7 @@ func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Camp
 	if dryRun {
 		book.Store = unwritten{s}
 	}
-	err = book.Open(ctx, a.notify)
+	err = book.Open(ctx, a.log)
 	var library *reports.Cache
 	if err == nil && a.Cache != cache.InProcess {
 		library, err = a.library(s, book)
@@ -90,7 +90,7 @@ func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Camp
 func (a *app) openCampaigns(ctx context.Context, book *reports.RuleBook, library *reports.Cache) (*campaign.Campaigns, error) {
 	// Sending keeps little and allocates much, so at the usual pace it would collect all the time.
 	debug.SetGCPercent(300)
-	o := campaign.Options{Rules: book, Cache: library, Notify: a.notify}
+	o := campaign.Options{Rules: book, Cache: library, Logger: a.log}
 	var err error
 	if o.Warehouse, err = a.warehouse(ctx, warehouse.Open); err != nil {
 		return nil, err

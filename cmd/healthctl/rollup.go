@@ -15,8 +15,8 @@ import (
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
 	"healthctl/internal/problem"
+	"healthctl/ops/status"
 	"healthctl/rollup"
-	"healthctl/status"
 	"healthctl/warehouse"
 )
 
@@ -59,7 +59,7 @@ func rollupCommand() *cli.Command {
 }
 
 func (a *app) newRollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
-	return &rollup.Rollups{Warehouse: w, Declarations: a.Declarations, Only: only, Progress: a.progress, Notify: a.notify}
+	return &rollup.Rollups{Warehouse: w, Declarations: a.Declarations, Only: only, Progress: a.progress, Logger: a.log}
 }
 
 // rollups returns the job, which is closed when the command ends.

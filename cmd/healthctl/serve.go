@@ -50,7 +50,7 @@ func runServe(c *cli.Context, a *app) error {
 		if err != nil {
 			return err
 		}
-		a.notify("serving reports on http://" + listener.Addr().String())
+		a.log.Info("serving reports on http://" + listener.Addr().String())
 		return server.New(o).Run(ctx, listener)
 	}
 	if _, err := a.warehouse(ctx, warehouse.Create); err != nil {
@@ -64,7 +64,7 @@ func runServe(c *cli.Context, a *app) error {
 		return err
 	}
 	o.Console = console.New(o.Campaigns, o.Status, o.Tokens)
-	a.notify("serving on http://" + listener.Addr().String())
+	a.log.Info("serving on http://" + listener.Addr().String())
 	ctx, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { o.Campaigns.Serve(ctx) })
@@ -77,7 +77,7 @@ func runServe(c *cli.Context, a *app) error {
 
 // serving opens what any server needs.
 func (a *app) serving(ctx context.Context) (o server.Options, err error) {
-	o.Clock, o.Notify = a.clock, a.notify
+	o.Clock, o.Logger = a.clock, a.log
 	if o.Store, err = a.storeAlone(ctx); err != nil {
 		return o, err
 	}
@@ -95,7 +95,7 @@ func (a *app) serving(ctx context.Context) (o server.Options, err error) {
 
 func (a *app) ruleBook(ctx context.Context, s store.Store) (*reports.RuleBook, error) {
 	book := &reports.RuleBook{Location: a.Rules, Store: s}
-	return book, book.Open(ctx, a.notify)
+	return book, book.Open(ctx, a.log)
 }
 
 func (a *app) scheduler(campaigns *campaign.Campaigns) schedule.Scheduler {
@@ -107,14 +107,14 @@ func (a *app) scheduler(campaigns *campaign.Campaigns) schedule.Scheduler {
 			weekly.Store, weekly.Progress = campaigns.Store, nil
 			s, err := a.publish(ctx, weekly, reports.RunOptions{})
 			if len(s.Weeks) > 0 {
-				a.notify(fmt.Sprintf("weekly run: %d written, %d removed", s.Written, s.Removed))
+				a.log.Info(fmt.Sprintf("weekly run: %d written, %d removed", s.Written, s.Removed))
 			}
 			return err
 		},
 		config.WeeklyPush: func(ctx context.Context) error {
 			p, err := campaigns.Push(ctx, campaign.PushOptions{})
 			if p.Sent+p.Skipped+p.Failed > 0 {
-				a.notify("weekly push: " + describeTally(p.Tally))
+				a.log.Info("weekly push: " + describeTally(p.Tally))
 			}
 			return err
 		},
@@ -123,7 +123,7 @@ func (a *app) scheduler(campaigns *campaign.Campaigns) schedule.Scheduler {
 			return err
 		},
 	}
-	s := schedule.Scheduler{History: w, Clock: a.clock, Zone: a.zone(), Notify: a.notify}
+	s := schedule.Scheduler{History: w, Clock: a.clock, Zone: a.zone(), Logger: a.log}
 	for _, job := range a.Schedule {
 		s.Jobs = append(s.Jobs, schedule.Job{Name: job.Name, Times: job.Value, Run: func(ctx context.Context) error {
 			err := work[job.Name](ctx)

@@ -18,7 +18,7 @@ import (
 	"healthctl/internal/layout"
 	"healthctl/internal/problem"
 	"healthctl/internal/store"
-	"healthctl/status"
+	"healthctl/ops/status"
 	"healthctl/warehouse"
 )
 

@@ -36,7 +36,7 @@ func adoptSinkFlag() cli.Flag {
 }
 
 func (a *app) sources(w *warehouse.Warehouse) *etl.Sources {
-	return &etl.Sources{Warehouse: w, Sources: a.Sources, Notify: a.notify,
+	return &etl.Sources{Warehouse: w, Sources: a.Sources, Logger: a.log,
 		Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: a.Tables}, Zone: a.Zone, Retention: a.Retention, Progress: a.progress}}
 }
 
@@ -75,7 +75,7 @@ func runSync(c *cli.Context, a *app) error {
 func (a *app) follow(ctx context.Context, w *warehouse.Warehouse, rollups *rollup.Rollups) error {
 	ctx, stop := context.WithCancel(ctx)
 	var rolling sync.WaitGroup
-	rolling.Go(func() { rollups.Follow(ctx, a.notify) })
+	rolling.Go(func() { rollups.Follow(ctx, a.log) })
 	_, err := a.sources(w).Sync(ctx, false)
 	stop()
 	rolling.Wait()

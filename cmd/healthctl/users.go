@@ -11,10 +11,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"healthctl/campaign/delivery"
-	"healthctl/erase"
 	"healthctl/internal/cache"
 	"healthctl/internal/layout"
 	"healthctl/internal/store"
+	"healthctl/ops/erase"
 	"healthctl/reports"
 	"healthctl/rollup"
 	"healthctl/warehouse"
@@ -91,7 +91,7 @@ func (a *app) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string
 	}
 	// A sink that is down holds nothing else up. It is a problem until a later run has finished it.
 	if err := rollups.FinishErasures(ctx); err != nil {
-		a.notify(err.Error())
+		a.log.Info(err.Error())
 	}
 	return summary, ctx.Err()
 }
@@ -123,6 +123,6 @@ func (a *app) evict(ctx context.Context, s store.Store, ssoids []string) {
 		err = errors.Join(reports.NewCache(s, opened, nil, 0).Evict(ctx, ssoids), opened.Close())
 	}
 	if err != nil {
-		a.notify(fmt.Sprintf("cached copies are not served, and expire within 30 hours, but could not be removed: %v", err))
+		a.log.Info(fmt.Sprintf("cached copies are not served, and expire within 30 hours, but could not be removed: %v", err))
 	}
 }

@@ -4,6 +4,7 @@ package recent
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -143,14 +144,14 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 // Repeat does some work again and again, with a pause between, until ctx ends.
 // A failure is told once, however often it recurs.
-func Repeat(ctx context.Context, pause time.Duration, notify func(string), what string, work func(context.Context) error) {
+func Repeat(ctx context.Context, pause time.Duration, log *slog.Logger, what string, work func(context.Context) error) {
 	for told := ""; ; {
 		wait := pause
 		if err := work(ctx); err == nil {
 			told = ""
 		} else if wait = max(pause, time.Second); ctx.Err() == nil && err.Error() != told {
 			told = err.Error()
-			notify(what + ": " + told)
+			log.Warn(what + ": " + told)
 		}
 		if Sleep(ctx, wait) != nil {
 			return

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"time"
@@ -60,7 +61,7 @@ type Scheduler struct {
 	History History
 	Clock   calendar.Clock
 	Zone    *time.Location
-	Notify  func(string)
+	Logger  *slog.Logger
 }
 
 // Run first makes up, once and in order, for the runs that were missed. It then
@@ -70,7 +71,7 @@ func (s Scheduler) Run(ctx context.Context) {
 	for _, job := range s.Jobs {
 		var last time.Time
 		if err := s.History.State(ctx, job.note(), &last); err != nil {
-			s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
+			s.Logger.Warn(fmt.Sprintf("%s: %v", job.Name, err))
 		}
 		if last.IsZero() || last.After(s.Clock()) {
 			last = s.Clock()
@@ -97,7 +98,7 @@ func (s Scheduler) turn(ctx context.Context, job Job, last time.Time) time.Time 
 	// A run that is cut short is not noted, so the next start makes up for it.
 	if err := job.Run(ctx); ctx.Err() == nil {
 		if err != nil {
-			s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
+			s.Logger.Warn(fmt.Sprintf("%s: %v", job.Name, err))
 		}
 		s.note(ctx, job, began)
 	}
@@ -106,6 +107,6 @@ func (s Scheduler) turn(ctx context.Context, job Job, last time.Time) time.Time 
 
 func (s Scheduler) note(ctx context.Context, job Job, last time.Time) {
 	if err := s.History.Note(ctx, job.note(), last); err != nil && ctx.Err() == nil {
-		s.Notify(fmt.Sprintf("%s: %v", job.Name, err))
+		s.Logger.Warn(fmt.Sprintf("%s: %v", job.Name, err))
 	}
 }

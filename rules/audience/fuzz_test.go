@@ -9,7 +9,7 @@ import (
 
 // A rule is refused, or gives SQL that holds none of its own text.
 func FuzzRules(f *testing.F) {
-	examples, _ := filepath.Glob("../../examples/campaigns/*.json")
+	examples, _ := filepath.Glob("../../docs/examples/campaigns/*.json")
 	for _, path := range examples {
 		text, _ := os.ReadFile(path)
 		f.Add(string(text))

@@ -20,8 +20,8 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
+	"healthctl/ops/status"
 	"healthctl/rules/audience"
-	"healthctl/status"
 )
 
 //go:embed pages assets
@@ -133,7 +133,7 @@ func (c *console) fail(r request, err error) {
 	if r.Header.Get("Accept") == "application/json" {
 		_ = answer(r, code, f)
 	} else if err := show(c, r, code, "failure", view[fault]{Title: "That did not work", Data: f}); err != nil {
-		c.Notify("console: " + err.Error())
+		c.Logger.Warn("console", "error", err)
 	}
 }
 

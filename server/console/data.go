@@ -12,8 +12,8 @@ import (
 	"healthctl/etl"
 	"healthctl/internal/config"
 	"healthctl/internal/store"
+	"healthctl/ops/status"
 	"healthctl/rules/audience"
-	"healthctl/status"
 )
 
 // note is what operators call a field, and what they say it means.

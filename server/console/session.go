@@ -50,7 +50,7 @@ func (c *console) refuse(r request, token access.Token, err error, complaint str
 	code := http.StatusUnauthorized
 	switch {
 	case err != nil:
-		c.Notify("console: " + err.Error())
+		c.Logger.Warn("console", "error", err)
 		code, complaint = http.StatusServiceUnavailable, "The store does not answer. The server’s log says why."
 	case token.Scope != "":
 		code, complaint = http.StatusForbidden, "That token is not an admin’s."

@@ -16,6 +16,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
+	"healthctl/internal/logging"
 	"healthctl/internal/problem"
 	"healthctl/internal/store"
 	"healthctl/query"
@@ -68,7 +69,7 @@ func (r *Reader) sources() *etl.Sources {
 		Warehouse: r.Warehouse,
 		Sources:   r.Sources,
 		Options:   etl.Options{ReadOptions: etl.ReadOptions{Declared: r.Tables}},
-		Notify:    func(string) {},
+		Logger:    logging.Discard(),
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"healthctl/campaign"
 	"healthctl/internal/problem"
-	"healthctl/status"
+	"healthctl/ops/status"
 )
 
 // warnings returns what stops no job, and is worth a look.

@@ -10,7 +10,7 @@ import (
 
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
-	"healthctl/status"
+	"healthctl/ops/status"
 )
 
 // Verdict is how a check ended.

@@ -36,9 +36,9 @@ const (
 const Job = "backup"
 
 type manifest struct {
-	Format   int                `json:"format"`
-	Position warehouse.Position `json:"position"`
-	Taken    time.Time          `json:"taken"`
+	Format   int                  `json:"format"`
+	Position warehouse.Checkpoint `json:"position"`
+	Taken    time.Time            `json:"taken"`
 	// State names the folder of the databases, and Sums has the checksum of each file in it. Both are empty until a backup has ended.
 	State string           `json:"state"`
 	Sums  map[string]int64 `json:"sums"`

@@ -13,13 +13,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"healthctl/erase"
 	"healthctl/etl"
 	"healthctl/fixtures/testbed"
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
+	"healthctl/ops/erase"
 	"healthctl/warehouse/tables"
 )
 

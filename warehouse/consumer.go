@@ -1,0 +1,146 @@
+package warehouse
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"healthctl/internal/sqlite"
+)
+
+// Consumer keeps something up to date with the tables that it reads. It has a
+// cursor on each, and its work is whatever has changed above that cursor.
+type Consumer struct {
+	// Name also names its lock.
+	Name   string
+	Inputs []*Table
+	// Version is a hash of its definition. A new one makes all its output stale.
+	Version string
+}
+
+const (
+	versionPrefix = "consumer/"
+	// droppedVersion equals no real version, so a consumer that comes back starts over.
+	droppedVersion = "dropped"
+)
+
+// ConsumerTx is a transaction in which a consumer reads its changes, and commits
+// its output together with its cursors. The caller holds the consumer's lock.
+type ConsumerTx struct {
+	*Tx
+	// Consumer may be completed until Advance, where its inputs or its version depend on the snapshot.
+	Consumer Consumer
+	// StoredVersion is the version that last advanced. It is empty for a new consumer, and for one of format 1.
+	StoredVersion string
+}
+
+// Consume begins a transaction that reads a consumer's inputs and any further tables.
+func (w *Warehouse) Consume(ctx context.Context, c Consumer, further ...*Table) (*ConsumerTx, error) {
+	tx := &ConsumerTx{Consumer: c}
+	if err := w.State(ctx, versionPrefix+c.Name, &tx.StoredVersion); err != nil {
+		return nil, err
+	}
+	var err error
+	tx.Tx, err = w.Begin(ctx, slices.Concat(c.Inputs, further)...)
+	if err != nil {
+		return nil, err
+	}
+	return tx, nil
+}
+
+// Outdated reports whether the stored output follows another definition, so that all of it is stale.
+func (tx *ConsumerTx) Outdated() bool { return tx.StoredVersion != tx.Consumer.Version }
+
+// Since returns the commit up to which the consumer has dealt with t.
+func (tx *ConsumerTx) Since(t *Table) Commit { return tx.Cursor(tx.Consumer.Name, t) }
+
+// Changes is what has happened to a table above a cursor.
+type Changes struct {
+	// Files hold the new, changed and deleted rows.
+	Files []File
+	// Purged holds the days that have lost rows to a purge, which leaves no row behind to tell of it.
+	// In a table without a time column, it is the zero Days.
+	Purged []Days
+}
+
+// Any reports whether anything has happened.
+func (c Changes) Any() bool { return len(c.Files) > 0 || len(c.Purged) > 0 }
+
+// ChangesSince returns what has happened to t after a commit.
+func (s *Snapshot) ChangesSince(t *Table, since Commit) Changes {
+	changes := Changes{Files: s.Changed(t, Region{}, since)}
+	for _, purge := range s.Metadata(t).Purges {
+		if purge.Commit > since {
+			changes.Purged = append(changes.Purged, purge.Days)
+		}
+	}
+	return changes
+}
+
+// Pending returns the changes to t that the consumer has not dealt with.
+func (tx *ConsumerTx) Pending(t *Table) Changes { return tx.ChangesSince(t, tx.Since(t)) }
+
+// HasWork reports whether the consumer is outdated, or any of its inputs has changed.
+func (tx *ConsumerTx) HasWork() bool {
+	return tx.Outdated() || slices.ContainsFunc(tx.Consumer.Inputs, func(t *Table) bool { return tx.Pending(t).Any() })
+}
+
+// Advance moves the cursors, with the commit, to where the transaction began. Changes that arrived since stay pending.
+func (tx *ConsumerTx) Advance() { tx.AdvanceTo(tx.Position.Commit) }
+
+// AdvanceTo moves the cursors to a commit, and stores the version. It drops the cursors on former inputs.
+func (tx *ConsumerTx) AdvanceTo(position Commit) {
+	c := tx.Consumer
+	tx.note(func(catalog *sqlite.Tx) error {
+		if err := catalog.Exec("DELETE FROM cursors WHERE job = ?", c.Name); err != nil {
+			return err
+		}
+		cursor := func(i int) sqlite.Args { return sqlite.Args{c.Name, c.Inputs[i].Name, position} }
+		if err := catalog.ExecEach("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", len(c.Inputs), cursor); err != nil {
+			return err
+		}
+		return writeState(catalog, versionPrefix+c.Name, c.Version)
+	})
+}
+
+// DropConsumers removes the cursors of the consumers whose names have a prefix, but for those
+// that are kept. A cursor that nobody moves would keep deleted rows in the files for ever.
+func (w *Warehouse) DropConsumers(ctx context.Context, prefix string, kept []string) error {
+	var gone []string
+	if err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
+		var name string
+		return c.Each("SELECT DISTINCT job FROM cursors", nil, []any{&name}, func() error {
+			if strings.HasPrefix(name, prefix) && !slices.Contains(kept, name) {
+				gone = append(gone, name)
+			}
+			return nil
+		})
+	}); err != nil {
+		return err
+	}
+	for _, name := range gone {
+		if err := w.dropConsumer(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropConsumer passes over a consumer that another process is running, since that one still exists.
+func (w *Warehouse) dropConsumer(ctx context.Context, name string) error {
+	unlock, err := w.TryLock(name)
+	if errors.Is(err, ErrBusy) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return w.catalog.Write(ctx, func(c *sqlite.Tx) error {
+		if err := c.Exec("DELETE FROM cursors WHERE job = ?", name); err != nil {
+			return err
+		}
+		return writeState(c, versionPrefix+name, droppedVersion)
+	})
+}
