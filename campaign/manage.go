@@ -146,6 +146,10 @@ func (c *Campaigns) Apply(ctx context.Context, text []byte, by string) (a Applie
 		return a, nil
 	}
 	retimed := before.Rule != nil && timing(before.Rule, oldText) != timing(r, string(text))
+	if (before.Rule == nil || retimed) && r.At != nil && *r.At < c.now() {
+		a.Warnings = append(a.Warnings, "its time has passed, so it is due at once; "+
+			"`healthctl campaign cancel "+r.ID+"` stops it")
+	}
 	s, err := c.saveVersion(ctx, before, r, string(text), retimed)
 	if err != nil {
 		return a, err

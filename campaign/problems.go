@@ -90,7 +90,7 @@ func (c *Campaigns) pushProblems(ctx context.Context, board delivery.CampaignSta
 		return nil, nil
 	}
 	// A provider for the app may serve campaigns alone, where there are no reports to push.
-	coverage, err := reports.ReadCoverage(ctx, c.Store)
+	coverage, err := reports.ReadCoverage(ctx, c.Store, c.Warehouse.Now())
 	_, scheduled := c.Schedule.Get(config.WeeklyPush)
 	if err != nil || !scheduled && coverage.All == 0 && len(coverage.Weeks) == 0 {
 		return nil, err

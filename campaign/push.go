@@ -126,7 +126,7 @@ func (p *push) dueZones(ctx context.Context, week calendar.Week) (names []string
 		return nil, nil
 	}
 	zones, zonesErr := reports.Zones(ctx, p.Warehouse)
-	coverage, err := reports.ReadCoverage(ctx, p.Store)
+	coverage, err := reports.ReadCoverage(ctx, p.Store, p.Warehouse.Now())
 	if err := cmp.Or(zonesErr, err); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
 	"healthctl/warehouse"
@@ -121,6 +122,9 @@ func (s *Sources) statusOf(ctx context.Context, name string, running bool) (Sour
 	if err := s.Warehouse.State(ctx, healthState(name), &h); err != nil {
 		return SourceStatus{}, err
 	}
+	if calendar.IsFromWrongClock(h.Current, s.Warehouse.Now()) {
+		h.Current = time.Time{}
+	}
 	var state sourceState
 	if err := s.Warehouse.State(ctx, sourceStateName(name), &state); err != nil {
 		return SourceStatus{}, err
@@ -199,6 +203,9 @@ func (s *Sources) Problems(ctx context.Context) ([]problem.Problem, error) {
 	return problems, nil
 }
 
+// maxLag is the lag from which a source is a problem. It allows for a daily `sync --once`.
+const maxLag = 26 * time.Hour
+
 func (s SourceStatus) problems() (problems []problem.Problem) {
 	add := func(cause, remedy string) {
 		problems = append(problems, problem.Problem{Area: problem.Source, Name: s.Source, Cause: cause, Remedy: remedy})
@@ -211,6 +218,13 @@ func (s SourceStatus) problems() (problems []problem.Problem) {
 	if s.Trouble != "" {
 		add(s.Trouble, fmt.Sprintf("Check the server and sources.%s, and run any statement given here. %s", s.Source, next))
 		toCopy = "Mend the source's other problem. " + next
+	}
+	if s.LagSeconds != nil && *s.LagSeconds > maxLag.Seconds() && s.Trouble == "" {
+		remedy := "Start `healthctl sync`, or check the cron line of `healthctl sync --once`."
+		if s.Running {
+			remedy = "`healthctl sync` is running. If the lag does not fall, check the machine's load and the link."
+		}
+		add(fmt.Sprintf("it has not been caught up with for %.0f hours", *s.LagSeconds/time.Hour.Seconds()), remedy)
 	}
 	if names := s.TablesIn(TableNeverCopied); len(names) > 0 {
 		add("never copied: "+strings.Join(names, ", "), toCopy)

@@ -25,9 +25,16 @@ type Coverage struct {
 
 var coverageLabel = store.RecordKey{Group: "weekly", Name: "coverage"}
 
-// ReadCoverage returns a store's.
-func ReadCoverage(ctx context.Context, s store.Records) (Coverage, error) {
-	return store.Setting[Coverage](ctx, s, coverageLabel)
+// ReadCoverage returns a store's. It leaves out the runs whose clock was ahead, since they covered nothing yet.
+func ReadCoverage(ctx context.Context, s store.Records, now time.Time) (Coverage, error) {
+	c, err := store.Setting[Coverage](ctx, s, coverageLabel)
+	if calendar.IsFromWrongClock(c.All.Time(), now) {
+		c.All = 0
+	}
+	maps.DeleteFunc(c.Weeks, func(_ calendar.Week, began calendar.Micros) bool {
+		return calendar.IsFromWrongClock(began.Time(), now)
+	})
+	return c, err
 }
 
 // Covers reports whether a run began after a week had ended in a zone.
@@ -38,7 +45,7 @@ func (c Coverage) Covers(week calendar.Week, zone *time.Location) bool {
 // noteCoverage records a run that has ended well. One that had nothing to do is
 // recorded only if it is the first since someone's Sunday ended, in a week that has reports.
 func (w *Weekly) noteCoverage(ctx context.Context, began time.Time, only *calendar.Week, worked bool) error {
-	known, err := ReadCoverage(ctx, w.Store)
+	known, err := ReadCoverage(ctx, w.Store, began)
 	if err != nil {
 		return err
 	}

@@ -53,7 +53,24 @@ func (r *Rollups) checkTables(ctx context.Context, s *sink, d definition) (err e
 	} else if err != nil {
 		return err
 	}
-	return c.refusal()
+	if err := c.refusal(); err != nil {
+		return err
+	}
+	return v.checkNoneDropped(ctx, c)
+}
+
+// checkNoneDropped reports a table that the rollup has written, and that the sink no longer has.
+func (v *view) checkNoneDropped(ctx context.Context, c claim) error {
+	sent, err := v.r.readDelivery(ctx, v.name)
+	if err != nil || sent.Commit == 0 || !v.computed() {
+		return err
+	}
+	for _, name := range c.names {
+		if c.tables[name] == nil {
+			return fmt.Errorf("the table %s is missing; `healthctl rollup` makes and fills it", name)
+		}
+	}
+	return nil
 }
 
 // checkWritable fails if the server takes no writes.

@@ -34,7 +34,7 @@ type Run struct {
 	Worked bool `json:"-"`
 }
 
-const runsKept = 20
+const runsKept = 100
 
 // recordedError is a failure that is in the list of runs already.
 type recordedError struct{ error }

@@ -37,8 +37,8 @@ type app struct {
 	// command is the name of the running command, and permission what it may do.
 	command    string
 	permission permission
-	// replacesStore lets the command start a new embedded store where one was lost.
-	replacesStore bool
+	// adopts says that it was given --adopt, and is no dry run.
+	adopts bool
 
 	clock    calendar.Clock
 	json     bool
@@ -96,7 +96,7 @@ func newApp(c *cli.Context) (*app, error) {
 	}
 	a := &app{Config: settings, clock: time.Now, json: c.Bool("json"), stores: map[string]store.Store{}}
 	a.command, a.permission = commandName(c), permissionOf(c)
-	a.replacesStore = a.permission == writes && (a.command == reports.Job || c.Bool("adopt"))
+	a.adopts = a.permission == writes && c.Bool("adopt")
 	if text := c.String("now"); text != "" {
 		now, err := time.Parse(time.RFC3339, text)
 		if err != nil {
@@ -178,11 +178,14 @@ func (a *app) checkEmbeddedStore(ctx context.Context) error {
 	}
 	path := warehouse.PrivatePath(a.Data, store.EmbeddedFile)
 	err := store.CheckEmbeddedFile(path)
-	if !errors.Is(err, store.ErrLost) || !a.replacesStore {
+	if errors.Is(err, store.ErrLost) && (a.adopts || a.command == reports.Job && a.permission == writes) {
+		a.log.Warn(fmt.Sprintf("%s %v; starting a new store", path, store.ErrLost))
+		err = store.ReplaceLost(ctx, path)
+	}
+	if err != nil || !a.adopts {
 		return err
 	}
-	a.log.Info(fmt.Sprintf("%s %v; starting a new store", path, store.ErrLost))
-	return store.ReplaceLost(ctx, path)
+	return store.AcceptLoss(path)
 }
 
 // storeAlone opens the store for a command that needs no warehouse beside MongoDB.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -30,10 +32,17 @@ func runBackup(c *cli.Context, a *app) error {
 	if err := a.checkEmbeddedStore(c.Context); err != nil {
 		return err
 	}
+	dir, err := filepath.Abs(c.Args().First())
+	if err != nil {
+		return err
+	}
 	var s backup.Summary
 	if err := w.Record(c.Context, backup.Job, func() (_ string, err error) {
-		s, err = backup.Write(c.Context, w, c.Args().First())
-		return s.Dir, err
+		s, err = backup.Write(c.Context, w, dir)
+		if err != nil {
+			return "", fmt.Errorf("%s%w", backup.FailurePrefix(dir), err)
+		}
+		return dir, nil
 	}); err != nil {
 		return err
 	}

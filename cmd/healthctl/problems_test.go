@@ -285,7 +285,7 @@ func TestEveryCheckNamesWhatFollowingLacks(t *testing.T) {
 	}
 	once := []string{"sync", "--once"}
 	for _, b := range []breakage{
-		{"the server is down", once, exitFailed, stopping(t, mysql.Process), "source ads", "Start the server"},
+		{"the server is down", once, exitFailed, stopping(t, mysql.Process), "source ads", "the server"},
 		{"the password is wrong", once, exitFailed,
 			running("ALTER USER reader IDENTIFIED BY 'other'", "ALTER USER reader IDENTIFIED BY 'hunter2'"),
 			"job sync", "`healthctl sync` again"},
@@ -295,6 +295,10 @@ func TestEveryCheckNamesWhatFollowingLacks(t *testing.T) {
 		{"the sink cannot be written", once, exitFailed,
 			running("REVOKE INSERT ON "+database+".* FROM reader", "GRANT INSERT ON "+database+".* TO reader"),
 			"sink ads", "can be written"},
+		{"a table of the sink is dropped", []string{"rollup", "--dry-run"}, exitDone, func() func() {
+			f.exec("DROP TABLE ads_total")
+			return func() { f.line("rollup") }
+		}, "sink ads", "Do what is said"},
 	} {
 		b.check(f, func(problems []listed) {
 			rollupChecksAgree(problems)
@@ -316,4 +320,9 @@ func TestEveryCheckNamesWhatFollowingLacks(t *testing.T) {
 	}
 	f.sync()
 	f.line("status")
+
+	t.Log("so is one that nobody runs, and a catching up under a wrong clock does not count")
+	f.says("for 72 hours", exitFailed, "status", "--now=2027-01-07T12:00:00Z")
+	f.line("sync", "--once", "--now=2128-01-04T12:00:00Z")
+	f.says("has not caught up yet", exitDone, "rollup", "status")
 }

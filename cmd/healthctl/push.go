@@ -175,7 +175,7 @@ func (a *app) describeSending(t campaign.Tally) string {
 		text += fmt.Sprintf(" No provider is set, so this was a rehearsal, to %s.", delivery.FilesDir(a.Data))
 	}
 	if t.Waiting > 0 {
-		text += "\nMessages wait during quiet hours, a pause, a provider's failure or a source's delay. " +
+		text += " Messages wait during quiet hours, a pause, a provider's failure or a source's delay. " +
 			"`healthctl serve` or `healthctl campaign run` sends them afterwards."
 	}
 	return text

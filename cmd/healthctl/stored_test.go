@@ -33,8 +33,13 @@ func TestALostStoreDoesNotReplaceItsBackup(t *testing.T) {
 			must(t, os.RemoveAll(path))
 			f.says("Wrote 4 reports", exitDone, "weekly", "run")
 			f.says("this warehouse has lost", exitFailed, "backup", backup)
-			f.line("backup", t.TempDir())
+			f.says("a new one was started", exitFailed, "status")
+			f.line("weekly", "run", "--adopt")
+			kept := filepath.Join(t.TempDir(), "kept")
+			must(t, os.Rename(backup, kept))
+			f.line("backup", backup)
 			f.line("status")
+			backup = kept
 
 			f.data = filepath.Join(t.TempDir(), "restored")
 			f.line("restore", backup)
@@ -157,4 +162,32 @@ func TestOnlyInitOrTheSettingsChangeTheTimeZone(t *testing.T) {
 	f.line("ingest", steps("steps-4.csv", "dee"), "--timezone", "America/New_York")
 	f.declare("")
 	zoneIs("Asia/Tokyo")
+}
+
+func TestOneBackupsSuccessDoesNotHideAnothersFailure(t *testing.T) {
+	t.Parallel()
+	f, first, second := declare(t, ""), t.TempDir(), filepath.Join(t.TempDir(), "second")
+	f.walkers(1)
+	f.line("backup", second)
+	must(t, os.RemoveAll(second))
+	must(t, os.WriteFile(second, nil, 0o600))
+	f.exits(exitFailed, "backup", second)
+	f.line("backup", first)
+	f.says(second, exitFailed, "status")
+	t.Log("a folder that nobody has tried for over a week is no longer in use")
+	f.line("status", "--now=2027-01-13T12:00:00Z")
+
+	must(t, os.Remove(second))
+	f.line("backup", second)
+	f.line("status")
+}
+
+func TestARunUnderAClockThatIsAheadLetsNoPushLeave(t *testing.T) {
+	t.Parallel()
+	f := declare(t, "timezone: UTC")
+	f.line("ingest", f.write("daily.csv", "ssoid,day,steps", "ann,2026-12-29,5"), "--now=2026-12-30T12:00:00Z")
+	f.line("weekly", "run", "--now=2128-01-04T12:00:00Z")
+	f.says(`"sent":0`, exitDone, "weekly", "push", "--json")
+	f.line("weekly", "run")
+	f.says(`"sent":1`, exitDone, "weekly", "push", "--json")
 }

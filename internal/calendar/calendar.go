@@ -151,3 +151,10 @@ func LoadZone(name string) (*time.Location, error) {
 	}
 	return zone, nil
 }
+
+// IsFromWrongClock reports whether a stored time lies so far ahead that the clock which gave it was wrong.
+// A replay's clock, now, may be far behind the real one, so the time must be ahead of both.
+func IsFromWrongClock(stored, now time.Time) bool {
+	const tolerance = 24 * time.Hour
+	return stored.Sub(now) > tolerance && time.Until(stored) > tolerance
+}

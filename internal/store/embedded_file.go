@@ -42,7 +42,7 @@ func CheckEmbeddedFile(path string) error {
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	case noID == nil:
-		return fmt.Errorf("%s %w; put it back from a backup, or run `healthctl weekly run` to start a new one",
+		return fmt.Errorf("%s %w; put it back from a backup, or run `healthctl weekly run --adopt` to start a new one",
 			path, ErrLost)
 	}
 	return nil
@@ -109,8 +109,23 @@ func ReplaceLost(ctx context.Context, path string) error {
 			return err
 		}
 	}
+	if err := renameio.WriteFile(lossPath(path), nil, 0o600); err != nil {
+		return err
+	}
 	if err := renameio.WriteFile(idPath(path), []byte(rand.Text()), 0o600); err != nil {
 		return err
 	}
 	return createFile(ctx, path)
 }
+
+// lossPath is that of a file which says that the store has replaced a lost one, and that nobody has accepted this.
+func lossPath(path string) string { return filepath.Join(filepath.Dir(path), "store.lost") }
+
+// WasReplaced reports whether the embedded store has replaced a lost one, until AcceptLoss is called.
+func WasReplaced(path string) bool {
+	_, err := os.Stat(lossPath(path))
+	return err == nil
+}
+
+// AcceptLoss records that an operator knows that the embedded store was replaced.
+func AcceptLoss(path string) error { return os.RemoveAll(lossPath(path)) }

@@ -102,11 +102,7 @@ func (c *checker) add(problems ...problem.Problem) {
 	defer c.mu.Unlock()
 	for _, p := range problems {
 		p.Cause = config.Redact(strings.TrimSpace(p.Cause))
-		// A server that is down is found by its probe and by its job, in the same words.
-		repeats := func(known problem.Problem) bool { return known.Subject() == p.Subject() && known.Cause == p.Cause }
-		if !slices.ContainsFunc(c.report.Problems, repeats) {
-			c.report.Problems = append(c.report.Problems, p)
-		}
+		c.report.Problems = append(c.report.Problems, p)
 	}
 }
 
@@ -128,7 +124,12 @@ func (c *checker) finish() Report {
 	report := c.report
 	report.Problems = append([]problem.Problem{}, report.Problems...)
 	slices.SortFunc(report.Problems, func(a, b problem.Problem) int {
-		return cmp.Or(a.Area.Compare(b.Area), strings.Compare(a.Name, b.Name), strings.Compare(a.Cause, b.Cause))
+		return cmp.Or(a.Area.Compare(b.Area), strings.Compare(a.Name, b.Name),
+			strings.Compare(a.Cause, b.Cause), strings.Compare(a.Remedy, b.Remedy))
+	})
+	// A server that is down is found by its probe and by its job, in the same words.
+	report.Problems = slices.CompactFunc(report.Problems, func(a, b problem.Problem) bool {
+		return a.Subject() == b.Subject() && a.Cause == b.Cause
 	})
 	report.Passed = slices.DeleteFunc(report.Passed, func(passed Passed) bool {
 		return slices.ContainsFunc(report.Problems, func(p problem.Problem) bool { return p.Subject() == passed.Subject })

@@ -9,6 +9,7 @@ import (
 
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
+	"healthctl/ops/backup"
 	"healthctl/reports"
 	"healthctl/rollup"
 	"healthctl/warehouse"
@@ -27,7 +28,11 @@ func (c *checker) checkRuns(ctx context.Context) {
 		if err != nil {
 			return nil, err
 		}
-		for _, run := range failures {
+		masked, err := backup.MaskedFailures(ctx, c.Warehouse)
+		if err != nil {
+			return nil, err
+		}
+		for _, run := range append(failures, masked...) {
 			if c.scope.Rollups && (c.scope.Only != "" || run.Job != SyncJob && run.Job != config.RollUp) {
 				continue
 			}

@@ -34,6 +34,14 @@ func (c *checker) checkStore(ctx context.Context) {
 		c.judge(problem.Problem{Area: problem.Store}, passed, nil)
 		return
 	}
+	if c.Store == store.Embedded && store.WasReplaced(warehouse.PrivatePath(c.Data, store.EmbeddedFile)) {
+		c.add(problem.Problem{
+			Area:  problem.Store,
+			Cause: "the embedded store was lost, with its tokens, campaigns and waiting messages, and a new one was started",
+			Remedy: "Move the data folder aside and run `healthctl restore`. " +
+				"Or accept the loss with `healthctl weekly run --adopt`.",
+		})
+	}
 	weekly, err := c.weekly(s).Status(ctx)
 	c.judge(problem.Problem{Area: problem.Store, Remedy: c.storeRemedy(err)}, passed, err)
 	if err == nil {
@@ -86,10 +94,10 @@ func (c *checker) storeRemedy(err error) string {
 		return "Start MongoDB, or correct the URL and password of `store`. Its user needs the role readWrite."
 	case errors.Is(err, store.ErrLost):
 		return "Move the data folder aside and run `healthctl restore`. " +
-			"Or run `healthctl weekly run`, which writes the reports to a new store."
+			"Or run `healthctl weekly run --adopt`, which writes the reports to a new store."
 	}
 	return "Move the data folder aside and run `healthctl restore`. Or stop the jobs and delete " + path +
-		": `healthctl weekly run` then writes the reports again, but tokens and campaigns are lost."
+		": `healthctl weekly run --adopt` then writes the reports again, but tokens and campaigns are lost."
 }
 
 // holdCache spares a server the counting of two weeks of users at each check.
