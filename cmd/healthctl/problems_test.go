@@ -67,7 +67,13 @@ func (b breakage) check(f *followed, also func([]listed)) {
 	}
 	mend()
 	f.line(b.job...)
-	f.line("status")
+	// A running server ends its own problems when it next tries.
+	f.eventually(func() string {
+		if said, err := f.command("status").CombinedOutput(); err != nil {
+			return string(said)
+		}
+		return ""
+	})
 }
 
 // shows expects a server's metrics and console to list the same problems.
