@@ -29,6 +29,8 @@ type target struct {
 	arrivals          warehouse.Value
 	// lastWithoutID is the latest event that had no id.
 	lastWithoutID eventKey
+	// optOuts is used for users only.
+	optOuts optOutLog
 	// fires says that some event may set a trigger off.
 	fires bool
 }
@@ -142,6 +144,9 @@ func (c *checker) bind(l *arrangement) {
 			f, a := locate(name), c.attribute(name)
 			f.column, f.role, f.seen = a.column, attribute, &a.Type
 			c.fields = append(c.fields, f)
+			if t == tables.Users && name == tables.OptOut {
+				c.optOut = &f
+			}
 		}
 	}
 }

@@ -48,6 +48,8 @@ type checker struct {
 	fields      []field
 	// moreOptOuts gives the positions of further spellings of opt_out.
 	moreOptOuts []int
+	// optOut is nil unless the records are users, and have that column.
+	optOut *field
 
 	block *block
 	user  user
@@ -121,6 +123,11 @@ func (c *checker) store(ctx context.Context, r *record) (err error) {
 		}
 	}
 	c.writer.Append(deleted)
+	if c.table == tables.Users {
+		c.noteOptOut(r, deleted)
+	} else if c.table == tables.Events && c.row[c.at.variant] != 0 {
+		c.events.add(r)
+	}
 	return nil
 }
 

@@ -111,6 +111,8 @@ type plan struct {
 	prefix match
 	// compared lists the lengths at which the file was compared with loaded content.
 	compared []int64
+	// earlierEvents samples stored events without an id, which must not be read again.
+	earlierEvents eventSample
 }
 
 // plan returns errLoadedBefore for a replay. errReadAgain means that another ingest got in between.
@@ -147,7 +149,10 @@ func (h *history) plan(ctx context.Context, s source) (plan, error) {
 		}
 		p.compared = append(p.compared, found.length)
 	}
-	p.prefix, err = h.decide(ctx, p.candidate, found)
+	if p.prefix, err = h.decide(ctx, p.candidate, found); err != nil {
+		return p, err
+	}
+	p.earlierEvents, err = h.earlierEvents(ctx, p, fp)
 	return p, err
 }
 
@@ -339,13 +344,13 @@ func (h *history) record(ctx context.Context, f candidate, fp *fingerprint, r *r
 	version := f.version()
 	if r.WithoutIDs {
 		o, _ := outlineOf(fp)
-		r.Outline = &o
+		r.Outline.Length, r.Outline.Lines = o.Length, o.Lines
 	}
 	err := updateState(ctx, h.receiptStore, contentState(d), func(receipts *[]*receipt) {
 		r.ID = rand.Text()
 		for i, known := range slices.Backward(*receipts) {
 			if known.readsAlike(f, d) {
-				known.LastEvent = r.LastEvent
+				known.LastEvent, known.Outline = r.LastEvent, r.Outline
 				r = known
 				*receipts = slices.Delete(*receipts, i, i+1)
 				break

@@ -5,7 +5,6 @@
 package etl
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,8 +96,11 @@ type Summary struct {
 // files, and the summary is valid with it.
 func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Options) (summary Summary, err error) {
 	summary.Files = []FileResult{}
-	if err := cmp.Or(o.Check(), CheckPaths(paths)); err != nil {
+	if err := o.Check(); err != nil {
 		return summary, err
+	}
+	if err := CheckPaths(paths); err != nil {
+		return summary, errors.Join(err, NoteMissingFolders(ctx, w, paths))
 	}
 	arguments, err := argumentsOf(paths)
 	if err != nil {

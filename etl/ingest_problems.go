@@ -103,6 +103,9 @@ func (log *runLog) end(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if err := log.noteFolders(states); err != nil {
+			return err
+		}
 		return log.store(states)
 	})
 }
@@ -204,6 +207,15 @@ type IngestMonitor struct{ Warehouse *warehouse.Warehouse }
 func (m IngestMonitor) Problems(ctx context.Context) ([]problem.Problem, error) {
 	var problems []problem.Problem
 	err := m.Warehouse.ReadStates(ctx, func(states warehouse.StateTx) error {
+		err := eachMissingFolder(states, func(_ string, folder missingFolder) error {
+			if !folder.expired(m.Warehouse.Now()) {
+				problems = append(problems, folder.problem())
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 		return eachIngestRun(states, func(_ string, run ingestRun) error {
 			if running, err := run.running(m.Warehouse); err != nil || running {
 				return err

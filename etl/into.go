@@ -103,6 +103,9 @@ func (l *loader) feedBuiltIn(ctx context.Context, m *mirror) error {
 			}
 		}
 	}
+	if err := l.writeOptOuts(ctx, m.optOuts.rejected.stated); err != nil {
+		return err
+	}
 	return l.closeWriters()
 }
 

@@ -35,6 +35,8 @@ type loader struct {
 	// cutLine is the line of that load's last event without an id. If this load takes a row from it, it was incomplete.
 	cutLine       int64
 	cutLineLoaded bool
+	// events samples the events without an id.
+	events eventSampler
 	// headers holds the header of each sheet that was read.
 	headers map[*sheet][]string
 	now     calendar.Micros
@@ -149,12 +151,19 @@ func (l *loader) checkBlock(ctx context.Context, b *block) error {
 	c.block = b
 	for i := range b.records {
 		r := &b.records[i]
-		if err := c.check(ctx, r); err == nil {
+		fault := c.check(ctx, r)
+		if fault == nil {
 			l.result.Rows++
 			if l.cutLine > 0 && r.line == l.cutLine {
 				l.cutLineLoaded = true
 			}
-		} else if err := l.drop(err, change.Origin{Place: l.source.name, Line: r.line, Text: r.String(c.sheet.separator)}, c.table.Name, c.id.in(r).String()); err != nil {
+			continue
+		}
+		origin := change.Origin{Place: l.source.name, Line: r.line, Text: r.String(c.sheet.separator)}
+		if err := l.drop(fault, origin, c.table.Name, c.id.in(r).String()); err != nil {
+			return err
+		}
+		if err := c.keepRejectedOptOut(r); err != nil {
 			return err
 		}
 	}
@@ -261,6 +270,9 @@ func (l *loader) commitWith(ctx context.Context, commit func(context.Context) er
 func (l *loader) settle(ctx context.Context, g *target) error {
 	if expired, err := l.w.Expired(ctx, g.table); err != nil || expired > g.firstDay {
 		return cmp.Or(err, errReadAgain)
+	}
+	if err := l.keepRemovedOptOuts(ctx, g); err != nil {
+		return err
 	}
 	attributes := make([]warehouse.Attribute, len(g.attributes))
 	for i, a := range g.attributes {

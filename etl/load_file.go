@@ -24,6 +24,9 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 		l := in.newLoader(s)
 		l.times.given, l.numbers.given = order, mark
 		err = l.loadFile(ctx, p)
+		if isRefusal(ctx, err) {
+			err = errors.Join(err, l.keepRefusedOptOuts(ctx))
+		}
 		if !errors.Is(err, errReadAgain) || attempt == mostAttempts {
 			return l.result, l.written(), err
 		}
@@ -31,7 +34,14 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 	}
 }
 
+// isRefusal reports whether a load ended because of its content.
+func isRefusal(ctx context.Context, err error) bool {
+	_, failed := errors.AsType[storageError](err)
+	return err != nil && !failed && ctx.Err() == nil && !errors.Is(err, errReadAgain)
+}
+
 func (l *loader) loadFile(ctx context.Context, p plan) (err error) {
+	l.events.earlier = p.earlierEvents
 	if p.prefix.receipt != nil {
 		if err := l.resume(p); err != nil {
 			return err
@@ -52,6 +62,9 @@ func (l *loader) loadFile(ctx context.Context, p plan) (err error) {
 	fp.complete = true
 	if err := l.judge(); err != nil {
 		return err
+	}
+	if l.events.repeatsEarlier() {
+		return errEdited
 	}
 	return stored(l.commitWith(ctx, func(ctx context.Context) error {
 		if l.cutLineLoaded {

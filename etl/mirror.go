@@ -47,6 +47,8 @@ type mirror struct {
 		text   string
 	}
 
+	optOuts mirrorOptOuts
+
 	order warehouse.Value
 	// unsure says that a row may have left another date without saying which.
 	unsure bool
@@ -215,6 +217,7 @@ func (m *mirror) open() {
 	if i := slices.IndexFunc(m.Key, func(name string) bool { return m.Index(name) != m.date }); i >= 0 {
 		m.bucketed = m.Index(m.Key[i])
 	}
+	m.findOptOutColumns()
 	m.writer = m.l.tx.Writer(t)
 }
 
@@ -269,6 +272,9 @@ func (m *mirror) put(b binding, cells []cell, line int64, e effect, certain bool
 	err := errRetyped
 	for errors.Is(err, errRetyped) {
 		err = m.tryPut(b, cells, line, e)
+	}
+	if len(m.optOuts.columns) > 0 && e == upserts {
+		m.noteOptOut(b, cells, err)
 	}
 	m.unsure = m.unsure || err == nil && !certain
 	return err

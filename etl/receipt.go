@@ -153,6 +153,9 @@ func (l *loader) newReceipt(f candidate, d digest, prefix *receipt) *receipt {
 	if prefix != nil {
 		r.inherit(prefix)
 	}
+	if r.WithoutIDs {
+		r.Outline = l.events.outline(prefix)
+	}
 	slices.Sort(r.Headers)
 	r.Headers = slices.Compact(r.Headers)
 	r.Mapping = saltedHash(d, r.mappingOf(f.ReadOptions)...)

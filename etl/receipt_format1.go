@@ -245,7 +245,7 @@ func (old *format1Receipts) searchLines(content io.Reader, guess format1Options,
 }
 
 // adoptFormat1 makes a receipt from one of format 1 that covers more of a file than known does. Format 1 kept
-// no names, so the first file that is found with the content is taken for the one that was loaded.
+// no names, so the first file that is found with the content is taken for the one that was loaded, unless it is newer.
 func (h *history) adoptFormat1(ctx context.Context, f candidate, head []byte, known match) (match, error) {
 	old, err := h.format1.find(f, head, known.length)
 	if err != nil || old.name == "" {
@@ -262,6 +262,16 @@ func (h *history) adoptFormat1(ctx context.Context, f candidate, head []byte, kn
 	if takenElsewhere && f.modified > r.Loads[0].At {
 		return known, nil
 	}
+	var named string
+	if err := h.get(ctx, f.nameState, &named); err != nil {
+		return known, err
+	}
+	touched := slices.ContainsFunc(receipts, func(other *receipt) bool { return other.ID == named })
+	rewritten := old.whole && !touched && h.format1.isNewer(f)
+	if rewritten {
+		// The receipt is for another file, whose time is not known.
+		r.Loads[0] = fileVersion{Modified: h.format1.ended[""], At: h.format1.ended[""]}
+	}
 	err = updateState(ctx, h.receiptStore, contentState(old.digest), func(all *[]*receipt) { *all = append(*all, r) })
 	if err != nil {
 		return known, err
@@ -269,10 +279,16 @@ func (h *history) adoptFormat1(ctx context.Context, f candidate, head []byte, kn
 	if err := h.index(ctx, head, old.length); err != nil {
 		return known, err
 	}
-	if old.whole {
+	if old.whole && !rewritten {
 		return known, h.skip(ctx, f, r, true)
 	}
-	return match{receipt: r, length: old.length, digest: old.digest}, nil
+	return match{receipt: r, length: old.length, digest: old.digest, whole: old.whole}, nil
+}
+
+// isNewer reports whether a file of a keyed table was written too late for format 1 to have loaded it.
+func (old *format1Receipts) isNewer(f candidate) bool {
+	keyed := f.hint != tables.Events.Name && f.Format == ""
+	return keyed && f.pathState != "" && f.modified > old.ended[""]
 }
 
 func (old *format1Receipts) receiptFor(f candidate, m format1Match) *receipt {

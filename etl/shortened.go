@@ -11,11 +11,15 @@ import (
 // outlineLines is how many lines an outline tells apart.
 const outlineLines = 64
 
-// outline is enough of a file to recognise it after it has been cut short. It is kept for events without ids.
+// outline is enough of a file to recognise it after it has been cut short or edited.
+// It is kept for events without ids.
 type outline struct {
 	Length int64 `json:"length"`
 	// Lines holds, for each of the first complete lines, four bytes of a checksum of the file up to there.
 	Lines []byte `json:"lines"`
+	// Events samples its events without an id, and LatestEvents those that were appended last.
+	Events       eventSample `json:"events,omitempty"`
+	LatestEvents eventSample `json:"latestEvents,omitempty"`
 }
 
 // outlineOf also reports whether the outline covers every byte of the file.

@@ -160,6 +160,9 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 			return fault
 		} else if fault != nil {
 			if err = errReadAgain; !errors.Is(fault, errReadAgain) {
+				if err := l.keepRefusedOptOuts(ctx); err != nil {
+					return err
+				}
 				p.err, p.result.Status, p.result.Rows = Refusal{fault}, Refused, 0
 			}
 		}

@@ -50,9 +50,8 @@ func runIngest(c *cli.Context, a *app) error {
 	if err := cmp.Or(mapErr, setErr, reading.Check()); err != nil {
 		return misused(err)
 	}
-	// A mistyped path must not leave a new warehouse behind.
 	if err := etl.CheckPaths(c.Args().Slice()); err != nil {
-		return err
+		return errors.Join(err, noteMissingFolders(c, a))
 	}
 	w, err := a.warehouse(c.Context, warehouse.Create)
 	if err != nil {
@@ -66,6 +65,18 @@ func runIngest(c *cli.Context, a *app) error {
 		return errRejected
 	}
 	return err
+}
+
+// noteMissingFolders opens only a warehouse that exists, since a mistyped path must not leave a new one behind.
+func noteMissingFolders(c *cli.Context, a *app) error {
+	w, err := warehouse.Open(c.Context, a.warehouseOptions())
+	if errors.Is(err, warehouse.ErrMissing) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(etl.NoteMissingFolders(c.Context, w, c.Args().Slice()), w.Close())
 }
 
 func pairs(c *cli.Context, flag string) (map[string]string, error) {

@@ -1,0 +1,114 @@
+package etl
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+var errEdited = errors.New("it was edited after it was loaded, so its events without an id would be stored twice; " +
+	"put the mended lines in a new file and remove this one, or pass --again to store all of them once more")
+
+// sampleSize is how many different events a sample holds.
+const sampleSize = 32
+
+// eventSample holds, in order, the smallest hashes of some events. Files with the same events have the same sample.
+type eventSample []sampledEvent
+
+type sampledEvent struct {
+	Hash  uint64 `json:"hash"`
+	Count int64  `json:"count"`
+}
+
+func (s eventSample) find(hash uint64) (position int, found bool) {
+	if len(s) == 0 || hash > s[len(s)-1].Hash {
+		return len(s), false
+	}
+	return slices.BinarySearchFunc(s, hash, func(e sampledEvent, hash uint64) int { return cmp.Compare(e.Hash, hash) })
+}
+
+// with adds an event to the sample in place.
+func (s eventSample) with(e sampledEvent) eventSample {
+	i, found := s.find(e.Hash)
+	if found {
+		s[i].Count += e.Count
+	} else if i < sampleSize {
+		s = slices.Insert(s, i, e)
+	}
+	return s[:min(len(s), sampleSize)]
+}
+
+// eventSampler samples the events without an id that a load reads, and compares them with an earlier load's.
+type eventSampler struct {
+	read    eventSample
+	earlier eventSample
+	// repeats counts how often each event of earlier was read.
+	repeats [sampleSize]int64
+}
+
+func (s *eventSampler) add(r *record) {
+	var hash uint64
+	for i := range r.cells {
+		if c := &r.cells[i]; c.kind > nullCell {
+			hash = xxh3.HashStringSeed(c.text, hash+uint64(c.n))
+		}
+	}
+	s.read = s.read.with(sampledEvent{Hash: hash, Count: 1})
+	if i, found := s.earlier.find(hash); found {
+		s.repeats[i]++
+	}
+}
+
+// repeatsEarlier reports whether at least half of the earlier events were read again, cell for cell.
+func (s *eventSampler) repeatsEarlier() bool {
+	var all, repeated int64
+	for i, e := range s.earlier {
+		all += e.Count
+		repeated += min(e.Count, s.repeats[i])
+	}
+	return all > 0 && 2*repeated >= all
+}
+
+// outline returns the samples for a file of which prefix, if not nil, was loaded before.
+func (s *eventSampler) outline(prefix *receipt) *outline {
+	o := &outline{Events: slices.Clone(s.read), LatestEvents: s.read}
+	if prefix == nil || prefix.Outline == nil {
+		return o
+	}
+	for _, e := range prefix.Outline.Events {
+		o.Events = o.Events.with(e)
+	}
+	if len(s.read) == 0 {
+		o.LatestEvents = prefix.Outline.LatestEvents
+	}
+	return o
+}
+
+// earlierEvents returns loaded events that the plan would read again if its file is an edit of what its path held.
+func (h *history) earlierEvents(ctx context.Context, p plan, fp *fingerprint) (eventSample, error) {
+	if p.pathState == "" {
+		return nil, nil
+	}
+	if fp.complete {
+		// Known bytes are no edit. They load again only if the options read them in another way.
+		d, _ := fp.digestOf(fp.length)
+		if receipts, err := h.receiptsOf(ctx, d); err != nil || len(receipts) > 0 {
+			return nil, err
+		}
+	}
+	var path pathRecord
+	if err := h.get(ctx, p.pathState, &path); err != nil || path.Outline == nil {
+		return nil, err
+	}
+	switch {
+	case p.prefix.receipt == nil:
+		return path.Outline.Events, nil
+	case p.prefix.length < path.Outline.Length:
+		// The file grew in steps, and still begins as it did at one of them.
+		return path.Outline.LatestEvents, nil
+	}
+	return nil, nil
+}
