@@ -83,9 +83,12 @@ func (c *checker) noteOptOut(r *record, deleted bool) {
 	}
 }
 
+// isWanted reports whether the id is readable, and is not that of an erased user.
+func (u *user) isWanted() bool { return u.fault == nil && !u.erased }
+
 // keepRejectedOptOut stores the opt-out of a rejected row, and nothing else of it.
 func (c *checker) keepRejectedOptOut(r *record) error {
-	if c.optOut == nil || c.user.fault != nil || c.user.erased {
+	if c.optOut == nil || !c.user.isWanted() {
 		return nil
 	}
 	in := c.optOutCell(c.optOut, r)

@@ -131,7 +131,7 @@ func TestAVanishedFolderIsAProblemButAMistypedOneIsNot(t *testing.T) {
 	in.put("uploads/daily.csv", goodDaily)
 	folder := in.path("uploads")
 	in.Ingest(folder)
-	_ = in.fails(in.path("uplaods"))
+	_ = in.fails(in.path("uploads2"))
 	in.move("uploads", "away")
 	in.expectProblems()
 	_ = in.fails(folder)
