@@ -12,6 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/internal/store"
 	"healthctl/warehouse"
 )
@@ -68,7 +69,7 @@ func completionCommand() *cli.Command {
 				describeForManual(program.Commands)
 				text, err = program.ToManWithSection(1)
 			default:
-				return usage("healthctl completion needs one of bash, zsh, fish or man")
+				return app.Usagef("healthctl completion needs one of bash, zsh, fish or man")
 			}
 			fmt.Print(text)
 			return err

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"healthctl/app"
 	"healthctl/campaign"
 	"healthctl/internal/layout"
 	"healthctl/rules/audience"
@@ -54,14 +55,14 @@ func readRuleText(path string) (text []byte, err error) {
 }
 
 // ruleAndFinder reads the command's rule. The rule is not nil if only the warehouse is missing.
-func (a *app) ruleAndFinder(c *cli.Context) (*audience.Rule, campaign.Finder, error) {
+func (a *invocation) ruleAndFinder(c *cli.Context) (*audience.Rule, campaign.Finder, error) {
 	text, err := readRuleText(c.Args().First())
 	if err != nil {
 		return nil, campaign.Finder{}, err
 	}
-	w, missing := a.warehouse(c.Context, warehouse.Open)
-	rule, err := audience.Parse(text, a.zone())
-	return rule, campaign.Finder{In: w, Clock: a.zone(), Declared: a.Tables}, cmp.Or(inRule(c, err), missing)
+	w, missing := a.OpenWarehouse(c.Context)
+	rule, err := audience.Parse(text, a.Location())
+	return rule, campaign.Finder{In: w, Clock: a.Location(), Declared: a.Tables}, cmp.Or(inRule(c, err), missing)
 }
 
 // inRule puts the file's name before an error, if there is one.
@@ -79,7 +80,7 @@ type ruleCheck struct {
 	Parameters []any    `json:"parameters,omitempty"`
 }
 
-func checkRule(c *cli.Context, a *app) error {
+func checkRule(c *cli.Context, a *invocation) error {
 	result := ruleCheck{Valid: true}
 	rule, finder, err := a.ruleAndFinder(c)
 	if rule != nil && errors.Is(err, warehouse.ErrMissing) && !c.Bool("sql") {
@@ -113,13 +114,13 @@ func checkRule(c *cli.Context, a *app) error {
 	})
 }
 
-func showAudience(c *cli.Context, a *app) error {
+func showAudience(c *cli.Context, a *invocation) error {
 	rule, finder, err := a.ruleAndFinder(c)
 	switch {
 	case err != nil:
 		return err
 	case c.IsSet("explain") && c.Bool("count"):
-		return usage("give --count or --explain, and not both")
+		return app.Usagef("give --count or --explain, and not both")
 	case c.IsSet("explain"):
 		e, err := finder.Explain(c.Context, rule, c.String("explain"))
 		if err != nil {

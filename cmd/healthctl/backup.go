@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -10,7 +8,6 @@ import (
 
 	"healthctl/internal/layout"
 	"healthctl/ops/backup"
-	"healthctl/warehouse"
 )
 
 func backupCommand() *cli.Command {
@@ -24,26 +21,9 @@ func backupCommand() *cli.Command {
 	}
 }
 
-func runBackup(c *cli.Context, a *app) error {
-	w, err := a.warehouse(c.Context, warehouse.Open)
+func runBackup(c *cli.Context, a *invocation) error {
+	s, err := a.Backup(c.Context, c.Args().First())
 	if err != nil {
-		return err
-	}
-	if err := a.checkEmbeddedStore(c.Context); err != nil {
-		return err
-	}
-	dir, err := filepath.Abs(c.Args().First())
-	if err != nil {
-		return err
-	}
-	var s backup.Summary
-	if err := w.Record(c.Context, backup.Job, func() (_ string, err error) {
-		s, err = backup.Write(c.Context, w, dir)
-		if err != nil {
-			return "", fmt.Errorf("%s%w", backup.FailurePrefix(dir), err)
-		}
-		return dir, nil
-	}); err != nil {
 		return err
 	}
 	return a.say(s, "Backed up %s of %s to %s, copying %s.", layout.Count(s.Files, "file"), humanize.IBytes(uint64(s.Bytes)), s.Dir, humanize.IBytes(uint64(s.Copied)))
@@ -60,11 +40,11 @@ func restoreCommand() *cli.Command {
 	}
 }
 
-func runRestore(c *cli.Context, a *app) error {
-	s, err := backup.Restore(c.Context, c.Args().First(), a.warehouseOptions())
+func runRestore(c *cli.Context, a *invocation) error {
+	s, err := backup.Restore(c.Context, c.Args().First(), a.WarehouseOptions())
 	if err != nil {
 		return err
 	}
 	return a.say(s, "Restored the backup of %s to %s. Next: load the files and repeat the erasures since then, and run healthctl doctor.",
-		s.Taken.In(a.zone()).Format(time.DateTime+" MST"), s.Dir)
+		s.Taken.In(a.Location()).Format(time.DateTime+" MST"), s.Dir)
 }

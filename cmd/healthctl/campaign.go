@@ -17,7 +17,7 @@ import (
 func campaignCommand() *cli.Command {
 	setState := func(name, usage string, state delivery.State) *cli.Command {
 		return &cli.Command{Name: name, Usage: usage, ArgsUsage: "ID", Description: "Example:\n  healthctl campaign " + name + " credit-offer",
-			Action: action(oneOperand, func(c *cli.Context, a *app) error { return setCampaignState(c, a, state) })}
+			Action: action(oneOperand, func(c *cli.Context, a *invocation) error { return setCampaignState(c, a, state) })}
 	}
 	return &cli.Command{
 		Name:  "campaign",
@@ -56,13 +56,13 @@ func warn(warnings []string) {
 	}
 }
 
-func applyCampaign(c *cli.Context, a *app) error {
+func applyCampaign(c *cli.Context, a *invocation) error {
 	path := c.Args().First()
 	text, err := readRuleText(path)
 	if err != nil {
 		return err
 	}
-	campaigns, err := a.campaigns(c.Context)
+	campaigns, err := a.Campaigns(c.Context)
 	if err != nil {
 		return err
 	}
@@ -81,8 +81,8 @@ func applyCampaign(c *cli.Context, a *app) error {
 	return a.say(applied, "%s is at version %d, and %s. It goes out %s.", applied.ID, applied.Version, applied.State, applied.When)
 }
 
-func listCampaigns(c *cli.Context, a *app) error {
-	campaigns, err := a.campaigns(c.Context)
+func listCampaigns(c *cli.Context, a *invocation) error {
+	campaigns, err := a.Campaigns(c.Context)
 	if err != nil {
 		return err
 	}
@@ -100,8 +100,8 @@ func listCampaigns(c *cli.Context, a *app) error {
 	})
 }
 
-func setCampaignState(c *cli.Context, a *app, state delivery.State) error {
-	campaigns, err := a.campaigns(c.Context)
+func setCampaignState(c *cli.Context, a *invocation, state delivery.State) error {
+	campaigns, err := a.Campaigns(c.Context)
 	if err != nil {
 		return err
 	}
@@ -118,8 +118,8 @@ func campaignReportCommand() *cli.Command {
 		Usage:       "show what was sent, what was not and why, and the conversion",
 		ArgsUsage:   "ID",
 		Description: "Example:\n  healthctl campaign report credit-offer",
-		Action: action(oneOperand, func(c *cli.Context, a *app) error {
-			campaigns, err := a.campaigns(c.Context)
+		Action: action(oneOperand, func(c *cli.Context, a *invocation) error {
+			campaigns, err := a.Campaigns(c.Context)
 			if err != nil {
 				return err
 			}

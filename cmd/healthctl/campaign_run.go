@@ -10,9 +10,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/campaign"
-	"healthctl/campaign/delivery"
-	"healthctl/internal/cache"
 	"healthctl/internal/layout"
 	"healthctl/warehouse"
 )
@@ -30,8 +29,8 @@ func runCampaignCommand() *cli.Command {
 	}
 }
 
-func runCampaign(c *cli.Context, a *app) error {
-	campaigns, err := a.campaignsToSend(c)
+func runCampaign(c *cli.Context, a *invocation) error {
+	campaigns, err := a.Campaigns(c.Context)
 	if err != nil {
 		return err
 	}
@@ -74,8 +73,8 @@ func retryCommand() *cli.Command {
 	}
 }
 
-func retryCampaign(c *cli.Context, a *app) error {
-	campaigns, err := a.campaigns(c.Context)
+func retryCampaign(c *cli.Context, a *invocation) error {
+	campaigns, err := a.Campaigns(c.Context)
 	if err != nil {
 		return err
 	}
@@ -101,7 +100,7 @@ func confirmSending(c *cli.Context) error {
 		return nil
 	}
 	if !isTerminal(os.Stdin) {
-		return usage("nothing was sent: there is no terminal to ask on, so pass --yes")
+		return app.Usagef("nothing was sent: there is no terminal to ask on, so pass --yes")
 	}
 	fmt.Fprint(os.Stderr, "Send it? [y/N] ")
 	answer := make(chan string, 1)
@@ -129,25 +128,4 @@ func deliverCommand() *cli.Command {
 	}
 }
 
-func runDeliver(c *cli.Context, a *app) error {
-	if len(a.Delivery.Providers) == 0 {
-		return usage("the settings have no providers to deliver to")
-	}
-	o, err := a.serving(c.Context)
-	if err != nil {
-		return err
-	}
-	routes, err := delivery.OpenRoutes(a.Delivery.Providers, delivery.FilesDir(a.Data), a.clock)
-	if err != nil {
-		return misused(err)
-	}
-	courier := &delivery.Dispatcher{Outbox: delivery.NewOutbox(o.Store, a.clock, a.Delivery.Lease), Settings: a.Delivery, Routes: routes, Logger: a.log}
-	if a.PublicURLSet {
-		courier.PublicURL = a.PublicURL
-	}
-	if a.Cache != cache.InProcess {
-		courier.Warm = o.Cache.Warm
-	}
-	courier.Run(c.Context)
-	return routes.Close()
-}
+func runDeliver(c *cli.Context, a *invocation) error { return a.Deliver(c.Context) }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"healthctl/etl"
+	"healthctl/app"
 	"healthctl/fixtures"
 	"healthctl/internal/access"
 	"healthctl/internal/calendar"
@@ -20,7 +20,6 @@ import (
 	"healthctl/internal/store"
 	"healthctl/reports"
 	"healthctl/reports/page"
-	"healthctl/warehouse"
 )
 
 const (
@@ -54,7 +53,7 @@ type demoResult struct {
 	Campaign int64 `json:"campaign"`
 }
 
-func runDemo(c *cli.Context, a *app) error {
+func runDemo(c *cli.Context, a *invocation) error {
 	ctx, dir := c.Context, c.String("dir")
 	// Only the machine's limits carry over: nothing here may reach real data.
 	elsewhere := a.Store != store.Embedded
@@ -71,11 +70,11 @@ func runDemo(c *cli.Context, a *app) error {
 	if result.Rows, err = a.loadDemo(ctx); err != nil {
 		return err
 	}
-	run, err := a.runWeekly(ctx, reports.RunOptions{})
+	run, err := a.RunWeekly(ctx, reports.RunOptions{})
 	if err != nil {
 		return err
 	}
-	reader, err := a.reader(ctx)
+	reader, err := a.ReportReader(ctx)
 	if err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func runDemo(c *cli.Context, a *app) error {
 		return err
 	}
 	result.Written = run.Written
-	if err := a.showOffDemo(ctx, &result, reader); err != nil {
+	if err := a.finishDemo(ctx, &result, reader); err != nil {
 		return err
 	}
 	return a.print(result, func(out io.Writer) error {
@@ -113,10 +112,10 @@ func resetDemo(dir string) error {
 	return os.WriteFile(filepath.Join(dir, demoMark), []byte("`healthctl demo` empties this folder each time it runs.\n"), 0o600)
 }
 
-func (a *app) loadDemo(ctx context.Context) (int64, error) {
+func (a *invocation) loadDemo(ctx context.Context) (int64, error) {
 	files := filepath.Join(a.Data, "files")
 	if _, err := fixtures.Generate(ctx, fixtures.Options{
-		Users: demoUsers, Weeks: demoWeeks, Channels: demoChannels, Seed: 1, Last: a.lastWeek(), Dir: files, Format: fixtures.CSV, Progress: a.progress,
+		Users: demoUsers, Weeks: demoWeeks, Channels: demoChannels, Seed: 1, Last: a.lastWeek(), Dir: files, Format: fixtures.CSV, Progress: a.Progress,
 	}); err != nil {
 		return 0, err
 	}
@@ -125,19 +124,20 @@ func (a *app) loadDemo(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	a.Declarations = example.Declarations
-	w, err := a.warehouse(ctx, warehouse.Create)
+	summary, err := a.Ingest(ctx, []string{files}, app.IngestOptions{})
 	if err != nil {
 		return 0, err
 	}
-	summary, err := etl.Ingest(ctx, w, []string{files}, etl.Options{ReadOptions: etl.ReadOptions{Declared: a.Tables}, Progress: a.progress})
-	if err == nil {
-		_, err = a.rollups(w, "").Run(ctx)
+	rollups, err := a.Rollups(ctx, "")
+	if err != nil {
+		return 0, err
 	}
+	_, err = rollups.Run(ctx)
 	return summary.Rows, err
 }
 
-// showOffDemo writes the report's page, and rehearses a campaign.
-func (a *app) showOffDemo(ctx context.Context, result *demoResult, reader reports.Reader) (err error) {
+// finishDemo writes the report's page, and rehearses a campaign.
+func (a *invocation) finishDemo(ctx context.Context, result *demoResult, reader reports.Reader) (err error) {
 	var html bytes.Buffer
 	result.Page = filepath.Join(a.Data, "report.html")
 	if err := page.Render(&html, result.Report, page.Options{Language: page.English, Rules: reader.Rules}); err != nil {
@@ -146,12 +146,14 @@ func (a *app) showOffDemo(ctx context.Context, result *demoResult, reader report
 	if err := os.WriteFile(result.Page, html.Bytes(), 0o600); err != nil {
 		return err
 	}
-	if result.Link, err = a.link(ctx, access.Link{SSOID: result.Report.SSOID}); err != nil {
+	link, err := a.SignLink(ctx, access.Link{SSOID: result.Report.SSOID})
+	if err != nil {
 		return err
 	}
+	result.Link = link.URL
 	// The demo may be run at any hour.
 	a.Delivery.QuietHours = calendar.Hours{}
-	campaigns, err := a.campaigns(ctx)
+	campaigns, err := a.Campaigns(ctx)
 	if err != nil {
 		return err
 	}

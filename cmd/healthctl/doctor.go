@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/internal/layout"
 	"healthctl/ops/doctor"
-	"healthctl/warehouse"
 )
 
 func doctorCommand() *cli.Command {
@@ -20,22 +20,21 @@ func doctorCommand() *cli.Command {
 			"Example:\n  healthctl doctor --config /etc/healthctl/healthctl.yaml",
 		Action: func(c *cli.Context) error {
 			// Wrong settings end any other command, and are this one's first finding.
-			if _, err := newApp(c); err != nil {
-				return misused((&app{json: c.Bool("json")}).printFindings(doctor.WrongSettings(err)))
+			if _, err := newInvocation(c); err != nil {
+				return app.AsUsage((&invocation{json: c.Bool("json")}).printFindings(doctor.WrongSettings(err)))
 			}
 			return action(noOperands, runDoctor)(c)
 		},
 	}
 }
 
-func runDoctor(c *cli.Context, a *app) error {
-	w, unopened := a.warehouse(c.Context, warehouse.Open)
-	return a.printFindings(doctor.Examine(c.Context, a.statusReader(w), unopened))
+func runDoctor(c *cli.Context, a *invocation) error {
+	return a.printFindings(a.Examine(c.Context))
 }
 
 var verdictWords = map[doctor.Verdict]string{doctor.OK: "ok", doctor.Warning: "warn", doctor.Failure: "FAIL"}
 
-func (a *app) printFindings(result doctor.Result) error {
+func (a *invocation) printFindings(result doctor.Result) error {
 	if err := a.print(result, func(out io.Writer) error {
 		var rows [][]string
 		for _, f := range result.Checks {

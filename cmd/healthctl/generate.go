@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/fixtures"
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
@@ -28,16 +29,18 @@ func generateCommand() *cli.Command {
 	}
 }
 
-func (a *app) lastWeek() calendar.Week { return calendar.LastFinishedWeek(a.clock().In(a.zone())) }
+func (a *invocation) lastWeek() calendar.Week {
+	return calendar.LastFinishedWeek(a.Clock().In(a.Location()))
+}
 
-func runGenerate(c *cli.Context, a *app) error {
+func runGenerate(c *cli.Context, a *invocation) error {
 	o := fixtures.Options{Users: c.Int("users"), Weeks: c.Int("weeks"), Channels: c.Int("channels"), Seed: c.Uint64("seed"), Last: a.lastWeek(),
-		Dir: c.String("out"), Format: fixtures.Format(c.String("format")), Progress: a.progress}
+		Dir: c.String("out"), Format: fixtures.Format(c.String("format")), Progress: a.Progress}
 	if err := o.Check(); err != nil {
-		return misused(err)
+		return app.AsUsage(err)
 	}
 	if o.Dir == "" {
-		return usage("generate needs --out DIR")
+		return app.Usagef("generate needs --out DIR")
 	}
 	files, err := fixtures.Generate(c.Context, o)
 	if err != nil {

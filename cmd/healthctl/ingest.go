@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,10 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/etl"
 	"healthctl/etl/messages"
 	"healthctl/internal/layout"
-	"healthctl/warehouse"
 )
 
 func ingestCommand() *cli.Command {
@@ -40,43 +39,37 @@ func ingestCommand() *cli.Command {
 	}
 }
 
-func runIngest(c *cli.Context, a *app) error {
-	renames, mapErr := pairs(c, "map")
-	constants, setErr := pairs(c, "set")
-	reading := etl.ReadOptions{
-		Table: c.String("table"), Map: renames, Set: constants, Encoding: c.String("encoding"), Format: messages.Format(c.String("format")), Declared: a.Tables,
-		DateOrder: etl.DateOrder(strings.ToLower(c.String("date-order"))), Decimal: etl.DecimalMark(c.String("decimal")),
-	}
-	if err := cmp.Or(mapErr, setErr, reading.Check()); err != nil {
-		return misused(err)
-	}
-	if err := etl.CheckPaths(c.Args().Slice()); err != nil {
-		return errors.Join(err, noteMissingFolders(c, a))
-	}
-	w, err := a.warehouse(c.Context, warehouse.Create)
+func runIngest(c *cli.Context, a *invocation) error {
+	renames, err := pairs(c, "map")
 	if err != nil {
-		return err
+		return app.AsUsage(err)
 	}
-	summary, err := etl.Ingest(c.Context, w, c.Args().Slice(), etl.Options{
-		ReadOptions: reading, Again: c.Bool("again"), Zone: a.Zone, Retention: a.Retention, Stdin: os.Stdin, Progress: a.progress,
+	constants, err := pairs(c, "set")
+	if err != nil {
+		return app.AsUsage(err)
+	}
+	summary, err := a.Ingest(c.Context, c.Args().Slice(), app.IngestOptions{
+		ReadOptions: etl.ReadOptions{
+			Table:     c.String("table"),
+			Map:       renames,
+			Set:       constants,
+			Encoding:  c.String("encoding"),
+			Format:    messages.Format(c.String("format")),
+			DateOrder: etl.DateOrder(strings.ToLower(c.String("date-order"))),
+			Decimal:   etl.DecimalMark(c.String("decimal")),
+		},
+		Again: c.Bool("again"),
+		Stdin: os.Stdin,
 	})
-	printRejects(summary)
-	if err = errors.Join(err, a.print(summary, func(out io.Writer) error { return printIngest(out, summary) })); err == nil && summary.Rejected > 0 {
-		return errRejected
-	}
-	return err
-}
-
-// noteMissingFolders opens only a warehouse that exists, since a mistyped path must not leave a new one behind.
-func noteMissingFolders(c *cli.Context, a *app) error {
-	w, err := warehouse.Open(c.Context, a.warehouseOptions())
-	if errors.Is(err, warehouse.ErrMissing) {
-		return nil
-	}
-	if err != nil {
+	if summary == nil {
 		return err
 	}
-	return errors.Join(etl.NoteMissingFolders(c.Context, w, c.Args().Slice()), w.Close())
+	printRejects(*summary)
+	printErr := a.print(summary, func(out io.Writer) error { return printIngest(out, *summary) })
+	if err := errors.Join(err, printErr); err != nil || summary.Rejected == 0 {
+		return err
+	}
+	return errRejected
 }
 
 func pairs(c *cli.Context, flag string) (map[string]string, error) {

@@ -11,7 +11,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"healthctl/internal/config"
-	"healthctl/warehouse"
 )
 
 func initCommand() *cli.Command {
@@ -24,8 +23,8 @@ func initCommand() *cli.Command {
 	}
 }
 
-func runInit(c *cli.Context, a *app) error {
-	w, err := a.warehouse(c.Context, warehouse.Create)
+func runInit(c *cli.Context, a *invocation) error {
+	w, err := a.CreateWarehouse(c.Context)
 	if err != nil {
 		return err
 	}
@@ -44,8 +43,8 @@ func runInit(c *cli.Context, a *app) error {
 	} else if err != nil {
 		return err
 	}
-	return a.print(map[string]string{"data": w.Dir(), "config": path, "timezone": a.zone().String()}, func(out io.Writer) error {
-		_, err := fmt.Fprintf(out, "The warehouse is in %s, on %s time.\n%s %s.\nNext: healthctl ingest PATH\n", w.Dir(), a.zone(), verb, path)
+	return a.print(map[string]string{"data": w.Dir(), "config": path, "timezone": a.Location().String()}, func(out io.Writer) error {
+		_, err := fmt.Fprintf(out, "The warehouse is in %s, on %s time.\n%s %s.\nNext: healthctl ingest PATH\n", w.Dir(), a.Location(), verb, path)
 		return err
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"healthctl/app"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
 )
@@ -23,21 +24,6 @@ const (
 	exitBusy        = 4
 	exitInterrupted = 130
 )
-
-// usageError says that the command line or the settings are wrong.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-func usage(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// misused marks an error, if there is one, as one of usage.
-func misused(err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError{err}
-}
 
 // errRejected ends a command that did its work but for some rows, which it has reported.
 var errRejected = errors.New("some rows were rejected")
@@ -64,7 +50,7 @@ func run(args []string) int {
 }
 
 func exitCode(err error, interrupted bool) int {
-	_, wrongUsage := errors.AsType[usageError](err)
+	_, wrongUsage := errors.AsType[app.UsageError](err)
 	switch {
 	case err == nil:
 		return exitDone

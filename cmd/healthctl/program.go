@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/internal/suggest"
 )
 
@@ -54,7 +55,7 @@ func switchFlag(name, usage string) cli.Flag {
 func addGlobalFlags(commands []*cli.Command) {
 	for _, c := range commands {
 		c.HideHelpCommand = true
-		c.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return misused(err) }
+		c.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return app.AsUsage(err) }
 		if addGlobalFlags(c.Subcommands); c.Action != nil {
 			c.Flags = append(c.Flags, globalFlags()...)
 		}
@@ -100,7 +101,7 @@ func arrange(program *cli.App, args []string) ([]string, error) {
 	case l.help || len(l.path) == 0:
 		return append(l.path, "--help"), nil
 	case !l.runs:
-		return nil, usage("%s needs a command after it: %s", l.name(), strings.Join(commandNames(l.choices), ", "))
+		return nil, app.Usagef("%s needs a command after it: %s", l.name(), strings.Join(commandNames(l.choices), ", "))
 	}
 	if len(l.operands) > 0 {
 		l.flags = append(l.flags, "--")
@@ -129,7 +130,7 @@ func commandNames(commands []*cli.Command) []string {
 func (l *commandLine) takeCommand(name string) error {
 	i := slices.Index(commandNames(l.choices), name)
 	if i < 0 {
-		return usage("%s has no command %q; %s", l.name(), name, suggest.Hint(name, commandNames(l.choices)))
+		return app.Usagef("%s has no command %q; %s", l.name(), name, suggest.Hint(name, commandNames(l.choices)))
 	}
 	command := l.choices[i]
 	if l.path, l.choices, l.runs = append(l.path, name), command.Subcommands, command.Action != nil; l.runs {
@@ -151,10 +152,10 @@ func (l *commandLine) takeFlag(args []string) (int, error) {
 			used = 2
 		}
 		if used > len(args) {
-			return 0, usage("%s needs a value", args[0])
+			return 0, app.Usagef("%s needs a value", args[0])
 		}
 		l.flags = append(l.flags, args[:used]...)
 		return used, nil
 	}
-	return 0, usage("%s has no flag --%s; %s", l.name(), name, suggest.Hint("--"+name, names))
+	return 0, app.Usagef("%s has no flag --%s; %s", l.name(), name, suggest.Hint("--"+name, names))
 }

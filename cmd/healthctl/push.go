@@ -1,23 +1,18 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/campaign"
 	"healthctl/campaign/delivery"
-	"healthctl/internal/cache"
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
-	"healthctl/internal/store"
-	"healthctl/reports"
 	"healthctl/warehouse"
 )
 
@@ -43,87 +38,15 @@ func adoptOutboxFlag() cli.Flag {
 	return switchFlag("adopt", "take over an outbox that is new, restored or another warehouse's, and send what it held back")
 }
 
-func (a *app) library(s store.Store, book *reports.RuleBook) (*reports.Cache, error) {
-	opened, err := cache.Open(a.Cache, a.CacheBudget*2)
-	if err != nil {
-		return nil, misused(err)
-	}
-	a.opened = append(a.opened, opened)
-	return reports.NewCache(s, opened, book, a.Memory/8), nil
-}
-
-// campaigns opens them for one command, which can only warm a cache that others share.
-func (a *app) campaigns(ctx context.Context) (*campaign.Campaigns, error) {
-	return a.commandCampaigns(ctx, false)
-}
-
-// unwritten is records that drop what is put. With it, a dry run reads WeekRule without keeping a copy in the store.
-type unwritten struct{ store.Records }
-
-func (unwritten) Put(context.Context, store.Namespace, []store.Record) ([]int, error) {
-	return nil, nil
-}
-
-func (a *app) commandCampaigns(ctx context.Context, dryRun bool) (*campaign.Campaigns, error) {
-	if _, err := a.warehouse(ctx, warehouse.Open); err != nil {
-		return nil, err
-	}
-	s, err := a.store(ctx, a.Store)
-	if err != nil {
-		return nil, err
-	}
-	book := &reports.RuleBook{Location: a.Rules, Store: s}
-	if dryRun {
-		book.Store = unwritten{s}
-	}
-	err = book.Open(ctx, a.log)
-	var library *reports.Cache
-	if err == nil && a.Cache != cache.InProcess {
-		library, err = a.library(s, book)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a.openCampaigns(ctx, book, library)
-}
-
-func (a *app) openCampaigns(ctx context.Context, book *reports.RuleBook, library *reports.Cache) (*campaign.Campaigns, error) {
-	// Sending keeps little and allocates much, so at the usual pace it would collect all the time.
-	debug.SetGCPercent(300)
-	o := campaign.Options{Rules: book, Cache: library, Logger: a.log}
-	var err error
-	if o.Warehouse, err = a.warehouse(ctx, warehouse.Open); err != nil {
-		return nil, err
-	}
-	if o.Store, err = a.store(ctx, a.Store); err != nil {
-		return nil, err
-	}
-	o.Config = a.Config
-	campaigns, err := campaign.Open(o)
-	if err == nil {
-		a.opened = append(a.opened, campaigns)
-	}
-	return campaigns, misused(err)
-}
-
-// campaignsToSend also honours --adopt.
-func (a *app) campaignsToSend(c *cli.Context) (*campaign.Campaigns, error) {
-	campaigns, err := a.commandCampaigns(c.Context, c.Bool("dry-run"))
-	if err == nil && c.Bool("adopt") && !c.Bool("dry-run") {
-		err = campaigns.Adopt(c.Context)
-	}
-	return campaigns, err
-}
-
-func runPush(c *cli.Context, a *app) (err error) {
+func runPush(c *cli.Context, a *invocation) (err error) {
 	o := campaign.PushOptions{Rate: c.Int("rate"), Accept: c.Bool("accept"), DryRun: c.Bool("dry-run")}
 	if o.Week, err = week(c); err != nil {
 		return err
 	}
 	if c.IsSet("rate") && o.Rate < 1 {
-		return usage("--rate must be at least 1")
+		return app.Usagef("--rate must be at least 1")
 	}
-	campaigns, err := a.campaignsToSend(c)
+	campaigns, err := a.Campaigns(c.Context)
 	if err != nil {
 		return err
 	}
@@ -134,11 +57,12 @@ func runPush(c *cli.Context, a *app) (err error) {
 	for _, note := range pushed.Notes {
 		fmt.Fprintln(os.Stderr, note)
 	}
-	return afterSending(pushed.Tally, err, a.print(pushed, func(out io.Writer) error {
+	printErr := a.print(pushed, func(out io.Writer) error {
 		switch {
 		case o.DryRun:
 			fmt.Fprintf(out, "Would send %s, warm %s and skip %s; %s would wait.\n",
-				layout.Count(pushed.Sent, "message"), layout.Number(pushed.Warmed), layout.Number(pushed.Skipped), layout.Number(pushed.Waiting))
+				layout.Count(pushed.Sent, "message"), layout.Number(pushed.Warmed),
+				layout.Number(pushed.Skipped), layout.Number(pushed.Waiting))
 		case len(pushed.Weeks) > 0:
 			fmt.Fprintf(out, "%s: %s\n", calendar.ListWeeks(pushed.Weeks), a.describeSending(pushed.Tally))
 		case pushed.Sent+pushed.Waiting > 0:
@@ -147,7 +71,8 @@ func runPush(c *cli.Context, a *app) (err error) {
 			fmt.Fprintln(out, "Nothing is due.")
 		}
 		return nil
-	}))
+	})
+	return afterSending(pushed.Tally, err, printErr)
 }
 
 // afterSending returns the errors of a command that sends, or else whether some messages failed.
@@ -159,18 +84,8 @@ func afterSending(t campaign.Tally, errs ...error) error {
 	return errRejected
 }
 
-func describeTally(t campaign.Tally) string {
-	parts := []string{layout.Count(t.Sent, "message") + " sent"}
-	for i, n := range []int64{t.Warmed, t.Skipped, t.Failed, t.Waiting} {
-		if n > 0 {
-			parts = append(parts, layout.Number(n)+" "+[]string{"warmed", "skipped", "failed", "waiting"}[i])
-		}
-	}
-	return strings.Join(parts, ", ") + "."
-}
-
-func (a *app) describeSending(t campaign.Tally) string {
-	text := describeTally(t)
+func (a *invocation) describeSending(t campaign.Tally) string {
+	text := app.DescribeTally(t)
 	if t.Rehearsal && t.Sent > 0 {
 		text += fmt.Sprintf(" No provider is set, so this was a rehearsal, to %s.", delivery.FilesDir(a.Data))
 	}

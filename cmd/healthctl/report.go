@@ -3,19 +3,16 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"context"
-	"errors"
 	"io"
 	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/internal/access"
-	"healthctl/internal/store"
 	"healthctl/reports"
 	"healthctl/reports/page"
-	"healthctl/warehouse"
 )
 
 func reportCommand() *cli.Command {
@@ -47,16 +44,16 @@ func reportCommand() *cli.Command {
 	}
 }
 
-func showReport(c *cli.Context, a *app) error {
+func showReport(c *cli.Context, a *invocation) error {
 	ssoid := c.Args().First()
 	chosen, err := week(c)
 	if err != nil {
 		return err
 	}
 	if ssoid == "" {
-		return usage("the SSOID is empty")
+		return app.Usagef("the SSOID is empty")
 	}
-	reader, err := a.reader(c.Context)
+	reader, err := a.ReportReader(c.Context)
 	if err != nil {
 		return err
 	}
@@ -73,9 +70,9 @@ func showReport(c *cli.Context, a *app) error {
 		return a.print(report, func(out io.Writer) error { return report.Draw(out, reader.Rules) })
 	}
 	if !slices.Contains([]page.Language{"", page.English, page.Chinese}, page.Language(c.String("lang"))) || a.json {
-		return usage("--html takes --lang en or zh, and no --json")
+		return app.Usagef("--html takes --lang en or zh, and no --json")
 	}
-	language, err := a.languageOf(c.Context, ssoid)
+	language, err := a.LanguageOf(c.Context, ssoid)
 	if err != nil {
 		return err
 	}
@@ -84,57 +81,30 @@ func showReport(c *cli.Context, a *app) error {
 	})
 }
 
-// languageOf returns a user's language; empty if they have none, or there is no warehouse to ask.
-func (a *app) languageOf(ctx context.Context, ssoid string) (string, error) {
-	w, err := a.warehouse(ctx, warehouse.Open)
-	if errors.Is(err, warehouse.ErrMissing) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	return reports.LanguageOf(ctx, w, ssoid)
-}
-
-func printLink(c *cli.Context, a *app) (err error) {
+func printLink(c *cli.Context, a *invocation) (err error) {
 	l := access.Link{SSOID: c.Args().First()}
 	if l.Week, err = week(c); err != nil {
 		return err
 	}
-	url, err := a.link(c.Context, l)
+	if l.SSOID == "" {
+		return app.Usagef("the SSOID is empty")
+	}
+	link, err := a.SignLink(c.Context, l)
 	if err != nil {
 		return err
 	}
-	return a.say(map[string]string{"url": url}, "%s", url)
-}
-
-func (a *app) link(ctx context.Context, l access.Link) (string, error) {
-	if l.SSOID == "" {
-		return "", usage("the SSOID is empty")
-	}
-	s, err := a.storeAlone(ctx)
-	if err != nil {
-		return "", err
-	}
-	weeks, err := s.Weeks(ctx, store.UserWeeks, l.SSOID)
-	if err != nil {
-		return "", err
-	}
-	if len(weeks) == 0 || l.Week != nil && !slices.Contains(weeks, *l.Week) {
+	if !link.Opens {
 		warn([]string{"there is no such report yet, so for now the link opens nothing"})
 	}
-	if l.Language, err = a.languageOf(ctx, l.SSOID); err != nil {
-		return "", err
-	}
-	key, err := access.MakeKey(ctx, s)
-	return access.Links{Key: key, PublicURL: a.PublicURL, Life: a.LinkLife}.URL(l, a.clock()), err
+	return a.say(link, "%s", link.URL)
 }
 
-func exportReports(c *cli.Context, a *app) error {
+func exportReports(c *cli.Context, a *invocation) error {
 	chosen, err := week(c)
 	if err != nil {
 		return err
 	}
-	reader, err := a.reader(c.Context)
+	reader, err := a.ReportReader(c.Context)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
@@ -58,17 +58,6 @@ func rollupCommand() *cli.Command {
 	}
 }
 
-func (a *app) newRollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
-	return &rollup.Rollups{Warehouse: w, Declarations: a.Declarations, Only: only, Progress: a.progress, Logger: a.log}
-}
-
-// rollups returns the job, which is closed when the command ends.
-func (a *app) rollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
-	r := a.newRollups(w, only)
-	a.opened = append(a.opened, r)
-	return r
-}
-
 // chosenDays returns the days of --date, or of --from and --to; nil without them.
 func chosenDays(c *cli.Context) (*warehouse.Days, error) {
 	from, to := cmp.Or(c.String("date"), c.String("from")), cmp.Or(c.String("date"), c.String("to"))
@@ -76,52 +65,48 @@ func chosenDays(c *cli.Context) (*warehouse.Days, error) {
 		return nil, nil
 	}
 	if from == "" || to == "" || c.IsSet("date") && (c.IsSet("from") || c.IsSet("to")) {
-		return nil, usage("give either --date, or both --from and --to")
+		return nil, app.Usagef("give either --date, or both --from and --to")
 	}
 	var days warehouse.Days
 	if err := days.First.UnmarshalText([]byte(from)); err != nil {
-		return nil, misused(err)
+		return nil, app.AsUsage(err)
 	}
 	if err := days.Last.UnmarshalText([]byte(to)); err != nil {
-		return nil, misused(err)
+		return nil, app.AsUsage(err)
 	}
 	const century = 36_600
 	if days.First > days.Last || days.First < 0 || days.Last-days.First > century {
-		return nil, usage("--from must lie from 1970 on, not after --to, and within a hundred years of it")
+		return nil, app.Usagef("--from must lie from 1970 on, not after --to, and within a hundred years of it")
 	}
 	return &days, nil
 }
 
 // openRollups does what all the rollup commands begin with.
-func (a *app) openRollups(c *cli.Context) (*rollup.Rollups, *warehouse.Days, error) {
+func openRollups(c *cli.Context, a *invocation) (*rollup.Rollups, *warehouse.Days, error) {
 	days, err := chosenDays(c)
 	if err != nil {
 		return nil, nil, err
 	}
-	w, err := a.warehouse(c.Context, warehouse.Open)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(a.Tables) == 0 {
-		return nil, nil, usage("the settings declare no table and no rollup; check --config")
-	}
-	r := a.rollups(w, c.String("only"))
-	r.Adopt = c.Bool("adopt")
-	return r, days, nil
+	r, err := a.Rollups(c.Context, c.String("only"))
+	return r, days, err
 }
 
-func runRollup(c *cli.Context, a *app) error {
-	r, days, err := a.openRollups(c)
+func runRollup(c *cli.Context, a *invocation) error {
+	r, days, err := openRollups(c, a)
 	if err != nil {
 		return err
 	}
 	if c.Bool("archive") {
 		return archiveDates(c, a, r, days)
 	}
-	summary, verb := rollup.Summary{}, map[bool]string{true: "Would roll up", false: "Rolled up"}[c.Bool("dry-run")]
+	verb := "Rolled up"
+	if c.Bool("dry-run") {
+		verb = "Would roll up"
+	}
+	var summary rollup.Summary
 	switch {
 	case days == nil && c.Bool("allow-empty"):
-		return usage("--allow-empty needs --date, or --from and --to")
+		return app.Usagef("--allow-empty needs --date, or --from and --to")
 	case days == nil && c.Bool("dry-run"):
 		summary, err = r.Pending(c.Context)
 	case days == nil:
@@ -130,12 +115,7 @@ func runRollup(c *cli.Context, a *app) error {
 		summary.Dates = rollup.Dates(*days)
 	default:
 		backfill := rollup.Backfill{Days: *days, AllowEmpty: c.Bool("allow-empty")}
-		if !c.Bool("local") {
-			backfill.Refresh = func(ctx context.Context, table string, days *warehouse.Days) error {
-				return a.sources(r.Warehouse).Reread(ctx, table, days, backfill.AllowEmpty)
-			}
-		}
-		summary, err = r.Backfill(c.Context, backfill)
+		summary, err = a.Backfill(c.Context, r, backfill, c.Bool("local"))
 	}
 	var adoptions []rollup.Adoption
 	if err == nil && r.Adopt && c.Bool("dry-run") {
@@ -153,9 +133,9 @@ func runRollup(c *cli.Context, a *app) error {
 	}))
 }
 
-func archiveDates(c *cli.Context, a *app, r *rollup.Rollups, days *warehouse.Days) error {
+func archiveDates(c *cli.Context, a *invocation, r *rollup.Rollups, days *warehouse.Days) error {
 	if days == nil || c.Bool("allow-empty") {
-		return usage("--archive needs --date, or --from and --to, and does not go with --allow-empty")
+		return app.Usagef("--archive needs --date, or --from and --to, and does not go with --allow-empty")
 	}
 	dates, err := r.Archive(c.Context, *days, c.Bool("dry-run"))
 	if err != nil {
@@ -189,8 +169,8 @@ func listDates(dates []calendar.Day) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(dates), "[]"), " ", ", ")
 }
 
-func showRollupStatus(c *cli.Context, a *app) error {
-	r, _, err := a.openRollups(c)
+func showRollupStatus(c *cli.Context, a *invocation) error {
+	r, _, err := openRollups(c, a)
 	if err != nil {
 		return err
 	}
@@ -198,15 +178,11 @@ func showRollupStatus(c *cli.Context, a *app) error {
 		status.Following
 		Problems []problem.Problem `json:"problems"`
 	}
-	if s.Following, err = a.statusReader(r.Warehouse).Following(c.Context, r.Only); err != nil {
+	if s.Following, err = a.StatusReader().Following(c.Context, r.Only); err != nil {
 		return err
 	}
-	s.Problems = a.rollupProblems(c.Context, r)
+	s.Problems = a.RollupProblems(c.Context, r.Only)
 	return a.printWithProblems(s, s.Problems, func(out io.Writer) error { return printFollowing(out, s.Following) })
-}
-
-func (a *app) rollupProblems(ctx context.Context, r *rollup.Rollups) []problem.Problem {
-	return a.statusReader(r.Warehouse).Check(ctx, status.Scope{Rollups: true, Only: r.Only}).Problems
 }
 
 func printFollowing(out io.Writer, s status.Following) error {

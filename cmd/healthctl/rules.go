@@ -33,7 +33,7 @@ type rulesCheck struct {
 	Shares   []reports.Share `json:"shares,omitempty"`
 }
 
-func checkRules(c *cli.Context, a *app) error {
+func checkRules(c *cli.Context, a *invocation) error {
 	chosen, err := week(c)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func checkRules(c *cli.Context, a *app) error {
 	var check rulesCheck
 	if chosen == nil {
 		reader.Rules, err = reports.LoadRules(c.Context, a.Rules)
-	} else if reader, err = a.reader(c.Context); err == nil {
+	} else if reader, err = a.ReportReader(c.Context); err == nil {
 		check.Shares, err = reader.Shares(c.Context, *chosen, math.MaxInt)
 	}
 	if err != nil {

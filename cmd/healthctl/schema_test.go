@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"healthctl/app"
 	"healthctl/internal/testserver"
 )
 
@@ -148,7 +149,7 @@ func interruptedCopy(f *followed) {
 	kill()
 	f.exec("UPDATE big SET n = 5 WHERE id IN (1, %d); DELETE FROM big WHERE id IN (2, %d)", rows, rows-1)
 	out, _ := f.exits(exitDone, "sync", "--once", "--json")
-	var result syncResult
+	var result app.SyncResult
 	if must(f.t, json.Unmarshal([]byte(out), &result)); result.Sources[0].Copied > rows/2 {
 		f.t.Errorf("the copy began again: %s", out)
 	}

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"healthctl/app"
 	"healthctl/query"
-	"healthctl/warehouse"
 )
 
 func sqlCommand() *cli.Command {
@@ -39,12 +39,12 @@ func sqlCommand() *cli.Command {
 	}
 }
 
-func runSQL(c *cli.Context, a *app) error {
+func runSQL(c *cli.Context, a *invocation) (err error) {
 	format, err := sqlFormat(c, a)
 	if err != nil {
-		return misused(err)
+		return app.AsUsage(err)
 	}
-	w, err := a.warehouse(c.Context, warehouse.Open)
+	w, err := a.OpenWarehouse(c.Context)
 	if err != nil {
 		return err
 	}
@@ -55,11 +55,11 @@ func runSQL(c *cli.Context, a *app) error {
 		}
 		return a.print(map[string][]query.Table{"tables": described}, func(out io.Writer) error { return query.PrintTables(out, described) })
 	}
-	session, err := query.Open(c.Context, w, query.Options{Memory: a.QueryMemory, Zone: a.zone()})
+	session, err := query.Open(c.Context, w, query.Options{Memory: a.QueryMemory, Zone: a.Location()})
 	if err != nil {
 		return err
 	}
-	a.opened = append(a.opened, session)
+	defer func() { err = errors.Join(err, session.Close()) }()
 	if c.NArg() == 0 && !c.IsSet("file") && !c.IsSet("out") && isTerminal(os.Stdin) {
 		// At the prompt, Ctrl-C stops a query and not the program.
 		signal.Reset(os.Interrupt)
@@ -72,7 +72,7 @@ func runSQL(c *cli.Context, a *app) error {
 	return writeResult(c.Context, c.String("out"), w.Dir(), func(ctx context.Context, out io.Writer) error { return session.Run(ctx, script, format, out) })
 }
 
-func sqlFormat(c *cli.Context, a *app) (query.Format, error) {
+func sqlFormat(c *cli.Context, a *invocation) (query.Format, error) {
 	name := c.String("format")
 	if a.json {
 		name = cmp.Or(name, string(query.AsJSON))
@@ -124,7 +124,7 @@ func writeResult(ctx context.Context, path, dataDir string, write func(context.C
 		return errors.Join(write(ctx, device), device.Close())
 	}
 	if within(filepath.Dir(path), dataDir) {
-		return usage("--out %s is inside the data folder, which sql leaves alone; choose another place", path)
+		return app.Usagef("--out %s is inside the data folder, which sql leaves alone; choose another place", path)
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {

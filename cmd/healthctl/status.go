@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +16,7 @@ import (
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
 	"healthctl/internal/problem"
-	"healthctl/internal/store"
 	"healthctl/ops/status"
-	"healthctl/warehouse"
 )
 
 func statusCommand() *cli.Command {
@@ -31,29 +28,16 @@ func statusCommand() *cli.Command {
 	}
 }
 
-func (a *app) statusReader(w *warehouse.Warehouse) *status.Reader {
-	return &status.Reader{
-		Config:    a.Config,
-		Warehouse: w,
-		OpenStore: func(ctx context.Context) (store.Store, error) { return a.store(ctx, a.Store) },
-		Timeout:   10 * time.Second,
-	}
-}
-
-func runStatus(c *cli.Context, a *app) error {
-	w, err := a.warehouse(c.Context, warehouse.Open)
+func runStatus(c *cli.Context, a *invocation) error {
+	s, err := a.Status(c.Context)
 	if err != nil {
 		return err
 	}
-	s, err := a.statusReader(w).Read(c.Context)
-	if err != nil {
-		return err
-	}
-	return a.printWithProblems(s, s.Problems, func(out io.Writer) error { return printStatus(out, s, a.zone()) })
+	return a.printWithProblems(s, s.Problems, func(out io.Writer) error { return printStatus(out, s, a.Location()) })
 }
 
 // printWithProblems prints the result of a check with the problems that it found, and fails if there is one.
-func (a *app) printWithProblems(value any, problems []problem.Problem, forPeople func(io.Writer) error) error {
+func (a *invocation) printWithProblems(value any, problems []problem.Problem, forPeople func(io.Writer) error) error {
 	if err := a.print(value, func(out io.Writer) error {
 		if err := forPeople(out); err != nil {
 			return err

@@ -1,20 +1,14 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"sync"
 
 	"github.com/urfave/cli/v2"
 
-	"healthctl/etl"
-	"healthctl/internal/config"
+	"healthctl/app"
 	"healthctl/internal/layout"
-	"healthctl/rollup"
-	"healthctl/warehouse"
 )
 
 const syncMemory = 3 << 29
@@ -35,54 +29,22 @@ func adoptSinkFlag() cli.Flag {
 	return switchFlag("adopt", "take over the tables in a sink that are not this rollup's, and delete their rows")
 }
 
-func (a *app) sources(w *warehouse.Warehouse) *etl.Sources {
-	return &etl.Sources{Warehouse: w, Sources: a.Sources, Logger: a.log,
-		Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: a.Tables}, Zone: a.Zone, Retention: a.Retention, Progress: a.progress}}
-}
-
-type syncResult struct {
-	Sources []etl.SourceSummary `json:"sources"`
-	rollup.Summary
-}
-
-func runSync(c *cli.Context, a *app) error {
-	if !slices.ContainsFunc(a.Tables, func(t config.Entry[config.Table]) bool { return t.Value.Source != "" }) {
-		return usage("no table has a source; declare some under `tables` in the settings")
+func runSync(c *cli.Context, a *invocation) error {
+	if !c.Bool("once") {
+		return a.Follow(c.Context)
 	}
-	w, err := a.warehouse(c.Context, warehouse.Create)
-	if err != nil {
+	result, err := a.SyncOnce(c.Context)
+	if result == nil {
 		return err
 	}
-	rollups := a.rollups(w, "")
-	if rollups.Adopt = c.Bool("adopt"); !c.Bool("once") {
-		return a.follow(c.Context, w, rollups)
-	}
-	var result syncResult
-	if result.Sources, err = a.sources(w).Sync(c.Context, true); err != nil {
+	printErr := a.print(result, func(out io.Writer) error { return printSync(out, *result) })
+	if err := errors.Join(err, printErr); err != nil || !result.Rejected() {
 		return err
 	}
-	result.Summary, err = rollups.Run(c.Context)
-	if err := errors.Join(err, a.print(result, result.print)); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(result.Sources, func(s etl.SourceSummary) bool { return s.Rejected > 0 }) {
-		return errRejected
-	}
-	return nil
+	return errRejected
 }
 
-// follow mirrors and rolls up until it is stopped.
-func (a *app) follow(ctx context.Context, w *warehouse.Warehouse, rollups *rollup.Rollups) error {
-	ctx, stop := context.WithCancel(ctx)
-	var rolling sync.WaitGroup
-	rolling.Go(func() { rollups.Follow(ctx, a.log) })
-	_, err := a.sources(w).Sync(ctx, false)
-	stop()
-	rolling.Wait()
-	return err
-}
-
-func (r syncResult) print(out io.Writer) error {
+func printSync(out io.Writer, r app.SyncResult) error {
 	for _, s := range r.Sources {
 		fmt.Fprintf(out, "%s: copied %s, applied %s, rejected %d.\n", s.Source, layout.Count(s.Copied, "row"), layout.Count(s.Changes, "change"), s.Rejected)
 	}

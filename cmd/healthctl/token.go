@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"healthctl/app"
 	"healthctl/internal/access"
 	"healthctl/internal/layout"
 )
@@ -41,15 +42,15 @@ func tokenCommand() *cli.Command {
 	}
 }
 
-func (a *app) tokens(c *cli.Context) (*access.Tokens, error) {
-	s, err := a.storeAlone(c.Context)
+func (a *invocation) tokens(c *cli.Context) (*access.Tokens, error) {
+	s, err := a.OpenStore(c.Context)
 	return access.NewTokens(s), err
 }
 
-func createToken(c *cli.Context, a *app) error {
+func createToken(c *cli.Context, a *invocation) error {
 	scope := access.Scope(c.String("scope"))
 	if !slices.Contains(access.Scopes, scope) {
-		return usage("--scope must be read, ingest or admin")
+		return app.Usagef("--scope must be read, ingest or admin")
 	}
 	tokens, err := a.tokens(c)
 	if err != nil {
@@ -59,13 +60,13 @@ func createToken(c *cli.Context, a *app) error {
 		Secret string `json:"token"`
 		access.Token
 	}
-	if created.Secret, created.Token, err = tokens.Create(c.Context, scope, c.String("name"), a.clock()); err != nil {
+	if created.Secret, created.Token, err = tokens.Create(c.Context, scope, c.String("name"), a.Clock()); err != nil {
 		return err
 	}
 	return a.say(created, "%s", created.Secret)
 }
 
-func listTokens(c *cli.Context, a *app) error {
+func listTokens(c *cli.Context, a *invocation) error {
 	tokens, err := a.tokens(c)
 	if err != nil {
 		return err
@@ -80,13 +81,13 @@ func listTokens(c *cli.Context, a *app) error {
 		}
 		var rows [][]string
 		for _, t := range list {
-			rows = append(rows, []string{t.ID, string(t.Scope), t.Created.In(a.zone()).Format(time.DateTime), t.Name})
+			rows = append(rows, []string{t.ID, string(t.Scope), t.Created.In(a.Location()).Format(time.DateTime), t.Name})
 		}
 		return new(layout.Columns).Print(out, rows...)
 	})
 }
 
-func revokeToken(c *cli.Context, a *app) error {
+func revokeToken(c *cli.Context, a *invocation) error {
 	tokens, err := a.tokens(c)
 	if err != nil {
 		return err

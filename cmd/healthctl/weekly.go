@@ -1,20 +1,15 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"healthctl/campaign"
-	"healthctl/campaign/delivery"
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
 	"healthctl/reports"
-	"healthctl/warehouse"
 )
 
 func weeklyCommand() *cli.Command {
@@ -41,11 +36,7 @@ func weeklyCommand() *cli.Command {
 	}
 }
 
-func (a *app) weekly(w *warehouse.Warehouse) *reports.Weekly {
-	return &reports.Weekly{Warehouse: w, Engine: a.Engine, Zone: a.zone(), Retention: a.Retention, Progress: a.progress}
-}
-
-func runWeekly(c *cli.Context, a *app) (err error) {
+func runWeekly(c *cli.Context, a *invocation) (err error) {
 	o := reports.RunOptions{
 		Force:     c.Bool("force"),
 		DryRun:    c.Bool("dry-run"),
@@ -60,55 +51,11 @@ func runWeekly(c *cli.Context, a *app) (err error) {
 	if _, err := reports.LoadRules(c.Context, c.String("rules")); err != nil {
 		return err
 	}
-	summary, err := a.runWeekly(c.Context, o)
+	summary, err := a.RunWeekly(c.Context, o)
 	if err != nil {
 		return err
 	}
 	return a.print(summary, func(out io.Writer) error { return printRun(out, summary, o) })
-}
-
-func (a *app) runWeekly(ctx context.Context, o reports.RunOptions) (reports.Summary, error) {
-	w, err := a.warehouse(ctx, warehouse.Open)
-	if err != nil {
-		return reports.Summary{}, err
-	}
-	weekly := a.weekly(w)
-	if !o.NoPublish {
-		if weekly.Store, err = a.store(ctx, a.Store); err != nil {
-			return reports.Summary{}, err
-		}
-	}
-	if o.DryRun || o.NoPublish {
-		return weekly.Run(ctx, o)
-	}
-	summary, err := a.publish(ctx, weekly, o)
-	if err != nil {
-		return summary, err
-	}
-	// Servers without a warehouse leave their reads in the store.
-	if waiting, err := delivery.Waiting(ctx, weekly.Store.Batches(), reports.ReadQueue, delivery.Ended); err != nil || len(waiting) == 0 {
-		return summary, err
-	}
-	campaigns, err := a.openCampaigns(ctx, nil, nil)
-	if err == nil {
-		err = campaigns.Collect(ctx)
-	}
-	if errors.Is(err, campaign.ErrForeignOutbox) {
-		err = nil // the next push says so
-	}
-	return summary, err
-}
-
-// publish finishes any erasure that was cut short, before its users could be published again, and then runs the job.
-func (a *app) publish(ctx context.Context, weekly *reports.Weekly, o reports.RunOptions) (reports.Summary, error) {
-	erasures, err := weekly.Warehouse.Erasures(ctx)
-	if err == nil && len(erasures.Pending) > 0 {
-		_, err = a.erase(ctx, weekly, nil)
-	}
-	if err != nil {
-		return reports.Summary{}, err
-	}
-	return weekly.Run(ctx, o)
 }
 
 func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {

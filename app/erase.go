@@ -1,0 +1,95 @@
+package app
+
+import (
+	"context"
+	"errors"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/cache"
+	"healthctl/internal/store"
+	"healthctl/ops/erase"
+	"healthctl/reports"
+	"healthctl/rollup"
+)
+
+// Erasure is the result of erasing some users.
+type Erasure struct {
+	erase.Summary
+	// Due lists the sinks that may still hold the users.
+	Due []rollup.DueErasure `json:"due,omitempty"`
+}
+
+// Erase removes users from the warehouse, the rollups, the stores, the cache and the outbox.
+func (a *App) Erase(ctx context.Context, ssoids []string) (result Erasure, err error) {
+	w, err := a.OpenWarehouse(ctx)
+	if err != nil {
+		return result, err
+	}
+	s, err := a.OpenStore(ctx)
+	if err != nil {
+		return result, err
+	}
+	if result.Summary, err = a.erase(ctx, a.weekly(w, s), ssoids); err != nil {
+		return result, err
+	}
+	result.Due, err = a.rollups(w, "").DueErasures(ctx)
+	return result, err
+}
+
+// erase waits for any weekly run to end, and erases. With no users, it finishes an erasure that was cut short.
+func (a *App) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string) (erase.Summary, error) {
+	rollups := a.newRollups(weekly.Warehouse, "")
+	defer rollups.Close()
+	eraser := erase.Eraser{
+		Warehouse:   weekly.Warehouse,
+		Stores:      []store.Store{reports.WithInvalidationLog(weekly.Store)},
+		Progress:    a.Progress,
+		Derived:     rollups.Erase,
+		UserColumns: rollup.UserColumns(a.Declarations),
+		Elsewhere: func(ctx context.Context, ssoids []string) error {
+			a.evict(ctx, weekly.Store, ssoids)
+			return delivery.EraseFiles(delivery.FilesDir(weekly.Warehouse.Dir()), ssoids)
+		},
+	}
+	// The data folder may still hold reports from before MongoDB was set up.
+	if a.Store != store.Embedded {
+		embedded, err := a.openStore(ctx, store.Embedded)
+		if err != nil {
+			return erase.Summary{}, err
+		}
+		eraser.Stores = append(eraser.Stores, reports.WithInvalidationLog(embedded))
+	}
+	resume, err := reports.Pause(ctx, weekly.Warehouse)
+	if err != nil {
+		return erase.Summary{}, err
+	}
+	defer resume()
+	summary, err := eraser.Erase(ctx, ssoids)
+	if err != nil || summary.Users == 0 {
+		return summary, err
+	}
+	if err := weekly.NoteErasure(ctx, summary.Generations); err != nil {
+		return summary, err
+	}
+	// A sink that is down does not fail the erasure. It is a problem until a later run has finished it.
+	if err := rollups.FinishErasures(ctx); err != nil {
+		a.Logger.Warn(err.Error())
+	}
+	return summary, ctx.Err()
+}
+
+// evict removes erased users' reports from Redis. No server would serve them, so a failure is only logged.
+func (a *App) evict(ctx context.Context, s store.Store, ssoids []string) {
+	if a.Cache == cache.InProcess {
+		return
+	}
+	opened, err := cache.Open(a.Cache, 0)
+	if err == nil {
+		err = reports.NewCache(s, opened, nil, 0).Evict(ctx, ssoids)
+		err = errors.Join(err, opened.Close())
+	}
+	if err != nil {
+		const consequence = "cached copies are not served, and expire within 30 hours, but could not be removed"
+		a.Logger.Warn(consequence, "error", err)
+	}
+}

@@ -1,0 +1,64 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"healthctl/etl"
+	"healthctl/warehouse"
+)
+
+// IngestOptions say how files are loaded.
+type IngestOptions struct {
+	etl.ReadOptions
+	// Again loads every file whole, even if it was loaded before.
+	Again bool
+	Stdin io.Reader
+}
+
+// loadOptions returns what the settings say about any load.
+func (a *App) loadOptions() etl.Options {
+	return etl.Options{
+		ReadOptions: etl.ReadOptions{Declared: a.Tables},
+		Zone:        a.Zone,
+		Retention:   a.Retention,
+		Progress:    a.Progress,
+	}
+}
+
+// Ingest loads files and folders, and makes a warehouse if there is none. The summary is nil if
+// loading could not begin. Otherwise it tells what was loaded, also beside an error.
+func (a *App) Ingest(ctx context.Context, paths []string, o IngestOptions) (*etl.Summary, error) {
+	o.Declared = a.Tables
+	if err := o.Check(); err != nil {
+		return nil, AsUsage(err)
+	}
+	if err := etl.CheckPaths(paths); err != nil {
+		noteErr := a.noteMissingFolders(ctx, paths)
+		return nil, errors.Join(err, noteErr)
+	}
+	w, err := a.CreateWarehouse(ctx)
+	if err != nil {
+		return nil, err
+	}
+	load := a.loadOptions()
+	load.ReadOptions = o.ReadOptions
+	load.Again = o.Again
+	load.Stdin = o.Stdin
+	summary, err := etl.Ingest(ctx, w, paths, load)
+	return &summary, err
+}
+
+// noteMissingFolders opens only a warehouse that exists, since a mistyped path must not leave a new one behind.
+func (a *App) noteMissingFolders(ctx context.Context, paths []string) error {
+	w, err := warehouse.Open(ctx, a.WarehouseOptions())
+	if errors.Is(err, warehouse.ErrMissing) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	a.closeLater(w)
+	return etl.NoteMissingFolders(ctx, w, paths)
+}

@@ -1,0 +1,86 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"healthctl/internal/access"
+	"healthctl/internal/cache"
+	"healthctl/internal/store"
+	"healthctl/reports"
+	"healthctl/warehouse"
+)
+
+// ReportReader returns a reader of the store's reports, with the WeekRule that is in force.
+func (a *App) ReportReader(ctx context.Context) (r reports.Reader, err error) {
+	if r.Rules, err = reports.LoadRules(ctx, a.Rules); err != nil {
+		return r, err
+	}
+	if r.Store, err = a.OpenStore(ctx); err != nil || a.Rules != "" {
+		return r, err
+	}
+	// The console may have saved rules in the store.
+	book, err := a.ruleBook(ctx, r.Store)
+	if err == nil {
+		r.Rules = *book.Current()
+	}
+	return r, err
+}
+
+func (a *App) ruleBook(ctx context.Context, s store.Store) (*reports.RuleBook, error) {
+	book := &reports.RuleBook{Location: a.Rules, Store: s}
+	return book, book.Open(ctx, a.Logger)
+}
+
+func (a *App) reportCache(s store.Store, book *reports.RuleBook) (*reports.Cache, error) {
+	opened, err := cache.Open(a.Cache, a.CacheBudget*2)
+	if err != nil {
+		return nil, AsUsage(err)
+	}
+	a.closeLater(opened)
+	return reports.NewCache(s, opened, book, a.Memory/8), nil
+}
+
+// LanguageOf returns a user's language. It is empty if they have none, or if there is no warehouse to ask.
+func (a *App) LanguageOf(ctx context.Context, ssoid string) (string, error) {
+	w, err := a.OpenWarehouse(ctx)
+	if errors.Is(err, warehouse.ErrMissing) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	return reports.LanguageOf(ctx, w, ssoid)
+}
+
+// SignedLink is a URL that opens one user's reports.
+type SignedLink struct {
+	URL string `json:"url"`
+	// Opens is false while there is no such report.
+	Opens bool `json:"-"`
+}
+
+// SignLink returns the URL of a link, in the user's language.
+func (a *App) SignLink(ctx context.Context, l access.Link) (SignedLink, error) {
+	s, err := a.OpenStore(ctx)
+	if err != nil {
+		return SignedLink{}, err
+	}
+	weeks, err := s.Weeks(ctx, store.UserWeeks, l.SSOID)
+	if err != nil {
+		return SignedLink{}, err
+	}
+	if l.Language, err = a.LanguageOf(ctx, l.SSOID); err != nil {
+		return SignedLink{}, err
+	}
+	key, err := access.MakeKey(ctx, s)
+	if err != nil {
+		return SignedLink{}, err
+	}
+	links := access.Links{Key: key, PublicURL: a.PublicURL, Life: a.LinkLife}
+	return SignedLink{
+		URL:   links.URL(l, a.Clock()),
+		Opens: len(weeks) > 0 && (l.Week == nil || slices.Contains(weeks, *l.Week)),
+	}, nil
+}

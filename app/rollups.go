@@ -1,0 +1,110 @@
+package app
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"healthctl/etl"
+	"healthctl/internal/config"
+	"healthctl/rollup"
+	"healthctl/warehouse"
+)
+
+// newRollups returns the job for one rollup or, with no name, for all. The caller closes it.
+func (a *App) newRollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
+	return &rollup.Rollups{
+		Warehouse:    w,
+		Declarations: a.Declarations,
+		Only:         only,
+		Progress:     a.Progress,
+		Logger:       a.Logger,
+	}
+}
+
+// rollups is newRollups for a job that is closed with the App, and that may adopt its sink.
+func (a *App) rollups(w *warehouse.Warehouse, only string) *rollup.Rollups {
+	r := a.newRollups(w, only)
+	r.Adopt = a.Adopt
+	a.closeLater(r)
+	return r
+}
+
+// Rollups returns the job for one rollup or, with no name, for all.
+func (a *App) Rollups(ctx context.Context, only string) (*rollup.Rollups, error) {
+	if err := rollup.Check(a.Declarations, only); err != nil {
+		return nil, AsUsage(err)
+	}
+	w, err := a.OpenWarehouse(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(a.Tables) == 0 {
+		return nil, Usagef("the settings declare no table and no rollup; check --config")
+	}
+	return a.rollups(w, only), nil
+}
+
+func (a *App) sources(w *warehouse.Warehouse) *etl.Sources {
+	return &etl.Sources{Warehouse: w, Sources: a.Sources, Logger: a.Logger, Options: a.loadOptions()}
+}
+
+// Backfill recomputes some dates. Unless local is set, it first reads them from their source again.
+func (a *App) Backfill(ctx context.Context, r *rollup.Rollups, b rollup.Backfill, local bool) (rollup.Summary, error) {
+	if !local {
+		b.Refresh = func(ctx context.Context, table string, days *warehouse.Days) error {
+			return a.sources(r.Warehouse).Reread(ctx, table, days, b.AllowEmpty)
+		}
+	}
+	return r.Backfill(ctx, b)
+}
+
+func (a *App) openForSync(ctx context.Context) (*warehouse.Warehouse, error) {
+	hasSource := func(t config.Entry[config.Table]) bool { return t.Value.Source != "" }
+	if !slices.ContainsFunc(a.Tables, hasSource) {
+		return nil, Usagef("no table has a source; declare some under `tables` in the settings")
+	}
+	return a.CreateWarehouse(ctx)
+}
+
+// SyncResult is what one sync did.
+type SyncResult struct {
+	Sources []etl.SourceSummary `json:"sources"`
+	rollup.Summary
+}
+
+// Rejected reports whether any change went to the rejects.
+func (r SyncResult) Rejected() bool {
+	return slices.ContainsFunc(r.Sources, func(s etl.SourceSummary) bool { return s.Rejected > 0 })
+}
+
+// SyncOnce catches up with every source, and then rolls up. The result is nil if a source failed.
+// Otherwise it tells what was done, also beside the error of a rollup.
+func (a *App) SyncOnce(ctx context.Context) (*SyncResult, error) {
+	w, err := a.openForSync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var result SyncResult
+	if result.Sources, err = a.sources(w).Sync(ctx, true); err != nil {
+		return nil, err
+	}
+	result.Summary, err = a.rollups(w, "").Run(ctx)
+	return &result, err
+}
+
+// Follow mirrors the sources and rolls up until ctx ends.
+func (a *App) Follow(ctx context.Context) error {
+	w, err := a.openForSync(ctx)
+	if err != nil {
+		return err
+	}
+	rollups := a.rollups(w, "")
+	ctx, stop := context.WithCancel(ctx)
+	var rolling sync.WaitGroup
+	rolling.Go(func() { rollups.Follow(ctx, a.Logger) })
+	_, err = a.sources(w).Sync(ctx, false)
+	stop()
+	rolling.Wait()
+	return err
+}
