@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
-	"healthctl/etl/change"
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/messages"
 	"healthctl/internal/config"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/naming"
 	"healthctl/warehouse"
 )

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/etl/change"
-	"healthctl/etl/kafka"
-	"healthctl/etl/postgres"
+	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/kafka"
+	"healthctl/etl/cdc/postgres"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/warehouse"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
 )

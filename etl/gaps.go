@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/warehouse/tables"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/config"
 )
 

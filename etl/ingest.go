@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/messages"
 	"healthctl/internal/config"
 	"healthctl/internal/progress"
 	"healthctl/warehouse"

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/config"
 	"healthctl/internal/engine"
 	"healthctl/internal/naming"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/messages"
 	"healthctl/internal/naming"
 	"healthctl/internal/suggest"
 	"healthctl/warehouse"

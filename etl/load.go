@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/etl/change"
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/messages"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"

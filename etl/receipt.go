@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/htmlindex"
 
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/messages"
 	"healthctl/warehouse/tables"
 )
 

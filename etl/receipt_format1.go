@@ -16,7 +16,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/messages"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/engine"

@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/etl/change"
-	"healthctl/etl/kafka"
-	"healthctl/etl/messages"
-	"healthctl/etl/mysql"
-	"healthctl/etl/postgres"
+	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/kafka"
+	"healthctl/etl/cdc/messages"
+	"healthctl/etl/cdc/mysql"
+	"healthctl/etl/cdc/postgres"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
 )

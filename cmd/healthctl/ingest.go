@@ -11,7 +11,7 @@ import (
 
 	"healthctl/app"
 	"healthctl/etl"
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/messages"
 	"healthctl/internal/layout"
 )
 

@@ -17,7 +17,7 @@ import (
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 )
 
 // bookmark is the detail of a position.

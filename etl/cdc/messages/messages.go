@@ -10,8 +10,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"healthctl/etl/change"
-	"healthctl/etl/mysql"
+	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/mysql"
 	"healthctl/warehouse"
 )
 

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/warehouse"
 )
 

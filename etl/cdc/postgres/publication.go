@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/engine"
 )
 

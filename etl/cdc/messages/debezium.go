@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"

@@ -14,7 +14,7 @@ import (
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/mysqldb"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
 )

@@ -3,7 +3,7 @@ package messages
 import (
 	"testing"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/warehouse"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 )
 
 // Check reports every setting and grant that is wrong, with the statement that mends it. It writes nothing.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 )
 
 // newKeys holds the keys that rows of tables with a deferrable key have taken in the open transaction.

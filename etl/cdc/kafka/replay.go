@@ -9,7 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 )
 
 // Replay reads again the messages before a position, as far as the topic still has them. It joins no group.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/engine"
 	"healthctl/internal/mysqldb"
 )

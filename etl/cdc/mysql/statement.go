@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 )
 
 // Effect is what a statement in the log does to one table.

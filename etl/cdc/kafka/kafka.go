@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"healthctl/etl/change"
-	"healthctl/etl/messages"
+	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/messages"
 	"healthctl/internal/kafkaurl"
 )
 

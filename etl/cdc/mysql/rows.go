@@ -9,7 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	"golang.org/x/text/encoding"
 
-	"healthctl/etl/change"
+	"healthctl/etl/cdc/change"
 	"healthctl/warehouse"
 )
 
