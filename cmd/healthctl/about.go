@@ -44,7 +44,8 @@ func versionCommand() *cli.Command {
 			if c.Bool("json") {
 				return json.NewEncoder(os.Stdout).Encode(about)
 			}
-			_, err := fmt.Printf("healthctl %s (commit %s, %s, warehouse format %d, store format %d)\n", about.Version, cmp.Or(about.Commit, "unknown"), about.Go, about.Warehouse, about.Store)
+			_, err := fmt.Printf("healthctl %s (commit %s, %s, warehouse format %d, store format %d)\n",
+				about.Version, cmp.Or(about.Commit, "unknown"), about.Go, about.Warehouse, about.Store)
 			return err
 		},
 	}
@@ -52,10 +53,11 @@ func versionCommand() *cli.Command {
 
 func completionCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "completion",
-		Usage:       "print the completions for a shell, or the man page",
-		ArgsUsage:   "bash|zsh|fish|man",
-		Description: "`make install` puts them all in place.\n\nExample:\n  healthctl completion bash > ~/.local/share/bash-completion/completions/healthctl",
+		Name:      "completion",
+		Usage:     "print the completions for a shell, or the man page",
+		ArgsUsage: "bash|zsh|fish|man",
+		Description: "`make install` puts them all in place.\n\nExample:\n" +
+			"  healthctl completion bash > ~/.local/share/bash-completion/completions/healthctl",
 		Action: func(c *cli.Context) (err error) {
 			var text string
 			switch program := newProgram(); strings.Join(c.Args().Slice(), " ") {
@@ -80,8 +82,10 @@ func completionCommand() *cli.Command {
 // describeForManual gives each command its own flags alone, and its examples where the library's page shows them.
 func describeForManual(commands []*cli.Command) {
 	for _, c := range commands {
-		if describeForManual(c.Subcommands); c.Action != nil {
-			c.Flags, c.UsageText = c.Flags[:len(c.Flags)-len(globalFlags())], c.Description+"\n"
+		describeForManual(c.Subcommands)
+		if c.Action != nil {
+			c.Flags = c.Flags[:len(c.Flags)-len(globalFlags())]
+			c.UsageText = c.Description + "\n"
 		}
 	}
 }
@@ -97,7 +101,8 @@ func bashCompletion(program *cli.App) string {
 		for _, f := range flags {
 			names = append(names, "--"+f.Names()[0])
 		}
-		fmt.Fprintf(&cases, "    %q) commands=%q flags=%q ;;\n", path, strings.Join(commandNames(commands), " "), strings.Join(names, " "))
+		fmt.Fprintf(&cases, "    %q) commands=%q flags=%q ;;\n",
+			path, strings.Join(commandNames(commands), " "), strings.Join(names, " "))
 		for _, c := range commands {
 			add(path+" "+c.Name, c.Subcommands, c.Flags)
 		}

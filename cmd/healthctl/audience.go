@@ -23,24 +23,31 @@ import (
 
 func audienceCommands() []*cli.Command {
 	return []*cli.Command{{
-		Name:        "check",
-		Usage:       "validate a rule against the data",
-		ArgsUsage:   "FILE",
-		Description: "Only the conditions must be there. FILE may be - for standard input.\n\nExample:\n  healthctl campaign check offer.json --sql",
-		Flags:       []cli.Flag{switchFlag("sql", "show the query and its parameters")},
-		Action:      action(oneOperand, checkRule),
+		Name:      "check",
+		Usage:     "validate a rule against the data",
+		ArgsUsage: "FILE",
+		Description: "Only the conditions must be there. FILE may be - for standard input.\n\nExample:\n" +
+			"  healthctl campaign check offer.json --sql",
+		Flags:  []cli.Flag{switchFlag("sql", "show the query and its parameters")},
+		Action: action(oneOperand, checkRule),
 	}, {
 		Name:      "audience",
 		Usage:     "print the ids of the users who match a rule",
 		ArgsUsage: "FILE",
 		Description: "Only the conditions must be there.\n\n" +
-			"Examples:\n  healthctl campaign audience offer.json --count\n  healthctl campaign audience offer.json --explain u00000007",
+			"Examples:\n  healthctl campaign audience offer.json --count\n" +
+			"  healthctl campaign audience offer.json --explain u00000007",
 		Flags: []cli.Flag{
 			switchFlag("count", "print only how many they are"),
 			&cli.StringFlag{Name: "explain", Usage: "show each condition's result for the user `SSOID`"},
 		},
 		Action: action(oneOperand, showAudience),
 	}}
+}
+
+// withoutBOM decodes text that begins with a byte-order mark, and leaves any other as it is.
+func withoutBOM(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
 }
 
 func readRuleText(path string) (text []byte, err error) {
@@ -51,7 +58,7 @@ func readRuleText(path string) (text []byte, err error) {
 		}
 		defer file.Close()
 	}
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), audience.MaxBytes+1))
+	return io.ReadAll(io.LimitReader(withoutBOM(file), audience.MaxBytes+1))
 }
 
 // ruleAndFinder reads the command's rule. The rule is not nil if only the warehouse is missing.
@@ -95,14 +102,17 @@ func checkRule(c *cli.Context, a *invocation) error {
 	if err := rule.Complete(); err != nil && rule.ID != "" {
 		result.Warnings = append(result.Warnings, "before it can be applied: "+err.Error())
 	}
-	if warn(result.Warnings); !c.Bool("sql") {
+	warn(result.Warnings)
+	if !c.Bool("sql") {
 		return a.say(result, "The rule is valid.")
 	}
 	q, err := finder.SQL(c.Context, rule)
 	if err != nil {
 		return err
 	}
-	if result.SQL, result.Parameters = q.Select, q.Args; len(q.Steps) > 0 {
+	result.SQL = q.Select
+	result.Parameters = q.Args
+	if len(q.Steps) > 0 {
 		result.SQL = "WITH " + strings.Join(q.Steps, ",\n") + "\n" + q.Select
 	}
 	return a.print(result, func(out io.Writer) error {
@@ -140,7 +150,8 @@ func showAudience(c *cli.Context, a *invocation) error {
 	}{Users: []string{}}
 	out := bufio.NewWriterSize(os.Stdout, 256<<10)
 	if err := finder.Each(c.Context, rule, func(ssoid string) error {
-		if listed.Count++; a.json {
+		listed.Count++
+		if a.json {
 			listed.Users = append(listed.Users, ssoid)
 			return nil
 		}
@@ -153,7 +164,11 @@ func showAudience(c *cli.Context, a *invocation) error {
 }
 
 func printExplanation(out io.Writer, e campaign.Explanation) error {
-	fmt.Fprintf(out, "%s %s.\n", layout.Safe(e.SSOID), map[bool]string{true: "matches", false: "does not match"}[e.Matches])
+	verdict := "does not match"
+	if e.Matches {
+		verdict = "matches"
+	}
+	fmt.Fprintf(out, "%s %s.\n", layout.Safe(e.SSOID), verdict)
 	var rows [][]string
 	for _, v := range e.Conditions {
 		row := []string{fmt.Sprint(v.Holds), strings.Repeat("  ", v.Depth) + v.Condition}

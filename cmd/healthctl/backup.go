@@ -26,7 +26,8 @@ func runBackup(c *cli.Context, a *invocation) error {
 	if err != nil {
 		return err
 	}
-	return a.say(s, "Backed up %s of %s to %s, copying %s.", layout.Count(s.Files, "file"), humanize.IBytes(uint64(s.Bytes)), s.Dir, humanize.IBytes(uint64(s.Copied)))
+	return a.say(s, "Backed up %s of %s to %s, copying %s.",
+		layout.Count(s.Files, "file"), humanize.IBytes(uint64(s.Bytes)), s.Dir, humanize.IBytes(uint64(s.Copied)))
 }
 
 func restoreCommand() *cli.Command {
@@ -34,8 +35,10 @@ func restoreCommand() *cli.Command {
 		Name:      "restore",
 		Usage:     "make the data folder again from a backup",
 		ArgsUsage: "DIR",
-		Description: "The data folder must be missing or empty. Messages that were due before the restore are held back,\n" +
-			"since they may have been sent after the backup.\n\nExample:\n  healthctl restore /mnt/backup/healthctl --data /var/lib/healthctl",
+		Description: "The data folder must be missing or empty. " +
+			"Messages that were due before the restore are held back,\n" +
+			"since they may have been sent after the backup.\n\nExample:\n" +
+			"  healthctl restore /mnt/backup/healthctl --data /var/lib/healthctl",
 		Action: action(oneOperand, runRestore),
 	}
 }
@@ -45,6 +48,7 @@ func runRestore(c *cli.Context, a *invocation) error {
 	if err != nil {
 		return err
 	}
-	return a.say(s, "Restored the backup of %s to %s. Next: load the files and repeat the erasures since then, and run healthctl doctor.",
+	return a.say(s, "Restored the backup of %s to %s. Next: load the files and repeat the erasures since then, "+
+		"and run healthctl doctor.",
 		s.Taken.In(a.Location()).Format(time.DateTime+" MST"), s.Dir)
 }

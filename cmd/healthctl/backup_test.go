@@ -26,19 +26,25 @@ func flip(t *testing.T, path string) {
 
 func fileOf(t *testing.T, dir, table string) (found string) {
 	t.Helper()
-	must(t, filepath.WalkDir(filepath.Join(dir, "tables", table), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			found = path
-		}
-		return err
-	}))
+	must(
+		t,
+		filepath.WalkDir(filepath.Join(dir, "tables", table), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				found = path
+			}
+			return err
+		}),
+	)
 	return found
 }
 
 func TestBackupsBesideJobsAndKills(t *testing.T) {
 	t.Parallel()
-	dirs, s, backup := uploads(t, 300, 200, 20), newSite(t), filepath.Join(t.TempDir(), "backup")
-	want, r := freshResults(t, dirs), rand.New(rand.NewPCG(1, 0))
+	dirs := uploads(t, 300, 200, 20)
+	s := newSite(t)
+	backup := filepath.Join(t.TempDir(), "backup")
+	want := freshResults(t, dirs)
+	r := rand.New(rand.NewPCG(1, 0))
 	s.run("ingest", dirs[0])
 	var restored []site
 	for _, args := range [][]string{{"weekly", "run"}, {"ingest", dirs[1]}, {"weekly", "run"}} {
@@ -52,7 +58,8 @@ func TestBackupsBesideJobsAndKills(t *testing.T) {
 	for i, again := range restored {
 		again.run("doctor")
 		again.run(append([]string{"ingest"}, dirs...)...)
-		if again.run("weekly", "run"); again.results() != want {
+		again.run("weekly", "run")
+		if again.results() != want {
 			t.Errorf("backup %d leads to other results than a fresh build", i)
 		}
 	}
@@ -63,14 +70,23 @@ func TestARestoredSystemSendsNothingAgain(t *testing.T) {
 	for _, kind := range []string{"embedded", "mongodb"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			hook, backup := testserver.NewWebhook(t), t.TempDir()
+			hook := testserver.NewWebhook(t)
+			backup := t.TempDir()
 			f := declare(t, "timezone: UTC\npublic_url: https://health.example.com\n"+hook.Settings("", "app"))
 			if kind == "mongodb" {
 				f.store = testserver.NewMongo(t).NewDatabase()
 			}
 			f.walkers(5)
 			offer := func(id string) {
-				f.line("campaign", "apply", f.write("rule.json", `{"batchId": "`+id+`", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", "content": "a"}]}`))
+				f.line(
+					"campaign",
+					"apply",
+					f.write(
+						"rule.json",
+						`{"batchId": "`+id+`", "type": "usual", "everyone": true,
+						"pushRules": [{"pushType": "app", "content": "a"}]}`,
+					),
+				)
 			}
 			offer("before")
 			offer("after")
@@ -85,14 +101,26 @@ func TestARestoredSystemSendsNothingAgain(t *testing.T) {
 			must(t, os.RemoveAll(f.data))
 			f.line("restore", backup, later)
 			f.says("held back", exitDone, "doctor", later)
-			for _, args := range [][]string{{"campaign", "run", "before", "--yes"}, {"campaign", "run", "after", "--yes"}, {"weekly", "push"}, {"campaign", "run"}} {
+			for _, args := range [][]string{
+				{"campaign", "run", "before", "--yes"}, {"campaign", "run", "after", "--yes"}, {"weekly", "push"},
+				{"campaign", "run"},
+			} {
 				_ = f.command(append(args, later)...).Run()
 			}
 			f.serve(later).get(200, "/v1/reports/u0/latest", token)
 			if len(hook.Accepted()) != 15 {
 				t.Fatalf("%d messages were sent, want 15", len(hook.Accepted()))
 			}
-			f.line("campaign", "apply", "--now=2027-01-04T14:00:00Z", f.write("rule.json", `{"batchId": "new", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", "content": "a"}]}`))
+			f.line(
+				"campaign",
+				"apply",
+				"--now=2027-01-04T14:00:00Z",
+				f.write(
+					"rule.json",
+					`{"batchId": "new", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", `+
+						`"content": "a"}]}`,
+				),
+			)
 			f.says("5 messages sent", exitDone, "campaign", "run", "new", "--yes", "--now=2027-01-04T14:01:00Z")
 		})
 	}
@@ -100,7 +128,9 @@ func TestARestoredSystemSendsNothingAgain(t *testing.T) {
 
 func TestABackupOverwritesNothingElse(t *testing.T) {
 	t.Parallel()
-	f, other, backup := declare(t, ""), declare(t, ""), t.TempDir()
+	f := declare(t, "")
+	other := declare(t, "")
+	backup := t.TempDir()
 	f.walkers(2)
 	other.walkers(1)
 	f.says("no finished backup", exitFailed, "restore", backup, "--data", t.TempDir())
@@ -131,8 +161,10 @@ func TestADamagedFileIsNamed(t *testing.T) {
 		path := fileOf(t, f.data, "daily")
 		damage(path)
 		for _, args := range [][]string{
-			{"sql", "SELECT count(*) FROM daily"}, {"sql", "FROM daily WHERE steps > 5 AND day = '2026-12-22'"}, {"sql", "FROM user_day JOIN daily USING (ssoid)"},
-			{"sql", "FROM user_day ANTI JOIN daily USING (ssoid)"}, {"weekly", "run", "--force"}, {"doctor"}, {"backup", t.TempDir()},
+			{"sql", "SELECT count(*) FROM daily"}, {"sql", "FROM daily WHERE steps > 5 AND day = '2026-12-22'"},
+			{"sql", "FROM user_day JOIN daily USING (ssoid)"},
+			{"sql", "FROM user_day ANTI JOIN daily USING (ssoid)"}, {"weekly", "run", "--force"}, {"doctor"},
+			{"backup", t.TempDir()},
 		} {
 			f.says(path, exitFailed, args...)
 		}

@@ -23,8 +23,18 @@ type browser struct {
 
 func newBrowser(t *testing.T, width, height int64) browser {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testserver.Chromium.Need(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(time.Minute))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(testserver.Chromium.Need(t)),
+		chromedp.DisableGPU,
+		chromedp.Flag(
+			"disable-component-update",
+			true,
+		),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.WSURLReadTimeout(time.Minute),
+	)
 	ctx, stop := context.WithTimeout(context.WithoutCancel(t.Context()), 3*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -34,7 +44,11 @@ func newBrowser(t *testing.T, width, height int64) browser {
 		stop()
 	})
 	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(map[bool]float64{true: 2, false: 1}[width < 500])))
+	scale := 1.0
+	if width < 500 {
+		scale = 2 // a phone
+	}
+	b.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(scale)))
 	return b
 }
 
@@ -55,7 +69,10 @@ func (b browser) value(expression string) string {
 func (b browser) sees(selector, words string) {
 	b.t.Helper()
 	await(b.t, fmt.Sprintf("%q in %s", words, selector), func() bool {
-		return strings.Contains("\n"+b.value(fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector))+"\n", words)
+		return strings.Contains(
+			"\n"+b.value(fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector))+"\n",
+			words,
+		)
 	})
 }
 
@@ -66,7 +83,14 @@ func (b browser) click(selector string) {
 
 func (b browser) press(text string) {
 	b.t.Helper()
-	b.do(chromedp.Click(fmt.Sprintf("//*[self::button or self::a or self::label][starts-with(normalize-space(), %q)][not(@disabled)]", text)))
+	b.do(
+		chromedp.Click(
+			fmt.Sprintf(
+				"//*[self::button or self::a or self::label][starts-with(normalize-space(), %q)][not(@disabled)]",
+				text,
+			),
+		),
+	)
 }
 
 func labelled(label string) string { return fmt.Sprintf("[aria-label=%q]", label) }
@@ -81,14 +105,26 @@ func (b browser) typeIn(selector, text string) {
 // choose picks the option with some text in the list with a label.
 func (b browser) choose(label, text string) {
 	b.t.Helper()
-	if chosen := b.value(fmt.Sprintf(`(list => { list.value = [...list.options].find(o => o.text == %q).value; return list.dispatchEvent(new Event("change")) })(document.querySelector(%q))`,
-		text, "select"+labelled(label))); chosen != "true" {
+	if chosen := b.value(
+		fmt.Sprintf(
+			`(list => { list.value = [...list.options].find(o => o.text == %q).value; `+
+				`return list.dispatchEvent(new Event("change")) })(document.querySelector(%q))`,
+			text,
+			"select"+labelled(label),
+		),
+	); chosen != "true" {
 		b.t.Fatalf("%s has no %q", label, text)
 	}
 }
 
 func (b browser) scheme(name string) {
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}}})
+	_, err := chromedp.Call(
+		b.ctx,
+		emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}},
+		},
+	)
 	must(b.t, err)
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -16,8 +15,14 @@ import (
 
 func campaignCommand() *cli.Command {
 	setState := func(name, usage string, state delivery.State) *cli.Command {
-		return &cli.Command{Name: name, Usage: usage, ArgsUsage: "ID", Description: "Example:\n  healthctl campaign " + name + " credit-offer",
-			Action: action(oneOperand, func(c *cli.Context, a *invocation) error { return setCampaignState(c, a, state) })}
+		run := func(c *cli.Context, a *invocation) error { return setCampaignState(c, a, state) }
+		return &cli.Command{
+			Name:        name,
+			Usage:       usage,
+			ArgsUsage:   "ID",
+			Description: "Example:\n  healthctl campaign " + name + " credit-offer",
+			Action:      action(oneOperand, run),
+		}
 	}
 	return &cli.Command{
 		Name:  "campaign",
@@ -35,7 +40,8 @@ func campaignCommand() *cli.Command {
 			Description: "Example:\n  healthctl campaign list",
 			Action:      action(noOperands, listCampaigns),
 		},
-			setState("pause", "stop sending, and keep what is waiting; the weekly push's ID is weekly", delivery.Paused),
+			setState("pause", "stop sending, and keep what is waiting; the weekly push's ID is weekly",
+				delivery.Paused),
 			setState("resume", "go on after a pause or a cancellation", delivery.Active),
 			setState("cancel", "stop, and drop what is waiting", delivery.Withdrawn),
 			runCampaignCommand(), retryCommand(), deliverCommand(), campaignReportCommand()),
@@ -78,7 +84,8 @@ func applyCampaign(c *cli.Context, a *invocation) error {
 		return a.say(applied, "%s is at version %d, and %s. It sends nothing until `healthctl campaign resume %[1]s`.",
 			applied.ID, applied.Version, applied.State)
 	}
-	return a.say(applied, "%s is at version %d, and %s. It goes out %s.", applied.ID, applied.Version, applied.State, applied.When)
+	return a.say(applied, "%s is at version %d, and %s. It goes out %s.",
+		applied.ID, applied.Version, applied.State, applied.When)
 }
 
 func listCampaigns(c *cli.Context, a *invocation) error {
@@ -93,8 +100,14 @@ func listCampaigns(c *cli.Context, a *invocation) error {
 	return a.print(map[string][]campaign.Listed{"campaigns": list}, func(out io.Writer) error {
 		rows := [][]string{{"ID", "TYPE", "STATE", "VERSION", "DELAYED", "QUEUED", "GOES OUT"}}
 		for _, l := range list {
-			version := map[bool]string{true: fmt.Sprint(l.Version)}[l.Version > 0]
-			rows = append(rows, []string{l.ID, string(l.Type), string(l.State), cmp.Or(version, "-"), layout.Number(l.Delayed), layout.Number(l.Queued), l.When})
+			version := "-"
+			if l.Version > 0 {
+				version = fmt.Sprint(l.Version)
+			}
+			rows = append(rows, []string{
+				l.ID, string(l.Type), string(l.State), version,
+				layout.Number(l.Delayed), layout.Number(l.Queued), l.When,
+			})
 		}
 		return (&layout.Columns{Right: []bool{3: true, 4: true, 5: true}}).Print(out, rows...)
 	})
@@ -133,39 +146,55 @@ func campaignReportCommand() *cli.Command {
 }
 
 func printCampaignReport(out io.Writer, r campaign.Report) error {
-	fmt.Fprintf(out, "%s is %s%s\n", r.ID, r.State, map[bool]string{true: "; these are the figures of its rehearsal"}[r.Rehearsal])
-	rows := [][]string{{"matched", layout.Number(r.Matched)}, {"sent", layout.Number(r.Sent)}}
-	for i, outcome := range []delivery.Outcome{delivery.Failed, delivery.Suppressed} {
-		rows = append(rows, []string{string(outcome), layout.Number([]int64{r.Failed, r.Suppressed}[i])})
+	heading := fmt.Sprintf("%s is %s", r.ID, r.State)
+	if r.Rehearsal {
+		heading += "; these are the figures of its rehearsal"
+	}
+	fmt.Fprintln(out, heading)
+	var rows [][]string
+	add := func(name string, messages int64) { rows = append(rows, []string{name, layout.Number(messages)}) }
+	addWithReasons := func(outcome delivery.Outcome, messages int64) {
+		add(string(outcome), messages)
 		for _, reason := range r.Reasons {
 			if reason.Outcome == outcome {
-				rows = append(rows, []string{"  " + reason.Reason, layout.Number(reason.Messages)})
+				add("  "+reason.Reason, reason.Messages)
 			}
 		}
 	}
-	rows = append(rows, []string{"queued", layout.Number(r.Queued)}, []string{"delayed", layout.Number(r.Delayed)})
-	if err := (&layout.Columns{Indent: "  ", Right: []bool{1: true}}).Print(out, rows...); err != nil {
+	add("matched", r.Matched)
+	add("sent", r.Sent)
+	addWithReasons(delivery.Failed, r.Failed)
+	addWithReasons(delivery.Suppressed, r.Suppressed)
+	add("queued", r.Queued)
+	add("delayed", r.Delayed)
+	if err := printFigures(out, rows); err != nil || r.Conversion == nil {
 		return err
 	}
-	if r.CanRetry() {
-		fmt.Fprintf(out, "To offer the messages that were not sent again: healthctl campaign retry %s\n", r.ID)
-	}
-	if r.Conversion == nil {
-		return nil
-	}
-	v := r.Conversion
+	return printConversion(out, r.Conversion)
+}
+
+func printConversion(out io.Writer, v *campaign.Conversion) error {
 	fmt.Fprintf(out, "Did %s within %s, with 95%% confidence intervals\n", v.Goal, v.Within)
-	rows = nil
-	add := func(name, format string, e campaign.Estimate, users string) {
-		rows = append(rows, []string{name, fmt.Sprintf(format, 100*e.Rate), fmt.Sprintf(format+" to "+format, 100*e.Low, 100*e.High), users})
+	var rows [][]string
+	add := func(name, format string, e campaign.Estimate, unit string) {
+		rate := fmt.Sprintf(format, 100*e.Rate)
+		interval := fmt.Sprintf(format+" to "+format, 100*e.Low, 100*e.High)
+		rows = append(rows, []string{name, rate, interval, unit})
 	}
-	for i, g := range []campaign.Group{v.Messaged, v.Holdout} {
+	addGroup := func(name string, g campaign.Group) {
 		if g.Users > 0 {
-			add([]string{"messaged", "holdout"}[i], "%.1f%%", g.Estimate, layout.Number(g.Converted)+" of "+layout.Number(g.Users))
+			add(name, "%.1f%%", g.Estimate, layout.Number(g.Converted)+" of "+layout.Number(g.Users))
 		}
 	}
+	addGroup("messaged", v.Messaged)
+	addGroup("holdout", v.Holdout)
 	if v.Lift != nil {
 		add("lift", "%+.1f", *v.Lift, "points")
 	}
-	return (&layout.Columns{Indent: "  ", Right: []bool{1: true}}).Print(out, rows...)
+	return printFigures(out, rows)
+}
+
+func printFigures(out io.Writer, rows [][]string) error {
+	columns := layout.Columns{Indent: "  ", Right: []bool{1: true}}
+	return columns.Print(out, rows...)
 }

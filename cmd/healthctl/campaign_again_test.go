@@ -29,7 +29,8 @@ func TestATriggersReportOffersItsFailuresAgain(t *testing.T) {
 	for _, id := range ids {
 		f.line("campaign", "apply", f.write("rule.json", welcomeRule(id, "#{userInfo.name}")))
 	}
-	token, s := f.token("admin"), f.serve()
+	token := f.token("admin")
+	s := f.serve()
 	s.expect(200, "POST", "/v1/track", token,
 		`{"userId": "ann", "event": "login", "timestamp": "2027-01-04T12:00:01Z"}`)
 	for _, id := range ids {
@@ -62,7 +63,8 @@ func TestTheConsoleCountsBeforeItResumes(t *testing.T) {
 	f.line("campaign", "apply", f.write("rule.json", `{"batchId": "offer", "type": "usual", "everyone": true,
 		"at": "2027-01-04 11:00:00", "pushRules": [{"pushType": "sms", "content": "hi"}]}`))
 	f.line("campaign", "cancel", "offer")
-	s, b := f.serve(), newBrowser(t, 1280, 800)
+	s := f.serve()
+	b := newBrowser(t, 1280, 800)
 	b.signIn(s, f.token("admin"))
 	b.open(s.url + "/console/edit?id=offer")
 	b.sees("#count", "\n3\n")
@@ -96,7 +98,8 @@ func folderSums(t *testing.T, dir string) map[string][sha256.Size]byte {
 
 func TestADryRunOfThePushWritesNothing(t *testing.T) {
 	t.Parallel()
-	redis, hook := testserver.NewRedis(t), testserver.NewWebhook(t)
+	redis := testserver.NewRedis(t)
+	hook := testserver.NewWebhook(t)
 	for _, kind := range []string{"embedded", "mongodb"} {
 		f := declare(t, "timezone: UTC\npublic_url: https://health.example.com\ncache: "+redis.URL+"\n"+
 			hook.Settings("", "app"))
@@ -107,7 +110,9 @@ func TestADryRunOfThePushWritesNothing(t *testing.T) {
 		}
 		f.walkers(3)
 		rules := f.write("rules.properties", `overview.rule.step=[{"type": 3, "code": "any"}]`)
-		files, documents, keys := folderSums(t, f.data), database(), redis.Client.DBSize(t.Context()).Val()
+		files := folderSums(t, f.data)
+		documents := database()
+		keys := redis.Client.DBSize(t.Context()).Val()
 		f.says("Would send 3 messages", exitDone,
 			"weekly", "push", "--dry-run", "--accept", "--adopt", "--week", "2026-W53", "--rules", rules)
 		f.says("Would send 3 messages", exitDone, "weekly", "push", "--dry-run")

@@ -57,7 +57,8 @@ func confirmRun(c *cli.Context, campaigns *campaign.Campaigns) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "The audience of %s is %s. Those who have had it get nothing.\n", rule.ID, layout.Count(n, "user"))
+	fmt.Fprintf(os.Stderr, "The audience of %s is %s. Those who have had it get nothing.\n",
+		rule.ID, layout.Count(n, "user"))
 	return confirmSending(c)
 }
 
@@ -122,7 +123,8 @@ func deliverCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "deliver",
 		Usage: "work on the outbox until stopped, on any machine",
-		Description: "It adds a worker to those of serve and the other commands. With MongoDB it needs no warehouse.\n\n" +
+		Description: "It adds a worker to those of serve and the other commands. " +
+			"With MongoDB it needs no warehouse.\n\n" +
 			"Example:\n  healthctl campaign deliver --store mongodb://127.0.0.1/health",
 		Action: action(noOperands, runDeliver),
 	}

@@ -63,7 +63,8 @@ func (l lender) expectSent(want string) {
 	for _, m := range l.hook.Accepted() {
 		got = append(got, m.BatchID+":"+m.SSOID)
 	}
-	if slices.Sort(got); strings.Join(got, " ") != want {
+	slices.Sort(got)
+	if strings.Join(got, " ") != want {
 		l.t.Fatalf("the provider has had %q, want %q", got, want)
 	}
 }
@@ -86,18 +87,21 @@ func (l lender) expectWaiting(now, want string) {
 	must(l.t, err)
 	var names []string
 	for _, p := range problems {
-		if names = append(names, p.Name); !strings.Contains(p.Cause, "waits for the source ads") {
+		names = append(names, p.Name)
+		if !strings.Contains(p.Cause, "waits for the source ads") {
 			l.t.Errorf("%+v", p)
 		}
 	}
-	if slices.Sort(names); strings.Join(names, " ") != want {
+	slices.Sort(names)
+	if strings.Join(names, " ") != want {
 		l.t.Fatalf("the problems are %+v, want those of %q", problems, want)
 	}
 }
 
 func TestCampaignsWaitForTheirSources(t *testing.T) {
 	t.Parallel()
-	server, mongo := testserver.NewMySQL(t, testserver.MariaDBServer), testserver.NewMongo(t)
+	server := testserver.NewMySQL(t, testserver.MariaDBServer)
+	mongo := testserver.NewMongo(t)
 	for name, test := range map[string]func(lender){"choosing": choosingWaits, "leaving": leavingWaits} {
 		for kind, address := range map[string]string{"embedded": store.Embedded, "mongodb": mongo.NewDatabase()} {
 			t.Run(name+"/"+kind, func(t *testing.T) { test(newLender(t, server, address, membersTable+debtsTable)) })
@@ -118,7 +122,8 @@ func choosingWaits(l lender) {
 	l.applyRule("timed", `"type": "usual", "at": "2027-01-07 12:00:00", `+owing)
 	l.applyRule("manual", `"type": "usual", `+owing)
 	l.applyRule("trigger", `"type": "trigger", "triggerEvent": "login", "after": "3d"`)
-	token, s := l.token("ingest"), l.serve()
+	token := l.token("ingest")
+	s := l.serve()
 	for _, user := range []string{"ann", "bob"} {
 		s.expect(200, "POST", "/v1/track", token,
 			`{"userId": "`+user+`", "event": "login", "timestamp": "2027-01-04T12:00:30Z"}`)

@@ -39,7 +39,8 @@ func (f *followed) current() time.Time {
 func (f *followed) awaitCurrentOtherThan(old time.Time) (current time.Time) {
 	f.t.Helper()
 	f.eventually(func() string {
-		if current = f.current(); current.Equal(old) || current.IsZero() {
+		current = f.current()
+		if current.Equal(old) || current.IsZero() {
 			return "the source does not catch up"
 		}
 		return ""
@@ -268,10 +269,13 @@ func aCheckDoesNotCutOffARunningSync(f *followed) {
 	before := f.current()
 	defer f.start()()
 	f.awaitCurrentOtherThan(before)
-	const readers = "SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%' ORDER BY id DESC LIMIT 1"
+	const readers = "SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%' ORDER BY " +
+		"id DESC LIMIT 1"
 	reader := f.remote(readers)
 	f.exits(exitDone, "doctor")
-	if f.remote("SELECT count(*) FROM information_schema.processlist WHERE command <> 'Killed' AND id = "+reader) != "1" {
+	if f.remote(
+		"SELECT count(*) FROM information_schema.processlist WHERE command <> 'Killed' AND id = "+reader,
+	) != "1" {
 		f.t.Error("the reader of the binlog was ended")
 	}
 }

@@ -22,11 +22,27 @@ func TestAnOperatorBuildsSendsAndReadsACampaign(t *testing.T) {
 	t.Parallel()
 	hook := testserver.NewWebhook(t)
 	f := declare(t, "timezone: UTC\ntables: {cards: {key: [id]}}\n"+hook.Settings("", "sms", "coupon"))
-	f.load("users.csv", "ssoid,name,tier,credit_line", "ann,#{link}<script>,gold,5", "bob,Bob,gold,6", "cy,Cy,free,7", "dan,Dan,free,8")
+	f.load(
+		"users.csv",
+		"ssoid,name,tier,credit_line",
+		"ann,#{link}<script>,gold,5",
+		"bob,Bob,gold,6",
+		"cy,Cy,free,7",
+		"dan,Dan,free,8",
+	)
 	f.load("cards.csv", "id,ssoid,owed", "1,ann,10")
-	f.load("events.csv", "ssoid,ts,name,loan_id", "ann,2026-11-01 10:00,loan,1", "bob,2026-11-01 10:00,loan,2", "bob,2026-11-20 10:00,repayment,2",
-		"cy,2026-11-01 10:00,loan,3", "cy,2026-11-20 10:00,repayment,9", "dan,2026-12-20 10:00,loan,4")
-	s, b := f.serve(), newBrowser(t, 1280, 800)
+	f.load(
+		"events.csv",
+		"ssoid,ts,name,loan_id",
+		"ann,2026-11-01 10:00,loan,1",
+		"bob,2026-11-01 10:00,loan,2",
+		"bob,2026-11-20 10:00,repayment,2",
+		"cy,2026-11-01 10:00,loan,3",
+		"cy,2026-11-20 10:00,repayment,9",
+		"dan,2026-12-20 10:00,loan,4",
+	)
+	s := f.serve()
+	b := newBrowser(t, 1280, 800)
 	b.signIn(s, f.line("token", "create", "--scope", "admin", "--name", "operations"))
 	b.press("New campaign")
 	b.typeIn(labelled("Name"), "chase")
@@ -56,13 +72,15 @@ func TestAnOperatorBuildsSendsAndReadsACampaign(t *testing.T) {
 	b.sees("main", "count of repayment in the 1M after loan is at most 0")
 	b.press("Send now")
 	b.sees("#count", "\n2\n")
-	if b.shoot("console-send"); len(hook.Accepted()) > 0 {
+	b.shoot("console-send")
+	if len(hook.Accepted()) > 0 {
 		t.Fatal("it was sent before it was confirmed")
 	}
 	b.press("Send it")
 	b.sees("#sent", "\n2\n")
 	b.sees("main", "Messaged (0 of 2)")
-	if b.shoot("console-report"); !strings.Contains(fmt.Sprint(hook.Accepted()), "A repayment is due, Cy") {
+	b.shoot("console-report")
+	if !strings.Contains(fmt.Sprint(hook.Accepted()), "A repayment is due, Cy") {
 		t.Error(hook.Accepted())
 	}
 	b.press("Changes")
@@ -72,12 +90,24 @@ func TestAnOperatorBuildsSendsAndReadsACampaign(t *testing.T) {
 
 // Each comes back from the editor as it went in.
 func editEveryKindOfCondition(t *testing.T, f *followed, s *served, b browser) {
-	conditions := `"statusConditions": [{"name": "or", "conditions": [{"name": "range", "field": "credit_line", "left": 5, "right": 7, "includeLeft": false},
-		{"name": "not", "conditions": [{"name": "in", "field": "tier", "values": ["gold", "a,b"]}]}, {"name": "equals", "field": "credit_line", "value": 900719925474099201}]},
-		{"name": "related", "table": "cards", "function": "sum", "field": "owed", "range": {"right": 0}}, {"name": "exists", "field": "name"}],
-		"eventConditions": [{"name": "event", "eventName": "loan", "range": {"left": 1}, "timeWindow": {"type": "fixed", "start": "2026-11-01 01:01:01", "end": "2026-12-01"},
+	conditions := `"statusConditions": [{"name": "or", "conditions": [{"name": "range", "field": "credit_line",
+		"left": 5, "right": 7, "includeLeft": false},
+		{"name": "not", "conditions": [{"name": "in", "field": "tier", "values": ["gold", "a,b"]}]},
+			{"name": "equals", "field": "credit_line", "value": 900719925474099201}]},
+		{"name": "related", "table": "cards", "function": "sum", "field": "owed", "range": {"right": 0}},
+			{"name": "exists", "field": "name"}],
+		"eventConditions": [{"name": "event", "eventName": "loan", "range": {"left": 1},
+			"timeWindow": {"type": "fixed", "start": "2026-11-01 01:01:01", "end": "2026-12-01"},
 		"conditions": [{"name": "range", "field": "loan_id", "left": 0}]}]`
-	f.line("campaign", "apply", f.write("rule.json", `{"batchId": "rich", "type": "trigger", "triggerEvent": "loan", "after": "2h", `+conditions+`, "pushRules": [{"pushType": "coupon", "couponId": 1234}]}`))
+	f.line(
+		"campaign",
+		"apply",
+		f.write(
+			"rule.json",
+			`{"batchId": "rich", "type": "trigger", "triggerEvent": "loan", "after": "2h", `+conditions+`, `+
+				`"pushRules": [{"pushType": "coupon", "couponId": 1234}]}`,
+		),
+	)
 	b.open(s.url + "/console/edit?id=rich")
 	b.sees("#count", "\n2\n")
 	stored := func() string {
@@ -89,18 +119,25 @@ func editEveryKindOfCondition(t *testing.T, f *followed, s *served, b browser) {
 	b.sees("#question", "2 users would pass")
 	b.press("Yes")
 	b.sees("main", "version 2")
-	if b.open(s.url + "/console/edit?id=rich"); stored() != before || !strings.Contains(before, "900719925474099201") {
+	b.open(s.url + "/console/edit?id=rich")
+	if stored() != before || !strings.Contains(before, "900719925474099201") {
 		t.Errorf("%s\nbecame\n%s", before, stored())
 	}
 }
 
 func TestTheConsolesOtherPages(t *testing.T) {
 	t.Parallel()
-	f := declare(t, "timezone: UTC\ntables: {members: {key: [id], into: users, map: {ssoid: id}}}\nweekly: {rules: rules.properties}")
+	f := declare(
+		t,
+		"timezone: UTC\ntables: {members: {key: [id], into: users, map: {ssoid: id}}}\n"+
+			"weekly: {rules: rules.properties}",
+	)
 	path := f.write("rules.properties", "# ours", "other.setting=5", `overview.rule.step=[{"type": 3, "code": "any"}]`)
 	f.line("ingest", uploads(t, 100)[0])
 	f.line("weekly", "run")
-	admin, s, b := f.token("admin"), f.serve(), newBrowser(t, 1280, 800)
+	admin := f.token("admin")
+	s := f.serve()
+	b := newBrowser(t, 1280, 800)
 	b.signIn(s, admin)
 	b.shoot("console-campaigns")
 	b.press("Weekly summaries")
@@ -112,12 +149,25 @@ func TestTheConsolesOtherPages(t *testing.T) {
 	if r := s.get(200, "/v1/reports/u00000001/latest", admin); !strings.Contains(r.body, `"step":"edited"`) {
 		t.Error(r.body)
 	}
-	f.says("# ours\nother.setting=5\noverview.rule.step=", exitDone, "sql", "--format", "csv", "SELECT content FROM read_text('"+path+"')")
+	f.says(
+		"# ours\nother.setting=5\noverview.rule.step=",
+		exitDone,
+		"sql",
+		"--format",
+		"csv",
+		"SELECT content FROM read_text('"+path+"')",
+	)
 	b.press("Fields")
 	b.typeIn(labelled("Name of tier"), "Membership")
 	b.press("Save")
-	await(t, "the name", func() bool { return strings.Contains(s.get(200, "/console/edit", admin).body, `"label":"Membership"`) })
-	for page, words := range map[string]string{"fields": "tier", "sources": "id → ssoid", "status": "2026-W52, 2026-W53"} {
+	await(
+		t,
+		"the name",
+		func() bool { return strings.Contains(s.get(200, "/console/edit", admin).body, `"label":"Membership"`) },
+	)
+	for page, words := range map[string]string{
+		"fields": "tier", "sources": "id → ssoid", "status": "2026-W52, 2026-W53",
+	} {
 		b.open(s.url + "/console/" + page)
 		b.sees("main", words)
 		b.shoot("console-" + page)
@@ -125,15 +175,32 @@ func TestTheConsolesOtherPages(t *testing.T) {
 
 	// Another site's form is refused, though the browser is signed in.
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `<html><form method=post action="%s/console/state"><input name=id value=weekly><button name=state value=paused>Win</button></form>`, s.url)
+		fmt.Fprintf(
+			w,
+			`<html><form method=post action="%s/console/state">`+
+				`<input name=id value=weekly><button name=state value=paused>Win</button></form>`,
+			s.url,
+		)
 	}))
 	defer elsewhere.Close()
 	b.open(elsewhere.URL)
 	b.press("Win")
 	b.sees("body", "cross-origin")
 	const pause, form = "id=weekly&state=paused", "application/x-www-form-urlencoded"
-	s.expect(403, http.MethodPost, "/console/state", admin, pause, "Content-Type", form, "Origin", "http://other.example")
-	for _, page := range []string{"", "/", "/status", "/edit", "/campaign?id=weekly", "/api/values?relation=users&field=name", "/nothing"} {
+	s.expect(
+		403,
+		http.MethodPost,
+		"/console/state",
+		admin,
+		pause,
+		"Content-Type",
+		form,
+		"Origin",
+		"http://other.example",
+	)
+	for _, page := range []string{
+		"", "/", "/status", "/edit", "/campaign?id=weekly", "/api/values?relation=users&field=name", "/nothing",
+	} {
 		s.get(401, "/console"+page, "")
 		s.get(401, "/console"+page, "", "Cookie", "healthctl_console="+f.link("u00000001")[3:])
 	}

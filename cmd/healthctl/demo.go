@@ -34,7 +34,8 @@ func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "demo",
 		Usage: "try it all on a thousand made-up people, with no server",
-		Description: "The demo has a folder of its own, which it empties each time. It ignores --data and --store.\n\n" +
+		Description: "The demo has a folder of its own, which it empties each time. " +
+			"It ignores --data and --store.\n\n" +
 			"Example:\n  healthctl demo",
 		Flags:  []cli.Flag{&cli.StringFlag{Name: "dir", Value: "healthctl-demo", Usage: "keep the demo in `DIR`"}},
 		Action: action(noOperands, runDemo),
@@ -86,8 +87,11 @@ func runDemo(c *cli.Context, a *invocation) error {
 		return err
 	}
 	return a.print(result, func(out io.Writer) error {
-		fmt.Fprintf(out, "Made up %s people and %d advertising channels, and loaded %s.\nRolled the channels up into five levels, published %s, and rehearsed a campaign to %s.\nHere is one report:\n\n",
-			layout.Number(demoUsers), demoChannels, layout.Count(result.Rows, "row"), layout.Count(result.Written, "report"), layout.Count(result.Campaign, "user"))
+		fmt.Fprintf(out, "Made up %s people and %d advertising channels, and loaded %s.\n",
+			layout.Number(demoUsers), demoChannels, layout.Count(result.Rows, "row"))
+		fmt.Fprintf(out, "Rolled the channels up into five levels, published %s, and rehearsed a campaign to %s.\n",
+			layout.Count(result.Written, "report"), layout.Count(result.Campaign, "user"))
+		fmt.Fprint(out, "Here is one report:\n\n")
 		return errors.Join(result.Report.Draw(out, reader.Rules), suggestNext(out, result, elsewhere))
 	})
 }
@@ -109,13 +113,21 @@ func resetDemo(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, demoMark), []byte("`healthctl demo` empties this folder each time it runs.\n"), 0o600)
+	const warning = "`healthctl demo` empties this folder each time it runs.\n"
+	return os.WriteFile(filepath.Join(dir, demoMark), []byte(warning), 0o600)
 }
 
 func (a *invocation) loadDemo(ctx context.Context) (int64, error) {
 	files := filepath.Join(a.Data, "files")
 	if _, err := fixtures.Generate(ctx, fixtures.Options{
-		Users: demoUsers, Weeks: demoWeeks, Channels: demoChannels, Seed: 1, Last: a.lastWeek(), Dir: files, Format: fixtures.CSV, Progress: a.Progress,
+		Users:    demoUsers,
+		Weeks:    demoWeeks,
+		Channels: demoChannels,
+		Seed:     1,
+		Last:     a.lastWeek(),
+		Dir:      files,
+		Format:   fixtures.CSV,
+		Progress: a.Progress,
 	}); err != nil {
 		return 0, err
 	}
@@ -188,6 +200,7 @@ Try next:
   %[1]s campaign audience %[7]s --explain %[2]s
   %[1]s status
 The made-up input is in %[3]s. For your own: %[4]s ingest --help
-`, command, fixtures.UserID(7), filepath.Join(result.Data, "files"), os.Args[0], result.Page, result.Link, filepath.Join(result.Data, "campaign.json"))
+`, command, fixtures.UserID(7), filepath.Join(result.Data, "files"), os.Args[0],
+		result.Page, result.Link, filepath.Join(result.Data, "campaign.json"))
 	return err
 }

@@ -15,7 +15,8 @@ func doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "doctor",
 		Usage: "check the settings, the disk, every file and every server",
-		Description: "It lists the same problems as status, and also reads every stored byte. It exits with 1 if there is a problem.\n" +
+		Description: "It lists the same problems as status, and also reads every stored byte. " +
+			"It exits with 1 if there is a problem.\n" +
 			"It writes nothing, and may run beside the jobs.\n\n" +
 			"Example:\n  healthctl doctor --config /etc/healthctl/healthctl.yaml",
 		Action: func(c *cli.Context) error {

@@ -17,7 +17,8 @@ func (f *followed) findings(code int) map[string]doctor.Finding {
 	}
 	bySubject := map[string]doctor.Finding{}
 	for _, finding := range decoded[struct{ Checks []doctor.Finding }](f.t, out).Checks {
-		if bySubject[finding.Subject] = finding; (finding.Verdict == doctor.OK) != (finding.Remedy == "") {
+		bySubject[finding.Subject] = finding
+		if (finding.Verdict == doctor.OK) != (finding.Remedy == "") {
 			f.t.Errorf("%+v", finding)
 		}
 	}
@@ -26,7 +27,10 @@ func (f *followed) findings(code int) map[string]doctor.Finding {
 
 func TestTheDoctorAsksEveryServer(t *testing.T) {
 	t.Parallel()
-	mysql, mongo, redis, hook := testserver.NewMySQL(t, testserver.MySQLServer), testserver.NewMongo(t), testserver.NewRedis(t), httptest.NewServer(nil)
+	mysql := testserver.NewMySQL(t, testserver.MySQLServer)
+	mongo := testserver.NewMongo(t)
+	redis := testserver.NewRedis(t)
+	hook := httptest.NewServer(nil)
 	defer hook.Close()
 	f := followMySQL(t, mysql)
 	f.store = mongo.NewDatabase() + "?serverSelectionTimeoutMS=2000"

@@ -34,7 +34,12 @@ rollups:
 )
 
 // The user shares the first date with bob, is alone on the second, and absent from the third.
-var orders = []string{"1,2026-12-01,bob,1", "2,2026-12-01," + erased + ",10", "3,2026-12-02," + erased + ",20", "4,2026-12-03,bob,4"}
+var orders = []string{
+	"1,2026-12-01,bob,1",
+	"2,2026-12-01," + erased + ",10",
+	"3,2026-12-02," + erased + ",20",
+	"4,2026-12-03,bob,4",
+}
 
 func (f *followed) loadOrders() {
 	f.t.Helper()
@@ -94,7 +99,8 @@ tables:
   visits: {key: [id], date: day}
   members: {key: [member], into: users, map: {ssoid: member}}
 rollups:
-  pings: {from: pings, join: {devices: [device]}, metrics: {n: count(*)}, levels: {user: {by: [ssoid]}, city: {by: [city]}}}
+  pings: {from: pings, join: {devices: [device]}, metrics: {n: count(*)}, levels: {user: {by: [ssoid]},
+      city: {by: [city]}}}
   visits: {from: visits, join: {members: [member]}, metrics: {n: count(*)}, levels: {user: {by: [member]}}}`)
 	f.load("devices.csv", "device,ssoid,city", "d1,bob,Oslo", "d2,"+erased+",Rome")
 	f.load("pings.csv", "id,day,device", "1,2026-12-01,d1", "2,2026-12-01,d2")

@@ -19,9 +19,17 @@ func week(c *cli.Context) (*calendar.Week, error) {
 }
 
 func rulesFlag() cli.Flag {
-	return &cli.StringFlag{Name: "rules", Usage: "read WeekRule from a `FILE` or URL", EnvVars: []string{"HEALTHCTL_RULES", "HEALTHCTL_WEEKLY_RULES"}}
+	return &cli.StringFlag{
+		Name:    "rules",
+		Usage:   "read WeekRule from a `FILE` or URL",
+		EnvVars: []string{"HEALTHCTL_RULES", "HEALTHCTL_WEEKLY_RULES"},
+	}
 }
 
 func publicURLFlag() cli.Flag {
-	return &cli.StringFlag{Name: "public-url", Usage: "begin links with `URL` (default: http://127.0.0.1:8080)", EnvVars: []string{"HEALTHCTL_PUBLIC_URL"}}
+	return &cli.StringFlag{
+		Name:    "public-url",
+		Usage:   "begin links with `URL` (default: http://127.0.0.1:8080)",
+		EnvVars: []string{"HEALTHCTL_PUBLIC_URL"},
+	}
 }

@@ -181,7 +181,12 @@ func (f *followed) disagreement() string {
 	f.t.Helper()
 	for level, by := range map[string]string{"vendor": "day, vendor", "media": "day, media", "total": "day"} {
 		lines := func(from string) string {
-			return fmt.Sprintf("SELECT concat_ws('/', %s, users, spend, medias) FROM %s ORDER BY %s", by, from, strings.Replace(by, "vendor", "coalesce(vendor, 0)", 1))
+			return fmt.Sprintf(
+				"SELECT concat_ws('/', %s, users, spend, medias) FROM %s ORDER BY %s",
+				by,
+				from,
+				strings.Replace(by, "vendor", "coalesce(vendor, 0)", 1),
+			)
 		}
 		want := f.remote(lines(fmt.Sprintf(`(SELECT %s, sum(users) users, sum(spend) spend, count(DISTINCT media) medias
 			FROM stats LEFT JOIN channels USING (channel) GROUP BY %[1]s) g`, by)))
@@ -223,7 +228,8 @@ func basicCases(t *testing.T, f *followed) {
 	for _, c := range []struct{ name, change, dates string }{
 		{"nothing", "SELECT 1", ""},
 		{"an old row", "UPDATE stats SET users = 50 WHERE day = '2026-06-01' AND channel = 1", "2026-06-01"},
-		{"a move", "UPDATE stats SET day = '2026-12-03' WHERE day = '2026-06-01' AND channel = 2", "2026-06-01 2026-12-03"},
+		{"a move", "UPDATE stats SET day = '2026-12-03' WHERE day = '2026-06-01' AND channel = 2",
+			"2026-06-01 2026-12-03"},
 		{"a new key", "UPDATE stats SET channel = 2 WHERE day = '2026-12-01' AND channel = 1", "2026-12-01"},
 		{"the last row", "DELETE FROM stats WHERE day = '2026-12-02'", "2026-12-02"},
 		{"a lookup", "UPDATE channels SET vendor = 20 WHERE channel = 2", "2026-12-01 2026-12-03"},
@@ -236,11 +242,17 @@ func basicCases(t *testing.T, f *followed) {
 	}
 	f.exec("ALTER TABLE stats ADD COLUMN note VARCHAR(20); UPDATE stats SET note = 'né''e' WHERE channel = 3")
 	f.sync()
-	f.expect("SELECT day, channel, note FROM stats ORDER BY ALL", "2026-06-01,1, 2026-12-01,2, 2026-12-01,3,né'e 2026-12-03,2,")
+	f.expect(
+		"SELECT day, channel, note FROM stats ORDER BY ALL",
+		"2026-06-01,1, 2026-12-01,2, 2026-12-01,3,né'e 2026-12-03,2,",
+	)
 	f.exits(exitDone, "rollup", "verify")
 
 	t.Log("an emptied date keeps its summaries")
-	f.exec("TRUNCATE TABLE stats; INSERT INTO stats VALUES ('2026-12-01', 1, 1, 9, 9.99, NULL), ('2026-12-03', 1, 1, 8, 1, NULL)")
+	f.exec(
+		"TRUNCATE TABLE stats; INSERT INTO stats VALUES ('2026-12-01', 1, 1, 9, 9.99, NULL), ('2026-12-03', 1, " +
+			"1, 8, 1, NULL)",
+	)
 	f.says("copying stats again", exitDone, "sync", "--once")
 	f.expect("SELECT day, users FROM ads_total ORDER BY day", "2026-06-01,50 2026-12-01,9 2026-12-03,8")
 	f.says("emptied 2026-06-01", exitFailed, "rollup", "status")

@@ -18,7 +18,11 @@ import (
 )
 
 // A sample is never written again once its format is released: a new format adds one.
-var newSample = flag.String("new-sample", "", "write what this build stores to an archive, such as testdata/format-2.tar.gz")
+var newSample = flag.String(
+	"new-sample",
+	"",
+	"write what this build stores to an archive, such as testdata/format-2.tar.gz",
+)
 
 const sampleSettings = `
 timezone: UTC
@@ -38,8 +42,24 @@ func (f *followed) fillSample() (token, link string) {
 	f.line("users", "erase", "u2")
 	f.line("weekly", "run")
 	f.line("campaign", "apply", "../../docs/examples/campaigns/4-not-before.json")
-	f.line("campaign", "apply", f.write("rule.json", `{"batchId": "offer", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", "content": "#{userInfo.tier|plain}"}]}`))
-	f.line("campaign", "apply", f.write("rule.json", `{"batchId": "later", "type": "trigger", "triggerEvent": "login", "after": "1h", "pushRules": [{"pushType": "app", "content": "a"}]}`))
+	f.line(
+		"campaign",
+		"apply",
+		f.write(
+			"rule.json",
+			`{"batchId": "offer", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", `+
+				`"content": "#{userInfo.tier|plain}"}]}`,
+		),
+	)
+	f.line(
+		"campaign",
+		"apply",
+		f.write(
+			"rule.json",
+			`{"batchId": "later", "type": "trigger", "triggerEvent": "login", "after": "1h", `+
+				`"pushRules": [{"pushType": "app", "content": "a"}]}`,
+		),
+	)
 	// It is night for u3, whose message stays in the outbox.
 	f.line("campaign", "run", "offer", "--yes")
 	f.line("weekly", "push")
@@ -100,12 +120,19 @@ func checkSample(t *testing.T, archive string) {
 			if kind == "mongodb" {
 				f.store = testserver.NewMongo(t).NewDatabase()
 				loadMongo(t, f.store, read("collections"))
-			} else if f.line("restore", filepath.Join(dir, "backup")); f.line("report", "export") != read("reports") {
-				t.Error("the backup has other reports")
+			} else {
+				f.line("restore", filepath.Join(dir, "backup"))
+				if f.line("report", "export") != read("reports") {
+					t.Error("the backup has other reports")
+				}
 			}
 			f.data = filepath.Join(dir, kind)
 			f.line("doctor")
-			if got := f.line("report", "export"); got != read("reports") || !strings.Contains(got, `"asleepMeanMin":420`) {
+			if got := f.line(
+				"report",
+				"export",
+			); got != read("reports") ||
+				!strings.Contains(got, `"asleepMeanMin":420`) {
 				t.Error(got)
 			}
 			f.expect("SELECT ssoid, sum(steps) FROM user_day GROUP BY ALL ORDER BY ALL", "u0,2000 u1,2002 u3,2006")
@@ -120,7 +147,10 @@ func checkSample(t *testing.T, archive string) {
 			f.line("campaign", "run", "offer", "--yes", evening)
 			f.line("campaign", "run", evening)
 			f.line("weekly", "push", evening)
-			f.expect("SELECT campaign, ssoid FROM deliveries WHERE ended_at > '2027-01-04 17:00' ORDER BY ALL", "later,u1 offer,u3 weekly,u3")
+			f.expect(
+				"SELECT campaign, ssoid FROM deliveries WHERE ended_at > '2027-01-04 17:00' ORDER BY ALL",
+				"later,u1 offer,u3 weekly,u3",
+			)
 			f.load("daily.csv", "ssoid,day,steps", "u2,2026-12-29,1", "u1,2026-12-29,5")
 			f.says("Wrote 1 report", exitDone, "weekly", "run", evening)
 		})
@@ -147,8 +177,10 @@ func dumpMongo(t *testing.T, url string) string {
 	var lines strings.Builder
 	for _, name := range names {
 		for _, command := range []bson.D{
-			{{Key: "createIndexes", Value: name}, {Key: "indexes", Value: all(db.Collection(name).Indexes().List(t.Context()))}},
-			{{Key: "insert", Value: name}, {Key: "documents", Value: all(db.Collection(name).Find(t.Context(), bson.M{}))}},
+			{{Key: "createIndexes", Value: name},
+				{Key: "indexes", Value: all(db.Collection(name).Indexes().List(t.Context()))}},
+			{{Key: "insert", Value: name}, {Key: "documents",
+				Value: all(db.Collection(name).Find(t.Context(), bson.M{}))}},
 		} {
 			if len(command[1].Value.([]bson.D)) > 0 {
 				line, err := bson.MarshalExtJSON(command, true, false)

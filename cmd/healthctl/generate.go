@@ -16,12 +16,17 @@ func generateCommand() *cli.Command {
 		Name:  "generate",
 		Usage: "write made-up people as files",
 		Description: "They have several devices and zones, naps, gaps and late uploads, up to last Sunday.\n" +
-			"The same seed and weeks give the same files.\n\nExample:\n  healthctl generate --users 1000 --weeks 4 --out people",
+			"The same seed and weeks give the same files.\n\nExample:\n" +
+			"  healthctl generate --users 1000 --weeks 4 --out people",
 		Flags: []cli.Flag{
 			&cli.IntFlag{Name: "users", Value: 1000, Usage: "make `N` people"},
 			&cli.IntFlag{Name: "weeks", Value: 4, Usage: "give them `N` weeks"},
 			&cli.Uint64Flag{Name: "seed", Value: 1, Usage: "start the random numbers at `N`"},
-			&cli.IntFlag{Name: "channels", Usage: "also write `N` advertising channels with a row a day, and settings for their rollup, into DIR/ads"},
+			&cli.IntFlag{
+				Name: "channels",
+				Usage: "also write `N` advertising channels with a row a day, " +
+					"and settings for their rollup, into DIR/ads",
+			},
 			&cli.StringFlag{Name: "out", Usage: "write the files into `DIR`"},
 			&cli.StringFlag{Name: "format", Value: string(fixtures.CSV), Usage: "write `FORMAT` csv or parquet"},
 		},
@@ -34,8 +39,16 @@ func (a *invocation) lastWeek() calendar.Week {
 }
 
 func runGenerate(c *cli.Context, a *invocation) error {
-	o := fixtures.Options{Users: c.Int("users"), Weeks: c.Int("weeks"), Channels: c.Int("channels"), Seed: c.Uint64("seed"), Last: a.lastWeek(),
-		Dir: c.String("out"), Format: fixtures.Format(c.String("format")), Progress: a.Progress}
+	o := fixtures.Options{
+		Users:    c.Int("users"),
+		Weeks:    c.Int("weeks"),
+		Channels: c.Int("channels"),
+		Seed:     c.Uint64("seed"),
+		Last:     a.lastWeek(),
+		Dir:      c.String("out"),
+		Format:   fixtures.Format(c.String("format")),
+		Progress: a.Progress,
+	}
 	if err := o.Check(); err != nil {
 		return app.AsUsage(err)
 	}

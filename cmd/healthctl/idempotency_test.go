@@ -13,7 +13,8 @@ func TestAnUploadThatIsRetriedWithItsKeyIsStoredOnce(t *testing.T) {
 	t.Parallel()
 	f := declare(t, "timezone: UTC\n")
 	f.walkers(1)
-	token, otherToken := f.token("ingest"), f.token("ingest")
+	token := f.token("ingest")
+	otherToken := f.token("ingest")
 	const path = "/v1/ingest/events"
 	const body = "ssoid,ts,name\nann,2027-01-04 10:00,a\nann,never,b\nann,2027-01-04 10:00,c\n"
 	servers := []*served{f.serve(), f.serve()}
@@ -54,7 +55,8 @@ func TestSegmentCallsThatAreRetriedWithTheirKeyAreStoredOnce(t *testing.T) {
 	t.Parallel()
 	f := declare(t, "timezone: UTC\n")
 	f.walkers(1)
-	token, s := f.token("ingest"), f.serve()
+	token := f.token("ingest")
+	s := f.serve()
 	const track, identify = `{"type": "track", "userId": "ann", "event": "a"}`, `{"type": "identify", "userId": "ann"}`
 	for range 2 {
 		s.expect(200, "POST", "/v1/track", token, track, idempotencyKey, "k")

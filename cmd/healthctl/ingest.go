@@ -20,7 +20,8 @@ func ingestCommand() *cli.Command {
 		Name:      "ingest",
 		Usage:     "load files, folders, archives or standard input",
 		ArgsUsage: "PATH…",
-		Description: "Reads CSV, TSV, JSON, Parquet, xlsx, gzip and zip, and the exports of Fitabase and Apple Health.\n" +
+		Description: "Reads CSV, TSV, JSON, Parquet, xlsx, gzip and zip, " +
+			"and the exports of Fitabase and Apple Health.\n" +
 			"What is loaded already is skipped, and of a file that has grown only the new lines load.\n" +
 			"Each file loads whole or not at all. Bad rows go to the rejects table, and the exit code is 3.\n\n" +
 			"Examples:\n  healthctl ingest exports/\n  healthctl ingest export.zip --set ssoid=ann\n" +
@@ -91,7 +92,8 @@ func printRejects(summary etl.Summary) {
 		}
 	}
 	if summary.Rejected > 0 {
-		fmt.Fprintf(os.Stderr, "%s rejected. To see why: healthctl sql \"FROM rejects\"\n", layout.Count(summary.Rejected, "row"))
+		fmt.Fprintf(os.Stderr, "%s rejected. To see why: healthctl sql \"FROM rejects\"\n",
+			layout.Count(summary.Rejected, "row"))
 	}
 }
 

@@ -15,11 +15,12 @@ import (
 
 func initCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "init",
-		Usage:       "make a warehouse and a commented settings file",
-		Description: "It keeps whatever is there already.\n\nExample:\n  healthctl init --timezone Asia/Shanghai --group analysts",
-		Flags:       []cli.Flag{&cli.StringFlag{Name: "group", Usage: "let the members of a Unix `GROUP` run sql"}},
-		Action:      action(noOperands, runInit),
+		Name:  "init",
+		Usage: "make a warehouse and a commented settings file",
+		Description: "It keeps whatever is there already.\n\nExample:\n" +
+			"  healthctl init --timezone Asia/Shanghai --group analysts",
+		Flags:  []cli.Flag{&cli.StringFlag{Name: "group", Usage: "let the members of a Unix `GROUP` run sql"}},
+		Action: action(noOperands, runInit),
 	}
 }
 
@@ -43,8 +44,10 @@ func runInit(c *cli.Context, a *invocation) error {
 	} else if err != nil {
 		return err
 	}
-	return a.print(map[string]string{"data": w.Dir(), "config": path, "timezone": a.Location().String()}, func(out io.Writer) error {
-		_, err := fmt.Fprintf(out, "The warehouse is in %s, on %s time.\n%s %s.\nNext: healthctl ingest PATH\n", w.Dir(), a.Location(), verb, path)
+	result := map[string]string{"data": w.Dir(), "config": path, "timezone": a.Location().String()}
+	return a.print(result, func(out io.Writer) error {
+		_, err := fmt.Fprintf(out, "The warehouse is in %s, on %s time.\n%s %s.\nNext: healthctl ingest PATH\n",
+			w.Dir(), a.Location(), verb, path)
 		return err
 	})
 }

@@ -40,7 +40,8 @@ func TestScripts(t *testing.T) {
 			},
 			"private": func(ts *testscript.TestScript, _ bool, args []string) {
 				info, err := os.Stat(ts.MkAbs(args[0]))
-				if ts.Check(err); info.Mode().Perm()&0o077 != 0 {
+				ts.Check(err)
+				if info.Mode().Perm()&0o077 != 0 {
 					ts.Fatalf("%s has the mode %s", args[0], info.Mode())
 				}
 			},

@@ -34,7 +34,10 @@ func TestTheManual(t *testing.T) {
 				for _, step := range strings.Split("\n"+block[1], "\n$ ")[1:] {
 					command, shown, _ := strings.Cut(strings.ReplaceAll(step, "\\\n", ""), "\n")
 					if command == "healthctl serve &" {
-						s := &served{t: t, process: example(t, dir, address, "exec healthctl serve --listen 127.0.0.1:0")}
+						s := &served{
+							t:       t,
+							process: example(t, dir, address, "exec healthctl serve --listen 127.0.0.1:0"),
+						}
 						address = strings.TrimPrefix(s.start().url, "http://")
 					} else {
 						runExample(t, example(t, dir, address, command), shown)
@@ -51,8 +54,16 @@ func example(t *testing.T, dir, address, command string) *exec.Cmd {
 	if strings.Contains(command, "curl ") {
 		testserver.Curl.Need(t)
 	}
-	shell := exec.CommandContext(t.Context(), "bash", "-o", "pipefail", "-c", strings.ReplaceAll(command, usualAddress, address))
-	shell.Dir, shell.Env = dir, append(os.Environ(), "HEALTHCTL_NOW=2026-12-28T12:00:00Z", "HEALTHCTL_PUBLIC_URL=http://"+address)
+	shell := exec.CommandContext(
+		t.Context(),
+		"bash",
+		"-o",
+		"pipefail",
+		"-c",
+		strings.ReplaceAll(command, usualAddress, address),
+	)
+	shell.Dir = dir
+	shell.Env = append(os.Environ(), "HEALTHCTL_NOW=2026-12-28T12:00:00Z", "HEALTHCTL_PUBLIC_URL=http://"+address)
 	return shell
 }
 

@@ -18,14 +18,18 @@ func TestPublicDumps(t *testing.T) {
 	for _, c := range []struct{ file, tables, query, want string }{
 		{"canal-data", "products2: {key: [id]}", products + "products2", "8,35.695"},
 		{"canal-data-filter-table", "product: {key: [id]}", products + "product", "8,35.695"},
-		{"canal-data-filter-table", "orders: {key: [order_number], date: order_date}", "SELECT order_date, sum(quantity) FROM orders GROUP BY 1 ORDER BY 1", "2016-01-16,3 2016-02-19,2 2016-02-21,1"},
+		{"canal-data-filter-table", "orders: {key: [order_number], date: order_date}", "SELECT order_date, " +
+			"sum(quantity) FROM orders GROUP BY 1 ORDER BY 1", "2016-01-16,3 2016-02-19,2 2016-02-21,1"},
 		{"debezium-data-schema-include", "products: {key: [id]}", products + "products", "10,42.565"},
 		{"debezium-data-schema-exclude", "products: {key: [id]}", products + "products", "10,42.565"},
 		{"debezium-postgres-data-schema-include", "products: {key: [id]}", products + "products", "10,42.565"},
 		{"debezium-postgres-data-schema-exclude", "products: {key: [id]}", products + "products", "10,42.565"},
-		{"canal-date-null", "computed_column_with_case_insensitive: {key: [_ID], date: _DATE}", "SELECT _ID, _DATE FROM computed_column_with_case_insensitive ORDER BY 1", "1,2023-03-23 2,"},
-		{"canal-decimal", "schema_evolution_1: {key: [_id]}", "SELECT v2, v3 FROM schema_evolution_1", "90000000000,99999.999"},
-		{"debezium-alltypes-with-schema", "all_types_table: {key: [_id]}", "SELECT _numeric, _date, _datetime FROM all_types_table", "12345.110,2023-03-23,2023-03-23 14:30:05"},
+		{"canal-date-null", "computed_column_with_case_insensitive: {key: [_ID], date: _DATE}",
+			"SELECT _ID, _DATE FROM computed_column_with_case_insensitive ORDER BY 1", "1,2023-03-23 2,"},
+		{"canal-decimal", "schema_evolution_1: {key: [_id]}", "SELECT v2, v3 FROM schema_evolution_1",
+			"90000000000,99999.999"},
+		{"debezium-alltypes-with-schema", "all_types_table: {key: [_id]}", "SELECT _numeric, _date, " +
+			"_datetime FROM all_types_table", "12345.110,2023-03-23,2023-03-23 14:30:05"},
 	} {
 		t.Run(c.file, func(t *testing.T) {
 			f := declare(t, "tables: {"+c.tables+"}")
@@ -47,7 +51,17 @@ func topic(t *testing.T) (source string, produce func(...string)) {
 	t.Cleanup(cluster.Close)
 	address := cluster.ListenAddrs()[0]
 	return fmt.Sprintf("  bus:\n    url: kafka://%s/changes\n    format: canal\n", address), func(messages ...string) {
-		command := exec.CommandContext(t.Context(), kcat, "-P", "-b", address, "-t", "changes", "-X", "message.timeout.ms=20000")
+		command := exec.CommandContext(
+			t.Context(),
+			kcat,
+			"-P",
+			"-b",
+			address,
+			"-t",
+			"changes",
+			"-X",
+			"message.timeout.ms=20000",
+		)
 		command.Stdin = strings.NewReader(testbed.Lines(messages...))
 		if said, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("kcat: %v\n%s", err, said)
@@ -61,7 +75,12 @@ func canal(kind string, users int, days ...int) string {
 	for _, day := range days {
 		rows = append(rows, fmt.Sprintf(`{"day":"2026-12-%02d","channel":"1","users":"%d"}`, day, users))
 	}
-	return fmt.Sprintf(`{"table":"stats","type":%q,"isDdl":false,"mysqlType":{"day":"date","channel":"int","users":"int"},"data":[%s]}`, kind, strings.Join(rows, ","))
+	return fmt.Sprintf(
+		`{"table":"stats","type":%q,"isDdl":false,`+
+			`"mysqlType":{"day":"date","channel":"int","users":"int"},"data":[%s]}`,
+		kind,
+		strings.Join(rows, ","),
+	)
 }
 
 func TestCompleteTopic(t *testing.T) {
@@ -84,10 +103,15 @@ func TestTopicThatNamesDates(t *testing.T) {
 	t.Parallel()
 	source, produce := topic(t)
 	f := followMySQL(t, testserver.NewMySQL(t, testserver.MariaDBServer))
-	f.declare(sourceAt(f.url) + source + "    read_from: ads" + strings.ReplaceAll(adsSettings, "source: ads", "source: bus"))
+	f.declare(
+		sourceAt(f.url) + source + "    read_from: ads" + strings.ReplaceAll(adsSettings, "source: ads", "source: bus"),
+	)
 	f.sync()
 	f.agrees()
-	f.exec("UPDATE stats SET users = 40 WHERE day >= '2026-12-01'; INSERT INTO stats VALUES ('2026-12-03', 1, 1, 1, 1); DELETE FROM stats WHERE channel = 3")
+	f.exec(
+		"UPDATE stats SET users = 40 WHERE day >= '2026-12-01'; " +
+			"INSERT INTO stats VALUES ('2026-12-03', 1, 1, 1, 1); DELETE FROM stats WHERE channel = 3",
+	)
 	produce(canal("UPDATE", 0, 1, 2, 3))
 	f.recomputes("2026-12-01 2026-12-02 2026-12-03", "sync", "--once")
 	f.agrees()

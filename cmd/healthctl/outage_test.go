@@ -14,7 +14,10 @@ func TestAServerGoesOnWhileMongoDBIsDown(t *testing.T) {
 	f := declare(t, "timezone: UTC")
 	f.store = mongo.NewDatabase() + "?serverSelectionTimeoutMS=1000"
 	f.walkers(2)
-	read, unused, admin, revoked := f.token("read"), f.token("ingest"), f.token("admin"), f.token("read")
+	read := f.token("read")
+	unused := f.token("ingest")
+	admin := f.token("admin")
+	revoked := f.token("read")
 	link := f.link("u0")
 	f.line("token", "revoke", revoked)
 	s := f.serve()

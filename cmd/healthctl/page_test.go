@@ -15,33 +15,53 @@ func TestTheReportPageInChromium(t *testing.T) {
 	for _, day := range []int{28, 29, 30, 31} {
 		nights = append(nights, fmt.Sprintf("nurse,2026-12-%d 08:%d,2026-12-%[1]d 15:10", day, day))
 	}
-	f.load("sleep.csv", append(nights, "nurse,2027-01-02 01:30,2027-01-02 09:45", "nurse,2027-01-03 00:15,2027-01-03 08:30")...)
+	f.load(
+		"sleep.csv",
+		append(nights, "nurse,2027-01-02 01:30,2027-01-02 09:45", "nurse,2027-01-03 00:15,2027-01-03 08:30")...)
 	f.load("workouts.csv", "ssoid,start_at,end_at,type", "nurse,2027-01-02 12:00,2027-01-02 12:40,<img src=x>")
-	f.load("daily.csv", "ssoid,day,steps", "walker,2026-12-28,4200", "walker,2026-12-29,9100", "walker,2027-01-02,12345", "u00000001,2026-12-28,15000")
+	f.load(
+		"daily.csv",
+		"ssoid,day,steps",
+		"walker,2026-12-28,4200",
+		"walker,2026-12-29,9100",
+		"walker,2027-01-02,12345",
+		"u00000001,2026-12-28,15000",
+	)
 	f.line("weekly", "run")
-	s, b := f.serve(), newBrowser(t, 390, 844)
+	s := f.serve()
+	b := newBrowser(t, 390, 844)
 	for name, c := range map[string]struct{ ssoid, sections, spoken string }{
 		"full":   {"u00000001", "step,sleep,exercise,body,bests", "Mon: 15,000; Tue: "},
 		"steps":  {"walker", "step,bests", "Mon: 4,200; Tue: 9,100; Wed: no data"},
 		"nights": {"nurse", "sleep,exercise,bests", "Mon: 08:28 to 15:10, 6 h 42 min asleep"},
 	} {
 		link := f.link(c.ssoid)
-		if r := s.get(200, link, "", "Accept-Encoding", "gzip"); r.header.Get("Content-Encoding") != "gzip" || len(r.body) > 30_000 {
+		if r := s.get(
+			200,
+			link,
+			"",
+			"Accept-Encoding",
+			"gzip",
+		); r.header.Get("Content-Encoding") != "gzip" ||
+			len(r.body) > 30_000 {
 			t.Errorf("%s has %d bytes", name, len(r.body))
 		}
-		for _, look := range []struct{ language, scheme, title, background string }{{"zh", "dark", "健康周报", "rgb(10, 11, 14)"}, {"en", "light", "Your week", "rgb(243, 242, 239)"}} {
+		for _, look := range []struct{ language, scheme, title, background string }{
+			{"zh", "dark", "健康周报", "rgb(10, 11, 14)"}, {"en", "light", "Your week", "rgb(243, 242, 239)"},
+		} {
 			b.scheme(look.scheme)
 			b.open(s.url + link + "?lang=" + look.language)
 			b.sees("header", look.title)
 			b.shoot("report-" + name + "-" + look.scheme)
 			for expression, want := range map[string]string{
-				"[...document.querySelectorAll('section')].map(s => s.id)":                                  c.sections,
-				"getComputedStyle(document.body).backgroundColor":                                           look.background,
-				"document.documentElement.scrollWidth":                                                      "390",
-				"performance.getEntriesByType('resource').length + document.images.length":                  "0",
-				"document.querySelectorAll('svg:not([aria-label]):not([aria-hidden])').length":              "0",
-				"/NaN|%!|ZgotmplZ/.test(document.body.innerHTML)":                                           "false",
-				"document.querySelector('.revised') != null":                                                fmt.Sprint(name == "full"),
+				"[...document.querySelectorAll('section')].map(s => s.id)":                     c.sections,
+				"getComputedStyle(document.body).backgroundColor":                              look.background,
+				"document.documentElement.scrollWidth":                                         "390",
+				"performance.getEntriesByType('resource').length + document.images.length":     "0",
+				"document.querySelectorAll('svg:not([aria-label]):not([aria-hidden])').length": "0",
+				"/NaN|%!|ZgotmplZ/.test(document.body.innerHTML)":                              "false",
+				"document.querySelector('.revised') != null":                                   fmt.Sprint(name == "full"),
+
 				"[...document.querySelectorAll('rect')].some(r => r.getBBox().x + r.getBBox().width > 390)": "false",
 			} {
 				if got := b.value(expression); got != want {

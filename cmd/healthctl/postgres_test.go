@@ -15,7 +15,10 @@ func TestPostgres(t *testing.T) {
 	})
 	t.Run("unchanged large text", func(t *testing.T) {
 		f := followPostgres(t, server)
-		f.exec("ALTER TABLE stats ADD note text; UPDATE stats SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 4000) n)")
+		f.exec(
+			"ALTER TABLE stats ADD note text; UPDATE stats SET note = (SELECT string_agg(md5(n::text), " +
+				"'') FROM generate_series(1, 4000) n)",
+		)
 		f.sync()
 		f.exec("UPDATE stats SET users = 0 WHERE channel = 1; UPDATE stats SET channel = 9 WHERE channel = 3")
 		f.sync()
@@ -30,7 +33,9 @@ func TestPostgres(t *testing.T) {
 		f.eventually(func() string {
 			return f.remote("SELECT slot_name FROM pg_replication_slots WHERE active")
 		})
-		f.exec("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()")
+		f.exec(
+			"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()",
+		)
 		f.says("copying stats again, because", exitDone, "sync", "--once")
 		f.agrees()
 	})

@@ -80,7 +80,8 @@ func (b breakage) check(f *followed, also func([]listed)) {
 func (s *served) shows(token string) func([]listed) {
 	return func(problems []listed) {
 		s.t.Helper()
-		metrics, page := s.get(200, "/metrics", token).body, s.get(200, "/console/status", token).body
+		metrics := s.get(200, "/metrics", token).body
+		page := s.get(200, "/console/status", token).body
 		for _, p := range problems {
 			wanted := []string{fmt.Sprintf("healthctl_problem{area=%q,name=%q} ", p.Area, p.Name)}
 			if p.Area == "job" {
@@ -119,7 +120,8 @@ func (f *followed) editing(right, wrong string) func() func() {
 // moving returns the breakage of taking a file away.
 func moving(t *testing.T, path func() string) func() func() {
 	return func() func() {
-		from, to := path(), filepath.Join(t.TempDir(), "moved")
+		from := path()
+		to := filepath.Join(t.TempDir(), "moved")
 		must(t, os.Rename(from, to))
 		return func() { must(t, os.Rename(to, from)) }
 	}
@@ -127,8 +129,10 @@ func moving(t *testing.T, path func() string) func() func() {
 
 func TestStatusNamesWhatTheWeeklyJobsLack(t *testing.T) {
 	t.Parallel()
-	mongo, redis := testserver.NewMongo(t), testserver.NewRedis(t)
-	f, other := declare(t, "timezone: UTC\ncache: "+redis.URL+"\nweekly: {rules: rules.properties}\n"), declare(t, "")
+	mongo := testserver.NewMongo(t)
+	redis := testserver.NewRedis(t)
+	f := declare(t, "timezone: UTC\ncache: "+redis.URL+"\nweekly: {rules: rules.properties}\n")
+	other := declare(t, "")
 	rules := f.write("rules.properties", `overview.rule.step=[{"type": 3, "code": "any"}]`)
 	f.store = mongo.NewDatabase() + "?serverSelectionTimeoutMS=1000"
 	other.store = mongo.NewDatabase()
@@ -138,7 +142,9 @@ func TestStatusNamesWhatTheWeeklyJobsLack(t *testing.T) {
 	s := f.serve()
 	s.get(200, "/metrics", token)
 
-	run, push, uploads := []string{"weekly", "run"}, []string{"weekly", "push"}, t.TempDir()
+	run := []string{"weekly", "run"}
+	push := []string{"weekly", "push"}
+	uploads := t.TempDir()
 	steps := 0
 	// withWork gives the weekly run something to do before it breaks something.
 	withWork := func(do func() func()) func() func() {
@@ -151,7 +157,8 @@ func TestStatusNamesWhatTheWeeklyJobsLack(t *testing.T) {
 	dailyFile := func() string { return fileOf(t, f.data, "daily") }
 	backup := filepath.Join(t.TempDir(), "backup")
 	for _, b := range []breakage{
-		{"MongoDB is down", run, exitFailed, withWork(stopping(t, mongo.Process)), "job weekly run", "`healthctl weekly run` again"},
+		{"MongoDB is down", run, exitFailed, withWork(stopping(t, mongo.Process)), "job weekly run",
+			"`healthctl weekly run` again"},
 		{"the push has no store", push, exitFailed, stopping(t, mongo.Process), "store", "Start MongoDB"},
 		{"Redis is down", push, exitDone, stopping(t, redis.Process), "cache", "Start the server"},
 		{"the rules are gone", run, exitDone, moving(t, func() string { return rules }), "WeekRule", "rules check"},
@@ -175,7 +182,8 @@ func TestStatusNamesWhatTheWeeklyJobsLack(t *testing.T) {
 
 	// The server keeps the settings with which it started.
 	for _, b := range []breakage{
-		{"Spark is down", run, exitFailed, withWork(f.editing("cache:", "engine: sc://127.0.0.1:1\ncache:")), "engine", "duckdb"},
+		{"Spark is down", run, exitFailed, withWork(f.editing("cache:", "engine: sc://127.0.0.1:1\ncache:")), "engine",
+			"duckdb"},
 		{"the store is another's", run, exitFailed, func() func() {
 			own := f.store
 			f.store = other.store
@@ -249,9 +257,11 @@ func TestStatusNamesWhatSendingLacks(t *testing.T) {
 	send, push := []string{"campaign", "run"}, []string{"weekly", "push"}
 	for _, b := range []breakage{
 		{"links have no address", push, exitFailed, f.editing("public_url:", "#"), "campaign weekly", "public_url"},
-		{"the provider is not declared", send, exitFailed, withOffer(f.editing("  app:", "  sms:")), "campaign offer1", "settings"},
+		{"the provider is not declared", send, exitFailed, withOffer(f.editing("  app:", "  sms:")), "campaign offer1",
+			"settings"},
 		{"the provider answers 500", send, exitFailed, withOffer(failing), "provider app", "Check the provider"},
-		{"the provider is not there", send, exitDone, f.editing(hook.URL, "http://127.0.0.1:1"), "provider app", "Start the server"},
+		{"the provider is not there", send, exitDone, f.editing(hook.URL, "http://127.0.0.1:1"), "provider app",
+			"Start the server"},
 	} {
 		b.check(f, nil)
 	}
@@ -317,7 +327,11 @@ func TestEveryCheckNamesWhatFollowingLacks(t *testing.T) {
 
 	t.Log("a sync that was killed is a problem until it is started again")
 	kill := f.start()
-	await(t, "sync to run", func() bool { return strings.Contains(s.get(200, "/console/sources", token).body, "following") })
+	await(
+		t,
+		"sync to run",
+		func() bool { return strings.Contains(s.get(200, "/console/sources", token).body, "following") },
+	)
 	kill()
 	f.says("was killed", exitFailed, "status")
 	page := s.get(200, "/console/sources", token).body

@@ -38,7 +38,10 @@ func newSite(t *testing.T) site {
 }
 
 func (s site) command(args ...string) *exec.Cmd {
-	return exec.CommandContext(s.t.Context(), "healthctl", append([]string{"--data", s.data, "--store", s.store, "--now", "2027-01-04T12:00:00Z"}, args...)...)
+	return exec.CommandContext(
+		s.t.Context(),
+		"healthctl",
+		append([]string{"--data", s.data, "--store", s.store, "--now", "2027-01-04T12:00:00Z"}, args...)...)
 }
 
 func (s site) run(args ...string) string {
@@ -59,7 +62,10 @@ var revision = regexp.MustCompile(`"revision":\d+,`)
 func (s site) results() string {
 	s.t.Helper()
 	return revision.ReplaceAllString(s.run("report", "export"), "") +
-		s.run("sql", "SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM sleep), count(*), sum(steps) FROM steps")
+		s.run(
+			"sql",
+			"SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM sleep), count(*), sum(steps) FROM steps",
+		)
 }
 
 // uploads returns folders of generated files. The later ones correct the earlier.
@@ -67,7 +73,9 @@ func uploads(t *testing.T, users ...int) (dirs []string) {
 	t.Helper()
 	for seed, n := range users {
 		dirs = append(dirs, filepath.Join(t.TempDir(), "in"))
-		newSite(t).run("generate", "--users", fmt.Sprint(n), "--weeks", "2", "--seed", fmt.Sprint(seed), "--out", dirs[seed])
+		newSite(
+			t,
+		).run("generate", "--users", fmt.Sprint(n), "--weeks", "2", "--seed", fmt.Sprint(seed), "--out", dirs[seed])
 		// A goal is frozen at publishing, so it would depend on when the runs were.
 		if seed > 0 {
 			must(t, os.Remove(filepath.Join(dirs[seed], "users.csv")))
@@ -87,17 +95,26 @@ func freshResults(t *testing.T, dirs []string) string {
 // killUntilDone kills a command at ever later random moments, until one run of it ends by itself.
 func (s site) killUntilDone(r *rand.Rand, args ...string) (kills int) {
 	s.t.Helper()
-	for patience := 60 * time.Millisecond; ; patience += patience / 3 {
+	for lifetime := 60 * time.Millisecond; ; lifetime += lifetime / 3 {
 		command := s.command(args...)
 		var said bytes.Buffer
 		command.Stderr = &said
 		must(s.t, command.Start())
-		signal := []os.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[r.IntN(4)]
-		timer := time.AfterFunc(patience/2+time.Duration(r.Int64N(int64(patience/2))), func() { _ = command.Process.Signal(signal) })
+		signal := syscall.SIGKILL
+		if r.IntN(4) == 3 {
+			signal = syscall.SIGTERM
+		}
+		timer := time.AfterFunc(
+			lifetime/2+time.Duration(r.Int64N(int64(lifetime/2))),
+			func() { _ = command.Process.Signal(signal) },
+		)
 		code := exitStatus(command.Wait())
-		if timer.Stop(); code == exitDone {
+		timer.Stop()
+		if code == exitDone {
 			return kills
-		} else if kills++; code != -1 && code != exitInterrupted {
+		}
+		kills++
+		if code != -1 && code != exitInterrupted {
 			s.t.Fatalf("%v exited with %d after %d kills: %s", args, code, kills, said.String())
 		}
 		// Whatever is visible is whole: a week has all its reports, or none.
@@ -113,7 +130,10 @@ func (s site) killUntilDone(r *rand.Rand, args ...string) (kills int) {
 
 func (s site) weeks() map[string]int {
 	exported := s.run("report", "export")
-	return map[string]int{"2026-W52": strings.Count(exported, `"2026-W52"`), "2026-W53": strings.Count(exported, `"2026-W53"`)}
+	return map[string]int{
+		"2026-W52": strings.Count(exported, `"2026-W52"`),
+		"2026-W53": strings.Count(exported, `"2026-W53"`),
+	}
 }
 
 func TestKilledAtRandomMoments(t *testing.T) {
@@ -121,7 +141,9 @@ func TestKilledAtRandomMoments(t *testing.T) {
 	want := freshResults(t, dirs)
 	for seed, name := range []string{"embedded", "mongodb"} {
 		t.Run(name, func(t *testing.T) {
-			s, r, kills := newSite(t), rand.New(rand.NewPCG(uint64(seed), 0)), 0
+			s := newSite(t)
+			r := rand.New(rand.NewPCG(uint64(seed), 0))
+			kills := 0
 			if name == "mongodb" {
 				s.store = testserver.NewMongo(t).NewDatabase()
 			}
@@ -132,7 +154,15 @@ func TestKilledAtRandomMoments(t *testing.T) {
 				t.Errorf("after %d kills the results differ from a fresh build's", kills)
 			}
 			kills = s.killUntilDone(r, "users", "erase", "u00000007")
-			if rows := s.run("sql", "--format", "csv", "SELECT ssoid FROM steps UNION SELECT ssoid FROM user_week"); strings.Contains(rows+s.run("report", "export"), "u00000007") {
+			if rows := s.run(
+				"sql",
+				"--format",
+				"csv",
+				"SELECT ssoid FROM steps UNION SELECT ssoid FROM user_week",
+			); strings.Contains(
+				rows+s.run("report", "export"),
+				"u00000007",
+			) {
 				t.Errorf("the user is still there after %d kills of erase", kills)
 			}
 			if left, _ := os.ReadDir(filepath.Join(s.data, "leases")); len(left) > 0 {
@@ -150,7 +180,8 @@ func TestTwoRunsAtOnceWithLoadsAndQueriesBeside(t *testing.T) {
 	must(t, first.Start())
 	// The run is held still at some point after it has begun its work.
 	for stopped := false; !stopped; {
-		if stopped = strings.Contains(s.run("status", "--json"), `"outcome":"running"`); stopped {
+		stopped = strings.Contains(s.run("status", "--json"), `"outcome":"running"`)
+		if stopped {
 			must(t, first.Process.Signal(syscall.SIGSTOP))
 		}
 	}
@@ -158,14 +189,21 @@ func TestTwoRunsAtOnceWithLoadsAndQueriesBeside(t *testing.T) {
 	if said, err := second.CombinedOutput(); exitStatus(err) != exitBusy {
 		t.Errorf("the second run gave %v: %s", err, said)
 	}
-	load, query := s.command("ingest", dirs[1]), s.command("sql", "SELECT count(*) FROM steps")
+	load := s.command("ingest", dirs[1])
+	query := s.command("sql", "SELECT count(*) FROM steps")
 	must(t, load.Start())
 	must(t, query.Start())
 	must(t, first.Process.Signal(syscall.SIGCONT))
-	if codes := []int{exitStatus(first.Wait()), exitStatus(load.Wait()), exitStatus(query.Wait())}; slices.Max(codes) != 0 || slices.Min(codes) != 0 {
+	if codes := []int{
+		exitStatus(first.Wait()),
+		exitStatus(load.Wait()),
+		exitStatus(query.Wait()),
+	}; slices.Max(codes) != 0 ||
+		slices.Min(codes) != 0 {
 		t.Errorf("the run, the load and the query exited with %v", codes)
 	}
-	if s.run("weekly", "run"); s.results() != freshResults(t, dirs) {
+	s.run("weekly", "run")
+	if s.results() != freshResults(t, dirs) {
 		t.Error("the results differ from a fresh build's")
 	}
 }
@@ -178,12 +216,18 @@ func TestWritesThatFailLoseNothing(t *testing.T) {
 	for _, args := range [][]string{{"ingest", dirs[0]}, {"weekly", "run"}, {"ingest", dirs[1]}, {"weekly", "run"}} {
 		for kib := 16; ; kib += kib / 2 {
 			command := s.command(args...)
-			limited := exec.CommandContext(t.Context(), "bash", append([]string{"-c", fmt.Sprintf(`trap "" XFSZ; ulimit -f %d; exec "$@"`, kib), "-"}, command.Args...)...)
+			limited := exec.CommandContext(
+				t.Context(),
+				"bash",
+				append(
+					[]string{"-c", fmt.Sprintf(`trap "" XFSZ; ulimit -f %d; exec "$@"`, kib), "-"},
+					command.Args...)...)
 			said, err := limited.CombinedOutput()
 			if err == nil {
 				break
 			}
-			if failures++; exitStatus(err) != exitFailed || bytes.Contains(said, []byte("goroutine")) {
+			failures++
+			if exitStatus(err) != exitFailed || bytes.Contains(said, []byte("goroutine")) {
 				t.Fatalf("%v with files of %d KiB: %v\n%s", args, kib, err, said)
 			}
 		}
@@ -198,7 +242,10 @@ func TestAGroupCanQueryAndNothingElse(t *testing.T) {
 		t.Skip("only root can run a process as another user")
 	}
 	const nobody, group = 65534, 1
-	dir, err := os.MkdirTemp("/tmp", "healthctl-group-") //nolint:usetesting // a test's own folder is closed to other users
+	dir, err := os.MkdirTemp(
+		"/tmp",
+		"healthctl-group-",
+	) //nolint:usetesting // a test's own folder is closed to other users
 	must(t, err)
 	defer os.RemoveAll(dir)
 	self, err := os.ReadFile(os.Args[0])
@@ -211,14 +258,25 @@ func TestAGroupCanQueryAndNothingElse(t *testing.T) {
 	s.run("weekly", "run")
 	as := func(gid uint32, args ...string) (string, error) {
 		command := s.command(args...)
-		command.Path, command.Dir, command.SysProcAttr = filepath.Join(dir, "healthctl"), "/", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: gid}}
+		command.Path = filepath.Join(dir, "healthctl")
+		command.Dir = "/"
+		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: gid}}
 		said, err := command.CombinedOutput()
 		return string(said), err
 	}
-	if said, err := as(group, "sql", "--format", "csv", "SELECT count(DISTINCT ssoid) AS n FROM user_day"); said != "n\n5\n" {
+	if said, err := as(
+		group,
+		"sql",
+		"--format",
+		"csv",
+		"SELECT count(DISTINCT ssoid) AS n FROM user_day",
+	); said != "n\n5\n" {
 		t.Errorf("a member got %q, %v", said, err)
 	}
-	for _, args := range [][]string{{"sql", "FROM read_blob('" + s.data + "/private/store.db') WHERE error(filename)"}, {"users", "erase", "u00000001"}, {"weekly", "run", "--force"}} {
+	for _, args := range [][]string{
+		{"sql", "FROM read_blob('" + s.data + "/private/store.db') WHERE error(filename)"},
+		{"users", "erase", "u00000001"}, {"weekly", "run", "--force"},
+	} {
 		if said, err := as(group, args...); strings.Contains(said, "Input Error") || err == nil && args[0] != "sql" {
 			t.Errorf("a member ran %v: %s", args, said)
 		}

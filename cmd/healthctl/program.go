@@ -19,8 +19,10 @@ func newProgram() *cli.App {
 		Flags: globalFlags(),
 		Commands: []*cli.Command{
 			demoCommand(), initCommand(), ingestCommand(), weeklyCommand(), reportCommand(), rulesCommand(),
-			serveCommand(), tokenCommand(), campaignCommand(), syncCommand(), rollupCommand(), sqlCommand(), statusCommand(), usersCommand(),
-			doctorCommand(), backupCommand(), restoreCommand(), generateCommand(), versionCommand(), completionCommand(),
+			serveCommand(), tokenCommand(), campaignCommand(), syncCommand(), rollupCommand(),
+			sqlCommand(), statusCommand(), usersCommand(),
+			doctorCommand(), backupCommand(), restoreCommand(),
+			generateCommand(), versionCommand(), completionCommand(),
 		},
 		HideVersion:               true,
 		DisableSliceFlagSeparator: true,
@@ -32,18 +34,30 @@ func newProgram() *cli.App {
 
 func globalFlags() []cli.Flag {
 	setting := func(name, usage string) cli.Flag {
-		return &cli.StringFlag{Name: name, Usage: usage, EnvVars: []string{"HEALTHCTL_" + strings.ToUpper(name)}, Category: "Settings:"}
+		return &cli.StringFlag{
+			Name:     name,
+			Usage:    usage,
+			EnvVars:  []string{"HEALTHCTL_" + strings.ToUpper(name)},
+			Category: "Settings:",
+		}
 	}
 	return []cli.Flag{
 		setting("config", "read settings from `FILE` (default: healthctl.yaml)"),
 		setting("data", "keep the warehouse in `DIR` (default: healthctl-data)"),
 		setting("store", "publish to the MongoDB at `URL` (default: embedded)"),
 		setting("cache", "cache reports in the Redis at `URL` (default: memory, in this process)"),
-		setting("engine", "compute the weekly stages on the Spark Connect server at `URL` (default: duckdb, in this process)"),
+		setting("engine", "compute the weekly stages on the Spark Connect server at `URL` (default: duckdb, "+
+			"in this process)"),
 		setting("timezone", "IANA `ZONE` of the week's end, and of users without one; init changes it (default: UTC)"),
 		setting("memory", "use at most `SIZE` of memory, such as 4GiB"),
 		setting("now", "start the clock at an RFC 3339 `TIME`, for replays and tests"),
-		&cli.BoolFlag{Name: "json", Usage: "print the result as one JSON object", EnvVars: []string{"HEALTHCTL_JSON"}, Category: "Settings:", DisableDefaultText: true},
+		&cli.BoolFlag{
+			Name:               "json",
+			Usage:              "print the result as one JSON object",
+			EnvVars:            []string{"HEALTHCTL_JSON"},
+			Category:           "Settings:",
+			DisableDefaultText: true,
+		},
 	}
 }
 
@@ -56,7 +70,8 @@ func addGlobalFlags(commands []*cli.Command) {
 	for _, c := range commands {
 		c.HideHelpCommand = true
 		c.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return app.AsUsage(err) }
-		if addGlobalFlags(c.Subcommands); c.Action != nil {
+		addGlobalFlags(c.Subcommands)
+		if c.Action != nil {
 			c.Flags = append(c.Flags, globalFlags()...)
 		}
 	}
@@ -77,10 +92,13 @@ type commandLine struct {
 func arrange(program *cli.App, args []string) ([]string, error) {
 	l := &commandLine{choices: program.Commands, known: program.Flags}
 	for len(args) > 0 {
-		arg, used, err := args[0], 1, error(nil)
+		arg := args[0]
+		used := 1
+		var err error
 		switch {
 		case arg == "--":
-			l.operands, used = append(l.operands, args[1:]...), len(args)
+			l.operands = append(l.operands, args[1:]...)
+			used = len(args)
 		case arg == "-h" || arg == "--help" || arg == "help" && len(l.choices) > 0:
 			l.help = true
 		case arg == "--version" && len(l.path) == 0:
@@ -133,7 +151,10 @@ func (l *commandLine) takeCommand(name string) error {
 		return app.Usagef("%s has no command %q; %s", l.name(), name, suggest.Hint(name, commandNames(l.choices)))
 	}
 	command := l.choices[i]
-	if l.path, l.choices, l.runs = append(l.path, name), command.Subcommands, command.Action != nil; l.runs {
+	l.path = append(l.path, name)
+	l.choices = command.Subcommands
+	l.runs = command.Action != nil
+	if l.runs {
 		l.known = command.Flags
 	}
 	return nil
@@ -144,7 +165,8 @@ func (l *commandLine) takeFlag(args []string) (int, error) {
 	name, _, hasValue := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
 	var names []string
 	for _, f := range l.known {
-		if names = append(names, "--"+f.Names()[0]); !slices.Contains(f.Names(), name) {
+		names = append(names, "--"+f.Names()[0])
+		if !slices.Contains(f.Names(), name) {
 			continue
 		}
 		used := 1

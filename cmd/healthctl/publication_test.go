@@ -63,7 +63,8 @@ func (f *followed) serverState() string {
 	f.t.Helper()
 	return f.remote(`SELECT concat(pubname, oid, xmin) FROM pg_publication
 		UNION ALL SELECT concat(prrelid::regclass, oid) FROM pg_publication_rel
-		UNION ALL SELECT concat(slot_name, confirmed_flush_lsn) FROM pg_replication_slots WHERE database = current_database()
+		UNION ALL SELECT concat(slot_name, confirmed_flush_lsn) FROM pg_replication_slots
+			WHERE database = current_database()
 		ORDER BY 1`)
 }
 
@@ -75,7 +76,8 @@ func TestPostgresWritesAreNeverBlocked(t *testing.T) {
 		"a partition without identity": keylessPartitions,
 		"no identity": `CREATE TABLE loans (id INT PRIMARY KEY, day DATE, n INT);
 			ALTER TABLE loans REPLICA IDENTITY NOTHING;`,
-		"a dropped identity index": `CREATE TABLE loans (id INT NOT NULL, day DATE, n INT); CREATE UNIQUE INDEX i ON loans (id);
+		"a dropped identity index": `CREATE TABLE loans (id INT NOT NULL, day DATE, n INT);
+			CREATE UNIQUE INDEX i ON loans (id);
 			ALTER TABLE loans REPLICA IDENTITY USING INDEX i; DROP INDEX i;`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -215,7 +217,10 @@ func aTableThatLosesItsIdentityIsWithdrawn(f *followed) {
 }
 
 func exchangedKeysAreMirrored(f *followed) {
-	f.exec("CREATE TABLE loans (id INT PRIMARY KEY DEFERRABLE, n INT, day DATE); ALTER TABLE loans REPLICA IDENTITY FULL;" + twoLoans)
+	f.exec(
+		"CREATE TABLE loans (id INT PRIMARY KEY DEFERRABLE, n INT, day DATE); " +
+			"ALTER TABLE loans REPLICA IDENTITY FULL;" + twoLoans,
+	)
 	f.declare(sourceAt(f.url) + loansSettings)
 	f.sync()
 	f.exec("UPDATE loans SET id = id + 1")
@@ -252,7 +257,9 @@ func checksMakeNoPublication(f *followed) {
 	f.sync()
 	f.awaitIdleSlot()
 	f.exec("CREATE TABLE loans (id INT PRIMARY KEY); UPDATE stats SET users = 1")
-	f.declare(sourceAt(f.url) + strings.Replace(adsSettings, "tables:", "tables:\n  loans: {source: ads, key: [id]}", 1))
+	f.declare(
+		sourceAt(f.url) + strings.Replace(adsSettings, "tables:", "tables:\n  loans: {source: ads, key: [id]}", 1),
+	)
 	before = f.serverState() + f.storedState()
 	f.runChecks()
 	if after := f.serverState() + f.storedState(); after != before {
@@ -263,7 +270,10 @@ func checksMakeNoPublication(f *followed) {
 func anotherPublicationIsLeftAlone(f *followed) {
 	f.sync()
 	f.awaitIdleSlot()
-	f.exec("DROP PUBLICATION %[1]s; CREATE PUBLICATION %[1]s FOR TABLE channels WITH (publish = 'insert')", f.publicationName())
+	f.exec(
+		"DROP PUBLICATION %[1]s; CREATE PUBLICATION %[1]s FOR TABLE channels WITH (publish = 'insert')",
+		f.publicationName(),
+	)
 	before := f.serverState()
 	f.says("left alone", exitFailed, "sync", "--once")
 	if after := f.serverState(); after != before {
@@ -278,7 +288,9 @@ func anotherSlotIsLeftAlone(f *followed) {
 	f.exec("SELECT pg_drop_replication_slot('%s')", name)
 	f.exec("SELECT pg_create_physical_replication_slot('%s')", name)
 	f.says("left alone", exitFailed, "sync", "--once")
-	if got := f.remote(fmt.Sprintf("SELECT slot_type FROM pg_replication_slots WHERE slot_name = '%s'", name)); got != "physical" {
+	if got := f.remote(
+		fmt.Sprintf("SELECT slot_type FROM pg_replication_slots WHERE slot_name = '%s'", name),
+	); got != "physical" {
 		f.t.Errorf("the slot is %q", got)
 	}
 }
@@ -290,6 +302,9 @@ func theOwnerPublishes(f *followed) {
 	f.declare(sourceAt(strings.Replace(f.url, "postgres@", "follower@", 1)) + loansByDay)
 	f.runRemedies("sync", "--once")
 	f.mirrorsLoans()
-	f.exec("CREATE TABLE high PARTITION OF loans FOR VALUES FROM (100) TO (200); INSERT INTO loans VALUES (100, '2026-12-03', 1)")
+	f.exec(
+		"CREATE TABLE high PARTITION OF loans FOR VALUES FROM (100) TO (200); INSERT INTO loans VALUES (100, " +
+			"'2026-12-03', 1)",
+	)
 	f.mirrorsLoans()
 }

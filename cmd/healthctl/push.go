@@ -35,7 +35,8 @@ func pushCommand() *cli.Command {
 }
 
 func adoptOutboxFlag() cli.Flag {
-	return switchFlag("adopt", "take over an outbox that is new, restored or another warehouse's, and send what it held back")
+	return switchFlag("adopt", "take over an outbox that is new, restored or another warehouse's, "+
+		"and send what it held back")
 }
 
 func runPush(c *cli.Context, a *invocation) (err error) {
@@ -80,7 +81,8 @@ func afterSending(t campaign.Tally, errs ...error) error {
 	if err := errors.Join(errs...); err != nil || t.Failed == 0 {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "%s failed. To see why: healthctl sql \"FROM deliveries WHERE outcome = 'failed'\"\n", layout.Count(t.Failed, "message"))
+	fmt.Fprintf(os.Stderr, "%s failed. To see why: healthctl sql \"FROM deliveries WHERE outcome = 'failed'\"\n",
+		layout.Count(t.Failed, "message"))
 	return errRejected
 }
 

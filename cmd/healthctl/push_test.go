@@ -14,8 +14,16 @@ import (
 )
 
 func tenThousand(t *testing.T) (*followed, *testserver.Webhook, *testserver.Redis) {
-	hook, redis := testserver.NewWebhook(t), testserver.NewRedis(t)
-	f := declare(t, "timezone: UTC\npublic_url: http://127.0.0.1:8080\npush: {rate: 20000}\ndelivery: {lease: 3s}\ncache: "+redis.URL+"\n"+hook.Settings("", "app"))
+	hook := testserver.NewWebhook(t)
+	redis := testserver.NewRedis(t)
+	f := declare(
+		t,
+		"timezone: UTC\npublic_url: http://127.0.0.1:8080\npush: {rate: 20000}\n"+
+			"delivery: {lease: 3s}\ncache: "+redis.URL+"\n"+hook.Settings(
+			"",
+			"app",
+		),
+	)
 	f.store = testserver.NewMongo(t).NewDatabase()
 	f.walkers(10_000)
 	return f, hook, redis
@@ -24,7 +32,8 @@ func tenThousand(t *testing.T) (*followed, *testserver.Webhook, *testserver.Redi
 func TestThePushWarmsLastWeeksReadersAndSendsOnce(t *testing.T) {
 	t.Parallel()
 	f, hook, redis := tenThousand(t)
-	token, s := f.token("read"), f.serve("--reports-only")
+	token := f.token("read")
+	s := f.serve("--reports-only")
 	var readers []string
 	var reading sync.WaitGroup
 	for first := range 4 {
@@ -49,11 +58,13 @@ func TestThePushWarmsLastWeeksReadersAndSendsOnce(t *testing.T) {
 		_, ssoid, _ := strings.Cut(key, ":2026-W53:")
 		warm = append(warm, ssoid)
 	}
-	if slices.Sort(readers); !slices.Equal(slices.Sorted(slices.Values(warm)), readers) || len(hook.Accepted()) != 10_000 {
+	slices.Sort(readers)
+	if !slices.Equal(slices.Sorted(slices.Values(warm)), readers) || len(hook.Accepted()) != 10_000 {
 		t.Errorf("%d keys, %d messages", len(warm), len(hook.Accepted()))
 	}
 	s = f.serve("--reports-only")
-	first := hook.Accepted()[slices.IndexFunc(hook.Accepted(), func(m testserver.Message) bool { return m.SSOID == "u0" })]
+	first := hook.Accepted()[slices.IndexFunc(hook.Accepted(),
+		func(m testserver.Message) bool { return m.SSOID == "u0" })]
 	s.get(200, strings.TrimPrefix(first.Link, "http://127.0.0.1:8080"), "")
 	if metrics := s.get(200, "/metrics", token).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") {
 		t.Error("a warmed page needed the store")
@@ -88,7 +99,8 @@ func TestThePushLosesNobodyToAKill(t *testing.T) {
 	must(t, push.Start())
 	<-half
 	must(t, push.Process.Kill())
-	if hook.Answer(nil); exitStatus(push.Wait()) != -1 {
+	hook.Answer(nil)
+	if exitStatus(push.Wait()) != -1 {
 		t.Fatal("it ended before the kill")
 	}
 	f.line("weekly", "push")

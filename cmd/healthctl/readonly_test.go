@@ -42,7 +42,10 @@ func (f *followed) checksChangeNothing(state func() string) {
 	before := filesIn(f.t, f.data) + state()
 	for _, args := range everyCheck {
 		said, err := f.command(args...).CombinedOutput()
-		if code := exitStatus(err); code != exitDone && code != exitFailed || strings.Contains(string(said), "tried to write") {
+		if code := exitStatus(
+			err,
+		); code != exitDone && code != exitFailed ||
+			strings.Contains(string(said), "tried to write") {
 			f.t.Errorf("%v exited with %d: %s", args, code, said)
 		}
 		if after := filesIn(f.t, f.data) + state(); after != before {
@@ -55,8 +58,11 @@ var redisWrites = regexp.MustCompile(`rdb_changes_since_last_save:\d+`)
 
 func TestChecksAndDryRunsWriteNothing(t *testing.T) {
 	t.Parallel()
-	mysql, postgres, mongo := testserver.NewMySQL(t, testserver.MySQLServer), testserver.NewPostgres(t), testserver.NewMongo(t)
-	redis, hook := testserver.NewRedis(t), testserver.NewWebhook(t)
+	mysql := testserver.NewMySQL(t, testserver.MySQLServer)
+	postgres := testserver.NewPostgres(t)
+	mongo := testserver.NewMongo(t)
+	redis := testserver.NewRedis(t)
+	hook := testserver.NewWebhook(t)
 	for _, kind := range []string{"embedded", "mongodb"} {
 		t.Run(kind, func(t *testing.T) {
 			f := followMySQL(t, mysql)
@@ -67,7 +73,12 @@ func TestChecksAndDryRunsWriteNothing(t *testing.T) {
 			crm.connected(url, err)
 			crm.exec("CREATE TABLE members (id INT PRIMARY KEY)")
 			f.declare(sourceAt(f.url) + "  crm: {url: '" + url + "'}\n" +
-				strings.Replace(adsSettings, "tables:\n", "tables:\n  members: {source: crm, key: [id]}\n", 1) + withSink +
+				strings.Replace(
+					adsSettings,
+					"tables:\n",
+					"tables:\n  members: {source: crm, key: [id]}\n",
+					1,
+				) + withSink +
 				"public_url: https://health.example.com\nretention: {daily: 14d}\nweekly: {rules: rules.properties}\n" +
 				"cache: " + redis.URL + "\n" + hook.Settings("", "app"))
 			f.write("rules.properties", `overview.rule.step=[{"type": 3, "code": "any"}]`)
@@ -103,7 +114,8 @@ func TestChecksAndDryRunsWriteNothing(t *testing.T) {
 // binlogSizes changes with every write to a server.
 func binlogSizes(t *testing.T, server *testserver.MySQL) (sizes string) {
 	logs, err := filepath.Glob(filepath.Join(server.Dir, "data", "binlog.0*"))
-	if must(t, err); len(logs) == 0 {
+	must(t, err)
+	if len(logs) == 0 {
 		t.Fatal("the server has no binlog")
 	}
 	for _, path := range logs {

@@ -20,20 +20,26 @@ func reportCommand() *cli.Command {
 		Name:  "report",
 		Usage: "read published reports",
 		Subcommands: []*cli.Command{{
-			Name:        "show",
-			Usage:       "draw one user's report",
-			ArgsUsage:   "SSOID",
-			Description: "Examples:\n  healthctl report show 1503960366 --week 2016-W16\n  healthctl report show 1503960366 --html > report.html",
-			Flags: []cli.Flag{weekFlag("show `WEEK` (default: the user's latest)"), switchFlag("html", "write the report's page, as one file"),
-				&cli.StringFlag{Name: "lang", Usage: "write the page in `LANGUAGE` en or zh (default: the user's)"}, rulesFlag()},
+			Name:      "show",
+			Usage:     "draw one user's report",
+			ArgsUsage: "SSOID",
+			Description: "Examples:\n  healthctl report show 1503960366 --week 2016-W16\n" +
+				"  healthctl report show 1503960366 --html > report.html",
+			Flags: []cli.Flag{
+				weekFlag("show `WEEK` (default: the user's latest)"),
+				switchFlag("html", "write the report's page, as one file"),
+				&cli.StringFlag{Name: "lang", Usage: "write the page in `LANGUAGE` en or zh (default: the user's)"},
+				rulesFlag(),
+			},
 			Action: action(oneOperand, showReport),
 		}, {
-			Name:        "link",
-			Usage:       "print a signed URL that opens one user's reports",
-			ArgsUsage:   "SSOID",
-			Description: "It works for 30 days, or for link_life in the settings.\n\nExample:\n  healthctl report link 1503960366",
-			Flags:       []cli.Flag{weekFlag("open at `WEEK` (default: the user's latest)"), publicURLFlag()},
-			Action:      action(oneOperand, printLink),
+			Name:      "link",
+			Usage:     "print a signed URL that opens one user's reports",
+			ArgsUsage: "SSOID",
+			Description: "It works for 30 days, or for link_life in the settings.\n\nExample:\n" +
+				"  healthctl report link 1503960366",
+			Flags:  []cli.Flag{weekFlag("open at `WEEK` (default: the user's latest)"), publicURLFlag()},
+			Action: action(oneOperand, printLink),
 		}, {
 			Name:        "export",
 			Usage:       "stream reports as JSON Lines",
@@ -77,7 +83,8 @@ func showReport(c *cli.Context, a *invocation) error {
 		return err
 	}
 	return a.print(nil, func(out io.Writer) error {
-		return page.Render(out, report, page.Options{Language: page.Choose(c.String("lang"), language), Rules: reader.Rules})
+		options := page.Options{Language: page.Choose(c.String("lang"), language), Rules: reader.Rules}
+		return page.Render(out, report, options)
 	})
 }
 

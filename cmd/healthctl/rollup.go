@@ -43,24 +43,27 @@ func rollupCommand() *cli.Command {
 			switchFlag("dry-run", "list the dates, and what --adopt would delete, and change nothing")),
 		Action: action(noOperands, runRollup),
 		Subcommands: []*cli.Command{{
-			Name:        "status",
-			Usage:       "show dirty dates, lag and the last success",
-			Description: "It exits with 1 while a source, a rollup or a sink has a problem.\n\nExample:\n  healthctl rollup status --json",
-			Flags:       []cli.Flag{only()},
-			Action:      action(noOperands, showRollupStatus),
+			Name:  "status",
+			Usage: "show dirty dates, lag and the last success",
+			Description: "It exits with 1 while a source, a rollup or a sink has a problem.\n\nExample:\n" +
+				"  healthctl rollup status --json",
+			Flags:  []cli.Flag{only()},
+			Action: action(noOperands, showRollupStatus),
 		}, {
-			Name:        "verify",
-			Usage:       "compare the mirror with its source, the levels with the mirror, and the sink with the levels",
-			Description: "It exits with 1 if anything differs, cannot be compared, or has a problem.\n\nExample:\n  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
-			Flags:       dates(switchFlag("repair", "mend what differs")),
-			Action:      action(noOperands, verifyRollups),
+			Name:  "verify",
+			Usage: "compare the mirror with its source, the levels with the mirror, and the sink with the levels",
+			Description: "It exits with 1 if anything differs, cannot be compared, or has a problem.\n\nExample:\n" +
+				"  healthctl rollup verify --from 2026-12-01 --to 2026-12-31 --repair",
+			Flags:  dates(switchFlag("repair", "mend what differs")),
+			Action: action(noOperands, verifyRollups),
 		}},
 	}
 }
 
 // chosenDays returns the days of --date, or of --from and --to; nil without them.
 func chosenDays(c *cli.Context) (*warehouse.Days, error) {
-	from, to := cmp.Or(c.String("date"), c.String("from")), cmp.Or(c.String("date"), c.String("to"))
+	from := cmp.Or(c.String("date"), c.String("from"))
+	to := cmp.Or(c.String("date"), c.String("to"))
 	if from == "" && to == "" {
 		return nil, nil
 	}
@@ -195,7 +198,8 @@ func printFollowing(out io.Writer, s status.Following) error {
 	for _, source := range s.Sources {
 		lag := "has not caught up yet"
 		if source.LagSeconds != nil {
-			lag = fmt.Sprintf("lag %s", time.Duration(*source.LagSeconds*float64(time.Second)).Round(100*time.Millisecond))
+			behind := time.Duration(*source.LagSeconds * float64(time.Second))
+			lag = fmt.Sprintf("lag %s", behind.Round(100*time.Millisecond))
 		}
 		say(true, "Source     %s: %s", source.Source, lag)
 		say(!source.Running, "           sync is not running")

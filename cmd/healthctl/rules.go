@@ -18,12 +18,13 @@ func rulesCommand() *cli.Command {
 		Name:  "rules",
 		Usage: "work with WeekRule, which sums each report up",
 		Subcommands: []*cli.Command{{
-			Name:        "check",
-			Usage:       "report errors, gaps and rules that can never win",
-			ArgsUsage:   "FILE",
-			Description: "FILE may also be a URL. Errors exit with 1.\n\nExample:\n  healthctl rules check rules.properties --week 2026-W52",
-			Flags:       []cli.Flag{weekFlag("also count the users of `WEEK` that each rule would get")},
-			Action:      action(oneOperand, checkRules),
+			Name:      "check",
+			Usage:     "report errors, gaps and rules that can never win",
+			ArgsUsage: "FILE",
+			Description: "FILE may also be a URL. Errors exit with 1.\n\nExample:\n" +
+				"  healthctl rules check rules.properties --week 2026-W52",
+			Flags:  []cli.Flag{weekFlag("also count the users of `WEEK` that each rule would get")},
+			Action: action(oneOperand, checkRules),
 		}},
 	}
 }
@@ -65,7 +66,8 @@ func (check rulesCheck) print(out io.Writer) error {
 	}
 	var rows [][]string
 	for _, share := range check.Shares {
-		rows = append(rows, []string{string(share.Category), cmp.Or(share.Code, "(no rule)"), layout.Number(share.Users)})
+		code := cmp.Or(share.Code, "(no rule)")
+		rows = append(rows, []string{string(share.Category), code, layout.Number(share.Users)})
 	}
 	return (&layout.Columns{Right: []bool{2: true}}).Print(out, rows...)
 }

@@ -11,11 +11,17 @@ func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "serve",
 		Usage: "answer the HTTP API, send campaigns, and run the scheduled jobs",
-		Description: "It serves reports, uploads, events, slots and /console. Every request but a link needs a token.\n" +
+		Description: "It serves reports, uploads, events, slots and /console. " +
+			"Every request but a link needs a token.\n" +
 			"On SIGTERM it finishes what is under way, and exits with 0.\n\n" +
-			"Examples:\n  healthctl serve\n  healthctl serve --reports-only --store mongodb://127.0.0.1/health --cache redis://127.0.0.1",
+			"Examples:\n  healthctl serve\n" +
+			"  healthctl serve --reports-only --store mongodb://127.0.0.1/health --cache redis://127.0.0.1",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "listen", Usage: "listen on `ADDRESS` (default: 127.0.0.1:8080)", EnvVars: []string{"HEALTHCTL_LISTEN"}},
+			&cli.StringFlag{
+				Name:    "listen",
+				Usage:   "listen on `ADDRESS` (default: 127.0.0.1:8080)",
+				EnvVars: []string{"HEALTHCTL_LISTEN"},
+			},
 			switchFlag("reports-only", "serve only reports and their pages, which with MongoDB needs no warehouse"),
 			publicURLFlag(), rulesFlag(),
 		},

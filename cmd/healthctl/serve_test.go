@@ -21,14 +21,24 @@ func TestNoReportWithoutATokenOrALink(t *testing.T) {
 	t.Parallel()
 	f := declare(t, "")
 	f.walkers(2)
-	read, ingest, revoked := f.token("read"), f.token("ingest"), f.token("read")
+	read := f.token("read")
+	ingest := f.token("ingest")
+	revoked := f.token("read")
 	s := f.serve()
 	s.get(200, "/v1/reports/u0/latest", revoked)
 	f.line("token", "revoke", revoked)
 	time.Sleep(time.Second)
-	for _, path := range []string{"/v1/reports/u0/latest", "/v1/reports/u0/2026-W53", "/v1/reports/u0", "/v1/reports/nobody/latest", "/metrics", "/v1/slots/a?ssoid=u0"} {
+	for _, path := range []string{
+		"/v1/reports/u0/latest", "/v1/reports/u0/2026-W53", "/v1/reports/u0", "/v1/reports/nobody/latest", "/metrics",
+		"/v1/slots/a?ssoid=u0",
+	} {
 		for token, status := range map[string]int{"": 401, "wrong": 401, revoked: 401, ingest: 403} {
-			if r := s.get(status, path, token); r.header.Get("Content-Type") != "application/problem+json" || decoded[struct{ Status int }](t, r.body).Status != status {
+			if r := s.get(
+				status,
+				path,
+				token,
+			); r.header.Get("Content-Type") != "application/problem+json" ||
+				decoded[struct{ Status int }](t, r.body).Status != status {
 				t.Error(path, r)
 			}
 		}
@@ -39,7 +49,12 @@ func TestNoReportWithoutATokenOrALink(t *testing.T) {
 	}
 	link := f.link("u0")
 	for _, query := range []string{"", "?ssoid=u1", "?week=2026-W52&ssoid=u1"} {
-		if r := s.get(200, link+query, ""); !strings.Contains(r.body, "1,000") || strings.Contains(r.body, "1,001") || r.header.Get("Referrer-Policy") != "no-referrer" {
+		if r := s.get(
+			200,
+			link+query,
+			"",
+		); !strings.Contains(r.body, "1,000") || strings.Contains(r.body, "1,001") ||
+			r.header.Get("Referrer-Policy") != "no-referrer" {
 			t.Errorf("%s shows %s", query, r.body)
 		}
 	}
@@ -51,7 +66,15 @@ func TestNoReportWithoutATokenOrALink(t *testing.T) {
 	s.get(404, link[:25]+other[25:], "")
 	s.get(404, f.link("u0", "--now", "2026-12-01T00:00:00Z"), "")
 	s.get(401, "/v1/reports/u0/latest", strings.TrimPrefix(link, "/r/"))
-	if said := s.log.String() + s.get(200, "/metrics", read).body + f.line("token", "list"); strings.Contains(said, link[3:]) || strings.Contains(said, read) {
+	if said := s.log.String() + s.get(
+		200,
+		"/metrics",
+		read,
+	).body + f.line(
+		"token",
+		"list",
+	); strings.Contains(said, link[3:]) ||
+		strings.Contains(said, read) {
 		t.Error("a link or a token is shown")
 	}
 	if code := s.stop(syscall.SIGTERM); code != exitDone {
@@ -64,17 +87,35 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 	f := declare(t, "")
 	f.line("ingest", uploads(t, 20)[0])
 	f.line("weekly", "run")
-	admin, s := f.token("admin"), f.serve()
+	admin := f.token("admin")
+	s := f.serve()
 	spec, err := openapi3.NewLoader().LoadFromData([]byte(s.get(200, "/openapi.json", "").body))
 	must(t, err)
 	must(t, spec.Validate(t.Context()))
 	const user, event = "u00000001", `{"type": "track", "userId": "a", "event": "b"}`
-	bodies := map[string]string{"/v1/ingest/{table}": "ssoid\na", "/v1/track": event, "/v1/identify": event, "/v1/batch": `{"batch": [` + event + `]}`}
-	fill := strings.NewReplacer("{ssoid}", user, "{weekCode}", "latest", "{table}", "users", "/r/{link}", f.link(user), "{slot}", "a?ssoid=a")
+	bodies := map[string]string{
+		"/v1/ingest/{table}": "ssoid\na",
+		"/v1/track":          event,
+		"/v1/identify":       event,
+		"/v1/batch":          `{"batch": [` + event + `]}`,
+	}
+	fill := strings.NewReplacer(
+		"{ssoid}",
+		user,
+		"{weekCode}",
+		"latest",
+		"{table}",
+		"users",
+		"/r/{link}",
+		f.link(user),
+		"{slot}",
+		"a?ssoid=a",
+	)
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
 			r, err := s.try(method, fill.Replace(path), admin, bodies[path])
-			if must(t, err); operation.Responses.Status(r.status) == nil {
+			must(t, err)
+			if operation.Responses.Status(r.status) == nil {
 				t.Fatalf("%s gave %v", path, r)
 			}
 			if content := operation.Responses.Status(r.status).Value.Content["application/json"]; content != nil {
@@ -91,7 +132,10 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 	if second := s.get(200, first.Next, admin).body; !strings.Contains(second, `"weeks":["2026-W52"]`) {
 		t.Error(second)
 	}
-	for path, status := range map[string]int{"/v1/reports/a/2025-W53": 400, "/v1/reports/a?limit=0": 400, "/v1/reports/a/latest": 404, "/v1/reports/" + user + "/2027-W01": 404, "/v2": 404, "/v1/track": 405} {
+	for path, status := range map[string]int{
+		"/v1/reports/a/2025-W53": 400, "/v1/reports/a?limit=0": 400, "/v1/reports/a/latest": 404,
+		"/v1/reports/" + user + "/2027-W01": 404, "/v2": 404, "/v1/track": 405,
+	} {
 		if r := s.get(status, path, admin); r.header.Get("Content-Type") != "application/problem+json" {
 			t.Error(path, r)
 		}
@@ -104,13 +148,21 @@ func TestNothingStaleIsServedWhateverRedisDoes(t *testing.T) {
 	f := declare(t, "cache: "+redis.URL)
 	f.store = testserver.NewMongo(t).NewDatabase()
 	f.walkers(30)
-	token, link := f.token("read"), f.link("u2")
+	token := f.token("read")
+	link := f.link("u2")
 	start := func() *served { return f.serve("--reports-only", "--data", t.TempDir()) }
 	servers := []*served{start(), start()}
 	expect := func(ssoid string, total int) {
 		t.Helper()
 		for _, s := range servers {
-			if r := s.get(200, "/v1/reports/"+ssoid+"/2026-W53", token); !strings.Contains(r.body, fmt.Sprintf(`"total":%d,`, total)) {
+			if r := s.get(
+				200,
+				"/v1/reports/"+ssoid+"/2026-W53",
+				token,
+			); !strings.Contains(
+				r.body,
+				fmt.Sprintf(`"total":%d,`, total),
+			) {
 				t.Fatalf("want %d steps: %s", total, r.body)
 			}
 		}
@@ -155,7 +207,8 @@ func TestNothingStaleIsServedWhateverRedisDoes(t *testing.T) {
 		s.get(404, link, "")
 		s.get(404, "/v1/reports/u2/2026-W53", token)
 	}
-	if f.line("users", "erase", "u1"); len(redis.Client.Keys(t.Context(), "*:u1").Val()) > 0 {
+	f.line("users", "erase", "u1")
+	if len(redis.Client.Keys(t.Context(), "*:u1").Val()) > 0 {
 		t.Error("an erased user's report is in Redis")
 	}
 
@@ -185,7 +238,8 @@ func TestBrokenRulesLeaveTheLastGoodOnes(t *testing.T) {
 				defer centre.Close()
 				location = centre.URL
 			}
-			token, s := f.token("read"), f.serve("--rules", location)
+			token := f.token("read")
+			s := f.serve("--rules", location)
 			expect := func(code string) {
 				t.Helper()
 				if r := s.get(200, "/v1/reports/u0/latest", token); !strings.Contains(r.body, `"step":"`+code+`"`) {
@@ -211,9 +265,19 @@ func TestAnAcknowledgedUploadSurvivesAKill(t *testing.T) {
 	t.Parallel()
 	f := declare(t, "")
 	f.line("init")
-	token, s := f.token("ingest"), f.serve()
+	token := f.token("ingest")
+	s := f.serve()
 	const path, header = "/v1/ingest/daily", "ssoid,day,steps\n"
-	if r := s.expect(200, http.MethodPost, path, token, header+"a,2027-01-01,1\nb,2027-01-01,-1\n"); !strings.Contains(r.body, `"rows":1,"rejected":1,"rejects":[{"line":3,`) {
+	if r := s.expect(
+		200,
+		http.MethodPost,
+		path,
+		token,
+		header+"a,2027-01-01,1\nb,2027-01-01,-1\n",
+	); !strings.Contains(
+		r.body,
+		`"rows":1,"rejected":1,"rejects":[{"line":3,`,
+	) {
 		t.Error(r.body)
 	}
 	s.expect(404, http.MethodPost, "/v1/ingest/user_week", token, header)
@@ -256,15 +320,29 @@ func TestTheSchedulerMakesUpForAMissedRun(t *testing.T) {
 	t.Parallel()
 	f := declare(t, "timezone: Asia/Shanghai\nschedule: {weekly run: \"0 9 * * 1\", weekly push: \"0 9 * * 1\"}")
 	f.walkers(3)
-	f.line("ingest", "--now", "2027-01-13T00:00:00Z", f.write("daily.csv", "ssoid,day,steps", "u0,2027-01-05,500", "u1,2027-01-05,500", "u0,2027-01-12,500"))
+	f.line(
+		"ingest",
+		"--now",
+		"2027-01-13T00:00:00Z",
+		f.write("daily.csv", "ssoid,day,steps", "u0,2027-01-05,500", "u1,2027-01-05,500", "u0,2027-01-12,500"),
+	)
 	token := f.token("read")
 	s := f.serve("--now", "2027-01-10T12:00:00+08:00")
 	s.get(200, "/v1/reports/u0/2026-W53", token)
 	s.stop(syscall.SIGTERM)
 	s = f.serve("--now", "2027-01-11T15:00:00+08:00")
-	await(t, "the push", func() bool { return strings.Contains(s.log.String(), "weekly push: 2 messages sent, 1 warmed.") })
+	await(
+		t,
+		"the push",
+		func() bool { return strings.Contains(s.log.String(), "weekly push: 2 messages sent, 1 warmed.") },
+	)
 	s.get(200, "/v1/reports/u0/2027-W01", token)
-	if metrics := s.get(200, "/metrics", token).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") || !strings.Contains(metrics, `healthctl_job_age_seconds{name="weekly run"}`) {
+	if metrics := s.get(
+		200,
+		"/metrics",
+		token,
+	).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") ||
+		!strings.Contains(metrics, `healthctl_job_age_seconds{name="weekly run"}`) {
 		t.Error(metrics)
 	}
 	s.stop(syscall.SIGTERM)

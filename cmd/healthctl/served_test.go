@@ -57,7 +57,8 @@ var listening = regexp.MustCompile(`serving.* on (http://\S+)`)
 
 func (f *followed) serve(args ...string) *served {
 	f.t.Helper()
-	return (&served{t: f.t, process: f.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)}).start()
+	return (&served{t: f.t, process: f.command(append([]string{"serve", "--listen", "127.0.0.1:0"},
+		args...)...)}).start()
 }
 
 func (s *served) start() *served {
@@ -66,7 +67,8 @@ func (s *served) start() *served {
 	s.process.Stderr = s.log
 	must(s.t, s.process.Start())
 	s.t.Cleanup(func() {
-		if s.stop(syscall.SIGKILL); s.t.Failed() {
+		s.stop(syscall.SIGKILL)
+		if s.t.Failed() {
 			s.t.Log(s.log)
 		}
 	})
@@ -87,7 +89,10 @@ type reply struct {
 	body   string
 }
 
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = &http.Client{
+	Transport:     &http.Transport{MaxIdleConnsPerHost: 64},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // try sends a request, with headers as names and values in turn.
 func (s *served) try(method, path, token, body string, headers ...string) (reply, error) {
@@ -113,7 +118,8 @@ func (s *served) try(method, path, token, body string, headers ...string) (reply
 func (s *served) expect(status int, method, path, token, body string, headers ...string) reply {
 	s.t.Helper()
 	r, err := s.try(method, path, token, body, headers...)
-	if must(s.t, err); r.status != status {
+	must(s.t, err)
+	if r.status != status {
 		s.t.Fatalf("%s %s gave %d, want %d: %.500s", method, path, r.status, status, r.body)
 	}
 	return r

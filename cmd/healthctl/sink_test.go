@@ -17,7 +17,9 @@ import (
 
 func TestSinksAndSources(t *testing.T) {
 	t.Parallel()
-	for name, program := range map[string]testserver.Program{"mysql": testserver.MySQLServer, "mariadb": testserver.MariaDBServer} {
+	for name, program := range map[string]testserver.Program{
+		"mysql": testserver.MySQLServer, "mariadb": testserver.MariaDBServer,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := testserver.NewMySQL(t, program)
@@ -81,7 +83,10 @@ func (f *followed) declareAds(old, replacement string) {
 func (f *followed) expectApplicationsTable() {
 	f.t.Helper()
 	f.expectRemote("SELECT title FROM ads_media ORDER BY title", "a b c")
-	f.expectRemote("SELECT count(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'ads_media'", "2")
+	f.expectRemote(
+		"SELECT count(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'ads_media'",
+		"2",
+	)
 }
 
 func theApplicationsTableIsAdoptedOnlyOnRequest(f *followed) {
@@ -148,7 +153,11 @@ rollups: {%s: {from: stats, metrics: {n: %s}, levels: {%s: {by: []}}, sink: ads}
 func (f *followed) openFormat1() string {
 	f.t.Helper()
 	dir := f.t.TempDir()
-	must(f.t, exec.CommandContext(f.t.Context(), "tar", "-xzf", "testdata/format-1.tar.gz", "--no-same-owner", "-C", dir).Run())
+	must(
+		f.t,
+		exec.CommandContext(f.t.Context(), "tar", "-xzf", "testdata/format-1.tar.gz", "--no-same-owner", "-C", dir).
+			Run(),
+	)
 	f.data = filepath.Join(dir, "embedded")
 	w, err := warehouse.Open(f.t.Context(), warehouse.Options{Dir: f.data, Clock: time.Now})
 	must(f.t, err)
@@ -190,7 +199,14 @@ func aSinkOfFormat1KeepsWorking(f *followed) {
 func checksFindASinkThatCannotBeWritten(f *followed) {
 	f.exec("CREATE USER reader; GRANT SELECT ON * TO reader")
 	sinkAs := func(user string) string {
-		return sourceAt(f.url) + "  out:\n    url: " + strings.Replace(f.url, "root", user, 1) + adsSettings + "    sink: out\n"
+		return sourceAt(
+			f.url,
+		) + "  out:\n    url: " + strings.Replace(
+			f.url,
+			"root",
+			user,
+			1,
+		) + adsSettings + "    sink: out\n"
 	}
 	f.declare(sourceAt(f.url) + adsSettings)
 	f.sync()

@@ -46,7 +46,9 @@ type soak struct {
 }
 
 func (s *soak) now() string {
-	return "--now=" + time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC).Add(time.Since(s.began)).Format(time.RFC3339Nano)
+	return "--now=" + time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC).
+		Add(time.Since(s.began)).
+		Format(time.RFC3339Nano)
 }
 
 func (s *soak) repeat(pause time.Duration, step func(r *rand.Rand)) {
@@ -66,7 +68,10 @@ func (s *soak) keep(pause time.Duration, needsServer bool, args ...string) {
 		command.Stderr = said
 		must(s.t, command.Start())
 		s.running.Store(job, command.Process)
-		defer context.AfterFunc(s.working, func() { time.AfterFunc(3*time.Second, func() { _ = command.Process.Kill() }) })()
+		defer context.AfterFunc(
+			s.working,
+			func() { time.AfterFunc(3*time.Second, func() { _ = command.Process.Kill() }) },
+		)()
 		ended := make(chan int, 1)
 		go func() { ended <- exitStatus(command.Wait()) }()
 		for job == "serve" && len(ended) == 0 && !listening.MatchString(said.String()) {
@@ -77,7 +82,8 @@ func (s *soak) keep(pause time.Duration, needsServer bool, args ...string) {
 		}
 		code := <-ended
 		s.running.Delete(job)
-		if text := said.String(); code > 0 && (code != exitFailed || !needsServer) || strings.Contains(text, "goroutine ") {
+		if text := said.String(); code > 0 && (code != exitFailed || !needsServer) ||
+			strings.Contains(text, "goroutine ") {
 			s.t.Errorf("%s exited with %d: %s", job, code, text)
 		}
 	})
@@ -103,7 +109,10 @@ func (s *soak) upload(share int, r *rand.Rand) {
 	users := min(soakUsers, 100+int(3*soakUsers*time.Since(s.began)/(*soakTime)))
 	batch := map[string]int{}
 	for range 40 {
-		batch[fmt.Sprintf("u%d,%s", r.IntN(users/len(s.rows))*len(s.rows)+share, time.Date(2026, time.December, 21+r.IntN(14), 0, 0, 0, 0, time.UTC).Format(time.DateOnly))] = 1 + r.IntN(20_000)
+		batch[fmt.Sprintf("u%d,%s", r.IntN(users/len(s.rows))*len(s.rows)+share,
+			time.Date(2026, time.December, 21+r.IntN(14), 0, 0, 0, 0, time.UTC).Format(time.DateOnly))] = 1 + r.IntN(
+			20_000,
+		)
 	}
 	// The last batch may or may not have arrived, so it is loaded once more.
 	if !s.post("/v1/ingest/daily", strings.Join(dailyLines(batch), "\n")) {
@@ -124,16 +133,24 @@ func dailyLines(batches ...map[string]int) []string {
 }
 
 func (s *soak) logIn(*rand.Rand) {
-	if ssoid := fmt.Sprint("visitor", len(s.logins)); s.post("/v1/track", `{"userId": "`+ssoid+`", "event": "login", "messageId": "first"}`) {
+	if ssoid := fmt.Sprint(
+		"visitor",
+		len(s.logins),
+	); s.post(
+		"/v1/track",
+		`{"userId": "`+ssoid+`", "event": "login", "messageId": "first"}`,
+	) {
 		s.logins = append(s.logins, ssoid)
 	}
 }
 
 func (s *soak) read(r *rand.Rand) {
 	ssoid := fmt.Sprint("u", r.IntN(soakUsers))
-	reply, err := s.address.Load().try(http.MethodGet, "/v1/reports/"+ssoid+"/"+[]string{"2026-W52", "latest"}[r.IntN(2)], s.admin, "")
+	reply, err := s.address.Load().
+		try(http.MethodGet, "/v1/reports/"+ssoid+"/"+[]string{"2026-W52", "latest"}[r.IntN(2)], s.admin, "")
 	s.reads[fmt.Sprint(reply.status)]++
-	if err == nil && !strings.Contains(reply.body, `"ssoid":"`+ssoid+`"`) && reply.status != http.StatusNotFound && reply.status != http.StatusServiceUnavailable {
+	if err == nil && !strings.Contains(reply.body, `"ssoid":"`+ssoid+`"`) && reply.status != http.StatusNotFound &&
+		reply.status != http.StatusServiceUnavailable {
 		s.t.Errorf("%s got %v", ssoid, reply)
 	}
 }
@@ -170,13 +187,15 @@ func (s *soak) measure(*rand.Rand) {
 			files, _ := os.ReadDir(dir + "/fd")
 			var pages int64
 			_, _ = fmt.Sscan(string(memory), new(int64), &pages)
-			now[job+" MiB"], now[job+" files"] = pages*int64(os.Getpagesize())>>20, int64(len(files))
+			now[job+" MiB"] = pages * int64(os.Getpagesize()) >> 20
+			now[job+" files"] = int64(len(files))
 		}
 	}
 	_ = filepath.WalkDir(s.data, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			if info, err := entry.Info(); err == nil {
-				now["disk KiB"], now["disk files"] = now["disk KiB"]+info.Size()>>10, now["disk files"]+1
+				now["disk KiB"] = now["disk KiB"] + info.Size()>>10
+				now["disk files"] = now["disk files"] + 1
 			}
 		}
 		return nil
@@ -188,16 +207,33 @@ func (s *soak) measure(*rand.Rand) {
 }
 
 func TestSoak(t *testing.T) {
-	hook, mongo, redis := testserver.NewWebhook(t), testserver.NewMongo(t), testserver.NewRedis(t)
+	hook := testserver.NewWebhook(t)
+	mongo := testserver.NewMongo(t)
+	redis := testserver.NewRedis(t)
 	mysql := testserver.NewMySQL(t, testserver.MySQLServer, "--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1")
 	s := &soak{followed: followMySQL(t, mysql), began: time.Now(), reads: map[string]int{}, kills: map[string]int{}}
 	s.store = mongo.NewDatabase()
-	s.declare(sourceAt(s.url) + adsSettings + withSink + "timezone: UTC\ncache: " + redis.URL + "\n" + hook.Settings("", "app"))
+	s.declare(
+		sourceAt(
+			s.url,
+		) + adsSettings + withSink + "timezone: UTC\ncache: " + redis.URL + "\n" + hook.Settings(
+			"",
+			"app",
+		),
+	)
 	for day := range 5 {
 		s.exec("INSERT INTO stats VALUES ('2026-11-0%d', 99, 0, 1, 1)", day+1)
 	}
 	s.sync()
-	s.line("campaign", "apply", s.write("rule.json", `{"batchId": "welcome", "type": "trigger", "triggerEvent": "login", "after": "5s", "pushRules": [{"pushType": "app", "content": "a"}]}`))
+	s.line(
+		"campaign",
+		"apply",
+		s.write(
+			"rule.json",
+			`{"batchId": "welcome", "type": "trigger", "triggerEvent": "login", "after": "5s", `+
+				`"pushRules": [{"pushType": "app", "content": "a"}]}`,
+		),
+	)
 	s.admin = s.token("admin")
 	var stop func()
 	s.working, stop = context.WithTimeout(t.Context(), *soakTime)
@@ -210,7 +246,13 @@ func TestSoak(t *testing.T) {
 	s.keep(time.Second, true, "sync")
 	s.keep(5*time.Second, true, "weekly", "run")
 	s.keep(5*time.Second, true, "weekly", "push", "--accept")
-	s.keep(2*time.Second, false, "sql", "SELECT sum(steps), (SELECT sum(spend) FROM ads_total), (SELECT count(*) FROM deliveries) FROM daily JOIN user_week USING (ssoid)")
+	s.keep(
+		2*time.Second,
+		false,
+		"sql",
+		"SELECT sum(steps), (SELECT sum(spend) FROM ads_total), "+
+			"(SELECT count(*) FROM deliveries) FROM daily JOIN user_week USING (ssoid)",
+	)
 	s.keep(20*time.Second, false, "backup", t.TempDir())
 	for share := range s.rows {
 		s.rows[share] = map[string]int{}
@@ -218,10 +260,16 @@ func TestSoak(t *testing.T) {
 	}
 	s.repeat(500*time.Millisecond, s.logIn)
 	s.repeat(5*time.Millisecond, s.read)
-	s.repeat(50*time.Millisecond, func(r *rand.Rand) { _, _ = s.db.ExecContext(t.Context(), strings.TrimSuffix(randomChange(r), ";")) })
+	s.repeat(
+		50*time.Millisecond,
+		func(r *rand.Rand) { _, _ = s.db.ExecContext(t.Context(), strings.TrimSuffix(randomChange(r), ";")) },
+	)
 	s.repeat(time.Second, s.measure)
 	s.repeat(6*time.Second, func(r *rand.Rand) {
-		s.kill(map[string]*testserver.Process{"MongoDB": mongo.Process, "Redis": redis.Process, "MySQL": mysql.Process}, r)
+		s.kill(
+			map[string]*testserver.Process{"MongoDB": mongo.Process, "Redis": redis.Process, "MySQL": mysql.Process},
+			r,
+		)
 	})
 	s.workers.Wait()
 	t.Log("kills:", s.kills, "reads by status:", s.reads)
@@ -229,14 +277,16 @@ func TestSoak(t *testing.T) {
 	s.checkResults(hook)
 }
 
-// checkUse wants the last eighth of the time to need little more than the two eighths after the last kill of serve and sync.
+// checkUse wants the last eighth of the time to need little more than
+// the two eighths after the last kill of serve and sync.
 func (s *soak) checkUse() {
 	for _, resource := range slices.Sorted(maps.Keys(s.use[7])) {
 		var peaks []int64
 		for _, eighth := range s.use {
 			peaks = append(peaks, eighth[resource])
 		}
-		if s.t.Log(resource, peaks); peaks[7] > max(peaks[4], peaks[5])*5/4+10 {
+		s.t.Log(resource, peaks)
+		if peaks[7] > max(peaks[4], peaks[5])*5/4+10 {
 			s.t.Errorf("%s has not levelled off", resource)
 		}
 	}
@@ -244,24 +294,34 @@ func (s *soak) checkUse() {
 
 func (s *soak) checkResults(hook *testserver.Webhook) {
 	time.Sleep(15 * time.Second) // for the last delays and leases
-	for _, args := range [][]string{{"sync", "--once"}, {"weekly", "run"}, {"weekly", "push", "--accept"}, {"campaign", "run"}, {"doctor"}} {
+	for _, args := range [][]string{
+		{"sync", "--once"}, {"weekly", "run"}, {"weekly", "push", "--accept"}, {"campaign", "run"}, {"doctor"},
+	} {
 		s.line(append(args, s.now())...)
 	}
 	s.agrees()
 	fresh := declare(s.t, "")
 	fresh.load("daily.csv", dailyLines(s.rows[:]...)...)
 	fresh.line("weekly", "run")
-	for _, args := range [][]string{{"sql", "--format", "csv", "SELECT ssoid, day, steps FROM daily ORDER BY ALL"}, {"report", "export"}} {
+	for _, args := range [][]string{
+		{"sql", "--format", "csv", "SELECT ssoid, day, steps FROM daily ORDER BY ALL"}, {"report", "export"},
+	} {
 		if revision.ReplaceAllString(s.line(args...), "") != revision.ReplaceAllString(fresh.line(args...), "") {
 			s.t.Errorf("%v differs from a fresh build's", args)
 		}
 	}
 	ids := oneIDEach(s.t, hook)
-	for _, ssoid := range append(strings.Fields(fresh.mirrored("SELECT ssoid FROM user_week WHERE weekCode = '2026-W53'")), s.logins...) {
+	for _, ssoid := range append(strings.Fields(fresh.mirrored("SELECT ssoid FROM user_week WHERE "+
+		"weekCode = '2026-W53'")), s.logins...) {
 		if ids[ssoid] == "" {
 			s.t.Errorf("%s got no message", ssoid)
 		}
 	}
 	s.expect("SELECT count(DISTINCT id) FROM deliveries WHERE outcome = 'sent'", fmt.Sprint(len(ids)))
-	s.t.Logf("%d rows, %d messages, of which %d were repeated", len(dailyLines(s.rows[:]...))-1, len(ids), len(hook.Accepted())-len(ids))
+	s.t.Logf(
+		"%d rows, %d messages, of which %d were repeated",
+		len(dailyLines(s.rows[:]...))-1,
+		len(ids),
+		len(hook.Accepted())-len(ids),
+	)
 }

@@ -12,9 +12,6 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"healthctl/app"
 	"healthctl/query"
@@ -27,11 +24,16 @@ func sqlCommand() *cli.Command {
 		ArgsUsage: "[QUERY]",
 		Description: "Without a query it reads standard input, or opens a prompt on a terminal.\n" +
 			"It runs beside the jobs, and cannot change the warehouse.\n\n" +
-			"Examples:\n  healthctl sql --tables\n  healthctl sql \"SELECT day, avg(steps) FROM user_day GROUP BY day ORDER BY day\"\n" +
+			"Examples:\n  healthctl sql --tables\n" +
+			"  healthctl sql \"SELECT day, avg(steps) FROM user_day GROUP BY day ORDER BY day\"\n" +
 			"  healthctl sql -f sleepers.sql --out sleepers.xlsx",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the query from `FILE`"},
-			&cli.StringFlag{Name: "format", Usage: "write the result in `FORMAT` table, csv, jsonl, json, parquet, arrow or xlsx (default: as --out ends, else table)"},
+			&cli.StringFlag{
+				Name: "format",
+				Usage: "write the result in `FORMAT` table, csv, jsonl, json, parquet, arrow or xlsx (default: " +
+					"as --out ends, else table)",
+			},
 			&cli.StringFlag{Name: "out", Aliases: []string{"o"}, Usage: "write the result to `FILE`"},
 			switchFlag("tables", "list the tables, with each column's meaning and unit"),
 		},
@@ -53,7 +55,8 @@ func runSQL(c *cli.Context, a *invocation) (err error) {
 		if err != nil {
 			return err
 		}
-		return a.print(map[string][]query.Table{"tables": described}, func(out io.Writer) error { return query.PrintTables(out, described) })
+		result := map[string][]query.Table{"tables": described}
+		return a.print(result, func(out io.Writer) error { return query.PrintTables(out, described) })
 	}
 	session, err := query.Open(c.Context, w, query.Options{Memory: a.QueryMemory, Zone: a.Location()})
 	if err != nil {
@@ -69,7 +72,8 @@ func runSQL(c *cli.Context, a *invocation) (err error) {
 	if err != nil {
 		return err
 	}
-	return writeResult(c.Context, c.String("out"), w.Dir(), func(ctx context.Context, out io.Writer) error { return session.Run(ctx, script, format, out) })
+	run := func(ctx context.Context, out io.Writer) error { return session.Run(ctx, script, format, out) }
+	return writeResult(c.Context, c.String("out"), w.Dir(), run)
 }
 
 func sqlFormat(c *cli.Context, a *invocation) (query.Format, error) {
@@ -107,7 +111,7 @@ func readScript(c *cli.Context) (string, error) {
 		}
 		defer source.Close()
 	}
-	script, err := io.ReadAll(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())))
+	script, err := io.ReadAll(withoutBOM(source))
 	return string(script), err
 }
 

@@ -21,10 +21,11 @@ import (
 
 func statusCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "status",
-		Usage:       "show what is loaded, what is waiting, and what is wrong",
-		Description: "It lists every problem with its remedy, and exits with 1 if there is one.\n\nExample:\n  healthctl status --json",
-		Action:      action(noOperands, runStatus),
+		Name:  "status",
+		Usage: "show what is loaded, what is waiting, and what is wrong",
+		Description: "It lists every problem with its remedy, and exits with 1 if there is one.\n\nExample:\n" +
+			"  healthctl status --json",
+		Action: action(noOperands, runStatus),
 	}
 }
 
@@ -100,10 +101,15 @@ func printStatus(out io.Writer, s status.Status, zone *time.Location) error {
 	}
 	for _, r := range s.Runs {
 		detail, _, _ := strings.Cut(r.Detail, "\n")
-		runs = append(runs, []string{r.Job, r.Began.In(zone).Format(time.DateTime), string(r.Outcome), config.Redact(detail)})
+		began := r.Began.In(zone).Format(time.DateTime)
+		runs = append(runs, []string{r.Job, began, string(r.Outcome), config.Redact(detail)})
 	}
 	if len(runs) > 0 {
 		rows = append(rows, nil)
 	}
-	return errors.Join((&layout.Columns{Right: []bool{1: true, 2: true}}).Print(out, rows...), new(layout.Columns).Print(out, runs...))
+	columns := layout.Columns{Right: []bool{1: true, 2: true}}
+	if err := columns.Print(out, rows...); err != nil {
+		return err
+	}
+	return new(layout.Columns).Print(out, runs...)
 }

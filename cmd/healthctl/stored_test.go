@@ -17,14 +17,16 @@ func TestALostStoreDoesNotReplaceItsBackup(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f, backup := declare(t, ""), t.TempDir()
+			f := declare(t, "")
+			backup := t.TempDir()
 			f.walkers(2)
 			f.line("token", "create", "--scope", "read", "--name", "phone app")
 			f.line("backup", backup)
 			path := filepath.Join(f.data, "private", "store.db")
 			must(t, lose(path))
 			for _, args := range [][]string{
-				{"doctor"}, {"status"}, {"backup", backup}, {"backup", t.TempDir()}, {"token", "list"}, {"campaign", "list"},
+				{"doctor"}, {"status"}, {"backup", backup}, {"backup", t.TempDir()}, {"token", "list"},
+				{"campaign", "list"},
 			} {
 				f.says("store.db", exitFailed, args...)
 			}
@@ -51,7 +53,8 @@ func TestALostStoreDoesNotReplaceItsBackup(t *testing.T) {
 
 func TestARestoredWarehouseListsItsBackupAsDone(t *testing.T) {
 	t.Parallel()
-	f, backup := declare(t, ""), t.TempDir()
+	f := declare(t, "")
+	backup := t.TempDir()
 	f.walkers(1)
 	f.line("backup", backup)
 	f.data = filepath.Join(t.TempDir(), "restored")
@@ -66,7 +69,8 @@ func TestARestoredWarehouseListsItsBackupAsDone(t *testing.T) {
 
 func TestABackupReportsDamageToAFileThatItHasAlready(t *testing.T) {
 	t.Parallel()
-	f, backup := declare(t, ""), t.TempDir()
+	f := declare(t, "")
+	backup := t.TempDir()
 	f.walkers(2)
 	f.line("backup", backup)
 	flip(t, fileOf(t, f.data, "daily"))
@@ -79,10 +83,25 @@ func TestAClockThatIsAheadRemovesNoRecentRows(t *testing.T) {
 	const aYearAhead = "--now=2028-01-04T12:00:00Z"
 	f := declare(t, "retention: {steps: 30d, events: 30d, daily: 2d}")
 	// Counted from a week after 20 December, 30 days reach back to 27 November.
-	f.line("ingest", "--now=2026-12-20T12:00:00Z",
-		f.write("steps.csv", "ssoid,start_at,steps", "ann,2026-11-26 10:00,1", "ann,2026-11-27 10:00,2", "ann,2026-12-20 10:00,3"),
-		f.write("events.csv", "ssoid,ts,name", "ann,2026-11-26 10:00,a", "ann,2026-12-20 10:00,b", "ann,2027-12-31 10:00,c"),
-		f.write("daily.csv", "ssoid,day,steps", "bob,2026-12-19,1", "bob,2026-12-20,2"))
+	f.line(
+		"ingest",
+		"--now=2026-12-20T12:00:00Z",
+		f.write(
+			"steps.csv",
+			"ssoid,start_at,steps",
+			"ann,2026-11-26 10:00,1",
+			"ann,2026-11-27 10:00,2",
+			"ann,2026-12-20 10:00,3",
+		),
+		f.write(
+			"events.csv",
+			"ssoid,ts,name",
+			"ann,2026-11-26 10:00,a",
+			"ann,2026-12-20 10:00,b",
+			"ann,2027-12-31 10:00,c",
+		),
+		f.write("daily.csv", "ssoid,day,steps", "bob,2026-12-19,1", "bob,2026-12-20,2"),
+	)
 	f.line("weekly", "run", aYearAhead)
 	f.expect("SELECT steps FROM steps ORDER BY ALL", "2 3")
 	f.expect("SELECT name FROM events ORDER BY ALL", "b c")
@@ -101,7 +120,11 @@ func TestAClockThatIsAheadRemovesNoRecentRows(t *testing.T) {
 	f.line("status", aYearAhead)
 
 	t.Log("even then, the days that never had rows stay open")
-	f.line("ingest", f.write("steps-3.csv", "ssoid,start_at,steps", "ann,2027-01-05 10:00,6"), "--now=2027-01-05T12:00:00Z")
+	f.line(
+		"ingest",
+		f.write("steps-3.csv", "ssoid,start_at,steps", "ann,2027-01-05 10:00,6"),
+		"--now=2027-01-05T12:00:00Z",
+	)
 }
 
 func TestEveryReaderNoticesDecayInALargeFile(t *testing.T) {
@@ -147,7 +170,8 @@ func TestOnlyInitOrTheSettingsChangeTheTimeZone(t *testing.T) {
 	f.says("2026-12-21 22:00", exitDone, "sql", "SELECT min(start_at) FROM steps", "--timezone", "America/New_York")
 
 	for _, args := range [][]string{
-		{"weekly", "run"}, {"weekly", "run", "--dry-run"}, {"weekly", "push"}, {"campaign", "run"}, {"users", "erase", "ann"},
+		{"weekly", "run"}, {"weekly", "run", "--dry-run"}, {"weekly", "push"}, {"campaign", "run"},
+		{"users", "erase", "ann"},
 		{"serve", "--listen", "127.0.0.1:0"},
 	} {
 		f.says("healthctl init", exitUsage, append(args, "--timezone", "America/New_York")...)
@@ -166,7 +190,9 @@ func TestOnlyInitOrTheSettingsChangeTheTimeZone(t *testing.T) {
 
 func TestOneBackupsSuccessDoesNotHideAnothersFailure(t *testing.T) {
 	t.Parallel()
-	f, first, second := declare(t, ""), t.TempDir(), filepath.Join(t.TempDir(), "second")
+	f := declare(t, "")
+	first := t.TempDir()
+	second := filepath.Join(t.TempDir(), "second")
 	f.walkers(1)
 	f.line("backup", second)
 	must(t, os.RemoveAll(second))

@@ -46,7 +46,8 @@ func runSync(c *cli.Context, a *invocation) error {
 
 func printSync(out io.Writer, r app.SyncResult) error {
 	for _, s := range r.Sources {
-		fmt.Fprintf(out, "%s: copied %s, applied %s, rejected %d.\n", s.Source, layout.Count(s.Copied, "row"), layout.Count(s.Changes, "change"), s.Rejected)
+		fmt.Fprintf(out, "%s: copied %s, applied %s, rejected %d.\n",
+			s.Source, layout.Count(s.Copied, "row"), layout.Count(s.Changes, "change"), s.Rejected)
 	}
 	return printRollup(out, "Rolled up", r.Summary)
 }

@@ -20,7 +20,8 @@ func tokenCommand() *cli.Command {
 		Subcommands: []*cli.Command{{
 			Name:  "create",
 			Usage: "print a new token, once",
-			Description: "read gets reports, slots and metrics; ingest sends rows and events; admin does both, and opens the console.\n\n" +
+			Description: "read gets reports, slots and metrics; ingest sends rows and events; admin does both, " +
+				"and opens the console.\n\n" +
 				"Example:\n  healthctl token create --scope read --name app",
 			Flags: []cli.Flag{
 				&cli.StringFlag{Name: "scope", Usage: "`SCOPE` read, ingest or admin"},
@@ -81,7 +82,8 @@ func listTokens(c *cli.Context, a *invocation) error {
 		}
 		var rows [][]string
 		for _, t := range list {
-			rows = append(rows, []string{t.ID, string(t.Scope), t.Created.In(a.Location()).Format(time.DateTime), t.Name})
+			created := t.Created.In(a.Location()).Format(time.DateTime)
+			rows = append(rows, []string{t.ID, string(t.Scope), created, t.Name})
 		}
 		return new(layout.Columns).Print(out, rows...)
 	})

@@ -43,11 +43,13 @@ func printErasure(out io.Writer, r app.Erasure) error {
 	_, err := fmt.Fprintf(out, "Erased %s: %s and %s. The next weekly run revises the population's figures.\n",
 		layout.Count(int64(r.Users), "user"), layout.Count(r.Rows, "row"), layout.Count(r.Reports, "report"))
 	if r.Rows+r.Reports == 0 {
-		fmt.Fprintln(out, "Nothing was stored under the given ids. If something should have been, check their spelling.")
+		fmt.Fprintln(out, "Nothing was stored under the given ids. If something should have been, "+
+			"check their spelling.")
 	}
 	for _, due := range r.Due {
 		fmt.Fprintf(out, "Not yet erased from the sink %s of the rollup %s. "+
-			"The next `healthctl rollup` or `healthctl sync` that can reach sources.%[1]s does that.\n", due.Sink, due.Rollup)
+			"The next `healthctl rollup` or `healthctl sync` that can reach sources.%[1]s does that.\n",
+			due.Sink, due.Rollup)
 	}
 	return err
 }

@@ -27,7 +27,8 @@ func weeklyCommand() *cli.Command {
 				switchFlag("force", "recompute from the raw rows, and check every stored report"),
 				switchFlag("dry-run", "say what would change, and change nothing"),
 				switchFlag("no-publish", "stop before the store, so that the figures can be checked with sql"),
-				switchFlag("adopt", "take over a store that is another warehouse's, or ahead of this one, and replace its reports"),
+				switchFlag("adopt", "take over a store that is another warehouse's, or ahead of this one, "+
+					"and replace its reports"),
 				switchFlag("expire", "also remove the rows that are overdue in a table without recent rows"),
 				rulesFlag(),
 			},
@@ -59,7 +60,8 @@ func runWeekly(c *cli.Context, a *invocation) (err error) {
 }
 
 func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {
-	written, removed := layout.Count(s.Written, "report"), layout.Number(s.Removed)
+	written := layout.Count(s.Written, "report")
+	removed := layout.Number(s.Removed)
 	switch {
 	case len(s.Weeks) == 0 && o.Week != nil:
 		fmt.Fprintf(out, "Nothing to publish for %s.\n", o.Week)
@@ -68,7 +70,8 @@ func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {
 	case o.NoPublish && o.DryRun:
 		fmt.Fprintf(out, "Would compute %s.\n", calendar.ListWeeks(s.Weeks))
 	case o.NoPublish:
-		fmt.Fprintf(out, "Computed %s, and published nothing. To look: healthctl sql \"FROM full_week\"\n", calendar.ListWeeks(s.Weeks))
+		fmt.Fprintf(out, "Computed %s, and published nothing. To look: healthctl sql \"FROM full_week\"\n",
+			calendar.ListWeeks(s.Weeks))
 	case o.DryRun:
 		fmt.Fprintf(out, "Would write %s and remove %s, in %s.\n", written, removed, calendar.ListWeeks(s.Weeks))
 	default:

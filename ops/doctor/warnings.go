@@ -45,8 +45,15 @@ func diskWarnings(dir string) []Finding {
 		return []Finding{{"disk", Warning, "the data folder is on a network file system",
 			"Commits rely on file locks. Run healthctl only on the machine that exports it."}}
 	case disk.Free < max(leastFree, disk.Total/20):
-		return []Finding{{"disk", Warning, "only " + humanize.IBytes(uint64(disk.Free)) + " is free",
-			"Free some space, or set `retention`. Compaction needs room for a second copy of the days that it rewrites."}}
+		return []Finding{
+			{
+				"disk",
+				Warning,
+				"only " + humanize.IBytes(uint64(disk.Free)) + " is free",
+				"Free some space, or set `retention`. Compaction needs room for a second copy of the days " +
+					"that it rewrites.",
+			},
+		}
 	}
 	return nil
 }

@@ -33,7 +33,13 @@ func (c *checker) checkSettings(ctx context.Context) {
 
 	// Opening the providers checks their secrets and bodies, and connects to none.
 	if routes, err := delivery.OpenRoutes(c.Delivery.Providers, delivery.FilesDir(c.Data), time.Now); err != nil {
-		c.add(problem.Problem{Area: problem.Provider, Cause: err.Error(), Remedy: "Correct that provider in the settings."})
+		c.add(
+			problem.Problem{
+				Area:   problem.Provider,
+				Cause:  err.Error(),
+				Remedy: "Correct that provider in the settings.",
+			},
+		)
 	} else {
 		_ = routes.Close() // nothing was sent
 	}

@@ -50,7 +50,10 @@ func (r Report) Has(area problem.Area) bool {
 
 // Failing reports whether a job has failed, and has not succeeded since.
 func (r Report) Failing(job string) bool {
-	return slices.ContainsFunc(r.Problems, func(p problem.Problem) bool { return p.Area == problem.Job && p.Name == job })
+	return slices.ContainsFunc(
+		r.Problems,
+		func(p problem.Problem) bool { return p.Area == problem.Job && p.Name == job },
+	)
 }
 
 // checker gathers the results of checks that run side by side.
@@ -132,7 +135,10 @@ func (c *checker) finish() Report {
 		return a.Subject() == b.Subject() && a.Cause == b.Cause
 	})
 	report.Passed = slices.DeleteFunc(report.Passed, func(passed Passed) bool {
-		return slices.ContainsFunc(report.Problems, func(p problem.Problem) bool { return p.Subject() == passed.Subject })
+		return slices.ContainsFunc(
+			report.Problems,
+			func(p problem.Problem) bool { return p.Subject() == passed.Subject },
+		)
 	})
 	slices.SortFunc(report.Passed, func(a, b Passed) int { return strings.Compare(a.Subject, b.Subject) })
 	return report

@@ -86,7 +86,8 @@ func (c *checker) databaseProbes() (probes []probe) {
 		}
 		if slices.ContainsFunc(c.Rollups, sinksHere) {
 			ask := func(ctx context.Context, _ string) error { return c.rollups(c.scope.Only).CheckSink(ctx, s.Name) }
-			remedy := "Do what is said here. If the server does not answer, start it or correct its URL and password. " +
+			remedy := "Do what is said here. If the server does not answer, " +
+				"start it or correct its URL and password. " +
 				"It must be a primary that can be written."
 			sink := problem.Problem{Area: problem.Sink, Name: s.Name, Remedy: remedy}
 			probes = append(probes, probe{sink, s.Value.URL, ask})

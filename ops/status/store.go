@@ -36,8 +36,9 @@ func (c *checker) checkStore(ctx context.Context) {
 	}
 	if c.Store == store.Embedded && store.WasReplaced(warehouse.PrivatePath(c.Data, store.EmbeddedFile)) {
 		c.add(problem.Problem{
-			Area:  problem.Store,
-			Cause: "the embedded store was lost, with its tokens, campaigns and waiting messages, and a new one was started",
+			Area: problem.Store,
+			Cause: "the embedded store was lost, with its tokens, campaigns and waiting messages, " +
+				"and a new one was started",
 			Remedy: "Move the data folder aside and run `healthctl restore`. " +
 				"Or accept the loss with `healthctl weekly run --adopt`.",
 		})
@@ -136,7 +137,11 @@ func (r *Reader) hold(ctx context.Context, s store.Records, published []calendar
 	return hold, err
 }
 
-func (c *checker) holdProblems(ctx context.Context, s store.Records, published []calendar.Week) ([]problem.Problem, error) {
+func (c *checker) holdProblems(
+	ctx context.Context,
+	s store.Records,
+	published []calendar.Week,
+) ([]problem.Problem, error) {
 	hold, err := c.hold(ctx, s, published)
 	if err != nil || hold == nil {
 		return nil, err
