@@ -48,7 +48,7 @@ func (s mortalStore) Put(ctx context.Context, shelf store.Namespace, records []s
 	return s.Store.Put(ctx, shelf, records)
 }
 
-func (s mortalStore) Parcels() store.Batches { return mortalParcels{s.Store.Batches(), s} }
+func (s mortalStore) Batches() store.Batches { return mortalParcels{s.Store.Batches(), s} }
 
 type mortalParcels struct {
 	store.Batches

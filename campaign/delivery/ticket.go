@@ -134,7 +134,7 @@ func (t IdempotencyKey) Superseded(l *Delivery, m *Message) bool {
 	return m.missed() && (offer.Number > m.Offer+1 || offer.Number > m.Offer && offer.Batch != "")
 }
 
-// IdempotencyKeys returns those of some tickets that are stored.
+// Tickets returns those of some idempotency keys that are stored.
 func (o *Outbox) Tickets(ctx context.Context, labels []store.RecordKey) (map[store.RecordKey]IdempotencyKey, error) {
 	if len(labels) == 0 {
 		return nil, nil

@@ -75,7 +75,7 @@ type Position struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// RequestResync is a change to a table that the log does not give row by row.
+// ResyncRequest is a change to a table that the log does not give row by row.
 type ResyncRequest struct {
 	// Table is empty for all tables.
 	Table  string
