@@ -29,6 +29,8 @@ type Options struct {
 	Warehouse *warehouse.Warehouse
 	Store     store.Store
 	Rules     *reports.RuleBook
+	// Uploads stores the events of pushed and opened reports. If it is nil, the campaigns open and close their own.
+	Uploads *etl.Uploads
 	// Cache is nil where there is no cache to warm.
 	Cache  *reports.Cache
 	Logger *slog.Logger
@@ -40,11 +42,11 @@ type Campaigns struct {
 	Finder
 	Outbox     *delivery.Outbox
 	Dispatcher *delivery.Dispatcher
-	Uploads    *etl.Uploads
 
-	routes  *delivery.Routes
-	records *delivery.Topic
-	optOuts optOuts
+	ownsUploads bool
+	routes      *delivery.Routes
+	records     *delivery.Topic
+	optOuts     optOuts
 	// parsed holds each version of a rule that has been read.
 	parsed sync.Map
 	// failures holds the last failedRun of each campaign.
@@ -54,9 +56,12 @@ type Campaigns struct {
 // Open prepares the campaigns, and connects to nothing.
 func Open(o Options) (c *Campaigns, err error) {
 	c = &Campaigns{Options: o, Outbox: delivery.NewOutbox(o.Store, o.Warehouse.Now, o.Delivery.Lease),
-		Finder: Finder{In: o.Warehouse, Clock: cmp.Or(o.Zone, time.UTC), Declared: o.Tables},
-		Uploads: &etl.Uploads{Warehouse: o.Warehouse, Logger: o.Logger,
-			Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}}
+		Finder: Finder{In: o.Warehouse, Zone: cmp.Or(o.Zone, time.UTC), Declared: o.Tables}}
+	if o.Uploads == nil {
+		c.ownsUploads = true
+		c.Uploads = &etl.Uploads{Warehouse: o.Warehouse, Logger: o.Logger,
+			Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}
+	}
 	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, delivery.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
 		return nil, err
 	}
@@ -78,7 +83,11 @@ func Open(o Options) (c *Campaigns, err error) {
 
 // Close ends the providers' connections.
 func (c *Campaigns) Close() error {
-	err := errors.Join(c.Uploads.Close(), c.routes.Close())
+	var err error
+	if c.ownsUploads {
+		err = c.Uploads.Close()
+	}
+	err = errors.Join(err, c.routes.Close())
 	if c.records != nil {
 		err = errors.Join(err, c.records.Close())
 	}

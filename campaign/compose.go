@@ -81,7 +81,7 @@ type pen struct {
 }
 
 func (c *Campaigns) pen(list fields) *pen {
-	return &pen{Campaigns: c, fields: list, week: calendar.LastFinishedWeek(c.Warehouse.Now().In(c.Clock)), links: access.Links{PublicURL: c.PublicURL, Life: c.LinkLife}}
+	return &pen{Campaigns: c, fields: list, week: calendar.LastFinishedWeek(c.Warehouse.Now().In(c.Zone)), links: access.Links{PublicURL: c.PublicURL, Life: c.LinkLife}}
 }
 
 // sheet is what one user's messages are filled with.
@@ -174,9 +174,9 @@ func (s *sheet) message(number int, push audience.Push, now calendar.Micros) del
 
 // letter returns a user's letter, without its messages.
 func (s *sheet) letter(campaign string, expiry calendar.Length, now calendar.Micros) *delivery.Delivery {
-	return &delivery.Delivery{SSOID: s.ssoid, Campaign: campaign, Occurrence: s.turn, Rehearsal: s.Rehearsal(), Zone: cmp.Or(s.values[zoneField], s.Clock.String()),
+	return &delivery.Delivery{SSOID: s.ssoid, Campaign: campaign, Occurrence: s.turn, Rehearsal: s.Rehearsal(), Zone: cmp.Or(s.values[zoneField], s.Zone.String()),
 		Firing: s.firing, Due: s.due, Queued: now,
-		Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Clock)}
+		Expires: cmp.Or(expiry, calendar.Length{Fixed: calendar.Of(s.Delivery.Expiry)}).After(now, s.Zone)}
 }
 
 // write returns a campaign's letter for each recipient.

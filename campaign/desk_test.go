@@ -60,7 +60,7 @@ func (d *desk) restart(settings string) {
 
 func (d *desk) parse(rule string) *audience.Rule {
 	d.t.Helper()
-	r, err := audience.Parse([]byte(rule), d.c.Clock)
+	r, err := audience.Parse([]byte(rule), d.c.Zone)
 	d.Must(err)
 	return r
 }

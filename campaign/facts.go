@@ -21,8 +21,8 @@ import (
 // Finder answers questions about audiences. It needs no store.
 type Finder struct {
 	In *warehouse.Warehouse
-	// Clock is the zone of rules' times.
-	Clock    *time.Location
+	// Zone is that of the times in rules. It is never nil.
+	Zone     *time.Location
 	Declared config.Named[config.Table]
 }
 
@@ -48,8 +48,8 @@ func (f Finder) facts(ctx context.Context) (*facts, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &facts{Snapshot: s, engine: e, related: map[audience.Relation]*tables.Declared{}, week: calendar.LastFinishedWeek(now.In(f.Clock)),
-		Compiler: audience.Compiler{Zone: f.Clock, Now: calendar.At(now), Schema: audience.Schema{
+	k := &facts{Snapshot: s, engine: e, related: map[audience.Relation]*tables.Declared{}, week: calendar.LastFinishedWeek(now.In(f.Zone)),
+		Compiler: audience.Compiler{Zone: f.Zone, Now: calendar.At(now), Schema: audience.Schema{
 			audience.Users: columnsOf(tables.Users.Columns, s.Metadata(tables.Users)), audience.Events: columnsOf(tables.Events.Columns, s.Metadata(tables.Events))}}}
 	k.Schema[audience.Week], k.figures = weekFigures()
 	for _, d := range declared {

@@ -52,7 +52,7 @@ func (c *Campaigns) find(ctx context.Context, board delivery.CampaignStates, id 
 	if err != nil {
 		return live{}, err
 	}
-	r, err := audience.Parse([]byte(text), c.Clock)
+	r, err := audience.Parse([]byte(text), c.Zone)
 	if err != nil {
 		return live{}, fmt.Errorf("the stored rule of %s: %w", id, err)
 	}
@@ -108,7 +108,7 @@ type Applied struct {
 // Apply checks a rule and puts it in force, as a new campaign or a new version of one. It sends
 // nothing, and a campaign that is paused or cancelled stays so.
 func (c *Campaigns) Apply(ctx context.Context, text []byte, by string) (a Applied, err error) {
-	r, err := audience.Parse(text, c.Clock)
+	r, err := audience.Parse(text, c.Zone)
 	if err == nil {
 		err = c.checkSendable(r)
 	}
@@ -288,9 +288,9 @@ func (c *Campaigns) when(r *audience.Rule) string {
 	case r.Type == audience.Trigger:
 		return "on " + r.TriggerEvent
 	case r.At != nil:
-		return "at " + r.At.Time().In(c.Clock).Format(time.DateTime)
+		return "at " + r.At.Time().In(c.Zone).Format(time.DateTime)
 	case r.Schedule != nil:
-		return "next at " + r.Schedule.Next(c.Warehouse.Now().In(c.Clock)).Format(time.DateTime)
+		return "next at " + r.Schedule.Next(c.Warehouse.Now().In(c.Zone)).Format(time.DateTime)
 	}
 	return "when it is run"
 }

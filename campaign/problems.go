@@ -28,7 +28,7 @@ type Monitor struct {
 func (m Monitor) campaigns() *Campaigns {
 	return &Campaigns{
 		Options: Options{Config: m.Config, Warehouse: m.Warehouse, Store: m.Store},
-		Finder:  Finder{In: m.Warehouse, Clock: cmp.Or(m.Config.Zone, time.UTC), Declared: m.Config.Tables},
+		Finder:  Finder{In: m.Warehouse, Zone: cmp.Or(m.Config.Zone, time.UTC), Declared: m.Config.Tables},
 		Outbox:  delivery.NewOutbox(m.Store, m.Warehouse.Now, m.Config.Delivery.Lease),
 	}
 }

@@ -139,7 +139,7 @@ func jsonLine(r, more row) string {
 // populated returns a desk with made-up people, late on the last day of March. Berlin's clocks have just changed.
 func populated(t *testing.T, seed uint64, zone string) (*desk, dice, []person) {
 	d := newDesk(t, "timezone: "+zone+"\ndelivery: {quiet_hours: none}\ntables: {loans: {key: [id]}}")
-	d.Now = time.Date(2027, time.March, 31, 23, 0, 0, 0, d.c.Clock)
+	d.Now = time.Date(2027, time.March, 31, 23, 0, 0, 0, d.c.Zone)
 	r := dice{rand.New(rand.NewPCG(seed, 0)), d.Now}
 	people := r.people()
 	var users, events, loans []string

@@ -130,7 +130,7 @@ func (p *push) dueZones(ctx context.Context, week calendar.Week) (names []string
 	if err := cmp.Or(zonesErr, err); err != nil {
 		return nil, err
 	}
-	zones[""] = p.Clock
+	zones[""] = p.Zone
 	var stale, late bool
 	for _, name := range slices.Sorted(maps.Keys(zones)) {
 		switch due := p.dueAt(week, zones[name]); {
@@ -157,7 +157,7 @@ func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
 	if err != nil || len(zones) == 0 {
 		return err
 	}
-	status, err := (&reports.Weekly{Warehouse: p.Warehouse, Store: p.Store, Zone: p.Clock}).Status(ctx)
+	status, err := (&reports.Weekly{Warehouse: p.Warehouse, Store: p.Store, Zone: p.Zone}).Status(ctx)
 	switch {
 	case err != nil:
 		return err
@@ -239,7 +239,7 @@ func (p *push) queueUsers(ctx context.Context, week calendar.Week, zones []strin
 	var zoneless int64
 	values, dest := w.fields.scan(&ssoid, &firstQueued)
 	if err := k.engine.Each(ctx, query, dest, func() error {
-		if values[zoneField] == "" && p.Zone == nil {
+		if values[zoneField] == "" && p.Config.Zone == nil {
 			zoneless++
 			return nil
 		}

@@ -164,7 +164,7 @@ func (c *Campaigns) countOutcomes(ctx context.Context, e *engine.Engine, deliver
 		// Every zone's offset is a whole number of quarter hours, so few times need converting.
 		e.Each(ctx, fmt.Sprintf(`SELECT CAST(timezone(%s, to_timestamp(quarter * 900)) AS DATE) - %s, CAST(sum(sent) AS BIGINT)
 			FROM (SELECT epoch_us(ended_at) // 900000000 AS quarter, count(*) AS sent FROM (%s) WHERE outcome = 'sent' GROUP BY ALL) GROUP BY 1 ORDER BY 1`,
-			engine.Text(c.Clock.String()), engine.Date(0), deliveries), []any{&day.Day, &day.Sent}, func() error {
+			engine.Text(c.Zone.String()), engine.Date(0), deliveries), []any{&day.Day, &day.Sent}, func() error {
 			r.Days = append(r.Days, day)
 			return nil
 		}))
@@ -232,7 +232,7 @@ func (c *Campaigns) conversion(ctx context.Context, e *engine.Engine, deliveries
 		), converted AS (
 			SELECT DISTINCT ssoid FROM entered JOIN (%s) USING (ssoid) WHERE name = $1 AND epoch_us(ts) BETWEEN t AND least(%s, %d)
 		) SELECT held, count(*), count(converted.ssoid) FROM entered LEFT JOIN converted USING (ssoid) GROUP BY held`,
-		delivery.HeldOut, deliveries, events, audience.Compiler{Zone: c.Clock}.Shifted("t", goal.Within, 1), c.now()), []any{&held, &g.Users, &g.Converted}, func() error {
+		delivery.HeldOut, deliveries, events, audience.Compiler{Zone: c.Zone}.Shifted("t", goal.Within, 1), c.now()), []any{&held, &g.Users, &g.Converted}, func() error {
 		if g.estimate(); held {
 			v.Holdout = g
 		} else {

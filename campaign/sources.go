@@ -175,7 +175,7 @@ func (w *SourceWait) Error() string {
 func (c *Campaigns) sourceWait(campaign, source string, current map[string]calendar.Micros) *SourceWait {
 	w := &SourceWait{Campaign: campaign, Source: source}
 	if current[source] > 0 {
-		w.Current = current[source].Time().In(c.Clock)
+		w.Current = current[source].Time().In(c.Zone)
 	}
 	return w
 }

@@ -198,7 +198,7 @@ func (r *round) takeIn(ctx context.Context, rules []live) error {
 		[]any{&fired.SSOID, &fired.ID, &fired.Variant, &fired.At, &name, &arrival}, func() error {
 			for _, l := range byEvent[name] {
 				if fired.At >= l.Applied && arrival > l.Commit {
-					fired.campaign, fired.Generation, fired.Due = l.ID, l.Generation, l.Due(fired.At, r.Clock)
+					fired.campaign, fired.Generation, fired.Due = l.ID, l.Generation, l.Due(fired.At, r.Zone)
 					r.waiting = append(r.waiting, fired)
 				}
 			}

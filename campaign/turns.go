@@ -116,13 +116,13 @@ func (b *batch) nextTurns(ctx context.Context, l live, recipients []recipient) (
 		if last, known := b.turns[label]; known {
 			h = history{last: last}
 		}
-		this := occurrence{r.due, b.Delivery.QuietHours.End(r.due, b.Dispatcher.Zone(r.values[zoneField], b.Clock))}
+		this := occurrence{r.due, b.Delivery.QuietHours.End(r.due, b.Dispatcher.Zone(r.values[zoneField], b.Zone))}
 		had := h.last.occurrence
 		if h.ticket.NothingHad() {
 			had = h.last.Before
 		}
 		spaced := had.Due == 0 ||
-			this.Due >= l.Repeat.After(had.Due, b.Clock) && this.Leaves >= l.Repeat.After(had.Leaves, b.Clock)
+			this.Due >= l.Repeat.After(had.Due, b.Zone) && this.Leaves >= l.Repeat.After(had.Leaves, b.Zone)
 		number := h.last.Number
 		switch {
 		case number > 0 && !h.overtaken && (b.postponed[r.ssoid] || b.again && spaced && h.ticket.NothingHad()):

@@ -111,7 +111,7 @@ func (c *Campaigns) occasion(l live, now calendar.Micros) calendar.Micros {
 		return *l.At
 	case l.Schedule != nil:
 		// Runs that were missed are made up for once.
-		if latest, due := schedule.Latest(l.Schedule, max(l.Ran, l.Edited).Time().In(c.Clock), now.Time()); due {
+		if latest, due := schedule.Latest(l.Schedule, max(l.Ran, l.Edited).Time().In(c.Zone), now.Time()); due {
 			return calendar.At(latest)
 		}
 	}

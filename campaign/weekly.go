@@ -85,7 +85,7 @@ func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 		l := sheets[r.ssoid].letter(delivery.Weekly, calendar.Length{}, now)
 		l.Size, l.Messages = 1, []delivery.Message{{FirstQueued: r.firstQueued}}
 		if w.push.Week == nil {
-			l.Due = w.push.dueAt(w.week, w.Dispatcher.Zone(l.Zone, w.Clock))
+			l.Due = w.push.dueAt(w.week, w.Dispatcher.Zone(l.Zone, w.Zone))
 		}
 		letters[i] = l
 	}
@@ -97,7 +97,7 @@ func (w *weeklyWriter) flush(ctx context.Context) (err error) {
 		letters, err = w.Outbox.Untaken(ctx, letters)
 	}
 	letters = slices.DeleteFunc(letters, func(l *delivery.Delivery) bool {
-		fenced := w.push.board.Fence > 0 && w.push.dueAt(w.week, w.Dispatcher.Zone(l.Zone, w.Clock)) <= w.push.board.Fence
+		fenced := w.push.board.Fence > 0 && w.push.dueAt(w.week, w.Dispatcher.Zone(l.Zone, w.Zone)) <= w.push.board.Fence
 		if fenced {
 			w.held = ErrHeld
 		}
@@ -170,7 +170,7 @@ func (w *weeklyWriter) count(letters []*delivery.Delivery) {
 			t.Skipped++
 		case standing.Holds() || max(cmp.Or(l.Due, l.Queued), standing.Resumed) > w.push.ready:
 			t.Waiting++
-		case w.Delivery.QuietHours.End(l.Queued, w.Dispatcher.Zone(l.Zone, w.Clock)) > l.Queued:
+		case w.Delivery.QuietHours.End(l.Queued, w.Dispatcher.Zone(l.Zone, w.Zone)) > l.Queued:
 			t.Waiting++
 		case l.Warm:
 			t.Sent, t.Warmed = t.Sent+1, t.Warmed+1

@@ -26,7 +26,7 @@ type builderData struct {
 }
 
 func (c *console) builder(r request) (err error) {
-	d, title := builderData{WeekVariables: campaign.WeekVariables(), Zone: c.Clock.String()}, "New campaign"
+	d, title := builderData{WeekVariables: campaign.WeekVariables(), Zone: c.Zone.String()}, "New campaign"
 	if id := r.FormValue("id"); id != "" {
 		_, s, err := c.Rule(r.Context(), id)
 		if err != nil {
@@ -63,7 +63,7 @@ func (c *console) check(r request) error {
 	if err != nil {
 		return err
 	}
-	rule, err := audience.Parse(text, c.Clock)
+	rule, err := audience.Parse(text, c.Zone)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (c *console) apply(r request) error {
 	if err != nil {
 		return err
 	}
-	rule, err := audience.Parse(text, c.Clock)
+	rule, err := audience.Parse(text, c.Zone)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func New(campaigns *campaign.Campaigns, s *status.Reader, tokens *access.Tokens)
 		"bytes":   func(n int64) string { return humanize.IBytes(uint64(n)) },
 		"percent": func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) },
 		"points":  func(share float64) string { return fmt.Sprintf("%+.1f", 100*share) },
-		"time":    func(t time.Time) string { return t.In(c.Clock).Format("2 Jan 2006, 15:04") },
+		"time":    func(t time.Time) string { return t.In(c.Zone).Format("2 Jan 2006, 15:04") },
 	}).ParseFS(files, "pages/*.html"))
 	mux := http.NewServeMux()
 	mux.Handle("GET "+root+"assets/", http.StripPrefix(root, http.FileServerFS(files)))
