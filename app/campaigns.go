@@ -7,6 +7,7 @@ import (
 
 	"healthctl/campaign"
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/cache"
 	"healthctl/internal/layout"
 	"healthctl/reports"
@@ -70,7 +71,7 @@ func (a *App) Deliver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	routes, err := delivery.OpenRoutes(a.Delivery.Providers, delivery.FilesDir(a.Data), a.Clock)
+	routes, err := delivery.OpenRoutes(a.Delivery.Providers, provider.FilesDir(a.Data), a.Clock)
 	if err != nil {
 		return AsUsage(err)
 	}

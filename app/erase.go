@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/cache"
 	"healthctl/internal/store"
 	"healthctl/ops/erase"
@@ -48,7 +48,7 @@ func (a *App) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string
 		UserColumns: rollup.UserColumns(a.Declarations),
 		Elsewhere: func(ctx context.Context, ssoids []string) error {
 			a.evict(ctx, weekly.Store, ssoids)
-			return delivery.EraseFiles(delivery.FilesDir(weekly.Warehouse.Dir()), ssoids)
+			return provider.EraseFiles(provider.FilesDir(weekly.Warehouse.Dir()), ssoids)
 		},
 	}
 	// The data folder may still hold reports from before MongoDB was set up.

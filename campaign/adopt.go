@@ -118,7 +118,7 @@ func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
 		label := l.IdempotencyKey()
 		// A turn's messages stay in one batch.
 		if len(turns) >= batchUsers && turns[label] == nil {
-			if err := c.Outbox.RestoreTickets(ctx, turns); err != nil {
+			if err := c.Outbox.RestoreIdempotencyKeys(ctx, turns); err != nil {
 				return err
 			}
 			clear(turns)
@@ -128,7 +128,7 @@ func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
 	}, delivery.Weekly, int64(c.now()-ticketWeeks*7*calendar.FullDay)); err != nil {
 		return err
 	}
-	return c.Outbox.RestoreTickets(ctx, turns)
+	return c.Outbox.RestoreIdempotencyKeys(ctx, turns)
 }
 
 // Adopt makes the outbox this warehouse's, and lets what was held back leave.

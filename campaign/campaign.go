@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
@@ -45,7 +46,7 @@ type Campaigns struct {
 
 	ownsUploads bool
 	routes      *delivery.Routes
-	records     *delivery.Topic
+	records     *provider.Topic
 	optOuts     optOuts
 	// parsed holds each version of a rule that has been read.
 	parsed sync.Map
@@ -62,11 +63,11 @@ func Open(o Options) (c *Campaigns, err error) {
 		c.Uploads = &etl.Uploads{Warehouse: o.Warehouse, Logger: o.Logger,
 			Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}
 	}
-	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, delivery.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
+	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, provider.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
 		return nil, err
 	}
 	if o.Delivery.Records != "" {
-		if c.records, err = delivery.OpenTopic(o.Delivery.Records); err != nil {
+		if c.records, err = provider.OpenTopic(o.Delivery.Records); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/internal/recent"
@@ -135,7 +136,7 @@ func (c *Campaigns) record(ctx context.Context, letters []*delivery.Delivery) (e
 	}
 	// A message that failed may have been offered again, and even recorded, before its failure is.
 	missed := slices.DeleteFunc(slices.Clone(letters), func(l *delivery.Delivery) bool { return !l.Missed() })
-	tickets, err := c.Outbox.TicketsOf(ctx, missed)
+	tickets, err := c.Outbox.IdempotencyKeysOf(ctx, missed)
 	if err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func (c *Campaigns) record(ctx context.Context, letters []*delivery.Delivery) (e
 				}
 			}
 		}
-		err = delivery.Produce(ctx, c.records, records, func(r Record) string { return r.SSOID })
+		err = provider.Produce(ctx, c.records, records, func(r Record) string { return r.SSOID })
 	}
 	return errors.Join(err, c.Warehouse.Compact(ctx, tables.Deliveries))
 }

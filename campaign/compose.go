@@ -13,6 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/access"
 	"healthctl/internal/calendar"
 	"healthctl/reports"
@@ -161,7 +162,7 @@ func (s *sheet) figure(path string) string {
 // message fills a push rule in. One that would have a hole has failed.
 func (s *sheet) message(number int, push audience.Push, now calendar.Micros) delivery.Message {
 	m := delivery.Message{Push: number,
-		Payload: delivery.Payload{PushType: push.Type, Channel: push.Channel, CouponID: push.CouponID}}
+		Payload: provider.Payload{PushType: push.Type, Channel: push.Channel, CouponID: push.CouponID}}
 	var contentErr, titleErr, toErr error
 	m.Content, contentErr = push.Content.Fill(s.value)
 	m.Title, titleErr = push.Title.Fill(s.value)

@@ -22,6 +22,7 @@ import (
 
 	"healthctl/campaign"
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
 	"healthctl/ops/erase"
@@ -270,7 +271,7 @@ func TestErasureReachesTheOutbox(t *testing.T) {
 	d.run("offer")
 	d.sendsDue(0, 0)
 	_, err := erase.Eraser{Warehouse: d.Warehouse, Stores: []store.Store{d.Store}, Elsewhere: func(_ context.Context, ssoids []string) error {
-		return delivery.EraseFiles(delivery.FilesDir(d.Dir()), ssoids)
+		return provider.EraseFiles(provider.FilesDir(d.Dir()), ssoids)
 	}}.Erase(t.Context(), []string{"secret-one", "secret-two"})
 	d.Must(err)
 	for _, suffix := range []string{"", "-wal"} {

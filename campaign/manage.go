@@ -212,7 +212,7 @@ func (c *Campaigns) saveVersion(ctx context.Context, before live, r *audience.Ru
 		}
 	}
 	now := wholeSecond(c.now())
-	return c.Outbox.EditStanding(ctx, r.ID, func(s *delivery.CampaignState) error {
+	return c.Outbox.EditCampaignState(ctx, r.ID, func(s *delivery.CampaignState) error {
 		if s.Version == 0 {
 			s.State, s.Applied, s.Commit, s.Edited = delivery.Active, now, int64(head), now
 		}

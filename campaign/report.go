@@ -186,7 +186,7 @@ func (c *Campaigns) discountQueued(ctx context.Context, e *engine.Engine, delive
 		for i, row := range rows {
 			labels[i] = row.ticket
 		}
-		tickets, err := c.Outbox.Tickets(ctx, labels)
+		tickets, err := c.Outbox.IdempotencyKeys(ctx, labels)
 		for _, row := range rows {
 			if tickets[row.ticket].Offers[row.id].Batch != "" {
 				r.discount(row.Reason)

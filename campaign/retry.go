@@ -121,7 +121,7 @@ func (c *Campaigns) missedTurns(ctx context.Context, id string) (letters []*deli
 
 // writeAgain tests the events of some turns again, and returns the letters of what may be offered.
 func (c *Campaigns) writeAgain(ctx context.Context, l live, missed []*delivery.Delivery) ([]*delivery.Delivery, error) {
-	tickets, err := c.Outbox.TicketsOf(ctx, missed)
+	tickets, err := c.Outbox.IdempotencyKeysOf(ctx, missed)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (c *Campaigns) SetState(ctx context.Context, id string, state delivery.Stat
 			return err
 		}
 	}
-	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
+	if _, err := c.Outbox.EditCampaignState(ctx, id, func(s *delivery.CampaignState) error {
 		switch state {
 		case delivery.Active:
 			resume(s, l.Rule, c.now(), int64(head))

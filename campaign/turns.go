@@ -93,7 +93,7 @@ func (b *batch) histories(ctx context.Context, l live, recipients []recipient) (
 		histories[label.Name] = history{last: last}
 		wanted = append(wanted, b.ticketLabel(l, label.Name, last.Number), b.ticketLabel(l, label.Name, last.Number+1))
 	}
-	tickets, err := b.Outbox.Tickets(ctx, wanted)
+	tickets, err := b.Outbox.IdempotencyKeys(ctx, wanted)
 	for ssoid, h := range histories {
 		h.ticket = tickets[b.ticketLabel(l, ssoid, h.last.Number)]
 		_, h.overtaken = tickets[b.ticketLabel(l, ssoid, h.last.Number+1)]

@@ -59,7 +59,7 @@ func (c *Campaigns) Start(ctx context.Context, id, by string) error {
 	if _, err := c.runnable(ctx, id); err != nil {
 		return err
 	}
-	if _, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
+	if _, err := c.Outbox.EditCampaignState(ctx, id, func(s *delivery.CampaignState) error {
 		// A run that is not finished keeps its time, so that a `sync --once` since then is enough for it.
 		if s.Running == 0 || s.Rehearsing && !c.Rehearsal() {
 			s.Running, s.Rehearsing = c.now(), c.Rehearsal()
@@ -200,7 +200,7 @@ func (c *Campaigns) queueOccurrence(ctx context.Context, id string) error {
 	if held != nil && !errors.Is(held, ErrHeld) {
 		return held
 	}
-	_, err = c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
+	_, err = c.Outbox.EditCampaignState(ctx, id, func(s *delivery.CampaignState) error {
 		if s.Generation != l.Generation {
 			return errStopped
 		}
@@ -216,7 +216,7 @@ func (c *Campaigns) queueOccurrence(ctx context.Context, id string) error {
 
 // dropRehearsal forgets a rehearsal that was not finished, so that it is not sent for real.
 func (c *Campaigns) dropRehearsal(ctx context.Context, id string) error {
-	_, err := c.Outbox.EditStanding(ctx, id, func(s *delivery.CampaignState) error {
+	_, err := c.Outbox.EditCampaignState(ctx, id, func(s *delivery.CampaignState) error {
 		if s.Rehearsing {
 			s.Running, s.Rehearsing = 0, false
 		}

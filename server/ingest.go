@@ -70,7 +70,7 @@ type receipt struct {
 
 func (s *Server) ingest(w http.ResponseWriter, r *http.Request) error {
 	table, known := r.PathValue("table"), tables.Names(tables.Raw)
-	for _, t := range s.Campaigns.Tables {
+	for _, t := range s.Uploads.Options.Declared {
 		// A mirror has only its source's rows.
 		if t.Value.Source == "" {
 			known = append(known, t.Name)
@@ -97,7 +97,7 @@ func (s *Server) ingest(w http.ResponseWriter, r *http.Request) error {
 	if upload.Idempotency, err = idempotencyOf(r, secretOf(r), upload.ReadOptions, upload.Content); err != nil {
 		return err
 	}
-	result, err := s.Campaigns.Uploads.Load(r.Context(), upload)
+	result, err := s.Uploads.Load(r.Context(), upload)
 	return answerUpload(w, result, err, func(r receipt) receipt { return r })
 }
 

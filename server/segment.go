@@ -44,7 +44,7 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 		if err != nil {
 			return problem{http.StatusBadRequest, err.Error()}
 		}
-		result, err := calls.Load(r.Context(), s.Campaigns.Uploads, once)
+		result, err := calls.Load(r.Context(), s.Uploads, once)
 		if err == nil && result.Rejected > 0 && result.Rows+result.Erased == 0 {
 			err = etl.Refuse(errors.New(result.FirstRejects[0].Reason))
 		}

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"healthctl/campaign"
+	"healthctl/etl"
 	"healthctl/etl/segment"
 	"healthctl/internal/access"
 	"healthctl/internal/calendar"
@@ -37,7 +38,8 @@ type Options struct {
 	Rules  *reports.RuleBook
 	Clock  calendar.Clock
 	Logger *slog.Logger
-	// Campaigns is nil for a server of reports alone, which has no warehouse.
+	// Uploads and Campaigns are nil for a server of reports alone, which has no warehouse.
+	Uploads   *etl.Uploads
 	Campaigns *campaign.Campaigns
 	// Console, unless nil, serves what lies under /console.
 	Console http.Handler
@@ -102,12 +104,14 @@ func (s *Server) routes() []route {
 		{http.MethodGet, "/v1/reports/{ssoid}", access.Read, s.weeks},
 		{http.MethodGet, "/r/{link}", "", s.page},
 	}
-	if s.Campaigns == nil {
+	if s.Campaigns != nil {
+		routes = append(routes, route{http.MethodGet, "/v1/slots/{slot}", access.Read, s.slot})
+	}
+	if s.Uploads == nil {
 		return routes
 	}
 	return append(routes,
 		route{http.MethodPost, "/v1/ingest/{table}", access.Ingest, s.ingest},
-		route{http.MethodGet, "/v1/slots/{slot}", access.Read, s.slot},
 		// These may have their token in their body.
 		route{http.MethodPost, "/v1/track", "", s.segment(segment.Track)},
 		route{http.MethodPost, "/v1/identify", "", s.segment(segment.Identify)},

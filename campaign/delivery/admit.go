@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/store"
@@ -156,7 +157,7 @@ func (m moment) sendable(ctx context.Context, l *Delivery) bool {
 		case m.Routes.of(l, message) == nil:
 			err = NoProvider(message.PushType, message.Channel)
 		case l.Size == 0 && !l.Rehearsal:
-			err = message.relink(m.PublicURL)
+			err = relink(&message.Payload, m.PublicURL)
 		}
 		if err != nil {
 			m.complain(ctx, err)
@@ -169,7 +170,7 @@ func (m moment) sendable(ctx context.Context, l *Delivery) bool {
 }
 
 // relink mends the links of a message in format 1, which may have been written without public_url.
-func (p *Payload) relink(publicURL string) error {
+func relink(p *provider.Payload, publicURL string) error {
 	const unusable = config.DefaultPublicURL + "/r/"
 	for _, text := range []*string{&p.Content, &p.Title, &p.To, &p.Link} {
 		if !strings.Contains(*text, unusable) {

@@ -6,13 +6,12 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
-	"healthctl/rules"
 )
 
 // Weekly is the id of the campaign that pushes the reports.
@@ -49,22 +48,9 @@ const (
 	Unmatched = "no longer matches"
 )
 
-// Payload is what a provider is told of a message, besides whose it is.
-type Payload struct {
-	PushType string          `json:"pushType"`
-	Channel  string          `json:"channel,omitempty"`
-	Content  string          `json:"content"`
-	Title    string          `json:"title,omitempty"`
-	To       string          `json:"to,omitempty"`
-	CouponID json.RawMessage `json:"couponId,omitempty"`
-	// These are the weekly push's.
-	Link     string                    `json:"link,omitempty"`
-	Overview map[rules.Category]string `json:"overview,omitempty"`
-}
-
 // Message is one message of a letter.
 type Message struct {
-	Payload
+	provider.Payload
 	// Push is the number of its push rule, which an edit of the campaign does not change.
 	Push int `json:"push,omitempty"`
 	// Offer counts the times that it was queued before, the first of which was at FirstQueued.
@@ -81,7 +67,7 @@ type Message struct {
 // End gives a waiting message its outcome, and drops what only a provider needed.
 func (m *Message) End(outcome Outcome, reason string, now calendar.Micros) {
 	if m.Outcome == "" {
-		m.Payload, m.Outcome, m.Reason, m.EndedAt = Payload{PushType: m.PushType, Channel: m.Channel}, outcome, reason, now
+		m.Payload, m.Outcome, m.Reason, m.EndedAt = provider.Payload{PushType: m.PushType, Channel: m.Channel}, outcome, reason, now
 		m.Refused = nil
 	}
 }
@@ -207,18 +193,8 @@ func (l *Delivery) Waits() bool { return slices.ContainsFunc(l.Messages, Message
 // Missed reports whether any of its messages has ended without being had.
 func (l *Delivery) Missed() bool { return slices.ContainsFunc(l.Messages, Message.missed) }
 
-// Envelope is a message as a provider gets it.
-type Envelope struct {
-	ID       string `json:"id"`
-	BatchID  string `json:"batchId"`
-	SSOID    string `json:"ssoid"`
-	WeekCode string `json:"weekCode,omitempty"`
-	Payload
-	Rehearsal bool `json:"rehearsal,omitempty"`
-}
-
-func (l *Delivery) envelope(m *Message) Envelope {
-	e := Envelope{ID: l.ID(m), BatchID: l.Campaign, SSOID: l.SSOID, Payload: m.Payload, Rehearsal: l.Rehearsal}
+func (l *Delivery) envelope(m *Message) provider.Envelope {
+	e := provider.Envelope{ID: l.ID(m), BatchID: l.Campaign, SSOID: l.SSOID, Payload: m.Payload, Rehearsal: l.Rehearsal}
 	if l.Campaign == Weekly {
 		e.WeekCode = l.Occurrence
 	}

@@ -135,7 +135,7 @@ func (t IdempotencyKey) Superseded(l *Delivery, m *Message) bool {
 }
 
 // Tickets returns those of some idempotency keys that are stored.
-func (o *Outbox) Tickets(ctx context.Context, labels []store.RecordKey) (map[store.RecordKey]IdempotencyKey, error) {
+func (o *Outbox) IdempotencyKeys(ctx context.Context, labels []store.RecordKey) (map[store.RecordKey]IdempotencyKey, error) {
 	if len(labels) == 0 {
 		return nil, nil
 	}
@@ -152,13 +152,13 @@ func (o *Outbox) Tickets(ctx context.Context, labels []store.RecordKey) (map[sto
 	return tickets, nil
 }
 
-// TicketsOf returns the stored tickets of some letters.
-func (o *Outbox) TicketsOf(ctx context.Context, letters []*Delivery) (map[store.RecordKey]IdempotencyKey, error) {
+// IdempotencyKeysOf returns the stored tickets of some letters.
+func (o *Outbox) IdempotencyKeysOf(ctx context.Context, letters []*Delivery) (map[store.RecordKey]IdempotencyKey, error) {
 	labels := make([]store.RecordKey, len(letters))
 	for i, l := range letters {
 		labels[i] = l.IdempotencyKey()
 	}
-	return o.Tickets(ctx, labels)
+	return o.IdempotencyKeys(ctx, labels)
 }
 
 // editTickets changes the ticket of each key of work. edit may be called more than once for a ticket.
@@ -251,7 +251,7 @@ func (o *Outbox) freeMissed(ctx context.Context, missed []placed) error {
 
 // Untaken returns the letters whose turn has no ticket yet. It only spares work: Post decides.
 func (o *Outbox) Untaken(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
-	tickets, err := o.TicketsOf(ctx, letters)
+	tickets, err := o.IdempotencyKeysOf(ctx, letters)
 	return slices.DeleteFunc(letters, func(l *Delivery) bool {
 		_, taken := tickets[l.IdempotencyKey()]
 		return taken
@@ -262,7 +262,7 @@ func (o *Outbox) Untaken(ctx context.Context, letters []*Delivery) ([]*Delivery,
 // turn, and those that may be offered again. Nothing is
 // offered again to a user who has opted out, or who has been given a later turn.
 func (o *Outbox) NotHad(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
-	tickets, err := o.TicketsOf(ctx, letters)
+	tickets, err := o.IdempotencyKeysOf(ctx, letters)
 	if err != nil {
 		return nil, err
 	}
@@ -295,7 +295,7 @@ func (o *Outbox) overtaken(ctx context.Context, letters []*Delivery) (found []*D
 			byNext[next.IdempotencyKey()] = l
 		}
 	}
-	tickets, err := o.Tickets(ctx, slices.Collect(maps.Keys(byNext)))
+	tickets, err := o.IdempotencyKeys(ctx, slices.Collect(maps.Keys(byNext)))
 	for label := range tickets {
 		found = append(found, byNext[label])
 	}
@@ -320,8 +320,8 @@ type Recorded struct {
 	Queued calendar.Micros
 }
 
-// RestoreTickets brings the tickets of some turns up to what the warehouse has recorded of their messages.
-func (o *Outbox) RestoreTickets(ctx context.Context, turns map[store.RecordKey][]Recorded) error {
+// RestoreIdempotencyKeys brings the tickets of some turns up to what the warehouse has recorded of their messages.
+func (o *Outbox) RestoreIdempotencyKeys(ctx context.Context, turns map[store.RecordKey][]Recorded) error {
 	return editTickets(ctx, o.Store, turns, func(_ store.RecordKey, t *IdempotencyKey, messages []Recorded) {
 		if t.Batch == "" {
 			t.Batch, t.Size = recorded, len(messages)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/calendar"
 )
 
@@ -67,7 +68,7 @@ func (t *transfer) send(ctx context.Context, batch []item) {
 
 // request makes one request. health is the provider's before it.
 func (t *transfer) request(ctx context.Context, batch []item, health Health) {
-	envelopes := make([]Envelope, len(batch))
+	envelopes := make([]provider.Envelope, len(batch))
 	for i, it := range batch {
 		envelopes[i] = it.letter.envelope(it.message)
 	}
@@ -76,7 +77,7 @@ func (t *transfer) request(ctx context.Context, batch []item, health Health) {
 	acceptedBefore := t.route.accepted.Load()
 	answer := t.route.provider.Send(lasting, envelopes)
 	until := t.route.settle(answer, t.Outbox.now())
-	refusal, refused := errors.AsType[Refusal](answer)
+	refusal, refused := errors.AsType[provider.Refusal](answer)
 	if refused && len(batch) > 1 {
 		t.send(ctx, batch[:len(batch)/2])
 		t.send(ctx, batch[len(batch)/2:])
@@ -122,7 +123,7 @@ func (t *transfer) noteAcceptance(ctx context.Context, batch []item, before Heal
 }
 
 // noteRefusal fails a message or has it wait. alongside says that another was accepted during its request.
-func (t *transfer) noteRefusal(ctx context.Context, it item, refusal Refusal, before Health, alongside bool) error {
+func (t *transfer) noteRefusal(ctx context.Context, it item, refusal provider.Refusal, before Health, alongside bool) error {
 	m, now := it.message, t.Outbox.now()
 	anotherAccepted := t.accepted || m.Refused != nil && before.Recoveries >= m.Refused.Recoveries
 	if anotherAccepted && !before.Down() {

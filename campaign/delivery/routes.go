@@ -1,44 +1,24 @@
 package delivery
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 )
-
-// provider hands messages on. Any error but a Refusal means that they are tried again.
-type provider interface {
-	Send(ctx context.Context, batch []Envelope) error
-	Close() error
-}
-
-// Refusal says that a provider did not take a batch because of what it held, or so it claims.
-type Refusal struct{ Reason string }
-
-func (r Refusal) Error() string { return r.Reason }
-
-// busyError is a failure with the time that the provider asked to be left alone for.
-type busyError struct {
-	error
-	wait time.Duration
-}
-
-// requestTime is how long a provider has to answer.
-const requestTime = 10 * time.Second
 
 // route is a provider, with its limits and how it has been doing.
 type route struct {
 	config.Provider
 	name     string
-	provider provider
+	provider provider.Provider
 	// open has an element for each request under way.
 	open chan struct{}
 
@@ -100,7 +80,7 @@ func (r *route) settle(err error, now calendar.Micros) calendar.Micros {
 	const longestAsked = 6 * time.Hour
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if _, refused := errors.AsType[Refusal](err); err == nil || refused {
+	if _, refused := errors.AsType[provider.Refusal](err); err == nil || refused {
 		r.failures = 0
 		return r.until
 	}
@@ -109,8 +89,8 @@ func (r *route) settle(err error, now calendar.Micros) calendar.Micros {
 		r.until = now + backoff(r.failures)
 		r.failures++
 	}
-	if busy, asked := errors.AsType[busyError](err); asked {
-		r.until = max(r.until, now+calendar.Of(min(busy.wait, longestAsked)))
+	if busy, asked := errors.AsType[provider.BusyError](err); asked {
+		r.until = max(r.until, now+calendar.Of(min(busy.RetryAfter, longestAsked)))
 	}
 	return r.until
 }
@@ -123,28 +103,25 @@ type Routes struct {
 
 // OpenRoutes prepares the providers, without connecting. Files are written in dir.
 func OpenRoutes(providers config.Named[config.Provider], dir string, clock calendar.Clock) (*Routes, error) {
-	open := func(name string, p config.Provider) (r *route, err error) {
-		r = &route{Provider: p, name: name, open: make(chan struct{}, p.Concurrency), probes: map[string]probeRound{}}
-		switch p.Type {
-		case config.Webhook:
-			r.provider, err = newWebhook(&r.Provider)
-		case config.Topic:
-			r.provider, err = OpenTopic(p.URL)
-		case config.File:
-			r.provider, r.Batch = files{dir, strings.Map(fileRune, name), clock}, loadSize
-		}
-		return r, err
+	rehearsal := provider.NewFile("rehearsal", dir, clock)
+	routes := &Routes{
+		byName:    map[string]*route{},
+		rehearsal: newRoute("rehearsal", rehearsal, config.Provider{Concurrency: 1}),
 	}
-	routes := &Routes{byName: map[string]*route{}}
-	routes.rehearsal, _ = open("rehearsal", config.Provider{Type: config.File, Concurrency: 1})
-	for _, p := range providers {
-		r, err := open(p.Name, p.Value)
+	for _, named := range providers {
+		p, err := provider.Open(named.Name, named.Value, dir, clock)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("providers.%s: %w", p.Name, err), routes.Close())
+			return nil, errors.Join(fmt.Errorf("providers.%s: %w", named.Name, err), routes.Close())
 		}
-		routes.byName[p.Name] = r
+		routes.byName[named.Name] = newRoute(named.Name, p, named.Value)
 	}
 	return routes, nil
+}
+
+func newRoute(name string, p provider.Provider, settings config.Provider) *route {
+	settings.Batch = cmp.Or(p.BatchSize(), loadSize)
+	open := make(chan struct{}, settings.Concurrency)
+	return &route{Provider: settings, name: name, provider: p, open: open, probes: map[string]probeRound{}}
 }
 
 // Close ends the providers' connections.

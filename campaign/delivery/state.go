@@ -97,8 +97,8 @@ func readBoard(ctx context.Context, s store.Records) (b CampaignStates, err erro
 	return b, errors.Join(markErr, err)
 }
 
-// EditStanding changes a campaign's standing, which is zero for a new one.
-func (o *Outbox) EditStanding(ctx context.Context, id string, edit func(*CampaignState) error) (CampaignState, error) {
+// EditCampaignState changes a campaign's standing, which is zero for a new one.
+func (o *Outbox) EditCampaignState(ctx context.Context, id string, edit func(*CampaignState) error) (CampaignState, error) {
 	defer o.CampaignStates.Forget()
 	return store.EditSetting(ctx, o.Store, store.RecordKey{Group: campaignGroup, Name: id}, edit)
 }

@@ -10,7 +10,7 @@ import (
 
 	"healthctl/app"
 	"healthctl/campaign"
-	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
 	"healthctl/warehouse"
@@ -89,7 +89,7 @@ func afterSending(t campaign.Tally, errs ...error) error {
 func (a *invocation) describeSending(t campaign.Tally) string {
 	text := app.DescribeTally(t)
 	if t.Rehearsal && t.Sent > 0 {
-		text += fmt.Sprintf(" No provider is set, so this was a rehearsal, to %s.", delivery.FilesDir(a.Data))
+		text += fmt.Sprintf(" No provider is set, so this was a rehearsal, to %s.", provider.FilesDir(a.Data))
 	}
 	if t.Waiting > 0 {
 		text += " Messages wait during quiet hours, a pause, a provider's failure or a source's delay. " +

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/delivery/provider"
 	"healthctl/etl"
 	"healthctl/internal/layout"
 	"healthctl/internal/problem"
@@ -32,7 +33,7 @@ func (c *checker) checkSettings(ctx context.Context) {
 		size(c.Memory)+" for each process", tooMuch)
 
 	// Opening the providers checks their secrets and bodies, and connects to none.
-	if routes, err := delivery.OpenRoutes(c.Delivery.Providers, delivery.FilesDir(c.Data), time.Now); err != nil {
+	if routes, err := delivery.OpenRoutes(c.Delivery.Providers, provider.FilesDir(c.Data), time.Now); err != nil {
 		c.add(
 			problem.Problem{
 				Area:   problem.Provider,

@@ -1,4 +1,4 @@
-package delivery
+package provider
 
 import (
 	"bufio"
@@ -21,32 +21,34 @@ import (
 	"healthctl/internal/calendar"
 )
 
-// FilesDir returns where a data folder keeps the messages that go to files.
+const fileExtension = ".jsonl"
+
+// FilesDir returns the folder, inside a data folder, in which the file providers write.
 func FilesDir(data string) string { return filepath.Join(data, "outbox") }
 
-// files appends messages to a file of JSON Lines for each day.
-type files struct {
+// dailyFile is the provider that appends messages to a file of JSON Lines, with one file for each day.
+type dailyFile struct {
 	dir, name string
 	clock     calendar.Clock
 }
 
-func fileRune(r rune) rune {
+// NewFile returns a provider that writes to dir/NAME-DATE.jsonl.
+func NewFile(name, dir string, clock calendar.Clock) Provider {
+	return dailyFile{dir: dir, name: strings.Map(safeInFileName, name), clock: clock}
+}
+
+func safeInFileName(r rune) rune {
 	if unicode.IsLetter(r) || unicode.IsDigit(r) {
 		return r
 	}
 	return '-'
 }
 
-// locked runs work while no other process changes the folder's files.
-func locked(dir string, work func() error) error {
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
-	if err := lock.Lock(); err != nil {
-		return err
-	}
-	return errors.Join(work(), lock.Close())
-}
+func (dailyFile) BatchSize() int { return 0 }
 
-func (f files) Send(_ context.Context, batch []Envelope) error {
+func (dailyFile) Close() error { return nil }
+
+func (f dailyFile) Send(_ context.Context, batch []Envelope) error {
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
@@ -58,52 +60,82 @@ func (f files) Send(_ context.Context, batch []Envelope) error {
 	if err := os.MkdirAll(f.dir, 0o700); err != nil {
 		return err
 	}
-	return locked(f.dir, func() error {
-		file, err := os.OpenFile(filepath.Join(f.dir, f.name+"-"+calendar.At(f.clock()).Day().String()+".jsonl"), os.O_CREATE|os.O_RDWR, 0o600)
-		if err != nil {
-			return err
-		}
-		end, err := wholeLines(file)
-		if err == nil {
-			_, err = file.WriteAt(lines.Bytes(), end)
-		}
-		return errors.Join(err, file.Sync(), file.Close())
+	return withDirLock(f.dir, func() error {
+		today := calendar.At(f.clock()).Day()
+		path := filepath.Join(f.dir, f.name+"-"+today.String()+fileExtension)
+		return appendLines(path, lines.Bytes())
 	})
 }
 
-// wholeLines cuts off the part of a line that a killed writer left, and returns the file's size.
-func wholeLines(file *os.File) (int64, error) {
-	size, err := file.Seek(0, io.SeekEnd)
-	for end := size; end > 0 && err == nil; {
-		tail := make([]byte, min(end, 4096))
-		end -= int64(len(tail))
-		if _, err = file.ReadAt(tail, end); err == nil && (end == 0 || bytes.Contains(tail, []byte("\n"))) {
-			if end += int64(bytes.LastIndexByte(tail, '\n') + 1); end < size {
-				err = file.Truncate(end)
-			}
-			return end, err
-		}
+// withDirLock runs work while no other process changes the folder's files.
+func withDirLock(dir string, work func() error) error {
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return err
 	}
-	return size, err
+	return errors.Join(work(), lock.Close())
 }
 
-func (files) Close() error { return nil }
+func appendLines(path string, lines []byte) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	end, err := truncatePartialLine(file)
+	if err == nil {
+		_, err = file.WriteAt(lines, end)
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// truncatePartialLine removes the incomplete last line that a killed writer may have left, and returns the new size.
+func truncatePartialLine(file *os.File) (int64, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return 0, err
+	}
+	end, err := endOfLastLine(file, size)
+	if err != nil || end == size {
+		return end, err
+	}
+	return end, file.Truncate(end)
+}
+
+// endOfLastLine returns the offset that follows the file's last line break, or 0 if it has none.
+func endOfLastLine(file *os.File, size int64) (int64, error) {
+	const blockBytes = 4096
+	for start := size; start > 0; {
+		block := make([]byte, min(start, blockBytes))
+		start -= int64(len(block))
+		if _, err := file.ReadAt(block, start); err != nil {
+			return 0, err
+		}
+		if i := bytes.LastIndexByte(block, '\n'); i >= 0 {
+			return start + int64(i) + 1, nil
+		}
+	}
+	return 0, nil
+}
 
 // EraseFiles removes some users' messages from the files in a folder.
 func EraseFiles(dir string, ssoids []string) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	ssoids = slices.Sorted(slices.Values(ssoids))
-	return locked(dir, func() (err error) {
+	return withDirLock(dir, func() (err error) {
 		for _, entry := range entries {
-			// A hidden file is the draft of an erasure that was killed.
-			if path := filepath.Join(dir, entry.Name()); strings.HasPrefix(entry.Name(), ".") && strings.Contains(entry.Name(), ".jsonl") {
+			name := entry.Name()
+			path := filepath.Join(dir, name)
+			switch {
+			case strings.HasPrefix(name, ".") && strings.Contains(name, fileExtension):
+				// An erasure that was killed has left its temporary file.
 				err = errors.Join(err, os.Remove(path))
-			} else if filepath.Ext(path) == ".jsonl" {
+			case filepath.Ext(name) == fileExtension:
 				err = errors.Join(err, eraseLines(path, ssoids))
 			}
 		}
@@ -111,33 +143,40 @@ func EraseFiles(dir string, ssoids []string) error {
 	})
 }
 
-func eraseLines(path string, sorted []string) error {
+// eraseLines rewrites a file without some users' lines. It also drops an incomplete last line, whose user is unknown.
+func eraseLines(path string, sortedSSOIDs []string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	draft, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
+	pending, err := renameio.NewPendingFile(path,
+		renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o600))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = draft.Cleanup() }()
-	in, out, dropped := bufio.NewReader(file), bufio.NewWriter(draft), false
+	defer func() { _ = pending.Cleanup() }()
+
+	in := bufio.NewReader(file)
+	out := bufio.NewWriter(pending)
+	dropped := false
 	for {
 		line, err := in.ReadBytes('\n')
-		if _, unwanted := slices.BinarySearch(sorted, gjson.GetBytes(line, "ssoid").Str); unwanted || err != nil && len(line) > 0 {
-			dropped = true
-		} else {
-			_, _ = out.Write(line) // Flush reports it
-		}
 		if errors.Is(err, io.EOF) {
+			dropped = dropped || len(line) > 0
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
+		if _, erased := slices.BinarySearch(sortedSSOIDs, gjson.GetBytes(line, "ssoid").Str); erased {
+			dropped = true
+			continue
+		}
+		_, _ = out.Write(line) // Flush reports a failure
 	}
 	if err := out.Flush(); err != nil || !dropped {
 		return err
 	}
-	return draft.CloseAtomicallyReplace()
+	return pending.CloseAtomicallyReplace()
 }

@@ -1,4 +1,4 @@
-package delivery
+package provider
 
 import (
 	"bytes"
@@ -25,60 +25,151 @@ import (
 	"healthctl/rules/template"
 )
 
-const allMessages = "messages"
+const (
+	defaultBody = `{"messages":#{messages}}`
+	// allMessages is the variable for the whole batch, as a JSON array. Each other variable is a field of one message.
+	allMessages = "messages"
+)
 
-var bodyVariables = []string{allMessages, "id", "batchId", "ssoid", "pushType", "channel", "content", "title", "to", "couponId", "weekCode", "link"}
-
-type webhook struct {
-	url    string
-	signer *standardwebhooks.Webhook
-	body   template.Template
-	client *http.Client
+var bodyVariables = []string{
+	allMessages, "id", "batchId", "ssoid", "pushType", "channel", "content", "title", "to", "couponId", "weekCode",
+	"link",
 }
 
-// newWebhook sets the batch to 1 where the body speaks of a single message.
-func newWebhook(p *config.Provider) (_ *webhook, err error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = p.Concurrency
-	w := &webhook{url: p.URL, client: &http.Client{Transport: transport, Timeout: requestTime,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
-	if strings.HasPrefix(p.Secret, "whsec_") {
-		w.signer, err = standardwebhooks.NewWebhook(p.Secret)
-	} else if p.Secret != "" {
-		w.signer, err = standardwebhooks.NewWebhookRaw([]byte(p.Secret))
+// webhook is the provider that posts JSON to a URL, signed as the Standard Webhooks specification says.
+type webhook struct {
+	url string
+	// signer is nil if the settings have no secret.
+	signer    *standardwebhooks.Webhook
+	body      template.Template
+	batchSize int
+	client    *http.Client
+}
+
+func openWebhook(settings config.Provider) (Provider, error) {
+	w := &webhook{url: settings.URL, batchSize: settings.Batch, client: newClient(settings.Concurrency)}
+	if err := w.setSecret(settings.Secret); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, errors.New("secret: what follows whsec_ must be base64")
-	}
-	if w.body, err = template.Split(cmp.Or(p.Body, `{"messages":#{messages}}`)); err != nil {
-		return nil, fmt.Errorf("body: %w", err)
-	}
-	for _, v := range w.body.Variables {
-		if !slices.Contains(bodyVariables, v.Name()) {
-			return nil, fmt.Errorf("body: there is no variable #{%s}; %s", v.Name(), suggest.Hint(v.Name(), bodyVariables))
-		} else if v.Name() != allMessages {
-			p.Batch = 1
-		}
-	}
-	if sample, _ := w.spell([]Envelope{{ID: "a", SSOID: "a", Payload: Payload{Content: "a"}}}); !json.Valid(sample) {
-		return nil, errors.New(`body must be JSON, with #{messages} outside quotes and other variables inside them, as in {"text": "#{content}"}`)
+	if err := w.setBody(cmp.Or(settings.Body, defaultBody)); err != nil {
+		return nil, err
 	}
 	return w, nil
 }
 
-// spell fills the body in. Each value is escaped for the inside of a JSON string.
-func (w *webhook) spell(batch []Envelope) ([]byte, error) {
-	all, err := json.Marshal(batch)
-	return []byte(w.body.Expand(func(v template.Variable) string {
-		if v.Name() == allMessages {
-			return string(all)
-		}
-		quoted, _ := json.Marshal(cmp.Or(gjson.GetBytes(all, "0."+v.Name()).String(), v.Default))
-		return string(quoted[1 : len(quoted)-1])
-	})), err
+// newClient returns a client that follows no redirect.
+func newClient(concurrency int) *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = concurrency
+	return &http.Client{
+		Transport:     transport,
+		Timeout:       requestTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
-// requestID is the message's id, or for a batch one that follows from theirs.
+func (w *webhook) setSecret(secret string) (err error) {
+	if strings.HasPrefix(secret, "whsec_") {
+		w.signer, err = standardwebhooks.NewWebhook(secret)
+	} else if secret != "" {
+		w.signer, err = standardwebhooks.NewWebhookRaw([]byte(secret))
+	}
+	if err != nil {
+		return errors.New("secret: what follows whsec_ must be base64")
+	}
+	return nil
+}
+
+// setBody checks the template of the request's body. One that names a message's field limits a batch to one message.
+func (w *webhook) setBody(text string) error {
+	body, err := template.Split(text)
+	if err != nil {
+		return fmt.Errorf("body: %w", err)
+	}
+	w.body = body
+	for _, variable := range body.Variables {
+		name := variable.Name()
+		if !slices.Contains(bodyVariables, name) {
+			return fmt.Errorf("body: there is no variable #{%s}; %s", name, suggest.Hint(name, bodyVariables))
+		}
+		if name != allMessages {
+			w.batchSize = 1
+		}
+	}
+	sample, err := w.renderBody([]Envelope{{ID: "a", SSOID: "a", Payload: Payload{Content: "a"}}})
+	if err != nil || !json.Valid(sample) {
+		return errors.New(`body must be JSON, with #{messages} outside quotes and other variables inside them, ` +
+			`as in {"text": "#{content}"}`)
+	}
+	return nil
+}
+
+// renderBody fills in the template. A message's field is escaped for the inside of a JSON string.
+func (w *webhook) renderBody(batch []Envelope) ([]byte, error) {
+	messages, err := json.Marshal(batch)
+	if err != nil {
+		return nil, err
+	}
+	body := w.body.Expand(func(v template.Variable) string {
+		if v.Name() == allMessages {
+			return string(messages)
+		}
+		field := gjson.GetBytes(messages, "0."+v.Name()).String()
+		quoted, _ := json.Marshal(cmp.Or(field, v.Default)) // a string always has a JSON form
+		return string(quoted[1 : len(quoted)-1])
+	})
+	return []byte(body), nil
+}
+
+func (w *webhook) BatchSize() int { return w.batchSize }
+
+func (w *webhook) Send(ctx context.Context, batch []Envelope) error {
+	request, err := w.newRequest(ctx, batch)
+	if err != nil {
+		return err
+	}
+	response, err := w.client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // without the URL, which may hold a key
+	}
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	// The client reuses a connection only if the body has been read.
+	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20))
+	return responseError(response)
+}
+
+func (w *webhook) newRequest(ctx context.Context, batch []Envelope) (*http.Request, error) {
+	body, err := w.renderBody(batch)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its URL is malformed")
+	}
+	id := requestID(batch)
+	// The receiver compares the timestamp with its own clock, so this is the real time, also during a replay.
+	now := time.Now()
+	request.Header = http.Header{
+		"Content-Type":      {"application/json"},
+		"User-Agent":        {"healthctl"},
+		"Webhook-Id":        {id},
+		"Webhook-Timestamp": {strconv.FormatInt(now.Unix(), 10)},
+	}
+	if w.signer != nil {
+		signature, err := w.signer.Sign(id, now, body)
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Webhook-Signature", signature)
+	}
+	return request, nil
+}
+
+// requestID returns the id of a single message, or a hash of the ids of several.
 func requestID(batch []Envelope) string {
 	if len(batch) == 1 {
 		return batch[0].ID
@@ -90,55 +181,39 @@ func requestID(batch []Envelope) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-func (w *webhook) Send(ctx context.Context, batch []Envelope) error {
-	body, err := w.spell(batch)
-	if err != nil {
-		return err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, bytes.NewReader(body))
-	if err != nil {
-		return errors.New("its URL is malformed")
-	}
-	// The receiver compares the time with its own, so it is the real one.
-	id, now := requestID(batch), time.Now()
-	request.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"healthctl"}, "Webhook-Id": {id}, "Webhook-Timestamp": {fmt.Sprint(now.Unix())}}
-	if w.signer != nil {
-		signature, err := w.signer.Sign(id, now, body)
-		if err != nil {
-			return err
-		}
-		request.Header.Set("Webhook-Signature", signature)
-	}
-	response, err := w.client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err // without the URL, which may hold a key
-	} else if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20))
-	return verdict(response)
-}
+// These are the 4xx statuses that say nothing about the messages, and so are no refusal.
+var (
+	wrongSettingStatuses = []int{http.StatusUnauthorized, http.StatusNotFound, http.StatusMethodNotAllowed}
+	busyStatuses         = []int{http.StatusRequestTimeout, http.StatusTooManyRequests}
+)
 
-func verdict(response *http.Response) error {
+// responseError turns the status of a response into the result of Send.
+func responseError(response *http.Response) error {
 	code := response.StatusCode
 	status := strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code)))
 	switch {
 	case code/100 == 2:
 		return nil
-	case code/100 == 3 || code == http.StatusUnauthorized || code == http.StatusNotFound || code == http.StatusMethodNotAllowed:
-		// These say nothing of the messages, and a wrong setting must not use up everyone's turn.
+	case code/100 == 3 || slices.Contains(wrongSettingStatuses, code):
+		// A wrong setting must not fail everyone's messages, so they are tried again.
 		return fmt.Errorf("it answered %s; check its url and secret", status)
-	case code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests:
+	case code/100 == 4 && !slices.Contains(busyStatuses, code):
 		return Refusal{"refused with " + status}
+	default:
+		return BusyError{Err: fmt.Errorf("it answered %s", status), RetryAfter: retryAfter(response.Header)}
 	}
-	busy, after := busyError{error: fmt.Errorf("it answered %s", status)}, response.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(after, 10, 31); err == nil {
-		busy.wait = time.Duration(seconds) * time.Second
-	} else if at, err := http.ParseTime(after); err == nil {
-		busy.wait = time.Until(at)
+}
+
+// retryAfter reads the header Retry-After, which holds seconds or a date. It returns 0 if there is neither.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
 	}
-	return busy
+	if at, err := http.ParseTime(value); err == nil {
+		return time.Until(at)
+	}
+	return 0
 }
 
 func (w *webhook) Close() error {
