@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"healthctl/etl/format"
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
@@ -29,11 +30,11 @@ type eventKey struct {
 // loadedLines counts the lines in the first length bytes of a file. The last
 // of them does not count if it was incomplete then, and has been continued since.
 func loadedLines(s source, length int64, encodingName string) (int64, error) {
-	given, err := textEncoding(encodingName)
+	given, err := format.TextEncoding(encodingName)
 	if err != nil {
 		return 0, err
 	}
-	content, err := s.open(nil)
+	content, err := s.Open(nil)
 	if err != nil {
 		return 0, err
 	}
@@ -81,7 +82,7 @@ type lineCounter struct {
 }
 
 func (c *lineCounter) Write(p []byte) (int, error) {
-	c.feeds += int64(bytes.Count(p, newline))
+	c.feeds += int64(bytes.Count(p, []byte("\n")))
 	c.returns += int64(bytes.Count(p, []byte("\r")))
 	if len(p) > 0 {
 		last := p[len(p)-1]
@@ -103,8 +104,8 @@ func (l *loader) resume(p plan) (err error) {
 		return err
 	}
 	l.result.FromLine = l.loadedLines + 1
-	l.times.given = p.prefix.DateOrder.forLaterLines(l.times.given)
-	l.numbers.given = p.prefix.Decimal.forLaterLines(l.numbers.given)
+	l.times.Given = p.prefix.DateOrder.ForLaterLines(l.times.Given)
+	l.numbers.Given = p.prefix.Decimal.ForLaterLines(l.numbers.Given)
 	if p.prefix.LastEvent != nil {
 		l.cutLine = p.prefix.LastEvent.Line
 	}

@@ -10,6 +10,7 @@ import (
 
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/format"
 	"healthctl/internal/config"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
@@ -25,7 +26,7 @@ type applier struct {
 	described bool
 
 	shapes        map[*change.Shape]*boundShape
-	before, after []cell
+	before, after []format.Cell
 }
 
 type boundShape struct {
@@ -87,12 +88,12 @@ func (a *applier) bind(shape *change.Shape) (*boundShape, error) {
 	return s, nil
 }
 
-var cellKinds = [...]cellKind{change.Null: nullCell, change.Spelled: stringCell, change.Whole: wholeCell, change.Fraction: floatCell, change.Numeral: numberCell, change.Unchanged: emptyCell}
+var cellKinds = [...]format.Kind{change.Null: format.KindNull, change.Spelled: format.KindString, change.Whole: format.KindWhole, change.Fraction: format.KindFloat, change.Numeral: format.KindNumber, change.Unchanged: format.KindEmpty}
 
-func cellsOf(into []cell, values []change.Value) []cell {
+func cellsOf(into []format.Cell, values []change.Value) []format.Cell {
 	into = into[:0]
 	for _, v := range values {
-		into = append(into, cell{text: v.Text, n: v.N, kind: cellKinds[v.Kind]})
+		into = append(into, format.Cell{Text: v.Text, N: v.N, Kind: cellKinds[v.Kind]})
 	}
 	return into
 }
@@ -114,7 +115,7 @@ func (a *applier) Apply(row change.Row) error {
 	}
 	origin := row.Origin
 	if origin == nil {
-		whole := record{cells: cellsOf(nil, slices.Concat(row.Before, row.After))}
+		whole := format.Record{Cells: cellsOf(nil, slices.Concat(row.Before, row.After))}
 		origin = &change.Origin{Place: row.Shape.Table, Text: whole.String(',')}
 	}
 	return a.l.drop(err, *origin, a.local[row.Shape.Table], "")

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/etl/format"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -67,14 +68,14 @@ func (a argument) folder() string {
 
 // sources returns the files of an argument, with those in its folders and archives, in the order in which they load.
 func (a argument) sources(o Options, scratch *warehouse.Scratch) ([]source, error) {
-	s := source{name: a.path, path: a.path, location: a.location, argument: a, outright: true}
+	s := source{File: format.File{Name: a.path, Path: a.path}, location: a.location, argument: a, outright: true}
 	var err error
 	switch {
 	case a.path == stdinPath:
-		s.name = stdinName
-		s.path, err = spool(o.Stdin, scratch)
+		s.Name = stdinName
+		s.Path, err = format.Spool(o.Stdin, scratch)
 	case a.location == stdinPath:
-		s.path, err = s.spooled(scratch)
+		s.Path, err = s.Spool(scratch)
 	case !a.isFolder:
 		s.relative = filepath.Base(a.path)
 	}
@@ -89,7 +90,7 @@ func (a argument) sources(o Options, scratch *warehouse.Scratch) ([]source, erro
 // readsByExtension reports whether a file that was found in a folder or an archive is worth opening.
 // Only logs of events are rotated: users.csv.1 is more likely an old copy.
 func (r ReadOptions) readsByExtension(name string) bool {
-	if hasKnownExtension(name) {
+	if format.HasKnownExtension(name) {
 		return true
 	}
 	_, rotation := splitRotation(name)
@@ -98,7 +99,7 @@ func (r ReadOptions) readsByExtension(name string) bool {
 
 // expand returns the files in s. within lists the folders above it, since links can form a ring.
 func (s source) expand(r ReadOptions, within []fs.FileInfo) []source {
-	info, err := os.Stat(s.path)
+	info, err := os.Stat(s.Path)
 	switch {
 	case err != nil:
 		s.fault = err
@@ -106,17 +107,17 @@ func (s source) expand(r ReadOptions, within []fs.FileInfo) []source {
 		return nil
 	case info.IsDir():
 		return s.expandFolder(r, append(within, info))
-	case !s.outright && (!info.Mode().IsRegular() || !r.readsByExtension(s.name)):
-		s.fault = errNoTable
+	case !s.outright && (!info.Mode().IsRegular() || !r.readsByExtension(s.Name)):
+		s.fault = format.ErrNoTable
 	default:
-		s.size, s.modified = info.Size(), info.ModTime()
+		s.Size, s.modified = info.Size(), info.ModTime()
 		return s.expandZip(r)
 	}
 	return []source{s}
 }
 
 func (s source) expandFolder(r ReadOptions, within []fs.FileInfo) []source {
-	entries, err := os.ReadDir(s.path)
+	entries, err := os.ReadDir(s.Path)
 	if err != nil {
 		s.fault = err
 		return []source{s}
@@ -126,9 +127,9 @@ func (s source) expandFolder(r ReadOptions, within []fs.FileInfo) []source {
 		if hidden(entry.Name()) {
 			continue
 		}
-		p := filepath.Join(s.path, entry.Name())
+		p := filepath.Join(s.Path, entry.Name())
 		child := source{
-			name: p, path: p, argument: s.argument,
+			File: format.File{Name: p, Path: p}, argument: s.argument,
 			location: filepath.Join(s.location, entry.Name()), relative: path.Join(s.relative, entry.Name()),
 		}
 		sources = append(sources, child.expand(r, within)...)
@@ -143,10 +144,10 @@ func hidden(name string) bool {
 
 // expandZip returns the members of s if it is a zip archive, and otherwise s itself.
 func (s source) expandZip(r ReadOptions) []source {
-	if head, _ := s.head(); !bytes.HasPrefix(head, zipMagic) {
+	if head, _ := s.Head(); !bytes.HasPrefix(head, format.ZipMagic) {
 		return []source{s}
 	}
-	archive, err := s.openZip()
+	archive, err := s.OpenZip()
 	if err != nil {
 		s.fault = err
 		return []source{s}
@@ -162,7 +163,7 @@ func (s source) expandZip(r ReadOptions) []source {
 		}
 		member := s.memberOf(f)
 		if !r.readsByExtension(f.Name) {
-			member.fault = errNoTable
+			member.fault = format.ErrNoTable
 		}
 		members = append(members, member)
 	}
@@ -174,12 +175,12 @@ func (s source) expandZip(r ReadOptions) []source {
 
 func (s source) memberOf(f *zip.File) source {
 	member := s
-	member.name, member.relative = s.name+"/"+f.Name, path.Join(s.relative, f.Name)
+	member.Name, member.relative = s.Name+"/"+f.Name, path.Join(s.relative, f.Name)
 	if s.outright {
 		// An archive that was named is the argument, as a folder would be.
 		member.relative = path.Clean(f.Name)
 	}
-	member.member, member.size, member.outright = f.Name, int64(f.UncompressedSize64), false
+	member.Member, member.Size, member.outright = f.Name, int64(f.UncompressedSize64), false
 	member.packed = f.Modified
 	// The zip package labels a clock without a zone as UTC. Archivers write their local one.
 	if t := f.Modified; t.Location() == time.UTC {

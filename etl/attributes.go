@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 )
@@ -22,20 +24,20 @@ var (
 
 // respell returns an attribute as a clean file would have it; empty if it is no value.
 func (c *checker) respell(text string, line int64) string {
-	switch separator := c.sheet.separator; {
+	switch separator := c.sheet.Separator; {
 	case separator == 0 || !strings.ContainsAny(text, "0123456789N/"):
 		return text
 	case slices.Contains(noValue, text):
 		return ""
 	case groupedWithCommas.MatchString(text) || groupedWithSpaces.MatchString(text) || separator == ';' && withDecimalComma.MatchString(text):
-		if n, ok := c.numbers.parse(text, false, line); ok {
-			return new(floatOf(n)).String()
+		if n, ok := c.numbers.Parse(text, false, line); ok {
+			return new(format.FloatCell(n)).String()
 		}
 	case likeADate.MatchString(text):
-		if w, ok := c.times.parse(text, line); ok && w.form == floating && w.clock%calendar.FullDay == 0 {
-			return w.clock.Day().String()
-		} else if ok && w.form == floating {
-			return w.clock.Time().Format(time.DateTime)
+		if w, ok := c.times.Parse(text, line); ok && w.Form == parse.Floating && w.Clock%calendar.FullDay == 0 {
+			return w.Clock.Day().String()
+		} else if ok && w.Form == parse.Floating {
+			return w.Clock.Time().Format(time.DateTime)
 		}
 	}
 	return text
@@ -60,7 +62,7 @@ func typeOf(text string) warehouse.Type {
 			continue
 		}
 		if t.is == warehouse.Date || t.is == warehouse.Instant {
-			if _, exists := new(times).parse(text, 0); !exists {
+			if _, exists := new(parse.Times).Parse(text, 0); !exists {
 				break
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -40,7 +42,7 @@ type attributeColumn struct {
 	column int
 }
 
-func (l *loader) targetFor(ctx context.Context, t *warehouse.Table, s *sheet) (*target, error) {
+func (l *loader) targetFor(ctx context.Context, t *warehouse.Table, s *format.Sheet) (*target, error) {
 	if i := slices.IndexFunc(l.targets, func(known *target) bool { return known.table == t }); i >= 0 {
 		return l.targets[i], nil
 	}
@@ -56,8 +58,8 @@ func (l *loader) targetFor(ctx context.Context, t *warehouse.Table, s *sheet) (*
 		}
 		g.firstDay = max(expired, retained)
 	}
-	if s.exported {
-		g.writer.Share(appleTables)
+	if s.Exported {
+		g.writer.Share(format.AppleTables)
 	}
 	if t == tables.Steps {
 		g.slack = calendar.Hour
@@ -80,12 +82,12 @@ func (g *target) attribute(name string) *attributeColumn {
 }
 
 // checkerFor returns the checker of a block's sheet, bound to the header as it now is.
-func (l *loader) checkerFor(ctx context.Context, b *block) (*checker, error) {
-	if c := l.checkers[b.sheet]; c != nil && c.width == len(b.header) {
+func (l *loader) checkerFor(ctx context.Context, b *format.Block) (*checker, error) {
+	if c := l.checkers[b.Sheet]; c != nil && c.width == len(b.Header) {
 		return c, nil
 	}
 	// The reader may still be adding to the sheet's own header.
-	s := &sheet{name: b.sheet.name, table: b.sheet.table, header: b.header, loose: b.sheet.loose, separator: b.sheet.separator, exported: b.sheet.exported, clears: b.sheet.clears}
+	s := &format.Sheet{Name: b.Sheet.Name, Table: b.Sheet.Table, Header: b.Header, Loose: b.Sheet.Loose, Separator: b.Sheet.Separator, Exported: b.Sheet.Exported, Clears: b.Sheet.Clears}
 	layout, err := l.options.layOut(s)
 	if err != nil {
 		return nil, err
@@ -97,20 +99,20 @@ func (l *loader) checkerFor(ctx context.Context, b *block) (*checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{loader: l, target: g, sheet: s, width: len(b.header)}
+	c := &checker{loader: l, target: g, sheet: s, width: len(b.Header)}
 	c.bind(layout)
-	l.checkers[b.sheet] = c
+	l.checkers[b.Sheet] = c
 	for _, name := range layout.ignored {
 		if !slices.Contains(l.result.Ignored, name) {
 			l.result.Ignored = append(l.result.Ignored, name)
 		}
 	}
 	if layout.export.table != nil {
-		l.times.usual = MonthFirst
+		l.times.Usual = parse.MonthFirst
 	}
 	// Semicolons are the separator of the countries that write decimal commas.
-	if s.separator != ';' {
-		l.numbers.usual = DecimalPoint
+	if s.Separator != ';' {
+		l.numbers.Usual = parse.DecimalPoint
 	}
 	return c, nil
 }
@@ -122,7 +124,7 @@ func (c *checker) bind(l *arrangement) {
 		if !found {
 			source = -1
 		}
-		return field{name: name, source: source, constant: textOf(l.constants[name]), scale: 1}
+		return field{name: name, source: source, constant: format.TextCell(l.constants[name]), scale: 1}
 	}
 	c.id, c.deleted = locate(tables.SSOID), locate(deletedColumn)
 	c.moreOptOuts = l.moreOptOuts
@@ -131,7 +133,7 @@ func (c *checker) bind(l *arrangement) {
 		f := locate(column.Name)
 		f.column, f.role, f.bounds = i, roleOf(t, column), cmp.Or(plausible[f.name], anyAmount)
 		f.required, f.keyed = slices.Contains(required[t], f.name), slices.Contains(t.Key, f.name) || f.role == sleepStage
-		if f.source >= 0 && l.export.table != nil && f.source == c.sheet.find(kilometres) {
+		if f.source >= 0 && l.export.table != nil && f.source == c.sheet.Find(kilometres) {
 			f.scale = 1000
 		}
 		if f.name != tables.SSOID && slices.Contains(inputs, f.name) && (l.has(f.name) || f.required || f.keyed) {

@@ -7,6 +7,8 @@ import (
 	"math"
 	"strings"
 
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -42,7 +44,7 @@ type user struct {
 type checker struct {
 	*loader
 	*target
-	sheet       *sheet
+	sheet       *format.Sheet
 	width       int // of the header that fields were bound to
 	id, deleted field
 	fields      []field
@@ -51,28 +53,28 @@ type checker struct {
 	// optOut is nil unless the records are users, and have that column.
 	optOut *field
 
-	block *block
+	block *format.Block
 	user  user
 	// What the present record has given so far.
 	row        []warehouse.Value
-	start, end written
+	start, end parse.Time
 	hasEnd     bool
 	variant    warehouse.Value
 }
 
 // check stores a record, or returns what is wrong with it.
-func (c *checker) check(ctx context.Context, r *record) error {
-	if r.fault != "" {
+func (c *checker) check(ctx context.Context, r *format.Record) error {
+	if r.Fault != "" {
 		if c.meet(c.id.in(r).String()).erased {
 			return errErased
 		}
-		return errors.New(r.fault)
+		return errors.New(r.Fault)
 	}
 	u := c.meet(c.id.in(r).String())
 	err := u.fault
 	if err == nil {
 		err = c.store(ctx, r)
-	} else if c.erasures.Mentioned(r.String(c.sheet.separator)) {
+	} else if c.erasures.Mentioned(r.String(c.sheet.Separator)) {
 		return errErased
 	}
 	if err == nil || !u.erased {
@@ -92,9 +94,9 @@ func (c *checker) meet(id string) *user {
 	return &c.user
 }
 
-func (c *checker) store(ctx context.Context, r *record) (err error) {
+func (c *checker) store(ctx context.Context, r *format.Record) (err error) {
 	var deleted bool
-	if mark := c.deleted.in(r); mark.kind > nullCell {
+	if mark := c.deleted.in(r); mark.Kind > format.KindNull {
 		if deleted, err = truthOf(mark); err != nil {
 			return err
 		}
@@ -112,13 +114,13 @@ func (c *checker) store(ctx context.Context, r *record) (err error) {
 			if c.moreOptOuts != nil && f.name == tables.OptOut {
 				in = c.optOutCell(f, r)
 			}
-			if err := c.take(f, in, r.line); err != nil {
+			if err := c.take(f, in, r.Line); err != nil {
 				return err
 			}
 		}
 	}
 	if c.table.Time != "" {
-		if err := c.date(ctx, r.line, deleted); err != nil {
+		if err := c.date(ctx, r.Line, deleted); err != nil {
 			return err
 		}
 	}
@@ -132,19 +134,19 @@ func (c *checker) store(ctx context.Context, r *record) (err error) {
 }
 
 // take puts one cell into the row.
-func (c *checker) take(f *field, in *cell, line int64) (err error) {
-	if in.kind <= nullCell {
-		return c.takeNothing(f, in.kind)
+func (c *checker) take(f *field, in *format.Cell, line int64) (err error) {
+	if in.Kind <= format.KindNull {
+		return c.takeNothing(f, in.Kind)
 	}
 	switch f.role {
 	case amount, count:
-		if n, ok := c.numbers.read(in, f.role == count, line); ok {
+		if n, ok := c.numbers.Read(in, f.role == count, line); ok {
 			c.row[f.column], err = f.value(n)
 			return err
 		}
 		return c.unreadable(f, in, "a number")
 	case startTime, endTime:
-		at, ok := c.times.read(in, line)
+		at, ok := c.times.Read(in, line)
 		if !ok {
 			return c.unreadable(f, in, "a date or time")
 		}
@@ -162,7 +164,7 @@ func (c *checker) take(f *field, in *cell, line int64) (err error) {
 	return err
 }
 
-func (c *checker) takeNothing(f *field, kind cellKind) error {
+func (c *checker) takeNothing(f *field, kind format.Kind) error {
 	switch {
 	case f.required:
 		return fmt.Errorf("there is no %s", f.name)
@@ -170,21 +172,21 @@ func (c *checker) takeNothing(f *field, kind cellKind) error {
 		c.row[f.column], c.variant = c.writer.Text(f.column, asleep.name), asleep.layer
 	case f.keyed:
 		c.row[f.column] = c.writer.Text(f.column, "")
-	case (kind == nullCell || c.sheet.clears) && c.table.PartialUpdate:
+	case (kind == format.KindNull || c.sheet.Clears) && c.table.PartialUpdate:
 		c.row[f.column] = warehouse.Cleared
 	}
 	return nil
 }
 
-func (c *checker) unreadable(f *field, in *cell, wanted string) error {
+func (c *checker) unreadable(f *field, in *format.Cell, wanted string) error {
 	if saysMissing(in) {
-		return c.takeNothing(f, emptyCell)
+		return c.takeNothing(f, format.KindEmpty)
 	}
 	return fmt.Errorf("%s is %s, not %s", f.name, brief(in.String(), 40), wanted)
 }
 
 // textFor returns what is stored for a cell of text.
-func (c *checker) textFor(f *field, in *cell, line int64) (string, error) {
+func (c *checker) textFor(f *field, in *format.Cell, line int64) (string, error) {
 	text := in.String()
 	switch f.role {
 	case sleepStage:
@@ -214,8 +216,8 @@ func (c *checker) textFor(f *field, in *cell, line int64) (string, error) {
 // date works out the row's instants and its local day, and checks them.
 func (c *checker) date(ctx context.Context, line int64, deleted bool) error {
 	// A date is taken as written, unless it is really an instant.
-	if c.table.Time == tables.Day && !c.sheet.exported && (c.start.form != universal || c.start.clock%calendar.FullDay == 0) {
-		c.start = written{clock: c.start.clock.Day().Start(), form: fixed}
+	if c.table.Time == tables.Day && !c.sheet.Exported && (c.start.Form != parse.Universal || c.start.Clock%calendar.FullDay == 0) {
+		c.start = parse.Time{Clock: c.start.Clock.Day().Start(), Form: parse.Fixed}
 	}
 	start, err := c.resolve(ctx, c.start, math.MinInt64, line)
 	if err != nil {
@@ -284,7 +286,7 @@ func (c *checker) markMeasurement(start moment) {
 		c.variant += skippedVariant
 	}
 	c.row[c.at.variant], c.row[c.at.floating] = c.variant, 0
-	if c.start.form == floating {
+	if c.start.Form == parse.Floating {
 		c.row[c.at.floating], c.aliased = 1, true
 	} else {
 		c.anchored = true
@@ -313,9 +315,9 @@ func (c *checker) markEvent(start moment, line int64, deleted bool) error {
 var errNoZone = errors.New("the time is in UTC and its user has no zone, so its local day is unknown; load the users' zones first, or pass --timezone")
 
 // resolve completes a written time with the user's zone, where it needs one.
-func (c *checker) resolve(ctx context.Context, w written, notBefore calendar.Micros, line int64) (moment, error) {
-	if w.form == fixed && !c.sheet.exported {
-		return onClock(w.clock, w.offset), nil
+func (c *checker) resolve(ctx context.Context, w parse.Time, notBefore calendar.Micros, line int64) (moment, error) {
+	if w.Form == parse.Fixed && !c.sheet.Exported {
+		return onClock(w.Clock, w.Offset), nil
 	}
 	if !c.user.zoneKnown {
 		z, err := c.zones.of(ctx, c.user.id, c.blockUsers)
@@ -326,22 +328,22 @@ func (c *checker) resolve(ctx context.Context, w written, notBefore calendar.Mic
 	}
 	z := c.user.zone
 	switch {
-	case z == nil && w.form == universal && c.table != tables.Events && !c.sheet.exported:
-		return moment{}, fatal{&lineError{line, errNoZone}}
+	case z == nil && w.Form == parse.Universal && c.table != tables.Events && !c.sheet.Exported:
+		return moment{}, fatal{&format.LineError{Line: line, Err: errNoZone}}
 	case z == nil:
-		return onClock(w.clock, w.offset), nil
-	case w.form == floating:
-		return z.place(w.clock, notBefore), nil
+		return onClock(w.Clock, w.Offset), nil
+	case w.Form == parse.Floating:
+		return z.place(w.Clock, notBefore), nil
 	}
-	instant := onClock(w.clock, w.offset).instant
+	instant := onClock(w.Clock, w.Offset).instant
 	return moment{instant: instant, offset: z.offsetAt(instant)}, nil
 }
 
 // blockUsers lists the users of the records at hand.
 func (c *checker) blockUsers() []string {
 	ids := []string{c.user.id}
-	for i := range c.block.records {
-		if id := c.id.in(&c.block.records[i]).String(); id != ids[len(ids)-1] && checkID(id) == nil {
+	for i := range c.block.Records {
+		if id := c.id.in(&c.block.Records[i]).String(); id != ids[len(ids)-1] && checkID(id) == nil {
 			ids = append(ids, id)
 		}
 	}

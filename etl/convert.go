@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 )
@@ -33,13 +35,13 @@ func slotFor(is warehouse.Type, spelled bool) slot {
 
 // convert returns a cell as its column stores it. Nothing is ever rounded: a
 // value that does not fit widens a guessed column, and is an error in any other.
-func (m *mirror) convert(i int, c *cell, line int64) (warehouse.Value, error) {
+func (m *mirror) convert(i int, c *format.Cell, line int64) (warehouse.Value, error) {
 	s := &m.slots[i]
-	if c.kind <= nullCell || c.kind == textCell && s.is != warehouse.Text && saysMissing(c) {
+	if c.Kind <= format.KindNull || c.Kind == format.KindText && s.is != warehouse.Text && saysMissing(c) {
 		return warehouse.Null, nil
 	}
 	// A guess must not make 007 and 7 one value.
-	if !s.guessed || c.kind != textCell || s.is == warehouse.Text || len(c.text) < 2 || c.text[0] != '0' || !s.exact || c.text[1] == '.' || c.text[1] == ',' {
+	if !s.guessed || c.Kind != format.KindText || s.is == warehouse.Text || len(c.Text) < 2 || c.Text[0] != '0' || !s.exact || c.Text[1] == '.' || c.Text[1] == ',' {
 		if v, fits := m.fit(i, c, line); fits {
 			return v, nil
 		}
@@ -58,7 +60,7 @@ func (m *mirror) convert(i int, c *cell, line int64) (warehouse.Value, error) {
 	return 0, cmp.Or(m.retype(i, wider), errRetyped)
 }
 
-func (m *mirror) fit(i int, c *cell, line int64) (warehouse.Value, bool) {
+func (m *mirror) fit(i int, c *format.Cell, line int64) (warehouse.Value, bool) {
 	switch s := &m.slots[i]; {
 	case s.exact && s.stored == warehouse.Text:
 		text, _ := m.l.plain(c, s.is == warehouse.Int && !s.guessed, line)
@@ -68,7 +70,7 @@ func (m *mirror) fit(i int, c *cell, line int64) (warehouse.Value, bool) {
 	case s.is == warehouse.Text:
 		return m.writer.Text(i, strings.ToValidUTF8(c.String(), "\uFFFD")), true
 	case s.is == warehouse.Float:
-		f, ok := m.l.numbers.read(c, false, line)
+		f, ok := m.l.numbers.Read(c, false, line)
 		return warehouse.FloatValue(f), ok
 	case s.is == warehouse.Bool:
 		truth, err := truthOf(c)
@@ -80,26 +82,26 @@ func (m *mirror) fit(i int, c *cell, line int64) (warehouse.Value, bool) {
 	}
 }
 
-func (m *mirror) timeFor(s *slot, c *cell, line int64) (warehouse.Value, bool) {
-	w, ok := m.l.times.read(c, line)
+func (m *mirror) timeFor(s *slot, c *format.Cell, line int64) (warehouse.Value, bool) {
+	w, ok := m.l.times.Read(c, line)
 	switch {
 	case s.is == warehouse.Date:
-		return warehouse.Value(w.clock.Day()), ok && (!s.guessed || w.form == floating && w.clock%calendar.FullDay == 0)
+		return warehouse.Value(w.Clock.Day()), ok && (!s.guessed || w.Form == parse.Floating && w.Clock%calendar.FullDay == 0)
 	case s.is == warehouse.Timestamp:
-		return warehouse.Value(w.clock), ok && (!s.guessed || w.form == floating)
-	case w.form == floating:
-		return warehouse.Value(m.zone.place(w.clock, math.MinInt64).instant), ok
+		return warehouse.Value(w.Clock), ok && (!s.guessed || w.Form == parse.Floating)
+	case w.Form == parse.Floating:
+		return warehouse.Value(m.zone.place(w.Clock, math.MinInt64).instant), ok
 	}
-	return warehouse.Value(onClock(w.clock, w.offset).instant), ok
+	return warehouse.Value(onClock(w.Clock, w.Offset).instant), ok
 }
 
 // plain returns a number as digits with a point, and no exponent.
-func (l *loader) plain(c *cell, whole bool, line int64) (string, bool) {
+func (l *loader) plain(c *format.Cell, whole bool, line int64) (string, bool) {
 	const floatDigits = 15
-	if text := c.String(); c.kind != floatCell && (c.kind != textCell || len(text) > floatDigits) && isPlain(text) {
+	if text := c.String(); c.Kind != format.KindFloat && (c.Kind != format.KindText || len(text) > floatDigits) && isPlain(text) {
 		return text, true
 	}
-	f, ok := l.numbers.read(c, whole, line)
+	f, ok := l.numbers.Read(c, whole, line)
 	return strconv.FormatFloat(f, 'f', -1, 64), ok
 }
 
@@ -122,7 +124,7 @@ func digitsOf(text string) (whole, fraction string) {
 	return strings.TrimLeft(whole, "0"), strings.TrimRight(fraction, "0")
 }
 
-func (m *mirror) fitsDigits(s *slot, c *cell, line int64) bool {
+func (m *mirror) fitsDigits(s *slot, c *format.Cell, line int64) bool {
 	text, ok := m.l.plain(c, s.is == warehouse.Int && !s.guessed, line)
 	whole, fraction := digitsOf(text)
 	if s.is == warehouse.Int {
@@ -133,9 +135,9 @@ func (m *mirror) fitsDigits(s *slot, c *cell, line int64) bool {
 }
 
 // scaled returns an exact number, counted in its column's last digit.
-func (m *mirror) scaled(s *slot, c *cell, line int64) (warehouse.Value, bool) {
-	if c.kind == wholeCell && int(c.scale) == s.scale && (s.is == warehouse.Int || math.Abs(float64(c.n)) < math.Pow10(min(s.digits, warehouse.ValueDigits))) {
-		return warehouse.Value(c.n), warehouse.Value(c.n).Present()
+func (m *mirror) scaled(s *slot, c *format.Cell, line int64) (warehouse.Value, bool) {
+	if c.Kind == format.KindWhole && int(c.Scale) == s.scale && (s.is == warehouse.Int || math.Abs(float64(c.N)) < math.Pow10(min(s.digits, warehouse.ValueDigits))) {
+		return warehouse.Value(c.N), warehouse.Value(c.N).Present()
 	}
 	text, ok := m.l.plain(c, s.is == warehouse.Int && !s.guessed, line)
 	whole, fraction := digitsOf(text)
@@ -161,16 +163,16 @@ func (m *mirror) scaled(s *slot, c *cell, line int64) (warehouse.Value, bool) {
 }
 
 // guess returns the type that one value suggests. Numbers with a few decimals are taken as exact, since they may be money.
-func (m *mirror) guess(c *cell, isDate bool, line int64) warehouse.Type {
+func (m *mirror) guess(c *format.Cell, isDate bool, line int64) warehouse.Type {
 	const mostExactScale = 9
-	if is, typed := map[cellKind]warehouse.Type{floatCell: warehouse.Float, dateCell: warehouse.Date, clockCell: warehouse.Timestamp, instantCell: warehouse.Instant}[c.kind]; typed {
+	if is, typed := map[format.Kind]warehouse.Type{format.KindFloat: warehouse.Float, format.KindDate: warehouse.Date, format.KindClock: warehouse.Timestamp, format.KindInstant: warehouse.Instant}[c.Kind]; typed {
 		return is
 	}
-	if spelled := typeOf(c.text); isDate || spelled == warehouse.Date || spelled == warehouse.Instant {
-		switch w, ok := m.l.times.read(c, line); {
-		case ok && w.form != floating:
+	if spelled := typeOf(c.Text); isDate || spelled == warehouse.Date || spelled == warehouse.Instant {
+		switch w, ok := m.l.times.Read(c, line); {
+		case ok && w.Form != parse.Floating:
 			return warehouse.Instant
-		case ok && w.clock%calendar.FullDay == 0:
+		case ok && w.Clock%calendar.FullDay == 0:
 			return warehouse.Date
 		case ok:
 			return warehouse.Timestamp
@@ -180,8 +182,8 @@ func (m *mirror) guess(c *cell, isDate bool, line int64) warehouse.Type {
 	}
 	text, ok := m.l.plain(c, false, line)
 	whole, fraction := digitsOf(text)
-	code := c.kind == stringCell || c.kind == textCell && len(c.text) > 1 && c.text[0] == '0' && c.text[1]-'0' <= 9
-	switch scale := max(len(fraction), int(c.scale)); {
+	code := c.Kind == format.KindString || c.Kind == format.KindText && len(c.Text) > 1 && c.Text[0] == '0' && c.Text[1]-'0' <= 9
+	switch scale := max(len(fraction), int(c.Scale)); {
 	case !ok || code:
 		return warehouse.Text
 	case scale > mostExactScale || len(whole)+scale > warehouse.MaxDigits:

@@ -1,29 +1,27 @@
 package etl
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/naming"
 	"healthctl/warehouse"
 )
 
 // declaredFor returns the declared table that a sheet is for, or "". Of several names, the longest wins.
-func (r ReadOptions) declaredFor(s *sheet) (name string) {
-	if _, declared := r.Declared.Get(r.Table); s.table != nil || r.Table != "" && !declared {
+func (r ReadOptions) declaredFor(s *format.Sheet) (name string) {
+	if _, declared := r.Declared.Get(r.Table); s.Table != nil || r.Table != "" && !declared {
 		return ""
 	} else if declared {
 		return r.Table
 	}
 	for _, d := range r.Declared {
-		if builtIn := tableByName(s.name); named(s.name, d.Name) && len(d.Name) > len(name) && (builtIn == nil || len(d.Name) > len(builtIn.Name)) {
+		if builtIn := tableByName(s.Name); named(s.Name, d.Name) && len(d.Name) > len(name) && (builtIn == nil || len(d.Name) > len(builtIn.Name)) {
 			name = d.Name
 		}
 	}
@@ -54,14 +52,14 @@ func (r ReadOptions) declaredColumns(table string, header []string) []warehouse.
 	return columns
 }
 
-func (r ReadOptions) declaredFit(table string, s *sheet) (f fit) {
+func (r ReadOptions) declaredFit(table string, s *format.Sheet) (f format.Fit) {
 	t, _ := r.Declared.Get(table)
-	for _, c := range r.declaredColumns(table, s.header) {
+	for _, c := range r.declaredColumns(table, s.Header) {
 		if slices.Contains(t.Key, c.Name) {
-			f.known++
+			f.Known++
 		}
 	}
-	f.whole = f.known >= len(t.Key)
+	f.Complete = f.Known >= len(t.Key)
 	return f
 }
 
@@ -71,15 +69,15 @@ type declaredSheet struct {
 	width   int
 	// deleted is the position of that column, or -1.
 	deleted   int
-	constants []cell
+	constants []format.Cell
 }
 
-func (l *loader) bindSheet(m *mirror, b *block) (s *declaredSheet, err error) {
-	if s := l.sheets[b.sheet]; s != nil && s.width == len(b.header) {
+func (l *loader) bindSheet(m *mirror, b *format.Block) (s *declaredSheet, err error) {
+	if s := l.sheets[b.Sheet]; s != nil && s.width == len(b.Header) {
 		return s, nil
 	}
-	columns := l.options.declaredColumns(m.Name, b.header)
-	s = &declaredSheet{width: len(b.header), deleted: -1}
+	columns := l.options.declaredColumns(m.Name, b.Header)
+	s = &declaredSheet{width: len(b.Header), deleted: -1}
 	for i, c := range columns {
 		if _, own := m.settings.Columns.Get(c.Name); c.Name == deletedColumn && !own {
 			s.deleted, columns[i].Name = i, ""
@@ -88,17 +86,17 @@ func (l *loader) bindSheet(m *mirror, b *block) (s *declaredSheet, err error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.options.Set)) {
-		s.constants = append(s.constants, textOf(l.options.Set[name]))
+		s.constants = append(s.constants, format.TextCell(l.options.Set[name]))
 	}
-	if l.sheets[b.sheet] = s; b.sheet.separator != ';' {
-		l.numbers.usual = DecimalPoint
+	if l.sheets[b.Sheet] = s; b.Sheet.Separator != ';' {
+		l.numbers.Usual = parse.DecimalPoint
 	}
 	s.binding, err = m.bind(columns)
 	return s, err
 }
 
 // checkDeclared loads a block of a file into a declared table.
-func (l *loader) checkDeclared(ctx context.Context, table string, b *block) error {
+func (l *loader) checkDeclared(ctx context.Context, table string, b *format.Block) error {
 	m, err := l.mirrorOf(ctx, table)
 	if err != nil {
 		return err
@@ -107,26 +105,26 @@ func (l *loader) checkDeclared(ctx context.Context, table string, b *block) erro
 	if err != nil {
 		return err
 	}
-	var padded []cell
-	for i := range b.records {
-		r := &b.records[i]
-		cells := r.cells
+	var padded []format.Cell
+	for i := range b.Records {
+		r := &b.Records[i]
+		cells := r.Cells
 		if len(s.constants) > 0 {
-			padded = append(append(append(padded[:0], cells...), make([]cell, s.width-len(cells))...), s.constants...)
+			padded = append(append(append(padded[:0], cells...), make([]format.Cell, s.width-len(cells))...), s.constants...)
 			cells = padded
 		}
 		if err := s.store(m, r, cells); err == nil {
 			l.result.Rows++
-		} else if err := l.drop(err, change.Origin{Place: l.source.name, Line: r.line, Text: r.String(b.sheet.separator)}, table, ""); err != nil {
+		} else if err := l.drop(err, change.Origin{Place: l.source.Name, Line: r.Line, Text: r.String(b.Sheet.Separator)}, table, ""); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *declaredSheet) store(m *mirror, r *record, cells []cell) error {
-	if r.fault != "" {
-		return errors.New(r.fault)
+func (s *declaredSheet) store(m *mirror, r *format.Record, cells []format.Cell) error {
+	if r.Fault != "" {
+		return errors.New(r.Fault)
 	}
 	e := upserts
 	if s.deleted >= 0 && s.deleted < len(cells) {
@@ -136,40 +134,17 @@ func (s *declaredSheet) store(m *mirror, r *record, cells []cell) error {
 			e = m.unsureDeletion()
 		}
 	}
-	return m.put(s.binding, cells, r.line, e, false)
-}
-
-// readMessages reads a dump of change messages, one to a line.
-func readMessages(text *bufio.Reader, out *feed) error {
-	s := &sheet{}
-	for line := int64(1); ; line++ {
-		message, err := text.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
-			return atLine(line, "%w", errLongRow)
-		}
-		if out.isLoaded(line, message) {
-			message = nil
-		}
-		r, full := out.add(s, line, 0, len(message))
-		if full == nil {
-			r.text = strings.TrimSpace(string(message))
-		}
-		if errors.Is(err, io.EOF) {
-			return full
-		} else if err := cmp.Or(err, full); err != nil {
-			return err
-		}
-	}
+	return m.put(s.binding, cells, r.Line, e, false)
 }
 
 // replay applies a block of a dump.
-func (l *loader) replay(ctx context.Context, b *block) error {
+func (l *loader) replay(ctx context.Context, b *format.Block) error {
 	if l.dump == nil {
 		l.dump = newApplier(ctx, l, l.options.Declared)
 		l.decoder = decoderFor(l.options.Format, l.options.Declared)
 	}
-	for _, r := range b.records {
-		if err := l.decoder.Deliver(change.Origin{Place: l.source.name, Line: r.line, Text: r.text}, l.dump); err != nil {
+	for _, r := range b.Records {
+		if err := l.decoder.Deliver(change.Origin{Place: l.source.Name, Line: r.Line, Text: r.Text}, l.dump); err != nil {
 			return err
 		}
 	}

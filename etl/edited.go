@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"healthctl/etl/format"
 )
 
 var errEdited = errors.New("it was edited after it was loaded, so its events without an id would be stored twice; " +
@@ -49,11 +51,11 @@ type eventSampler struct {
 	repeats [sampleSize]int64
 }
 
-func (s *eventSampler) add(r *record) {
+func (s *eventSampler) add(r *format.Record) {
 	var hash uint64
-	for i := range r.cells {
-		if c := &r.cells[i]; c.kind > nullCell {
-			hash = xxh3.HashStringSeed(c.text, hash+uint64(c.n))
+	for i := range r.Cells {
+		if c := &r.Cells[i]; c.Kind > format.KindNull {
+			hash = xxh3.HashStringSeed(c.Text, hash+uint64(c.N))
 		}
 	}
 	s.read = s.read.with(sampledEvent{Hash: hash, Count: 1})

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"healthctl/etl/format"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -45,7 +46,7 @@ func inputColumns(t *warehouse.Table) []string {
 type bounds = warehouse.Range[float64]
 
 // anyAmount keeps every sum far from overflow.
-var anyAmount = bounds{Last: 1e9}
+var anyAmount = bounds{Last: format.MaxAmount}
 
 var (
 	stepCount    = bounds{Last: 200_000}
@@ -90,7 +91,7 @@ type field struct {
 	column int
 	// source is its position in a record; without one, constant stands in.
 	source   int
-	constant cell
+	constant format.Cell
 	required bool
 	// keyed says that a deletion needs it too.
 	keyed  bool
@@ -120,9 +121,9 @@ func roleOf(t *warehouse.Table, c warehouse.Column) role {
 	return label
 }
 
-func (f *field) in(r *record) *cell {
-	if uint(f.source) < uint(len(r.cells)) {
-		return &r.cells[f.source]
+func (f *field) in(r *format.Record) *format.Cell {
+	if uint(f.source) < uint(len(r.Cells)) {
+		return &r.Cells[f.source]
 	}
 	return &f.constant
 }
@@ -130,7 +131,7 @@ func (f *field) in(r *record) *cell {
 // missing holds the words with which other programs write "no value".
 var missing = []string{"na", "n/a", "#n/a", "null", "none", `\n`, "-"}
 
-func saysMissing(c *cell) bool { return slices.Contains(missing, strings.ToLower(c.text)) }
+func saysMissing(c *format.Cell) bool { return slices.Contains(missing, strings.ToLower(c.Text)) }
 
 func (f *field) value(n float64) (warehouse.Value, error) {
 	switch n *= f.scale; {
@@ -177,7 +178,7 @@ func stageOf(text string) (stage, error) {
 	return stage{}, fmt.Errorf("stage %s is none of asleep, light, deep, rem, awake and in_bed", brief(text, 40))
 }
 
-func truthOf(c *cell) (bool, error) {
+func truthOf(c *format.Cell) (bool, error) {
 	switch strings.ToLower(c.String()) {
 	case "true", "t", "1", "yes", "y":
 		return true, nil
@@ -189,6 +190,8 @@ func truthOf(c *cell) (bool, error) {
 	}
 	return false, fmt.Errorf("deleted is %s, not true or false", brief(c.String(), 40))
 }
+
+const mostIDBytes = 128
 
 var roundedID = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
 

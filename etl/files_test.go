@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"healthctl/etl"
+	"healthctl/etl/parse"
 	"healthctl/fixtures/testbed"
 	"healthctl/query"
 )
@@ -122,7 +123,7 @@ func TestAmbiguousFilesNameTheCauseAndTheFlag(t *testing.T) {
 	bare, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
 	refused(t, b, b.Write("steps.csv", bare), "--encoding")
 
-	b.Options.ReadOptions = etl.ReadOptions{DateOrder: etl.DayFirst, Decimal: etl.DecimalComma, Encoding: "gbk"}
+	b.Options.ReadOptions = etl.ReadOptions{DateOrder: parse.DayFirst, Decimal: parse.DecimalComma, Encoding: "gbk"}
 	b.Ingest(dates, numbers, b.Write("steps.csv", strings.Replace(gbk, "850.5", `"850,5"`, 1)))
 	b.Expect("SELECT day, steps, distance_m FROM daily ORDER BY 1", "2026-01-01,,1234.0", "2026-04-04,1,", "2026-05-04,2,")
 	b.Expect(shown, cleanRows...)

@@ -10,6 +10,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/transform"
+
+	"healthctl/etl/format"
 )
 
 // digest is the hash of some unpacked content. It is never stored itself: it salts the hashes of
@@ -35,7 +37,7 @@ func newFingerprint(prefixes []int64) *fingerprint {
 }
 
 func (f *fingerprint) Write(p []byte) (int, error) {
-	f.head = append(f.head, p[:min(len(p), headBytes-len(f.head))]...)
+	f.head = append(f.head, p[:min(len(p), format.HeadBytes-len(f.head))]...)
 	rest := p
 	for len(f.wanted) > 0 && f.wanted[0] <= f.length+int64(len(rest)) {
 		n := f.wanted[0] - f.length
@@ -66,12 +68,12 @@ func (f *fingerprint) digestOf(length int64) (d digest, known bool) {
 
 // fingerprintOf reads a file only as far as it may equal loaded content, whose lengths it gets for the file's head.
 func fingerprintOf(s source, lengthsFor func(head []byte) ([]int64, error)) (*fingerprint, error) {
-	content, err := s.open(nil)
+	content, err := s.Open(nil)
 	if err != nil {
 		return nil, err
 	}
 	defer content.Close()
-	head, err := io.ReadAll(io.LimitReader(content, headBytes))
+	head, err := io.ReadAll(io.LimitReader(content, format.HeadBytes))
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func fingerprintOf(s source, lengthsFor func(head []byte) ([]int64, error)) (*fi
 
 // ignoresEncoding reports whether content that begins so is read the same whatever --encoding says.
 func ignoresEncoding(head []byte) bool {
-	marks := []string{"PAR1", string(zipMagic), "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"}
+	marks := []string{"PAR1", string(format.ZipMagic), "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"}
 	return slices.ContainsFunc(marks, func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) })
 }
 

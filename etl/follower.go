@@ -13,6 +13,7 @@ import (
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/cdc/kafka"
 	"healthctl/etl/cdc/postgres"
+	"healthctl/etl/format"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
@@ -233,7 +234,7 @@ func (f *follower) openMirror(remote string) (*applier, *mirror, error) {
 // begin starts a load of a source's tables.
 func (s *Sources) begin(ctx context.Context, name string) (*applier, error) {
 	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone), live: true}
-	a := newApplier(ctx, in.newLoader(source{name: name}), s.tablesOf(name))
+	a := newApplier(ctx, in.newLoader(source{File: format.File{Name: name}}), s.tablesOf(name))
 	declared, _ := s.Sources.Get(name)
 	a.described = !declared.Complete
 	return a, a.l.begin(ctx)
@@ -397,13 +398,13 @@ func (f *follower) markStale(a *applier, row change.Row) error {
 }
 
 // dayNamedBy returns the day of a value of the date column, or tables.Undated.
-func (m *mirror) dayNamedBy(c *cell) calendar.Day {
+func (m *mirror) dayNamedBy(c *format.Cell) calendar.Day {
 	if m.writer == nil {
 		m.open()
 	}
-	if c.kind == numberCell && m.slots[m.date].is == warehouse.Date {
+	if c.Kind == format.KindNumber && m.slots[m.date].is == warehouse.Date {
 		// Debezium counts a date in days.
-		if n, ok := m.l.numbers.read(c, true, 0); ok {
+		if n, ok := m.l.numbers.Read(c, true, 0); ok {
 			return calendar.Day(n)
 		}
 	}

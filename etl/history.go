@@ -68,14 +68,14 @@ type candidate struct {
 var partitionFolder = regexp.MustCompile(`^[\p{L}\d_. -]+=`)
 
 func (h *history) candidate(s source) candidate {
-	f := candidate{ReadOptions: h.options.ReadOptions, source: s, hint: h.options.tableHint(s.name)}
+	f := candidate{ReadOptions: h.options.ReadOptions, source: s, hint: h.options.tableHint(s.Name)}
 	if s.location == stdinPath {
 		f.modified = fileTimeNow()
 		return f
 	}
 	f.modified = fileTime(s.modified.UnixNano())
 	// Folders above the argument count too, or a file would be one thing by itself and another by its folder.
-	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(filepath.Join(s.location, s.member))), "/") {
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(filepath.Join(s.location, s.Member))), "/") {
 		if partitionFolder.MatchString(folder) {
 			f.partitions = append(f.partitions, folder)
 		}
@@ -86,13 +86,13 @@ func (h *history) candidate(s source) candidate {
 	}
 	// One file may be loaded by two cron lines, with other values of --set.
 	scope := fmt.Sprint(f.hint, f.partitions, f.Map, f.Set)
-	f.pathState = pathPrefix + hashOfTexts(h.w.ID(), location, s.member, scope)
+	f.pathState = pathPrefix + hashOfTexts(h.w.ID(), location, s.Member, scope)
 	f.nameState = namePrefix + hashOfTexts(h.w.ID(), strings.TrimSuffix(s.relative, ".gz"))
 	return f
 }
 
 func (f candidate) version() fileVersion {
-	return fileVersion{Modified: f.modified, At: fileTimeNow(), Packed: f.source.member != ""}
+	return fileVersion{Modified: f.modified, At: fileTimeNow(), Packed: f.source.Member != ""}
 }
 
 // match is a receipt for the first bytes of a file. The zero value stands for none.
@@ -256,7 +256,7 @@ func (f candidate) hasTimeOf(v fileVersion) bool {
 		return true
 	}
 	apart := f.source.packed.Sub(time.Unix(0, int64(v.Modified))).Abs()
-	return f.source.member != "" && !v.Packed && apart < zipPrecision
+	return f.source.Member != "" && !v.Packed && apart < zipPrecision
 }
 
 func latestState(r *receipt) string { return latestPrefix + hashOfTexts(r.Tables...) }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"healthctl/etl"
+	"healthctl/etl/parse"
 )
 
 // folderModel does things to a folder, and knows what the warehouse must hold after the next ingest.
@@ -82,7 +83,7 @@ func (m *folderModel) changeLogs() {
 
 func TestRandomFileOperationsLoadEachThingOnce(t *testing.T) {
 	harmless := []etl.ReadOptions{
-		{}, {DateOrder: etl.DayFirst}, {Decimal: etl.DecimalComma}, {Encoding: "gbk"},
+		{}, {DateOrder: parse.DayFirst}, {Decimal: parse.DecimalComma}, {Encoding: "gbk"},
 		{Map: map[string]string{"ssoid": "uid"}},
 	}
 	for seed := range uint64(3) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"healthctl/etl"
+	"healthctl/etl/parse"
 	"healthctl/fixtures/testbed"
 	"healthctl/warehouse"
 )
@@ -241,7 +242,7 @@ func TestAnOptionWithoutEffectDoesNotMakeAFileNew(t *testing.T) {
 	in.put("steps.xlsx", workbook(t))
 	in.loads(5)
 	for _, reading := range []etl.ReadOptions{
-		{DateOrder: etl.DayFirst}, {DateOrder: etl.MonthFirst}, {Decimal: etl.DecimalComma}, {Encoding: "gbk"},
+		{DateOrder: parse.DayFirst}, {DateOrder: parse.MonthFirst}, {Decimal: parse.DecimalComma}, {Encoding: "gbk"},
 		{Map: map[string]string{"ssoid": "user_id"}}, {Map: map[string]string{"ssoid": "SSOID"}},
 	} {
 		in.Options.ReadOptions = reading
@@ -261,10 +262,10 @@ func TestAnOptionThatChangesTheReadingLoadsTheFileAgain(t *testing.T) {
 		}
 	}
 	expect(in.put("daily-1.csv", unclearDate), []int64{1, 0, 1, 0},
-		etl.ReadOptions{DateOrder: etl.DayFirst}, etl.ReadOptions{},
-		etl.ReadOptions{DateOrder: etl.MonthFirst}, etl.ReadOptions{DateOrder: etl.DayFirst})
+		etl.ReadOptions{DateOrder: parse.DayFirst}, etl.ReadOptions{},
+		etl.ReadOptions{DateOrder: parse.MonthFirst}, etl.ReadOptions{DateOrder: parse.DayFirst})
 	expect(in.put("daily-2.csv", "ssoid,day,distance_m\nann,2026-01-01,1.234\n"), []int64{1, 0, 1},
-		etl.ReadOptions{}, etl.ReadOptions{Decimal: etl.DecimalPoint}, etl.ReadOptions{Decimal: etl.DecimalComma})
+		etl.ReadOptions{}, etl.ReadOptions{Decimal: parse.DecimalPoint}, etl.ReadOptions{Decimal: parse.DecimalComma})
 	in.Expect("SELECT day, distance_m FROM daily ORDER BY 1", "2026-01-01,1234.0", "2026-04-05,", "2026-05-04,")
 
 	russian, _ := charmap.Windows1251.NewEncoder().String("ssoid,name\nann,Анна\n")

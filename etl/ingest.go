@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/config"
 	"healthctl/internal/progress"
 	"healthctl/warehouse"
@@ -27,8 +29,8 @@ type ReadOptions struct {
 	Map map[string]string
 	// Set gives a column the same value in every row.
 	Set       map[string]string
-	DateOrder DateOrder
-	Decimal   DecimalMark
+	DateOrder parse.DateOrder
+	Decimal   parse.DecimalMark
 	// Encoding is the text encoding of files without a byte-order mark; empty is UTF-8.
 	Encoding string
 	// Format, if set, says that the files are dumps of change messages, one to a line.
@@ -150,7 +152,7 @@ func (in *ingest) findSources(arguments []argument) ([]source, error) {
 	return append(users, others...), nil
 }
 
-func (s source) isForUsers() bool { return tableByName(s.name) == tables.Users }
+func (s source) isForUsers() bool { return tableByName(s.Name) == tables.Users }
 
 func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (Summary, error) {
 	summary := Summary{Files: []FileResult{}}
@@ -185,7 +187,7 @@ func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (S
 	}
 	for _, s := range unmatchedArguments(sources, summary.Files) {
 		err := fmt.Errorf("%s: every file in it, such as %s, %w; %s",
-			s.argument.path, s.relative, errNoTable, in.options.noTableAdvice())
+			s.argument.path, s.relative, format.ErrNoTable, in.options.noTableAdvice())
 		failures = append(failures, err)
 		log.fail(s.argument, s.location, err)
 	}
@@ -193,7 +195,7 @@ func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (S
 }
 
 func (r FileResult) matchesNoTable() bool {
-	return r.Status == Skipped && r.Reason == errNoTable.Error()
+	return r.Status == Skipped && r.Reason == format.ErrNoTable.Error()
 }
 
 // unmatchedArguments returns the first file of each folder or archive in which no file is for a table.
@@ -214,22 +216,17 @@ func unmatchedArguments(sources []source, results []FileResult) []source {
 	return first
 }
 
-// storageError is a failure of the warehouse, and no fault of the file.
-type storageError struct{ error }
-
-func (e storageError) Unwrap() error { return e.error }
-
 // stored marks an error, if there is one, as the warehouse's.
 func stored(err error) error {
 	if err == nil {
 		return nil
 	}
-	return storageError{err}
+	return format.StorageError{Err: err}
 }
 
 // reasonToStop says why no later file may load after a file's error, if that is so.
 func reasonToStop(err error, ofUsers bool) string {
-	if _, failed := errors.AsType[storageError](err); failed {
+	if _, failed := errors.AsType[format.StorageError](err); failed {
 		return "so that they keep their order when the same command is run again"
 	}
 	if err != nil && ofUsers {
@@ -246,7 +243,7 @@ type ingest struct {
 	zones   *zones
 	// history is nil but for files.
 	history *history
-	blocks  chan *block
+	blocks  format.BlockPool
 	// live says that events are happening now, and are no replay.
 	live bool
 	// recent is nil but for uploads, whose one ingest lasts across commits.
@@ -255,47 +252,24 @@ type ingest struct {
 	listed int64
 }
 
-// errNoTable says that a file is for no table, which is no fault of a file found in a folder.
-var errNoTable = errors.New("matches no table")
-
 func (in *ingest) file(ctx context.Context, s source) (FileResult, error) {
 	result, written, err := in.load(ctx, s)
-	result.Path = s.name
+	result.Path = s.Name
 	switch {
 	case errors.Is(err, errLoadedBefore):
-		return FileResult{Path: s.name, Status: Skipped, Reason: err.Error()}, nil
-	case errors.Is(err, errNoTable) && !s.outright:
-		return FileResult{Path: s.name, Status: Skipped, Reason: errNoTable.Error()}, nil
+		return FileResult{Path: s.Name, Status: Skipped, Reason: err.Error()}, nil
+	case errors.Is(err, format.ErrNoTable) && !s.outright:
+		return FileResult{Path: s.Name, Status: Skipped, Reason: format.ErrNoTable.Error()}, nil
 	case err != nil:
-		err = locate(s.name, err)
-		return FileResult{Path: s.name, Status: Refused, Reason: err.Error(), FirstRejects: result.FirstRejects}, err
+		err = format.Locate(s.Name, err)
+		return FileResult{Path: s.Name, Status: Refused, Reason: err.Error(), FirstRejects: result.FirstRejects}, err
 	}
 	result.Status = Loaded
 	if slices.Contains(written, tables.Users) {
 		in.zones.forget()
 	}
 	if err := in.w.Compact(ctx, written...); err != nil {
-		return result, fmt.Errorf("%s is loaded, but tidying up after it failed: %w", s.name, err)
+		return result, fmt.Errorf("%s is loaded, but tidying up after it failed: %w", s.Name, err)
 	}
 	return result, nil
-}
-
-// lineError is a fault at one line that stops a whole file.
-type lineError struct {
-	line int64
-	err  error
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
-func (e *lineError) Unwrap() error { return e.err }
-
-func atLine(line int64, format string, args ...any) error {
-	return &lineError{line, fmt.Errorf(format, args...)}
-}
-
-func locate(name string, err error) error {
-	if at, ok := errors.AsType[*lineError](err); ok {
-		return fmt.Errorf("%s:%d: %w", name, at.line, at.err)
-	}
-	return fmt.Errorf("%s: %w", name, err)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/format"
 	"healthctl/internal/config"
 	"healthctl/internal/engine"
 	"healthctl/internal/naming"
@@ -126,10 +127,10 @@ func (l *loader) loadQuery(ctx context.Context, m *mirror, query string) error {
 	usual, rows, source := l.ingest, l.result.Rows, l.source
 	plain := *usual
 	plain.options.ReadOptions = ReadOptions{}
-	l.ingest, l.source.name = &plain, m.Name
+	l.ingest, l.source.Name = &plain, m.Name
 	defer func() { l.ingest, l.result.Rows, l.source = usual, rows, source }()
-	if err := l.readAll(ctx, func(ctx context.Context, out *feed) error {
-		return readParquet(ctx, path, &sheet{table: m.into, clears: true}, out, nil)
+	if err := l.readAll(ctx, func(ctx context.Context, out *format.Feed) error {
+		return format.ReadParquet(ctx, path, &format.Sheet{Table: m.into, Clears: true}, out, nil)
 	}); err != nil {
 		return change.Refuse(fmt.Errorf("%s into %s: %w", m.Name, m.into.Name, err))
 	}

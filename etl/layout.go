@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/naming"
 	"healthctl/internal/suggest"
 	"healthctl/warehouse"
@@ -71,20 +73,20 @@ func (r ReadOptions) Check() error {
 	if r.Format != "" && len(r.Declared) == 0 {
 		return errors.New("--format replays changes into the tables of the settings, and none is declared")
 	}
-	if !slices.Contains([]DateOrder{"", DayFirst, MonthFirst}, r.DateOrder) {
-		return fmt.Errorf("--date-order is %s or %s, not %q", DayFirst, MonthFirst, r.DateOrder)
+	if !slices.Contains([]parse.DateOrder{"", parse.DayFirst, parse.MonthFirst}, r.DateOrder) {
+		return fmt.Errorf("--date-order is %s or %s, not %q", parse.DayFirst, parse.MonthFirst, r.DateOrder)
 	}
-	if !slices.Contains([]DecimalMark{"", DecimalPoint, DecimalComma}, r.Decimal) {
-		return fmt.Errorf("--decimal is %s or %s, not %q", DecimalPoint, DecimalComma, r.Decimal)
+	if !slices.Contains([]parse.DecimalMark{"", parse.DecimalPoint, parse.DecimalComma}, r.Decimal) {
+		return fmt.Errorf("--decimal is %s or %s, not %q", parse.DecimalPoint, parse.DecimalComma, r.Decimal)
 	}
-	_, err := textEncoding(r.Encoding)
+	_, err := format.TextEncoding(r.Encoding)
 	return err
 }
 
 // exportOf returns the known export that a sheet is, or an empty one.
-func (r ReadOptions) exportOf(s *sheet) export {
+func (r ReadOptions) exportOf(s *format.Sheet) export {
 	for _, e := range fitabase {
-		missing := slices.ContainsFunc(e.marks, func(mark string) bool { return s.find(mark) < 0 })
+		missing := slices.ContainsFunc(e.marks, func(mark string) bool { return s.Find(mark) < 0 })
 		if !missing && (r.Table == "" || r.Table == e.table.Name) {
 			return e
 		}
@@ -92,17 +94,12 @@ func (r ReadOptions) exportOf(s *sheet) export {
 	return export{}
 }
 
-func (s *sheet) find(header string) int {
-	header = squash(header)
-	return slices.IndexFunc(s.header, func(h string) bool { return squash(h) == header })
-}
-
 // tableFor returns the table that a sheet is for.
-func (r ReadOptions) tableFor(s *sheet) (*warehouse.Table, error) {
-	if t := cmp.Or(s.table, tables.Find(tables.Raw, r.Table), r.exportOf(s).table, tableByName(s.name)); t != nil {
+func (r ReadOptions) tableFor(s *format.Sheet) (*warehouse.Table, error) {
+	if t := cmp.Or(s.Table, tables.Find(tables.Raw, r.Table), r.exportOf(s).table, tableByName(s.Name)); t != nil {
 		return t, nil
 	}
-	return nil, fmt.Errorf("it %w; %s", errNoTable, r.noTableAdvice())
+	return nil, fmt.Errorf("it %w; %s", format.ErrNoTable, r.noTableAdvice())
 }
 
 func (r ReadOptions) noTableAdvice() string {
@@ -115,7 +112,7 @@ func (r ReadOptions) tableHint(file string) string {
 		// A dump has more to give once another table is declared.
 		return strings.Join(r.Declared.Names(), ",")
 	}
-	if name := cmp.Or(r.Table, r.declaredFor(&sheet{name: file})); name != "" {
+	if name := cmp.Or(r.Table, r.declaredFor(&format.Sheet{Name: file})); name != "" {
 		return name
 	}
 	if t := tableByName(file); t != nil {
@@ -139,7 +136,7 @@ type arrangement struct {
 }
 
 // layOut matches a sheet's header to its table.
-func (r ReadOptions) layOut(s *sheet) (*arrangement, error) {
+func (r ReadOptions) layOut(s *format.Sheet) (*arrangement, error) {
 	t, err := r.tableFor(s)
 	if err != nil {
 		return nil, err
@@ -147,29 +144,29 @@ func (r ReadOptions) layOut(s *sheet) (*arrangement, error) {
 	l := &arrangement{table: t, export: r.exportOf(s), sources: map[string]int{}, constants: map[string]string{}}
 	claimed := map[int]bool{}
 	for _, target := range slices.Sorted(maps.Keys(r.Map)) {
-		if name, position := l.optionColumn("--map", target), s.find(r.Map[target]); name != "" && position >= 0 {
+		if name, position := l.optionColumn("--map", target), s.Find(r.Map[target]); name != "" && position >= 0 {
 			l.sources[name], claimed[position] = position, true
-		} else if name != "" && (s.find(name) < 0 || name != tables.SSOID) && !s.loose && s.table == nil {
+		} else if name != "" && (s.Find(name) < 0 || name != tables.SSOID) && !s.Loose && s.Table == nil {
 			// In a folder, some files may call their id ssoid already.
-			l.fault("--map %s=%s: there is no such column; %s", target, r.Map[target], suggest.Hint(r.Map[target], s.header))
+			l.fault("--map %s=%s: there is no such column; %s", target, r.Map[target], suggest.Hint(r.Map[target], s.Header))
 		}
 	}
 	for name, header := range l.export.headers {
-		if position := s.find(header); position >= 0 && !l.has(name) {
+		if position := s.Find(header); position >= 0 && !l.has(name) {
 			l.sources[name], claimed[position] = position, true
 		}
 	}
 	l.claimByName(s, claimed)
 	for _, target := range slices.Sorted(maps.Keys(r.Set)) {
 		name := l.optionColumn("--set", target)
-		if position, both := l.sources[name]; both && s.table == nil {
-			l.fault("--set %s would override its column %q; leave one of them out", target, s.header[position])
+		if position, both := l.sources[name]; both && s.Table == nil {
+			l.fault("--set %s would override its column %q; leave one of them out", target, s.Header[position])
 		} else if name != "" {
 			delete(l.sources, name)
 			l.constants[name] = r.Set[target]
 		}
 	}
-	if !s.loose {
+	if !s.Loose {
 		l.checkRequired(s)
 	}
 	return l, nil
@@ -218,8 +215,8 @@ func (l *arrangement) optionColumn(flag, target string) string {
 	return name
 }
 
-func (l *arrangement) claimByName(s *sheet, claimed map[int]bool) {
-	for position, header := range s.header {
+func (l *arrangement) claimByName(s *format.Sheet, claimed map[int]bool) {
+	for position, header := range s.Header {
 		name := l.column(header)
 		earlier, taken := l.sources[name]
 		switch {
@@ -227,7 +224,7 @@ func (l *arrangement) claimByName(s *sheet, claimed map[int]bool) {
 		case taken && !claimed[earlier] && l.table == tables.Users && name == tables.OptOut:
 			l.moreOptOuts = append(l.moreOptOuts, position)
 		case taken && !claimed[earlier]:
-			l.fault("the columns %q and %q are both %s; remove one", s.header[earlier], header, name)
+			l.fault("the columns %q and %q are both %s; remove one", s.Header[earlier], header, name)
 		case name != "" && !taken:
 			l.sources[name] = position
 		case l.export.table == nil:
@@ -236,46 +233,36 @@ func (l *arrangement) claimByName(s *sheet, claimed map[int]bool) {
 	}
 }
 
-func (l *arrangement) checkRequired(s *sheet) {
+func (l *arrangement) checkRequired(s *format.Sheet) {
 	for _, name := range requiredColumns(l.table) {
 		// A file of deletions needs only their keys.
 		if l.has(name) || l.has(deletedColumn) && !slices.Contains(l.table.Key, name) {
 			continue
 		}
 		advice := fmt.Sprintf("pass --map %s=COLUMN or --set %s=VALUE", name, name)
-		if name == tables.SSOID && (l.export.table != nil || s.exported) {
+		if name == tables.SSOID && (l.export.table != nil || s.Exported) {
 			l.fault("this export does not say whose it is; pass --set ssoid=ID")
 		} else {
-			l.fault("%s needs the column %s, and the header has %s; %s", l.table.Name, name, brief(strings.Join(s.header, ", "), 200), advice)
+			l.fault("%s needs the column %s, and the header has %s; %s", l.table.Name, name, brief(strings.Join(s.Header, ", "), 200), advice)
 		}
 	}
 }
 
-// fit is how well a row would serve as a header.
-type fit struct {
-	whole bool
-	known int
-}
-
-func (f fit) beats(other fit) bool {
-	return f.whole && !other.whole || f.whole == other.whole && f.known > other.known
-}
-
-func (r ReadOptions) fit(s *sheet) fit {
+func (r ReadOptions) fit(s *format.Sheet) format.Fit {
 	if name := r.declaredFor(s); name != "" {
 		return r.declaredFit(name, s)
 	}
 	l, err := r.layOut(s)
 	if err != nil {
-		return fit{}
+		return format.Fit{}
 	}
-	f := fit{}
+	f := format.Fit{}
 	for _, name := range inputColumns(l.table) {
 		if _, found := l.sources[name]; found {
-			f.known++
+			f.Known++
 		}
 	}
-	f.whole = len(l.faults) == 0 && f.known > 0
+	f.Complete = len(l.faults) == 0 && f.Known > 0
 	return f
 }
 

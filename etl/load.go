@@ -8,10 +8,10 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -38,29 +38,29 @@ type loader struct {
 	// events samples the events without an id.
 	events eventSampler
 	// headers holds the header of each sheet that was read.
-	headers map[*sheet][]string
+	headers map[*format.Sheet][]string
 	now     calendar.Micros
 	// serial is where the keys of events without an id start.
 	serial   warehouse.Value
 	erasures *warehouse.Erasures
-	times    times
-	numbers  numbers
+	times    parse.Times
+	numbers  parse.Numbers
 
 	tx       *warehouse.Tx
 	targets  []*target
-	checkers map[*sheet]*checker
+	checkers map[*format.Sheet]*checker
 	mirrors  []*mirror
 	// dump and decoder serve a file of change messages.
 	dump    *applier
 	decoder *messages.Decoder
-	sheets  map[*sheet]*declaredSheet
+	sheets  map[*format.Sheet]*declaredSheet
 	rejects *warehouse.Writer
 	result  FileResult
 }
 
 func (in *ingest) newLoader(s source) *loader {
-	return &loader{ingest: in, source: s, checkers: map[*sheet]*checker{}, sheets: map[*sheet]*declaredSheet{},
-		headers: map[*sheet][]string{}, now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
+	return &loader{ingest: in, source: s, checkers: map[*format.Sheet]*checker{}, sheets: map[*format.Sheet]*declaredSheet{},
+		headers: map[*format.Sheet][]string{}, now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
 }
 
 // begin starts the transaction, which close must end.
@@ -110,38 +110,19 @@ func (l *loader) written() []*warehouse.Table {
 }
 
 // readAll checks the records while the reader goes on ahead.
-func (l *loader) readAll(ctx context.Context, read func(context.Context, *feed) error) error {
-	group, ctx := errgroup.WithContext(ctx)
+func (l *loader) readAll(ctx context.Context, read func(context.Context, *format.Feed) error) error {
 	if l.blocks == nil {
-		l.blocks = newBlocks()
+		l.blocks = format.NewBlockPool()
 	}
-	in := newFeed(ctx, l.options.ReadOptions, l.blocks)
-	var readErr error
-	group.Go(func() error {
-		defer close(in.full)
-		// What was read before a failure is still checked: a wrong header is the better complaint.
-		readErr = read(ctx, in)
-		return in.flush()
-	})
-	group.Go(func() error {
-		for b := range in.full {
-			if err := l.checkBlock(ctx, b); err != nil {
-				return err
-			}
-			in.recycle(b)
-		}
-		return nil
-	})
-	err := group.Wait()
-	return cmp.Or(err, readErr)
+	return format.Stream(ctx, l.blocks, read, l.checkBlock)
 }
 
-func (l *loader) checkBlock(ctx context.Context, b *block) error {
-	l.headers[b.sheet] = b.header
+func (l *loader) checkBlock(ctx context.Context, b *format.Block) error {
+	l.headers[b.Sheet] = b.Header
 	if l.options.Format != "" {
 		return l.replay(ctx, b)
 	}
-	if name := l.options.declaredFor(b.sheet); name != "" {
+	if name := l.options.declaredFor(b.Sheet); name != "" {
 		return l.checkDeclared(ctx, name, b)
 	}
 	c, err := l.checkerFor(ctx, b)
@@ -149,17 +130,17 @@ func (l *loader) checkBlock(ctx context.Context, b *block) error {
 		return err
 	}
 	c.block = b
-	for i := range b.records {
-		r := &b.records[i]
+	for i := range b.Records {
+		r := &b.Records[i]
 		fault := c.check(ctx, r)
 		if fault == nil {
 			l.result.Rows++
-			if l.cutLine > 0 && r.line == l.cutLine {
+			if l.cutLine > 0 && r.Line == l.cutLine {
 				l.cutLineLoaded = true
 			}
 			continue
 		}
-		origin := change.Origin{Place: l.source.name, Line: r.line, Text: r.String(c.sheet.separator)}
+		origin := change.Origin{Place: l.source.Name, Line: r.Line, Text: r.String(c.sheet.Separator)}
 		if err := l.drop(fault, origin, c.table.Name, c.id.in(r).String()); err != nil {
 			return err
 		}
@@ -201,8 +182,8 @@ var errMostlyBad = errors.New("rows are bad, so none was loaded")
 
 // judge decides, once all rows are seen, whether the file may load as it was read.
 func (l *loader) judge() error {
-	otherOrder, dateErr := l.times.verdict()
-	otherMark, numberErr := l.numbers.verdict()
+	otherOrder, dateErr := l.times.Finish()
+	otherMark, numberErr := l.numbers.Finish()
 	if err := cmp.Or(dateErr, numberErr); err != nil {
 		l.result.FirstRejects = nil
 		return err
@@ -279,8 +260,8 @@ func (l *loader) settle(ctx context.Context, g *target) error {
 		attributes[i] = a.Attribute
 	}
 	l.tx.Learn(g.table, attributes)
-	if len(l.tx.Preview().Metadata(g.table).Attributes) > mostColumns {
-		return fmt.Errorf("with those that %s has already, %w", g.table.Name, errColumns)
+	if len(l.tx.Preview().Metadata(g.table).Attributes) > format.MaxColumns {
+		return fmt.Errorf("with those that %s has already, %w", g.table.Name, format.ErrTooManyColumns)
 	}
 	if !g.aliased {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"healthctl/etl/format"
 	"healthctl/warehouse"
 )
 
@@ -22,7 +23,7 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 			return FileResult{}, nil, err
 		}
 		l := in.newLoader(s)
-		l.times.given, l.numbers.given = order, mark
+		l.times.Given, l.numbers.Given = order, mark
 		err = l.loadFile(ctx, p)
 		if isRefusal(ctx, err) {
 			err = errors.Join(err, l.keepRefusedOptOuts(ctx))
@@ -30,13 +31,13 @@ func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.
 		if !errors.Is(err, errReadAgain) || attempt == mostAttempts {
 			return l.result, l.written(), err
 		}
-		order, mark = l.times.given, l.numbers.given
+		order, mark = l.times.Given, l.numbers.Given
 	}
 }
 
 // isRefusal reports whether a load ended because of its content.
 func isRefusal(ctx context.Context, err error) bool {
-	_, failed := errors.AsType[storageError](err)
+	_, failed := errors.AsType[format.StorageError](err)
 	return err != nil && !failed && ctx.Err() == nil && !errors.Is(err, errReadAgain)
 }
 
@@ -83,26 +84,26 @@ func (l *loader) loadFile(ctx context.Context, p plan) (err error) {
 
 // readFile checks the rows of the loader's file, and copies all of its unpacked content to seen.
 func (l *loader) readFile(ctx context.Context, seen io.Writer) error {
-	bar := l.options.Progress.Start(filepath.Base(l.source.name), l.source.size)
+	bar := l.options.Progress.Start(filepath.Base(l.source.Name), l.source.Size)
 	defer bar.Finish()
-	err := l.readAll(ctx, func(ctx context.Context, out *feed) error {
-		content, err := l.source.open(bar)
+	err := l.readAll(ctx, func(ctx context.Context, out *format.Feed) error {
+		content, err := l.source.Open(bar)
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		out.loadedLines = l.loadedLines
+		out.LoadedLines = l.loadedLines
 		// What is appended after the reader has met the end belongs to the next load.
 		unread := &endsOnce{r: content}
-		if err := l.read(ctx, l.source, io.TeeReader(unread, seen), out, bar); err != nil {
+		if err := l.options.reader(l.scratch).Read(ctx, l.source.File, io.TeeReader(unread, seen), out, bar); err != nil {
 			return err
 		}
 		_, err = io.Copy(seen, unread)
 		return err
 	})
 	// Among a folder's files, one for no table need not even be text.
-	s := &sheet{name: l.source.name}
-	if errors.Is(err, errNotUTF8) && len(l.targets) == 0 && !l.source.outright && l.options.declaredFor(s) == "" {
+	s := &format.Sheet{Name: l.source.Name}
+	if errors.Is(err, format.ErrNotUTF8) && len(l.targets) == 0 && !l.source.outright && l.options.declaredFor(s) == "" {
 		_, unmatched := l.options.tableFor(s)
 		return cmp.Or(unmatched, err)
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/suggest"
@@ -166,8 +168,8 @@ func (m *mirror) admit(c warehouse.Column) error {
 		return m.retype(i, m.known(i).Widen(is))
 	case i >= 0:
 		return nil
-	case len(m.Columns) == mostColumns:
-		return fatal{errColumns}
+	case len(m.Columns) == format.MaxColumns:
+		return fatal{format.ErrTooManyColumns}
 	case strings.HasPrefix(c.Name, "__") || strings.Contains(c.Name, "\n") || c.Name == warehouse.CommitColumn || c.Name == warehouse.DeletedColumn:
 		return nil // such as Debezium's __op; the names are the warehouse's own
 	}
@@ -221,9 +223,9 @@ func (m *mirror) open() {
 	m.writer = m.l.tx.Writer(t)
 }
 
-var noCell cell
+var noCell format.Cell
 
-func (b binding) cell(cells []cell, column int) *cell {
+func (b binding) cell(cells []format.Cell, column int) *format.Cell {
 	if uint(column) < uint(len(b)) && uint(b[column]) < uint(len(cells)) {
 		return &cells[b[column]]
 	}
@@ -232,11 +234,11 @@ func (b binding) cell(cells []cell, column int) *cell {
 
 // bucketOf returns text that sorts as the key's first column does. Whole
 // numbers share one in runs, which keeps it cheap to store and to compare.
-func (m *mirror) bucketOf(c *cell) string {
-	n := c.n
+func (m *mirror) bucketOf(c *format.Cell) string {
+	n := c.N
 	if is := m.slots[m.bucketed].is; is != warehouse.Int && is != warehouse.Text && !m.slots[m.bucketed].exact {
 		return ""
-	} else if c.kind != wholeCell || c.scale > 0 {
+	} else if c.Kind != format.KindWhole || c.Scale > 0 {
 		var err error
 		text := c.String()
 		if is != warehouse.Text {
@@ -268,7 +270,7 @@ const (
 )
 
 // put stores a row. certain says that it cannot have come from another date unannounced.
-func (m *mirror) put(b binding, cells []cell, line int64, e effect, certain bool) error {
+func (m *mirror) put(b binding, cells []format.Cell, line int64, e effect, certain bool) error {
 	err := errRetyped
 	for errors.Is(err, errRetyped) {
 		err = m.tryPut(b, cells, line, e)
@@ -280,7 +282,7 @@ func (m *mirror) put(b binding, cells []cell, line int64, e effect, certain bool
 	return err
 }
 
-func (m *mirror) tryPut(b binding, cells []cell, line int64, e effect) (err error) {
+func (m *mirror) tryPut(b binding, cells []format.Cell, line int64, e effect) (err error) {
 	if m.writer == nil {
 		m.open()
 	}
@@ -319,7 +321,7 @@ func (m *mirror) tryPut(b binding, cells []cell, line int64, e effect) (err erro
 }
 
 // file sets the day under which a row is filed.
-func (m *mirror) file(row []warehouse.Value, date *cell, line int64, e effect) (err error) {
+func (m *mirror) file(row []warehouse.Value, date *format.Cell, line int64, e effect) (err error) {
 	day := tables.Undated
 	if row[m.date].Present() {
 		if day, err = m.dayOf(row[m.date], date, line); err != nil {
@@ -337,7 +339,7 @@ func (m *mirror) file(row []warehouse.Value, date *cell, line int64, e effect) (
 	return nil
 }
 
-func (m *mirror) dayOf(v warehouse.Value, date *cell, line int64) (calendar.Day, error) {
+func (m *mirror) dayOf(v warehouse.Value, date *format.Cell, line int64) (calendar.Day, error) {
 	switch m.slots[m.date].is {
 	case warehouse.Date:
 		return calendar.Day(v), nil
@@ -346,12 +348,12 @@ func (m *mirror) dayOf(v warehouse.Value, date *cell, line int64) (calendar.Day,
 	case warehouse.Instant:
 		return moment{instant: calendar.Micros(v), offset: m.zone.offsetAt(calendar.Micros(v))}.clock().Day(), nil
 	}
-	w, ok := m.l.times.read(date, line)
+	w, ok := m.l.times.Read(date, line)
 	if !ok {
 		return 0, fmt.Errorf("%s is %s, not a date", m.Date, brief(date.String(), 40))
 	}
-	if w.form == universal {
-		w.clock += calendar.Micros(m.zone.offsetAt(w.clock)) * calendar.Minute
+	if w.Form == parse.Universal {
+		w.Clock += calendar.Micros(m.zone.offsetAt(w.Clock)) * calendar.Minute
 	}
-	return w.clock.Day(), nil
+	return w.Clock.Day(), nil
 }

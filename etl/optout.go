@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"healthctl/etl/format"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -24,22 +25,22 @@ const (
 
 // optOutCell returns the cell that counts for opt_out in a record which has that column under several
 // spellings. Refusing the file would hold its opt-outs back, so an opt-out in any of them wins.
-func (c *checker) optOutCell(f *field, r *record) *cell {
+func (c *checker) optOutCell(f *field, r *format.Record) *format.Cell {
 	chosen := f.in(r)
 	for _, position := range c.moreOptOuts {
-		if position < len(r.cells) && c.optOutRank(&r.cells[position]) > c.optOutRank(chosen) {
-			chosen = &r.cells[position]
+		if position < len(r.Cells) && c.optOutRank(&r.Cells[position]) > c.optOutRank(chosen) {
+			chosen = &r.Cells[position]
 		}
 	}
 	return chosen
 }
 
 // optOutRank orders no value, a null, a plain no, and an opt-out.
-func (c *checker) optOutRank(in *cell) int {
+func (c *checker) optOutRank(in *format.Cell) int {
 	switch {
-	case in.kind == emptyCell || c.sheet.separator != 0 && slices.Contains(noValue, in.text):
+	case in.Kind == format.KindEmpty || c.sheet.Separator != 0 && slices.Contains(noValue, in.Text):
 		return saysNothing
-	case in.kind == nullCell:
+	case in.Kind == format.KindNull:
 		return saysNull
 	case !tables.IsOptedOut(in.String()):
 		return saysNo
@@ -65,7 +66,7 @@ func (log *optOutLog) state(ssoid, value string) {
 }
 
 // noteOptOut logs a stored row of users.
-func (c *checker) noteOptOut(r *record, deleted bool) {
+func (c *checker) noteOptOut(r *format.Record, deleted bool) {
 	log := &c.optOuts
 	if deleted {
 		log.removed = append(log.removed, strings.Clone(c.user.id))
@@ -77,7 +78,7 @@ func (c *checker) noteOptOut(r *record, deleted bool) {
 	rank := c.optOutRank(in)
 	if rank == saysOptOut {
 		log.state(c.user.id, in.String())
-	} else if !deleted && (rank != saysNothing || c.sheet.clears) {
+	} else if !deleted && (rank != saysNothing || c.sheet.Clears) {
 		delete(log.stated, c.user.id)
 		log.withdrawn = append(log.withdrawn, xxh3.HashString(c.user.id))
 	}
@@ -87,7 +88,7 @@ func (c *checker) noteOptOut(r *record, deleted bool) {
 func (u *user) isWanted() bool { return u.fault == nil && !u.erased }
 
 // keepRejectedOptOut stores the opt-out of a rejected row, and nothing else of it.
-func (c *checker) keepRejectedOptOut(r *record) error {
+func (c *checker) keepRejectedOptOut(r *format.Record) error {
 	if c.optOut == nil || !c.user.isWanted() {
 		return nil
 	}
@@ -96,7 +97,7 @@ func (c *checker) keepRejectedOptOut(r *record) error {
 		return nil
 	}
 	// The cells of a row that could not be split may have slipped, so only a plain yes counts there.
-	if yes, _ := truthOf(in); r.fault != "" && !yes {
+	if yes, _ := truthOf(in); r.Fault != "" && !yes {
 		return nil
 	}
 	c.optOuts.state(c.user.id, in.String())
@@ -154,7 +155,7 @@ func (l *loader) writeOptOuts(ctx context.Context, values map[string]string) err
 	if len(values) == 0 {
 		return nil
 	}
-	g, err := l.targetFor(ctx, tables.Users, &sheet{})
+	g, err := l.targetFor(ctx, tables.Users, &format.Sheet{})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"healthctl/etl/format"
 	"healthctl/warehouse/tables"
 )
 
@@ -35,11 +36,11 @@ func (m *mirror) findOptOutColumns() {
 }
 
 // noteOptOut logs a row. fault is why it was not stored, or nil.
-func (m *mirror) noteOptOut(b binding, cells []cell, fault error) {
+func (m *mirror) noteOptOut(b binding, cells []format.Cell, fault error) {
 	ssoid := b.cell(cells, m.user).String()
 	for _, column := range m.optOuts.columns {
 		in := b.cell(cells, column)
-		if in.kind <= nullCell || slices.Contains(noValue, in.text) || !tables.IsOptedOut(in.String()) {
+		if in.Kind <= format.KindNull || slices.Contains(noValue, in.Text) || !tables.IsOptedOut(in.String()) {
 			continue
 		}
 		if checkID(ssoid) != nil || errors.Is(fault, errErased) {

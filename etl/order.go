@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"healthctl/etl/format"
 )
 
 // rotationEnding matches what log rotation puts after an extension: events.jsonl.1, events.jsonl-20261222.
@@ -14,7 +16,7 @@ var rotationEnding = regexp.MustCompile(`\.[a-z]+([-._]\d[-_.\dt]*)$`)
 func splitRotation(name string) (live, rotation string) {
 	name = strings.TrimSuffix(strings.ToLower(name), ".gz")
 	if match := rotationEnding.FindStringSubmatch(name); match != nil {
-		if live := strings.TrimSuffix(name, match[1]); hasKnownExtension(live) {
+		if live := strings.TrimSuffix(name, match[1]); format.HasKnownExtension(live) {
 			return live, match[1][1:]
 		}
 	}
@@ -28,8 +30,8 @@ func orderKeysOf(path string) []orderKey {
 	var keys []orderKey
 	for part := range strings.SplitSeq(path, "/") {
 		stem, rotation := splitRotation(part)
-		if hasKnownExtension(stem) {
-			stem = strings.TrimSuffix(stem, extension(stem))
+		if format.HasKnownExtension(stem) {
+			stem = strings.TrimSuffix(stem, format.Extension(stem))
 		}
 		keys = append(keys, orderKey{stem, rotation, part})
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/parse"
 	"healthctl/warehouse/tables"
 )
 
@@ -28,8 +29,8 @@ type receipt struct {
 	// Headers holds a short hash of each header.
 	Headers []string `json:"headers,omitempty"`
 
-	DateOrder finding[DateOrder]   `json:"dateOrder,omitzero"`
-	Decimal   finding[DecimalMark] `json:"decimal,omitzero"`
+	DateOrder parse.Finding[parse.DateOrder]   `json:"dateOrder,omitzero"`
+	Decimal   parse.Finding[parse.DecimalMark] `json:"decimal,omitzero"`
 	// Encoding is empty unless --encoding decided what the text says. AlsoUTF8 says that it can be read without.
 	Encoding string `json:"encoding,omitempty"`
 	AlsoUTF8 bool   `json:"alsoUTF8,omitempty"`
@@ -71,7 +72,7 @@ func (r *receipt) readsAlike(f candidate, d digest) bool {
 	return r.Format == f.Format && r.hasTableOf(f) &&
 		r.Partitions == saltedHash(d, f.partitions...) &&
 		r.Mapping == saltedHash(d, r.mappingOf(f.ReadOptions)...) &&
-		r.DateOrder.allows(f.DateOrder) && r.Decimal.allows(f.Decimal) && r.allowsEncoding(f.Encoding)
+		r.DateOrder.Allows(f.DateOrder) && r.Decimal.Allows(f.Decimal) && r.allowsEncoding(f.Encoding)
 }
 
 func (r *receipt) hasTableOf(f candidate) bool {
@@ -138,7 +139,7 @@ func (r *receipt) isOfEvents() bool { return slices.Equal(r.Tables, []string{tab
 func (l *loader) newReceipt(f candidate, d digest, prefix *receipt) *receipt {
 	r := &receipt{
 		Hint: f.hint, Tables: l.result.Tables, Format: f.Format, Partitions: saltedHash(d, f.partitions...),
-		DateOrder: l.times.finding(), Decimal: l.numbers.finding(),
+		DateOrder: l.times.Finding(), Decimal: l.numbers.Finding(),
 	}
 	for header := range maps.Values(l.headers) {
 		for _, name := range header {
@@ -167,7 +168,7 @@ func (r *receipt) inherit(prefix *receipt) {
 	r.Hint = prefix.Hint
 	r.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Tables, prefix.Tables))))
 	r.Headers = append(r.Headers, prefix.Headers...)
-	r.DateOrder, r.Decimal = r.DateOrder.after(prefix.DateOrder), r.Decimal.after(prefix.Decimal)
+	r.DateOrder, r.Decimal = r.DateOrder.After(prefix.DateOrder), r.Decimal.After(prefix.Decimal)
 	r.WithoutIDs = r.WithoutIDs || prefix.WithoutIDs
 	if r.LastEvent == nil {
 		r.LastEvent = prefix.LastEvent

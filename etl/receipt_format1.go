@@ -17,6 +17,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -34,8 +36,8 @@ const (
 type format1Options struct {
 	Table     string
 	Map, Set  map[string]string
-	DateOrder DateOrder
-	Decimal   DecimalMark
+	DateOrder parse.DateOrder
+	Decimal   parse.DecimalMark
 	Encoding  string
 	Format    messages.Format `json:",omitempty"`
 }
@@ -100,10 +102,10 @@ func format1Guesses(f candidate, head []byte, encodings []string) []format1Optio
 	guesses := []format1Options{{Format: f.Format}}
 	guesses = vary(guesses, distinct(append([]string{f.Encoding, ""}, encodings...)),
 		func(o *format1Options, name string) { o.Encoding = name })
-	guesses = vary(guesses, distinct([]DateOrder{f.DateOrder, "", DayFirst, MonthFirst}),
-		func(o *format1Options, order DateOrder) { o.DateOrder = order })
-	guesses = vary(guesses, distinct([]DecimalMark{f.Decimal, "", DecimalPoint, DecimalComma}),
-		func(o *format1Options, mark DecimalMark) { o.Decimal = mark })
+	guesses = vary(guesses, distinct([]parse.DateOrder{f.DateOrder, "", parse.DayFirst, parse.MonthFirst}),
+		func(o *format1Options, order parse.DateOrder) { o.DateOrder = order })
+	guesses = vary(guesses, distinct([]parse.DecimalMark{f.Decimal, "", parse.DecimalPoint, parse.DecimalComma}),
+		func(o *format1Options, mark parse.DecimalMark) { o.Decimal = mark })
 	guesses = vary(guesses, hints, func(o *format1Options, table string) { o.Table = table })
 	mayBeHeader := func(_, header string) bool { return strings.Contains(squash(string(head)), squash(header)) }
 	guesses = vary(guesses, withAndWithout(f.Map, mayBeHeader),
@@ -201,13 +203,14 @@ func (old *format1Receipts) loadedName(hasher *xxh3.Hasher) (string, bool) {
 
 // search reads a file, and looks for a receipt for all of it and then, if asked, for some of its lines.
 func (old *format1Receipts) search(s source, guess format1Options, lines bool, after int64) (format1Match, error) {
-	content, err := s.open(nil)
+	content, err := s.Open(nil)
 	if err != nil {
 		return format1Match{}, err
 	}
 	defer content.Close()
 	hasher, plain := guess.hasher(), xxh3.New()
-	counted := &counter{r: io.TeeReader(content, io.MultiWriter(hasher, plain))}
+	var length byteCount
+	counted := io.TeeReader(content, io.MultiWriter(hasher, plain, &length))
 	var prefix format1Match
 	if lines {
 		prefix = old.searchLines(counted, guess, after)
@@ -216,7 +219,7 @@ func (old *format1Receipts) search(s source, guess format1Options, lines bool, a
 		return format1Match{}, err
 	}
 	if name, loaded := old.loadedName(hasher); loaded {
-		return format1Match{name, guess, counted.n, plain.Sum128().Bytes(), true}, nil
+		return format1Match{name, guess, int64(length), plain.Sum128().Bytes(), true}, nil
 	}
 	return prefix, nil
 }
@@ -228,7 +231,7 @@ func (old *format1Receipts) searchLines(content io.Reader, guess format1Options,
 	both := io.MultiWriter(hasher, plain)
 	length, err := io.CopyN(both, content, after)
 	var longest format1Match
-	text := bufio.NewReaderSize(content, headBytes)
+	text := bufio.NewReaderSize(content, format.HeadBytes)
 	for err == nil || errors.Is(err, bufio.ErrBufferFull) {
 		var line []byte
 		line, err = text.ReadSlice('\n')
@@ -312,4 +315,12 @@ func (old *format1Receipts) receiptFor(f candidate, m format1Match) *receipt {
 	}
 	r.Mapping = saltedHash(m.digest, r.mappingOf(f.ReadOptions)...)
 	return r
+}
+
+// byteCount counts the bytes that are written to it.
+type byteCount int64
+
+func (n *byteCount) Write(p []byte) (int, error) {
+	*n += byteCount(len(p))
+	return len(p), nil
 }

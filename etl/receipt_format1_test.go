@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"healthctl/etl"
+	"healthctl/etl/parse"
 )
 
 // loadedInFormat1 writes a file and the receipt that format 1 stored for it, but none of its rows.
@@ -28,9 +29,9 @@ func TestFilesOfFormat1StayLoadedWhateverTheOptions(t *testing.T) {
 	in.loadedInFormat1("daily.csv", unclearDate, "daily", "dmy", "")
 	in.loadedInFormat1("users.csv", "ssoid,name\nann,\xb0\xb2\n", "users", "", "gbk")
 	for _, reading := range []etl.ReadOptions{
-		{DateOrder: etl.MonthFirst, Map: map[string]string{"ssoid": "uid"}},
+		{DateOrder: parse.MonthFirst, Map: map[string]string{"ssoid": "uid"}},
 		{},
-		{Decimal: etl.DecimalComma, Encoding: "big5"},
+		{Decimal: parse.DecimalComma, Encoding: "big5"},
 	} {
 		in.Options.ReadOptions = reading
 		in.date("daily.csv", time.Now())

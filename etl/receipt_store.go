@@ -13,6 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"healthctl/etl/format"
 	"healthctl/warehouse"
 )
 
@@ -150,7 +151,7 @@ func indexedBytes(length int64) int64 {
 	if length == 0 {
 		return 0
 	}
-	return min(headBytes, int64(1)<<(bits.Len64(uint64(length))-1))
+	return min(format.HeadBytes, int64(1)<<(bits.Len64(uint64(length))-1))
 }
 
 // index notes that the first length bytes of a file with this head have a receipt.

@@ -28,7 +28,7 @@ func outlineOf(fp *fingerprint) (o outline, exact bool) {
 	var sum uint32
 	var covered int64
 	for line := range bytes.Lines(fp.head) {
-		if !bytes.HasSuffix(line, newline) || len(o.Lines) == outlineLines*crc32.Size {
+		if !bytes.HasSuffix(line, []byte("\n")) || len(o.Lines) == outlineLines*crc32.Size {
 			break
 		}
 		sum = crc32.Update(sum, crc32.IEEETable, line)

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"healthctl/etl/format"
+	"healthctl/etl/parse"
 	"healthctl/warehouse"
 )
 
@@ -104,8 +106,8 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 	u.waiting, u.bytes = nil, 0
 	u.queue.Unlock()
 	if u.in == nil {
-		u.in = &ingest{w: u.Warehouse, options: u.Options, zones: newZones(u.Warehouse, u.Options.Zone), listed: UploadRejects, blocks: newBlocks(), recent: &recentIDs{}}
-		u.text = bufio.NewReaderSize(nil, mostRowBytes+2)
+		u.in = &ingest{w: u.Warehouse, options: u.Options, zones: newZones(u.Warehouse, u.Options.Zone), listed: UploadRejects, blocks: format.NewBlockPool(), recent: &recentIDs{}}
+		u.text = bufio.NewReaderSize(nil, format.MaxRowBytes+2)
 		u.tidy.SetLimit(1)
 	}
 	// An upload waits for the one before it with the same key, and then finds that key stored.
@@ -126,12 +128,12 @@ func (u *Uploads) commit(ctx context.Context, group []*pendingUpload) {
 		err = u.attempt(ctx, group)
 		group = slices.DeleteFunc(group, func(p *pendingUpload) bool { return p.err != nil || p.repeated })
 	}
-	_, failed := errors.AsType[storageError](err)
+	_, failed := errors.AsType[format.StorageError](err)
 	for _, p := range group {
 		switch {
 		case err == nil:
 			p.result.Status = Loaded
-		case failed && !errors.Is(err, errColumns):
+		case failed && !errors.Is(err, format.ErrTooManyColumns):
 			p.err = err
 		case len(group) > 1:
 			u.commit(ctx, []*pendingUpload{p})
@@ -156,7 +158,7 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 	var rejected int64
 	for _, p := range group {
 		fault := u.read(ctx, l, p)
-		if _, failed := errors.AsType[storageError](fault); failed {
+		if _, failed := errors.AsType[format.StorageError](fault); failed {
 			return fault
 		} else if fault != nil {
 			if err = errReadAgain; !errors.Is(fault, errReadAgain) {
@@ -190,13 +192,13 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 
 // read adds one upload to a load, with conventions and a result of its own.
 func (u *Uploads) read(ctx context.Context, l *loader, p *pendingUpload) error {
-	l.options.ReadOptions, l.live, l.source.name, l.result = p.ReadOptions, p.Live, "upload", FileResult{}
-	l.times, l.numbers = times{}, numbers{}
-	l.times.given, l.numbers.given = p.DateOrder, p.Decimal
-	defer func() { p.result, p.DateOrder, p.Decimal = l.result, l.times.given, l.numbers.given }()
+	l.options.ReadOptions, l.live, l.source.Name, l.result = p.ReadOptions, p.Live, "upload", FileResult{}
+	l.times, l.numbers = parse.Times{}, parse.Numbers{}
+	l.times.Given, l.numbers.Given = p.DateOrder, p.Decimal
+	defer func() { p.result, p.DateOrder, p.Decimal = l.result, l.times.Given, l.numbers.Given }()
 	u.text.Reset(bytes.NewReader(p.Content))
-	if err := l.readAll(ctx, func(ctx context.Context, out *feed) error {
-		return l.readText(ctx, source{name: l.source.name, uploaded: true}, u.text, out)
+	if err := l.readAll(ctx, func(ctx context.Context, out *format.Feed) error {
+		return l.options.reader(nil).ReadUpload(ctx, l.source.Name, u.text, out)
 	}); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"healthctl/etl"
+	"healthctl/etl/parse"
 	"healthctl/internal/suggest"
 	"healthctl/warehouse/tables"
 )
@@ -90,8 +91,8 @@ func (s *Server) ingest(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	upload := etl.Upload{Content: content.Bytes(), ReadOptions: etl.ReadOptions{
 		Table:     table,
-		DateOrder: etl.DateOrder(query.Get("date-order")),
-		Decimal:   etl.DecimalMark(query.Get("decimal")),
+		DateOrder: parse.DateOrder(query.Get("date-order")),
+		Decimal:   parse.DecimalMark(query.Get("decimal")),
 		Encoding:  query.Get("encoding"),
 	}}
 	if upload.Idempotency, err = idempotencyOf(r, secretOf(r), upload.ReadOptions, upload.Content); err != nil {

@@ -12,6 +12,7 @@ import (
 	"healthctl/app"
 	"healthctl/etl"
 	"healthctl/etl/cdc/messages"
+	"healthctl/etl/parse"
 	"healthctl/internal/layout"
 )
 
@@ -56,8 +57,8 @@ func runIngest(c *cli.Context, a *invocation) error {
 			Set:       constants,
 			Encoding:  c.String("encoding"),
 			Format:    messages.Format(c.String("format")),
-			DateOrder: etl.DateOrder(strings.ToLower(c.String("date-order"))),
-			Decimal:   etl.DecimalMark(c.String("decimal")),
+			DateOrder: parse.DateOrder(strings.ToLower(c.String("date-order"))),
+			Decimal:   parse.DecimalMark(c.String("decimal")),
 		},
 		Again: c.Bool("again"),
 		Stdin: os.Stdin,

@@ -1,4 +1,4 @@
-package etl
+package format
 
 import (
 	"cmp"
@@ -31,7 +31,7 @@ const (
 // far from the others, but those of one device and start share a key.
 // They are joined on disk, so that memory does not grow with the export.
 type appleWalking struct {
-	sheet   *sheet
+	sheet   *Sheet
 	scratch *warehouse.Scratch
 	file    *os.File
 	records *csv.Writer
@@ -56,15 +56,15 @@ func (w *appleWalking) close() {
 	_ = os.Remove(w.file.Name())
 }
 
-func (w *appleWalking) add(a *appleExport, m measure, device, start, end, amount cell) error {
-	if amount.kind != floatCell || !(amount.float() >= 0 && amount.float() <= anyAmount.Last) {
+func (w *appleWalking) add(a *appleExport, m measure, device, start, end, amount Cell) error {
+	if amount.Kind != KindFloat || !(amount.Float() >= 0 && amount.Float() <= MaxAmount) {
 		// Sent by itself, it is rejected without taking the other measures along.
-		cells := []cell{device, start, end, {kind: wholeCell}, {}, {}}
-		cells[3+m] = cmp.Or(amount, textOf("missing"))
+		cells := []Cell{device, start, end, {Kind: KindWhole}, {}, {}}
+		cells[3+m] = cmp.Or(amount, TextCell("missing"))
 		return a.send(w.sheet, a.line, cells...)
 	}
 	w.count++
-	return w.records.Write([]string{strconv.FormatInt(a.line, 10), strconv.Itoa(int(m)), device.text, start.text, end.text, amount.String()})
+	return w.records.Write([]string{strconv.FormatInt(a.line, 10), strconv.Itoa(int(m)), device.Text, start.Text, end.Text, amount.String()})
 }
 
 // joinQuery has one row per device and start. Of two records of one measure, the later wins.
@@ -90,7 +90,7 @@ func (w *appleWalking) join(ctx context.Context) (string, error) {
 	return joined, errors.Join(err, e.Close())
 }
 
-func (w *appleWalking) send(ctx context.Context, out *feed) error {
+func (w *appleWalking) send(ctx context.Context, out *Feed) error {
 	if w.count == 0 {
 		return nil
 	}
@@ -104,7 +104,7 @@ func (w *appleWalking) send(ctx context.Context, out *feed) error {
 		return err
 	}
 	defer file.Close()
-	return file.Each(ctx, batchCells/len(w.sheet.header), func(batch arrow.RecordBatch) error {
-		return sendColumns(out, w.sheet, batch.Columns()[1:], batch.Column(0).(*array.Int64).Value)
+	return file.Each(ctx, batchCells/len(w.sheet.Header), func(batch arrow.RecordBatch) error {
+		return AddColumns(out, w.sheet, batch.Columns()[1:], batch.Column(0).(*array.Int64).Value)
 	})
 }

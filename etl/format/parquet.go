@@ -1,4 +1,4 @@
-package etl
+package format
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 )
 
 // readParquet reads a Parquet file. A row's number stands for its line.
-func readParquet(ctx context.Context, path string, s *sheet, out *feed, bar *progress.Bar) error {
+func ReadParquet(ctx context.Context, path string, s *Sheet, out *Feed, bar *progress.Bar) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -27,21 +27,21 @@ func readParquet(ctx context.Context, path string, s *sheet, out *feed, bar *pro
 	}
 	defer file.Close()
 	for _, field := range file.Schema.Fields() {
-		s.header = append(s.header, field.Name)
+		s.Header = append(s.Header, field.Name)
 	}
-	if len(s.header) > mostColumns {
-		return errColumns
+	if len(s.Header) > MaxColumns {
+		return ErrTooManyColumns
 	}
-	if err := out.begin(s); err != nil {
+	if err := out.Begin(s); err != nil {
 		return err
 	}
 	line := int64(1)
 	file.TextAsDictionary = true
-	return file.Each(ctx, batchCells/max(1, len(s.header)), func(batch arrow.RecordBatch) error {
+	return file.Each(ctx, batchCells/max(1, len(s.Header)), func(batch arrow.RecordBatch) error {
 		first := line
 		line += batch.NumRows()
 		bar.Add(info.Size() * batch.NumRows() / file.Rows)
-		return sendColumns(out, s, batch.Columns(), func(row int) int64 { return first + int64(row) })
+		return AddColumns(out, s, batch.Columns(), func(row int) int64 { return first + int64(row) })
 	})
 }
 
@@ -49,7 +49,7 @@ func readParquet(ctx context.Context, path string, s *sheet, out *feed, bar *pro
 const batchCells = 16 * blockCells
 
 // sendColumns adds the rows of some Arrow columns, a block at a time.
-func sendColumns(out *feed, s *sheet, columns []arrow.Array, lineOf func(row int) int64) error {
+func AddColumns(out *Feed, s *Sheet, columns []arrow.Array, lineOf func(row int) int64) error {
 	rows, step := columns[0].Len(), blockCells/len(columns)
 	for from := 0; from < rows; from += step {
 		records, err := out.addBatch(s, min(step, rows-from))
@@ -57,7 +57,7 @@ func sendColumns(out *feed, s *sheet, columns []arrow.Array, lineOf func(row int
 			return err
 		}
 		for row := range records {
-			records[row].line = lineOf(from + row)
+			records[row].Line = lineOf(from + row)
 		}
 		for i, column := range columns {
 			if err := fillColumn(records, i, array.NewSlice(column, int64(from), int64(from+len(records)))); err != nil {
@@ -69,7 +69,7 @@ func sendColumns(out *feed, s *sheet, columns []arrow.Array, lineOf func(row int
 }
 
 // fillColumn sets one cell of every record.
-func fillColumn(records []record, i int, column arrow.Array) error {
+func fillColumn(records []Record, i int, column arrow.Array) error {
 	switch a := column.(type) {
 	case *array.Dictionary:
 		place := a.GetValueIndex
@@ -79,14 +79,14 @@ func fillColumn(records []record, i int, column arrow.Array) error {
 		}
 		return fillTexts(records, i, a, a.Dictionary(), place)
 	case *array.Int64:
-		fillWhole(records, i, wholeCell, a.Values())
+		fillWhole(records, i, KindWhole, a.Values())
 	case *array.Int32:
-		fillWhole(records, i, wholeCell, a.Values())
+		fillWhole(records, i, KindWhole, a.Values())
 	case *array.Date32:
-		fillWhole(records, i, dateCell, a.Values())
+		fillWhole(records, i, KindDate, a.Values())
 	case *array.Float64:
 		for row, f := range a.Values() {
-			records[row].cells[i] = floatOf(f)
+			records[row].Cells[i] = FloatCell(f)
 		}
 	case *array.Decimal128:
 		t := a.DataType().(*arrow.Decimal128Type)
@@ -94,7 +94,7 @@ func fillColumn(records []record, i int, column arrow.Array) error {
 			return fillTexts(records, i, a, a, func(row int) int { return row })
 		}
 		for row, n := range a.Values() {
-			records[row].cells[i] = cell{kind: wholeCell, n: int64(n.LowBits()), scale: uint8(t.Scale)}
+			records[row].Cells[i] = Cell{Kind: KindWhole, N: int64(n.LowBits()), Scale: uint8(t.Scale)}
 		}
 	case *array.Timestamp:
 		fillTimes(records, i, a)
@@ -103,52 +103,52 @@ func fillColumn(records []record, i int, column arrow.Array) error {
 	}
 	for row := 0; column.NullN() > 0 && row < len(records); row++ {
 		if column.IsNull(row) {
-			records[row].cells[i] = cell{}
+			records[row].Cells[i] = Cell{}
 		}
 	}
 	return nil
 }
 
-func fillWhole[T ~int32 | ~int64](records []record, i int, kind cellKind, values []T) {
+func fillWhole[T ~int32 | ~int64](records []Record, i int, kind Kind, values []T) {
 	for row, n := range values {
-		records[row].cells[i] = cell{kind: kind, n: int64(n)}
+		records[row].Cells[i] = Cell{Kind: kind, N: int64(n)}
 	}
 }
 
-func fillTimes(records []record, i int, a *array.Timestamp) {
+func fillTimes(records []Record, i int, a *array.Timestamp) {
 	t := a.DataType().(*arrow.TimestampType)
-	kind := instantCell
+	kind := KindInstant
 	if t.TimeZone == "" {
-		kind = clockCell
+		kind = KindClock
 	}
 	fillWhole(records, i, kind, a.Values())
 	for row := 0; t.Unit != arrow.Microsecond && row < len(records); row++ {
-		c := &records[row].cells[i]
-		c.n = arrow.ConvertTimestampValue(t.Unit, arrow.Microsecond, c.n)
+		c := &records[row].Cells[i]
+		c.N = arrow.ConvertTimestampValue(t.Unit, arrow.Microsecond, c.N)
 	}
 }
 
 // fillTexts serves text, and every type that is read by its spelling: small
 // numbers, decimals, booleans and lists. place finds a row's value among values.
-func fillTexts(records []record, i int, column, values arrow.Array, place func(row int) int) error {
+func fillTexts(records []Record, i int, column, values arrow.Array, place func(row int) int) error {
 	id := values.DataType().ID()
 	numeric := arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id)
-	c, last, nulls := cell{}, -1, column.NullN() > 0
+	c, last, nulls := Cell{}, -1, column.NullN() > 0
 	for row := range records {
 		if nulls && column.IsNull(row) {
-			records[row].cells[i] = cell{}
+			records[row].Cells[i] = Cell{}
 			continue
 		}
 		if at := place(row); at != last {
-			if c, last = textOf(spell(values, at)), at; len(c.text) > mostRowBytes {
-				return atLine(records[row].line, "%w", errLongRow)
-			} else if !utf8.ValidString(c.text) {
-				records[row].fault, last = "it holds bytes that are not UTF-8 text", -1
+			if c, last = TextCell(spell(values, at)), at; len(c.Text) > MaxRowBytes {
+				return AtLine(records[row].Line, "%w", errLongRow)
+			} else if !utf8.ValidString(c.Text) {
+				records[row].Fault, last = "it holds bytes that are not UTF-8 text", -1
 			} else if numeric {
-				c.kind = numberCell
+				c.Kind = KindNumber
 			}
 		}
-		records[row].cells[i] = c
+		records[row].Cells[i] = c
 	}
 	return nil
 }

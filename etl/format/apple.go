@@ -1,4 +1,4 @@
-package etl
+package format
 
 import (
 	"bufio"
@@ -35,31 +35,31 @@ var (
 	appleWorkouts = map[string]string{"Running": "run", "Walking": "walk", "Cycling": "cycle", "Swimming": "swim", "Hiking": "hike", "Rowing": "row"}
 )
 
-// appleTables is how many tables an export fills.
-const appleTables = 6
+// AppleTables is how many tables an export fills.
+const AppleTables = 6
 
 // appleExport reads the export.xml of Apple Health.
 type appleExport struct {
-	out     *feed
+	out     *Feed
 	decoder *xml.Decoder
 	line    int64
 	// skippedLines are those before the root element, which the decoder never saw.
 	skippedLines int64
 
-	sleep, spo2, heart, resting, workouts *sheet
+	sleep, spo2, heart, resting, workouts *Sheet
 	walking                               *appleWalking
 }
 
-func appleSheet(t *warehouse.Table, header ...string) *sheet {
-	return &sheet{table: t, header: append([]string{tables.Device}, header...), exported: true}
+func appleSheet(t *warehouse.Table, header ...string) *Sheet {
+	return &Sheet{Table: t, Header: append([]string{tables.Device}, header...), Exported: true}
 }
 
-func readAppleExport(ctx context.Context, text *bufio.Reader, scratch *warehouse.Scratch, out *feed) (err error) {
+func readAppleExport(ctx context.Context, text *bufio.Reader, scratch *warehouse.Scratch, out *Feed) (err error) {
 	// The document type is skipped unread, since many exports have a broken one.
-	head, _ := text.Peek(mostRowBytes)
+	head, _ := text.Peek(MaxRowBytes)
 	root := bytes.Index(head, []byte("<HealthData"))
 	if root < 0 {
-		return fmt.Errorf("it %w: the only XML that can be loaded is the export.xml of Apple Health", errNoTable)
+		return fmt.Errorf("it %w: the only XML that can be loaded is the export.xml of Apple Health", ErrNoTable)
 	}
 	a := &appleExport{
 		out: out, skippedLines: int64(bytes.Count(head[:root], newline)),
@@ -72,8 +72,8 @@ func readAppleExport(ctx context.Context, text *bufio.Reader, scratch *warehouse
 	if _, err := text.Discard(root); err != nil {
 		return err
 	}
-	if l, _ := out.reading.layOut(a.sleep); len(l.faults) > 0 {
-		return errors.Join(l.faults...)
+	if err := out.matcher.CheckHeader(a.sleep); err != nil {
+		return err
 	}
 	if a.walking, err = newAppleWalking(scratch); err != nil {
 		return err
@@ -97,7 +97,7 @@ func (a *appleExport) readElements(text *xmlBytes) error {
 			err = errors.New("it ends before </HealthData>")
 		}
 		if err != nil {
-			return atLine(a.line, "the export is damaged or cut short: %w", err)
+			return AtLine(a.line, "the export is damaged or cut short: %w", err)
 		}
 		switch element := token.(type) {
 		case xml.StartElement:
@@ -135,19 +135,19 @@ func (attrs attributes) get(name string) string {
 
 // converted returns an amount in the table's unit. What cannot be converted
 // stays text, for the check to reject.
-func converted(value, unit string, units map[string]float64) cell {
+func converted(value, unit string, units map[string]float64) Cell {
 	n, err := strconv.ParseFloat(strings.Replace(value, ",", ".", 1), 64)
 	if factor, known := units[unit]; err == nil && known {
-		return floatOf(n * factor)
+		return FloatCell(n * factor)
 	}
 	if value == "" {
-		return cell{}
+		return Cell{}
 	}
-	return cell{kind: numberCell, text: value + " " + unit}
+	return Cell{Kind: KindNumber, Text: value + " " + unit}
 }
 
 func (a *appleExport) record(attrs attributes) error {
-	device, start, end := textOf(attrs.get("sourceName")), textOf(attrs.get("startDate")), textOf(attrs.get("endDate"))
+	device, start, end := TextCell(attrs.get("sourceName")), TextCell(attrs.get("startDate")), TextCell(attrs.get("endDate"))
 	value, unit := attrs.get("value"), attrs.get("unit")
 	switch strings.TrimPrefix(attrs.get("type"), "HKQuantityTypeIdentifier") {
 	case "StepCount":
@@ -162,21 +162,21 @@ func (a *appleExport) record(attrs attributes) error {
 		return a.send(a.resting, a.line, device, start, converted(value, unit, bpmIn))
 	case "OxygenSaturation":
 		percent := converted(value, unit, map[string]float64{"%": 1})
-		if percent.kind == floatCell && percent.float() <= 1 {
-			percent = floatOf(float64(int(percent.float()*1e6+0.5)) / 1e4)
+		if percent.Kind == KindFloat && percent.Float() <= 1 {
+			percent = FloatCell(float64(int(percent.Float()*1e6+0.5)) / 1e4)
 		}
 		return a.send(a.spo2, a.line, device, start, percent)
 	case "HKCategoryTypeIdentifierSleepAnalysis":
 		stage := cmp.Or(appleStages[strings.TrimPrefix(value, "HKCategoryValueSleepAnalysis")], value)
-		return a.send(a.sleep, a.line, device, start, end, textOf(stage))
+		return a.send(a.sleep, a.line, device, start, end, TextCell(stage))
 	}
 	return nil
 }
 
-func (a *appleExport) send(s *sheet, line int64, cells ...cell) error {
-	r, err := a.out.add(s, line, len(s.header), 0)
+func (a *appleExport) send(s *Sheet, line int64, cells ...Cell) error {
+	r, err := a.out.Add(s, line, len(s.Header), 0)
 	if err == nil {
-		copy(r.cells, cells)
+		copy(r.Cells, cells)
 	}
 	return err
 }
@@ -185,7 +185,7 @@ func (a *appleExport) send(s *sheet, line int64, cells ...cell) error {
 type appleWorkout struct {
 	line             int64
 	attrs            attributes
-	distance, energy cell
+	distance, energy Cell
 }
 
 func newAppleWorkout(line int64, attrs attributes) *appleWorkout {
@@ -205,7 +205,7 @@ func (w *appleWorkout) addStatistics(attrs attributes) {
 	}
 }
 
-func (w *appleWorkout) cells() []cell {
+func (w *appleWorkout) cells() []Cell {
 	activity := strings.TrimPrefix(w.attrs.get("workoutActivityType"), "HKWorkoutActivityType")
 	var words strings.Builder
 	for _, r := range activity {
@@ -214,9 +214,9 @@ func (w *appleWorkout) cells() []cell {
 		}
 		words.WriteRune(r)
 	}
-	return []cell{
-		textOf(w.attrs.get("sourceName")), textOf(w.attrs.get("startDate")), textOf(w.attrs.get("endDate")),
-		textOf(cmp.Or(appleWorkouts[activity], naming.Column(words.String()))), w.distance, w.energy,
+	return []Cell{
+		TextCell(w.attrs.get("sourceName")), TextCell(w.attrs.get("startDate")), TextCell(w.attrs.get("endDate")),
+		TextCell(cmp.Or(appleWorkouts[activity], naming.Column(words.String()))), w.distance, w.energy,
 	}
 }
 
@@ -230,7 +230,7 @@ type xmlBytes struct {
 func (x *xmlBytes) ReadByte() (byte, error) {
 	for {
 		b, err := x.source.ReadByte()
-		if x.tokenBytes++; x.tokenBytes > mostRowBytes {
+		if x.tokenBytes++; x.tokenBytes > MaxRowBytes {
 			return 0, errLongRow
 		}
 		if b >= ' ' || b == '\n' || b == '\t' || b == '\r' || err != nil {

@@ -1,4 +1,4 @@
-package etl
+package parse
 
 import (
 	"cmp"
@@ -8,30 +8,32 @@ import (
 	"strings"
 
 	"golang.org/x/text/width"
+
+	"healthctl/etl/format"
 )
 
 // numbers reads the numbers of one file.
-type numbers struct {
+type Numbers struct {
 	convention[DecimalMark]
 	// hinted is the mark that a count such as 12,345 implies, since counts have no fractions.
 	hinted DecimalMark
 }
 
 // read returns a cell's number. whole says that the column holds counts.
-func (n *numbers) read(c *cell, whole bool, line int64) (float64, bool) {
+func (n *Numbers) Read(c *format.Cell, whole bool, line int64) (float64, bool) {
 	var f float64
-	switch c.kind {
-	case wholeCell:
-		return float64(c.n) / math.Pow10(int(c.scale)), true
-	case floatCell:
-		f = c.float()
-	case numberCell, stringCell:
+	switch c.Kind {
+	case format.KindWhole:
+		return float64(c.N) / math.Pow10(int(c.Scale)), true
+	case format.KindFloat:
+		f = c.Float()
+	case format.KindNumber, format.KindString:
 		var err error
-		if f, err = strconv.ParseFloat(c.text, 64); err != nil {
+		if f, err = strconv.ParseFloat(c.Text, 64); err != nil {
 			return 0, false
 		}
-	case textCell:
-		return n.parse(c.text, whole, line)
+	case format.KindText:
+		return n.Parse(c.Text, whole, line)
 	default:
 		return 0, false
 	}
@@ -49,7 +51,7 @@ var (
 )
 
 // parse reads digits with at most one mark among them itself, since nearly every number is such.
-func (n *numbers) parse(text string, whole bool, line int64) (float64, bool) {
+func (n *Numbers) Parse(text string, whole bool, line int64) (float64, bool) {
 	const exactDigits = 15
 	at, digits := -1, int64(0)
 	for i := range len(text) {
@@ -68,7 +70,7 @@ func (n *numbers) parse(text string, whole bool, line int64) (float64, bool) {
 }
 
 // marksFraction reports whether the one mark in a number is the decimal mark.
-func (n *numbers) marksFraction(text string, at int, whole bool, line int64) bool {
+func (n *Numbers) marksFraction(text string, at int, whole bool, line int64) bool {
 	written, other := DecimalPoint, DecimalComma
 	if text[at] == ',' {
 		written, other = other, written
@@ -84,7 +86,7 @@ func (n *numbers) marksFraction(text string, at int, whole bool, line int64) boo
 }
 
 // parseGrouped reads signs, exponents and separators between thousands.
-func (n *numbers) parseGrouped(text string, line int64) (float64, bool) {
+func (n *Numbers) parseGrouped(text string, line int64) (float64, bool) {
 	digits := strings.Replace(width.Fold.String(text), "−", "-", 1)
 	// Programs print fractions with more digits than a float holds.
 	if whole, fraction, _ := strings.Cut(digits, "."); len(fraction) > 3 && strings.Trim(whole, "0123456789") == "" && strings.Trim(fraction, "0123456789") == "" {
@@ -116,16 +118,16 @@ func (n *numbers) parseGrouped(text string, line int64) (float64, bool) {
 }
 
 // verdict is called after the last row. It reports whether the file must be read again.
-func (n *numbers) verdict() (again bool, err error) {
+func (n *Numbers) Finish() (again bool, err error) {
 	if n.settled() {
 		return false, nil
 	}
-	mark := cmp.Or(n.first, n.hinted, n.usual)
+	mark := cmp.Or(n.first, n.hinted, n.Usual)
 	if len(n.shown) > 1 {
-		mark = n.usual
+		mark = n.Usual
 	}
 	if mark == "" {
-		return false, atLine(n.doubt.line, "cannot tell whether %q has a fraction or thousands; pass --decimal %s or %s",
+		return false, format.AtLine(n.doubt.line, "cannot tell whether %q has a fraction or thousands; pass --decimal %s or %s",
 			n.doubt.text, DecimalPoint, DecimalComma)
 	}
 	return n.conclude(mark), nil

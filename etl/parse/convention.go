@@ -1,4 +1,8 @@
-package etl
+// Package parse reads dates, times and numbers as people write them. Where a value can be read
+// in two ways, the rest of its file decides.
+//
+// It imports only etl/format and internal.
+package parse
 
 import "cmp"
 
@@ -31,9 +35,9 @@ type sighting struct {
 // the other habit, it is read again.
 type convention[T comparable] struct {
 	// given is the habit that the user named, or that an earlier reading showed.
-	given T
+	Given T
 	// usual is the habit to assume when the file shows none.
-	usual T
+	Usual T
 	shown map[T]sighting
 	first T // the habit shown first
 
@@ -56,7 +60,7 @@ func (c *convention[T]) show(habit T, line int64, text string) {
 // choose returns the habit by which to read a doubtful value.
 func (c *convention[T]) choose(fallback T, line int64, text string) T {
 	if c.doubt.line == 0 {
-		c.doubt, c.guess = sighting{line, text}, cmp.Or(c.given, c.first, c.usual, fallback)
+		c.doubt, c.guess = sighting{line, text}, cmp.Or(c.Given, c.first, c.Usual, fallback)
 	}
 	return c.guess
 }
@@ -64,18 +68,18 @@ func (c *convention[T]) choose(fallback T, line int64, text string) T {
 // settled reports whether the doubtful values need no further thought.
 func (c *convention[T]) settled() bool {
 	var none T
-	return c.given != none || c.doubt.line == 0
+	return c.Given != none || c.doubt.line == 0
 }
 
 // conclude takes habit as the file's, and reports whether the guess was another.
 func (c *convention[T]) conclude(habit T) (misread bool) {
 	misread = habit != c.guess
-	c.given = habit
+	c.Given = habit
 	return misread
 }
 
 // finding is what reading a file has found out about one convention. Both fields are empty if it never mattered.
-type finding[T comparable] struct {
+type Finding[T comparable] struct {
 	// Shown is the convention that the file itself proves.
 	Shown T `json:"shown,omitempty"`
 	// Assumed is the convention that values were read by without such proof.
@@ -83,39 +87,39 @@ type finding[T comparable] struct {
 }
 
 // finding is called after the last row.
-func (t *times) finding() finding[DateOrder] {
-	used := cmp.Or(t.given, t.first)
+func (t *Times) Finding() Finding[DateOrder] {
+	used := cmp.Or(t.Given, t.first)
 	switch {
 	case len(t.shown) == 1 && t.first == used:
-		return finding[DateOrder]{Shown: used}
+		return Finding[DateOrder]{Shown: used}
 	case len(t.shown) > 0 || t.doubt.line > 0:
-		return finding[DateOrder]{Assumed: used}
+		return Finding[DateOrder]{Assumed: used}
 	}
-	return finding[DateOrder]{}
+	return Finding[DateOrder]{}
 }
 
 // finding is called after the last row. Only doubtful numbers depend on the mark.
-func (n *numbers) finding() finding[DecimalMark] {
+func (n *Numbers) Finding() Finding[DecimalMark] {
 	var shown DecimalMark
 	if len(n.shown) <= 1 {
 		shown = cmp.Or(n.first, n.hinted)
 	}
-	if n.doubt.line > 0 && n.given != shown {
-		return finding[DecimalMark]{Assumed: n.given}
+	if n.doubt.line > 0 && n.Given != shown {
+		return Finding[DecimalMark]{Assumed: n.Given}
 	}
-	return finding[DecimalMark]{Shown: shown}
+	return Finding[DecimalMark]{Shown: shown}
 }
 
 // allows reports whether an option leaves the file to be read as it was. It does not overrule the file's own proof.
-func (f finding[T]) allows(given T) bool {
+func (f Finding[T]) Allows(given T) bool {
 	var none T
 	return f.Assumed == none || given == none || given == f.Assumed
 }
 
 // forLaterLines returns the convention by which to read lines that were appended to the file.
-func (f finding[T]) forLaterLines(given T) T { return cmp.Or(f.Shown, f.Assumed, given) }
+func (f Finding[T]) ForLaterLines(given T) T { return cmp.Or(f.Shown, f.Assumed, given) }
 
 // after returns the finding for a whole file, of which f is that of the appended lines.
-func (f finding[T]) after(prefix finding[T]) finding[T] {
+func (f Finding[T]) After(prefix Finding[T]) Finding[T] {
 	return cmp.Or(prefix, f)
 }

@@ -1,4 +1,4 @@
-package etl
+package parse
 
 import (
 	"cmp"
@@ -8,72 +8,73 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"healthctl/etl/format"
 	"healthctl/internal/calendar"
 )
 
 // timeForm is how much a written time says.
-type timeForm uint8
+type TimeForm uint8
 
 const (
 	// floating is a local clock without an offset.
-	floating timeForm = iota
+	Floating TimeForm = iota
 	// universal is an instant without a local clock.
-	universal
+	Universal
 	// fixed has both.
-	fixed
+	Fixed
 )
 
 // written is a time as a file gives it.
-type written struct {
+type Time struct {
 	// clock is the local clock, or the instant of a universal time.
-	clock  calendar.Micros
-	offset int32 // minutes
-	form   timeForm
+	Clock  calendar.Micros
+	Offset int32 // minutes
+	Form   TimeForm
 }
 
 // times reads the dates and times of one file.
-type times struct {
+type Times struct {
 	convention[DateOrder]
 	// lastDate is the latest date that was spelled YYYY-MM-DD, and lastDay its value.
 	lastDate string
 	lastDay  calendar.Day
 }
 
-func (t *times) read(c *cell, line int64) (written, bool) {
-	switch c.kind {
-	case clockCell:
-		return written{clock: calendar.Micros(c.n)}, true
-	case instantCell:
-		return written{clock: calendar.Micros(c.n), form: universal}, true
-	case dateCell:
-		return written{clock: calendar.Day(c.n).Start()}, true
-	case wholeCell:
-		return fromNumber(float64(c.n) / math.Pow10(int(c.scale)))
-	case floatCell:
-		return fromNumber(c.float())
+func (t *Times) Read(c *format.Cell, line int64) (Time, bool) {
+	switch c.Kind {
+	case format.KindClock:
+		return Time{Clock: calendar.Micros(c.N)}, true
+	case format.KindInstant:
+		return Time{Clock: calendar.Micros(c.N), Form: Universal}, true
+	case format.KindDate:
+		return Time{Clock: calendar.Day(c.N).Start()}, true
+	case format.KindWhole:
+		return fromNumber(float64(c.N) / math.Pow10(int(c.Scale)))
+	case format.KindFloat:
+		return fromNumber(c.Float())
 	}
-	if w, ok := t.parse(c.text, line); ok {
+	if w, ok := t.Parse(c.Text, line); ok {
 		return w, true
 	}
-	number, err := strconv.ParseFloat(strings.Replace(c.text, ",", ".", 1), 64)
+	number, err := strconv.ParseFloat(strings.Replace(c.Text, ",", ".", 1), 64)
 	w, ok := fromNumber(number)
 	return w, ok && err == nil
 }
 
 // fromNumber tells a time's unit by its size.
-func fromNumber(n float64) (written, bool) {
+func fromNumber(n float64) (Time, bool) {
 	switch {
 	case n >= 30_000 && n < 80_000:
-		return written{clock: fromSerial(n)}, true
+		return Time{Clock: format.FromSerial(n)}, true
 	case n >= 1900_00_00 && n < 2200_00_00:
 		day, ok := civilDay(int(n)/10000, int(n)/100%100, int(n)%100)
-		return written{clock: day.Start()}, ok
+		return Time{Clock: day.Start()}, ok
 	case n >= 1e8 && n < 1e11:
-		return written{clock: calendar.Micros(n*1e6 + 0.5), form: universal}, true
+		return Time{Clock: calendar.Micros(n*1e6 + 0.5), Form: Universal}, true
 	case n >= 1e11 && n < 1e14:
-		return written{clock: calendar.Micros(n*1e3 + 0.5), form: universal}, true
+		return Time{Clock: calendar.Micros(n*1e3 + 0.5), Form: Universal}, true
 	}
-	return written{}, false
+	return Time{}, false
 }
 
 func civilDay(year, month, day int) (calendar.Day, bool) {
@@ -83,7 +84,7 @@ func civilDay(year, month, day int) (calendar.Day, bool) {
 
 // parse reads a date in digits or with a month's name, and then a time of day
 // and an offset if there are any.
-func (t *times) parse(text string, line int64) (written, bool) {
+func (t *Times) Parse(text string, line int64) (Time, bool) {
 	s := scanner{text: text, at: len(t.lastDate)}
 	var ok bool
 	day := t.lastDay
@@ -91,28 +92,28 @@ func (t *times) parse(text string, line int64) (written, bool) {
 	if t.lastDate == "" || !strings.HasPrefix(text, t.lastDate) || s.atDigit() || s.peek() >= utf8.RuneSelf {
 		s.at = 0
 		if day, ok = t.date(&s, line); !ok {
-			return written{}, false
+			return Time{}, false
 		}
 		if s.at == len(time.DateOnly) && text[4] == '-' && text[0]-'0' <= 9 {
 			t.lastDate, t.lastDay = text[:s.at], day
 		}
 	}
-	w := written{clock: day.Start()}
+	w := Time{Clock: day.Start()}
 	if s.done() {
 		return w, true
 	}
 	since, ok := s.timeOfDay()
-	if w.clock += since; !ok || s.done() {
+	if w.Clock += since; !ok || s.done() {
 		return w, ok
 	}
-	w.offset, ok = s.offset()
-	if w.form = fixed; w.offset == 0 {
-		w.form = universal
+	w.Offset, ok = s.offset()
+	if w.Form = Fixed; w.Offset == 0 {
+		w.Form = Universal
 	}
 	return w, ok && s.done()
 }
 
-func (t *times) date(s *scanner, line int64) (calendar.Day, bool) {
+func (t *Times) date(s *scanner, line int64) (calendar.Day, bool) {
 	s.skipWeekday()
 	if month := s.month(); month > 0 { // Apr 5, 2026
 		s.skipDateMark()
@@ -143,10 +144,10 @@ func (t *times) date(s *scanner, line int64) (calendar.Day, bool) {
 	return t.dayOrMonthFirst(first, second, s.year(), s.text, line)
 }
 
-func (t *times) dayOrMonthFirst(first, second, year int, text string, line int64) (calendar.Day, bool) {
+func (t *Times) dayOrMonthFirst(first, second, year int, text string, line int64) (calendar.Day, bool) {
 	dayFirst, canBeDayFirst := civilDay(year, second, first)
 	monthFirst, canBeMonthFirst := civilDay(year, first, second)
-	order := t.given
+	order := t.Given
 	switch {
 	case year == 0 || !canBeDayFirst && !canBeMonthFirst:
 		return 0, false
@@ -167,23 +168,23 @@ func (t *times) dayOrMonthFirst(first, second, year int, text string, line int64
 }
 
 // verdict is called after the last row. It reports whether the file must be read again.
-func (t *times) verdict() (again bool, err error) {
-	if len(t.shown) > 1 && t.given == "" {
+func (t *Times) Finish() (again bool, err error) {
+	if len(t.shown) > 1 && t.Given == "" {
 		dayFirst, monthFirst := t.shown[DayFirst], t.shown[MonthFirst]
-		return false, atLine(max(dayFirst.line, monthFirst.line),
+		return false, format.AtLine(max(dayFirst.line, monthFirst.line),
 			"line %d has the day first (%q) and line %d the month first (%q); mend the dates, or pass --date-order dmy or mdy",
 			dayFirst.line, dayFirst.text, monthFirst.line, monthFirst.text)
 	}
 	if t.settled() {
 		return false, nil
 	}
-	order := cmp.Or(t.first, t.usual)
+	order := cmp.Or(t.first, t.Usual)
 	if order == "" {
 		read := func(order DateOrder) string {
-			w, _ := (&times{convention: convention[DateOrder]{given: order}}).parse(t.doubt.text, 0)
-			return w.clock.Time().Format("2 January")
+			w, _ := (&Times{convention: convention[DateOrder]{Given: order}}).Parse(t.doubt.text, 0)
+			return w.Clock.Time().Format("2 January")
 		}
-		return false, atLine(t.doubt.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
+		return false, format.AtLine(t.doubt.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
 			t.doubt.text, read(DayFirst), read(MonthFirst))
 	}
 	return t.conclude(order), nil

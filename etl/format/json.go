@@ -1,9 +1,8 @@
-package etl
+package format
 
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,14 +10,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-
-	"healthctl/internal/naming"
-	"healthctl/warehouse/tables"
 )
 
 // readJSON reads JSON Lines, an array of objects, or objects spread over several lines.
-func readJSON(text *bufio.Reader, head []byte, name string, out *feed) error {
-	j := &jsonObjects{sheet: &sheet{name: name, loose: true}, out: out, byKey: map[string]int{}, byName: map[string]int{}}
+func readJSON(text *bufio.Reader, head []byte, name string, out *Feed) error {
+	j := &jsonObjects{sheet: &Sheet{Name: name, Loose: true}, out: out, byKey: map[string]int{}, byName: map[string]int{}}
 	head = bytes.TrimSpace(head)
 	if firstLine, _, _ := bytes.Cut(head, newline); head[0] == '[' || string(bytes.TrimSpace(firstLine)) == "{" {
 		return j.readValues(text, head[0] == '[')
@@ -28,10 +24,10 @@ func readJSON(text *bufio.Reader, head []byte, name string, out *feed) error {
 
 // jsonObjects turns objects into records. Each new key adds a column.
 type jsonObjects struct {
-	sheet         *sheet
-	out           *feed
+	sheet         *Sheet
+	out           *Feed
 	byKey, byName map[string]int
-	cells         []cell
+	cells         []Cell
 }
 
 func (j *jsonObjects) readLines(text *bufio.Reader) error {
@@ -39,7 +35,7 @@ func (j *jsonObjects) readLines(text *bufio.Reader) error {
 		object, err := text.ReadSlice('\n')
 		last := errors.Is(err, io.EOF)
 		if errors.Is(err, bufio.ErrBufferFull) {
-			return atLine(line, "%w", errLongRow)
+			return AtLine(line, "%w", errLongRow)
 		} else if err != nil && !last {
 			return err
 		}
@@ -60,9 +56,9 @@ func (j *jsonObjects) readValues(text io.Reader, array bool) error {
 	line, taken := int64(1), int64(0)
 	fail := func(err error) error {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return atLine(line, "the JSON is cut short after this line")
+			return AtLine(line, "the JSON is cut short after this line")
 		}
-		return atLine(line, "the JSON cannot be read from here on: %w", err)
+		return AtLine(line, "the JSON cannot be read from here on: %w", err)
 	}
 	if array {
 		if _, err := decoder.Token(); err != nil {
@@ -95,11 +91,11 @@ func (j *jsonObjects) send(line int64, object []byte) error {
 	if j.out.isLoaded(line, object) {
 		return nil
 	}
-	if len(object) > mostRowBytes {
-		return atLine(line, "%w", errLongRow)
+	if len(object) > MaxRowBytes {
+		return AtLine(line, "%w", errLongRow)
 	}
 	if !utf8.Valid(object) {
-		return atLine(line, "%w", errNotUTF8)
+		return AtLine(line, "%w", ErrNotUTF8)
 	}
 	text := string(object)
 	if text[0] != '{' || !gjson.Valid(text) {
@@ -109,20 +105,20 @@ func (j *jsonObjects) send(line int64, object []byte) error {
 	position := 0
 	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
 		// Most objects have their keys in the order of the first.
-		if position >= len(j.cells) || j.sheet.header[position] != key.Str {
+		if position >= len(j.cells) || j.sheet.Header[position] != key.Str {
 			position = j.column(key.Str)
 		}
 		j.cells[position] = jsonCell(value)
 		position++
-		return len(j.cells) <= mostColumns
+		return len(j.cells) <= MaxColumns
 	})
-	if len(j.cells) > mostColumns {
-		return atLine(line, "%w", errColumns)
+	if len(j.cells) > MaxColumns {
+		return AtLine(line, "%w", ErrTooManyColumns)
 	}
-	r, err := j.out.add(j.sheet, line, len(j.cells), len(text))
+	r, err := j.out.Add(j.sheet, line, len(j.cells), len(text))
 	if err == nil {
-		copy(r.cells, j.cells)
-		r.text = text
+		copy(r.Cells, j.cells)
+		r.Text = text
 	}
 	return err
 }
@@ -132,39 +128,25 @@ func (j *jsonObjects) column(key string) int {
 		return i
 	}
 	key = strings.Clone(key)
-	name := j.nameFor(key)
+	name := j.out.matcher.ColumnName(j.sheet.Name, key)
 	i, known := j.byName[name]
 	if !known {
 		i = len(j.cells)
 		j.byName[name] = i
-		j.sheet.header, j.cells = append(j.sheet.header, key), append(j.cells, cell{})
+		j.sheet.Header, j.cells = append(j.sheet.Header, key), append(j.cells, Cell{})
 	}
 	j.byKey[key] = i
 	return i
 }
 
-// nameFor returns one name for all the keys that stand for a column, since objects may differ in their spelling.
-func (j *jsonObjects) nameFor(key string) string {
-	s := &sheet{name: j.sheet.name}
-	t, err := j.out.reading.tableFor(s)
-	if err != nil || j.out.reading.declaredFor(s) != "" {
-		return naming.Column(key)
-	}
-	if t == tables.Users && t.AttributeName(key) == tables.OptOut {
-		// Each spelling keeps its own cell, so that an opt-out wins within one object too.
-		return key
-	}
-	return cmp.Or(inputColumn(t, key), naming.Column(key))
-}
-
-func jsonCell(value gjson.Result) cell {
+func jsonCell(value gjson.Result) Cell {
 	switch value.Type {
 	case gjson.Null:
-		return cell{kind: nullCell}
+		return Cell{Kind: KindNull}
 	case gjson.String:
-		return textOf(value.Str)
+		return TextCell(value.Str)
 	case gjson.Number:
-		return cell{kind: numberCell, text: value.Raw}
+		return Cell{Kind: KindNumber, Text: value.Raw}
 	}
-	return textOf(value.Raw)
+	return TextCell(value.Raw)
 }

@@ -1,4 +1,4 @@
-package etl
+package parse
 
 import (
 	"math"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"healthctl/etl/format"
 	"healthctl/internal/calendar"
 )
 
@@ -15,14 +16,14 @@ func FuzzTimes(f *testing.F) {
 		f.Add("2026-04-05", text)
 	}
 	f.Fuzz(func(t *testing.T, earlier, text string) {
-		fresh, used := times{convention: convention[DateOrder]{given: DayFirst}}, times{convention: convention[DateOrder]{given: DayFirst}}
-		used.read(&cell{kind: textCell, text: earlier}, 1)
-		got, ok := fresh.read(&cell{kind: textCell, text: text}, 2)
-		if again, okAgain := used.read(&cell{kind: textCell, text: text}, 2); ok != okAgain || ok && got != again {
+		fresh, used := Times{convention: convention[DateOrder]{Given: DayFirst}}, Times{convention: convention[DateOrder]{Given: DayFirst}}
+		used.Read(&format.Cell{Kind: format.KindText, Text: earlier}, 1)
+		got, ok := fresh.Read(&format.Cell{Kind: format.KindText, Text: text}, 2)
+		if again, okAgain := used.Read(&format.Cell{Kind: format.KindText, Text: text}, 2); ok != okAgain || ok && got != again {
 			t.Errorf("%q is %v (%t), but after %q it is %v (%t)", text, got, ok, earlier, again, okAgain)
 		}
 		want, err := time.Parse(time.RFC3339Nano, text)
-		if instant := got.clock - calendar.Micros(got.offset)*calendar.Minute; err == nil && ok && instant != calendar.At(want) {
+		if instant := got.Clock - calendar.Micros(got.Offset)*calendar.Minute; err == nil && ok && instant != calendar.At(want) {
 			t.Errorf("%q is read as %v", text, instant.Time())
 		}
 	})
@@ -33,8 +34,8 @@ func FuzzNumbers(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		n := numbers{convention: convention[DecimalMark]{given: DecimalPoint}}
-		got, ok := n.read(&cell{kind: textCell, text: text}, false, 1)
+		n := Numbers{convention: convention[DecimalMark]{Given: DecimalPoint}}
+		got, ok := n.Read(&format.Cell{Kind: format.KindText, Text: text}, false, 1)
 		if want, err := strconv.ParseFloat(text, 64); ok && (err == nil && got != want || math.IsInf(got, 0) || math.IsNaN(got)) {
 			t.Errorf("%q is read as %v", text, got)
 		}

@@ -1,4 +1,4 @@
-package etl
+package format
 
 import (
 	"bufio"
@@ -10,18 +10,20 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"healthctl/internal/naming"
 )
 
 // titleRows is how far down a header may stand.
 const titleRows = 30
 
 // readDelimited reads CSV and its kin.
-func readDelimited(text io.Reader, head []byte, name string, out *feed) error {
+func readDelimited(text io.Reader, head []byte, name string, out *Feed) error {
 	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 {
 		text, head = carriageReturns{text}, bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
-	s := &sheet{name: name}
-	headerLine := findHeader(s, string(head), out.reading)
+	s := &Sheet{Name: name}
+	headerLine := findHeader(s, string(head), out.matcher)
 	d := &delimited{sheet: s, out: out, window: &window{source: text}}
 	d.restart(0)
 	for range headerLine - 1 {
@@ -29,18 +31,18 @@ func readDelimited(text io.Reader, head []byte, name string, out *feed) error {
 	}
 	header, err := d.csv.Read()
 	if _, malformed := errors.AsType[*csv.ParseError](err); malformed {
-		header, err = s.header, nil
+		header, err = s.Header, nil
 	}
 	if err != nil {
 		return d.failure(err)
 	}
-	if len(header) > mostColumns {
-		return atLine(headerLine, "%w", errColumns)
+	if len(header) > MaxColumns {
+		return AtLine(headerLine, "%w", ErrTooManyColumns)
 	}
-	if s.header = slices.Clone(header); !utf8.Valid(d.take()) {
-		return atLine(headerLine, "%w", errNotUTF8)
+	if s.Header = slices.Clone(header); !utf8.Valid(d.take()) {
+		return AtLine(headerLine, "%w", ErrNotUTF8)
 	}
-	if err := out.begin(s); err != nil {
+	if err := out.Begin(s); err != nil {
 		return err
 	}
 	return d.readRecords()
@@ -48,26 +50,26 @@ func readDelimited(text io.Reader, head []byte, name string, out *feed) error {
 
 // findHeader sets the sheet's header and separator to the first line that has
 // all that its table needs, or else the one that comes nearest, and returns its number.
-func findHeader(s *sheet, head string, reading ReadOptions) int64 {
-	best, bestLine := fit{known: -1}, int64(1)
+func findHeader(s *Sheet, head string, matcher Matcher) int64 {
+	best, bestLine := Fit{Known: -1}, int64(1)
 	lines := strings.SplitN(head, "\n", titleRows+1)
 	for i, line := range lines[:min(len(lines), titleRows)] {
 		for _, separator := range ",;\t|" {
 			cells, err := newCSV(strings.NewReader(line), separator, true).Read()
-			if err != nil || !slices.ContainsFunc(cells, func(c string) bool { return squash(c) != "" }) {
+			if err != nil || !slices.ContainsFunc(cells, func(c string) bool { return naming.Key(c) != "" }) {
 				continue
 			}
-			candidate := sheet{name: s.name, header: cells, separator: separator}
-			if f := reading.fit(&candidate); f.beats(best) || bestLine == int64(i+1) && f == best && len(cells) > len(s.header) {
+			candidate := Sheet{Name: s.Name, Header: cells, Separator: separator}
+			if f := matcher.Fit(&candidate); f.Beats(best) || bestLine == int64(i+1) && f == best && len(cells) > len(s.Header) {
 				best, bestLine, *s = f, int64(i+1), candidate
 			}
 		}
-		if best.whole {
+		if best.Complete {
 			break
 		}
 	}
-	if s.separator == 0 {
-		s.separator = ','
+	if s.Separator == 0 {
+		s.Separator = ','
 	}
 	return bestLine
 }
@@ -80,8 +82,8 @@ func newCSV(r io.Reader, separator rune, lazy bool) *csv.Reader {
 }
 
 type delimited struct {
-	sheet  *sheet
-	out    *feed
+	sheet  *Sheet
+	out    *Feed
 	window *window
 	buffer *bufio.Reader
 	csv    *csv.Reader
@@ -98,7 +100,7 @@ func (d *delimited) restart(skip int) {
 		d.buffer = bufio.NewReaderSize(d.window, 64<<10)
 	}
 	d.buffer.Reset(d.window)
-	d.csv, d.taken = newCSV(d.buffer, d.sheet.separator, false), 0
+	d.csv, d.taken = newCSV(d.buffer, d.sheet.Separator, false), 0
 }
 
 func (d *delimited) skipLine() {
@@ -126,8 +128,8 @@ func (d *delimited) take() []byte {
 var newline = []byte("\n")
 
 func (d *delimited) failure(err error) error {
-	if _, located := errors.AsType[*lineError](err); !located && errors.Is(err, errLongRow) {
-		return atLine(d.passed+1, "%w", err)
+	if _, located := errors.AsType[*LineError](err); !located && errors.Is(err, errLongRow) {
+		return AtLine(d.passed+1, "%w", err)
 	}
 	return err
 }
@@ -166,12 +168,12 @@ func (d *delimited) recover(cause error) error {
 	}
 	// People type `a, "b"` and `5'10"`, which say what they mean.
 	if errors.Is(cause, csv.ErrBareQuote) {
-		if fields, err := newCSV(bytes.NewReader(line), d.sheet.separator, true).Read(); err == nil && len(fields) == len(d.sheet.header) {
+		if fields, err := newCSV(bytes.NewReader(line), d.sheet.Separator, true).Read(); err == nil && len(fields) == len(d.sheet.Header) {
 			return d.send(fields, line)
 		}
 	}
 	if !utf8.Valid(line) {
-		return atLine(d.line, "%w", errNotUTF8)
+		return AtLine(d.line, "%w", ErrNotUTF8)
 	}
 	return d.out.addFault(d.sheet, d.line, "a quote is out of place or never closed", string(bytes.TrimSpace(line)))
 }
@@ -180,38 +182,38 @@ func (d *delimited) send(fields []string, text []byte) error {
 	if d.out.isLoaded(d.line, text) {
 		return nil
 	}
-	if len(text) > mostRowBytes+2 {
-		return atLine(d.line, "%w", errLongRow)
+	if len(text) > MaxRowBytes+2 {
+		return AtLine(d.line, "%w", errLongRow)
 	}
 	if !utf8.Valid(text) {
-		return atLine(d.line, "%w", errNotUTF8)
+		return AtLine(d.line, "%w", ErrNotUTF8)
 	}
-	if len(fields) < len(d.sheet.header) && text[len(text)-1] != '\n' && len(bytes.Trim(text, "\r\n\t ,;|\x1a")) > 0 {
-		fault := fmt.Sprintf("the file ends after %d of this row's %d cells", len(fields), len(d.sheet.header))
+	if len(fields) < len(d.sheet.Header) && text[len(text)-1] != '\n' && len(bytes.Trim(text, "\r\n\t ,;|\x1a")) > 0 {
+		fault := fmt.Sprintf("the file ends after %d of this row's %d cells", len(fields), len(d.sheet.Header))
 		return d.out.addFault(d.sheet, d.line, fault, string(bytes.TrimSpace(text)))
 	}
 	return sendFields(d.out, d.sheet, d.line, fields, len(text))
 }
 
 // sendFields adds a row of text cells, unless it is empty or the header again.
-func sendFields(out *feed, s *sheet, line int64, fields []string, size int) error {
+func sendFields(out *Feed, s *Sheet, line int64, fields []string, size int) error {
 	width := len(fields)
 	for width > 0 && strings.Trim(fields[width-1], " \t\x1a") == "" {
 		width--
 	}
-	if width == 0 || slices.Equal(fields, s.header) {
+	if width == 0 || slices.Equal(fields, s.Header) {
 		return nil
 	}
-	if width > len(s.header) {
-		fault := fmt.Sprintf("it has %d cells, and the header has %d", width, len(s.header))
-		return out.addFault(s, line, fault, joinCells(fields, s.separator))
+	if width > len(s.Header) {
+		fault := fmt.Sprintf("it has %d cells, and the header has %d", width, len(s.Header))
+		return out.addFault(s, line, fault, joinCells(fields, s.Separator))
 	}
-	r, err := out.add(s, line, len(s.header), size)
+	r, err := out.Add(s, line, len(s.Header), size)
 	if err != nil {
 		return err
 	}
 	for i, field := range fields[:width] {
-		r.cells[i] = textOf(field)
+		r.Cells[i] = TextCell(field)
 	}
 	return nil
 }
@@ -226,7 +228,7 @@ type window struct {
 }
 
 func (w *window) Read(p []byte) (int, error) {
-	if w.next-w.start > mostRowBytes+2 {
+	if w.next-w.start > MaxRowBytes+2 {
 		return 0, errLongRow
 	}
 	if w.next < len(w.text) {

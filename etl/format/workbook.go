@@ -1,4 +1,4 @@
-package etl
+package format
 
 import (
 	"errors"
@@ -15,8 +15,8 @@ import (
 )
 
 // readWorkbook reads every worksheet of an xlsx file that is for a table.
-func readWorkbook(path, name string, scratch *warehouse.Scratch, out *feed) error {
-	archive, err := source{path: path}.openZip()
+func readWorkbook(path, name string, scratch *warehouse.Scratch, out *Feed) error {
+	archive, err := File{Path: path}.OpenZip()
 	if err != nil {
 		return err
 	}
@@ -37,15 +37,15 @@ func readWorkbook(path, name string, scratch *warehouse.Scratch, out *feed) erro
 	var read bool
 	for _, title := range book.GetSheetList() {
 		w := &worksheet{book: book, title: title, from1904: properties.Date1904 != nil && *properties.Date1904}
-		if err := w.findHeader(name, out.reading); err != nil {
+		if err := w.findHeader(name, out.matcher); err != nil {
 			return err
 		}
 		// A sheet of notes beside the data is no fault, but one named after a table is meant for it.
-		if w.fit.whole || w.fit.known >= 2 || w.sheet.name == title && w.sheet.header != nil {
+		if w.fit.Complete || w.fit.Known >= 2 || w.sheet.Name == title && w.sheet.Header != nil {
 			if read, err = true, w.read(out); err != nil {
 				return err
 			}
-		} else if nearest == nil || w.fit.beats(nearest.fit) {
+		} else if nearest == nil || w.fit.Beats(nearest.fit) {
 			nearest = w
 		}
 	}
@@ -59,8 +59,8 @@ type worksheet struct {
 	book       *excelize.File
 	title      string
 	from1904   bool
-	sheet      sheet
-	fit        fit
+	sheet      Sheet
+	fit        Fit
 	headerLine int64
 }
 
@@ -80,7 +80,7 @@ func (w *worksheet) each(visit func(line int64, stored, shown []string) (bool, e
 		stored, storedErr := storedRows.Columns(excelize.Options{RawCellValue: true})
 		shown, shownErr := shownRows.Columns()
 		if err := errors.Join(storedErr, shownErr); err != nil {
-			return atLine(line, "worksheet %q: %w", w.title, err)
+			return AtLine(line, "worksheet %q: %w", w.title, err)
 		}
 		if more, err := visit(line, stored, shown); err != nil || !more {
 			return err
@@ -89,25 +89,25 @@ func (w *worksheet) each(visit func(line int64, stored, shown []string) (bool, e
 	return storedRows.Error()
 }
 
-func (w *worksheet) findHeader(fileName string, reading ReadOptions) error {
-	w.sheet, w.fit = sheet{name: fileName, separator: ','}, fit{known: -1}
-	if tableByName(w.title) != nil || reading.declaredFor(&sheet{name: w.title}) != "" {
-		w.sheet.name = w.title
+func (w *worksheet) findHeader(fileName string, matcher Matcher) error {
+	w.sheet, w.fit = Sheet{Name: fileName, Separator: ','}, Fit{Known: -1}
+	if matcher.NamesTable(w.title) {
+		w.sheet.Name = w.title
 	}
 	return w.each(func(line int64, _, shown []string) (bool, error) {
-		if len(shown) > mostColumns {
-			return false, atLine(line, "%w", errColumns)
+		if len(shown) > MaxColumns {
+			return false, AtLine(line, "%w", ErrTooManyColumns)
 		}
-		candidate := sheet{name: w.sheet.name, header: shown, separator: ','}
-		if f := reading.fit(&candidate); len(shown) > 0 && f.beats(w.fit) {
+		candidate := Sheet{Name: w.sheet.Name, Header: shown, Separator: ','}
+		if f := matcher.Fit(&candidate); len(shown) > 0 && f.Beats(w.fit) {
 			w.sheet, w.fit, w.headerLine = candidate, f, line
 		}
-		return !w.fit.whole && line < titleRows, nil
+		return !w.fit.Complete && line < titleRows, nil
 	})
 }
 
-func (w *worksheet) read(out *feed) error {
-	if err := out.begin(&w.sheet); err != nil {
+func (w *worksheet) read(out *Feed) error {
+	if err := out.Begin(&w.sheet); err != nil {
 		return err
 	}
 	return w.each(func(line int64, stored, shown []string) (bool, error) {
@@ -140,14 +140,14 @@ func (w *worksheet) meaning(stored, shown string) string {
 		if w.from1904 {
 			number += 1462
 		}
-		text := fromSerial(number).Time().Format(time.DateTime)
+		text := FromSerial(number).Time().Format(time.DateTime)
 		return strings.TrimSuffix(text, " 00:00:00")
 	}
 	return strconv.FormatFloat(number, 'f', -1, 64)
 }
 
 // fromSerial converts a spreadsheet's count of days to a clock, to the second.
-func fromSerial(days float64) calendar.Micros {
+func FromSerial(days float64) calendar.Micros {
 	const serialOf1970 = 25569
 	return calendar.Micros((days-serialOf1970)*86400+0.5) * calendar.Second
 }

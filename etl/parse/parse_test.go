@@ -1,10 +1,9 @@
-package etl
+package parse
 
 import (
 	"testing"
-	"time"
 
-	"healthctl/internal/calendar"
+	"healthctl/etl/format"
 )
 
 func TestSpellingsOfATime(t *testing.T) {
@@ -21,10 +20,10 @@ func TestSpellingsOfATime(t *testing.T) {
 		"3/15/2026 12:00:00 AM":             "2026-03-15 00:00:00 floating", "20260315": "2026-03-15 00:00:00 floating",
 		"2026-03-14 24:00:00": "2026-03-15 00:00:00 floating", "3/15/2026 12:05 PM": "2026-03-15 12:05:00 floating",
 	} {
-		c := textOf(text)
-		w, ok := new(times).read(&c, 1)
-		form := map[timeForm]string{floating: "floating", universal: "universal", fixed: map[int32]string{480: "+480", -210: "-210"}[w.offset]}[w.form]
-		if got := w.clock.Time().Format("2006-01-02 15:04:05.999999 ") + form; !ok || got != want {
+		c := format.TextCell(text)
+		w, ok := new(Times).Read(&c, 1)
+		form := map[TimeForm]string{Floating: "floating", Universal: "universal", Fixed: map[int32]string{480: "+480", -210: "-210"}[w.Offset]}[w.Form]
+		if got := w.Clock.Time().Format("2006-01-02 15:04:05.999999 ") + form; !ok || got != want {
 			t.Errorf("%q: got %s (%v), want %s", text, got, ok, want)
 		}
 	}
@@ -32,9 +31,9 @@ func TestSpellingsOfATime(t *testing.T) {
 		"yesterday", "2026-02-30", "2026-13-01", "13/13/2026", "2026-03-15 25:00", "2026-03-15 18:61", "3/15/2026 13:00 PM", "18:30", "2026-03",
 		"2026-03-15 18:30 CST", "2026-03-15T18:30:00+15:00", "2026-03-15T18:30:00+08:00 x", "2026-03-150", "12345", "NaN", "-5", "15/03/202",
 	} {
-		c := textOf(text)
-		if w, ok := new(times).read(&c, 1); ok {
-			t.Errorf("%q was read as %s", text, w.clock.Time())
+		c := format.TextCell(text)
+		if w, ok := new(Times).Read(&c, 1); ok {
+			t.Errorf("%q was read as %s", text, w.Clock.Time())
 		}
 	}
 }
@@ -45,28 +44,13 @@ func TestSpellingsOfANumber(t *testing.T) {
 		"1,234,567": 1234567, "1.234.567": 1234567, "12,34,567": 1234567, "0.125": 0.125, "0,125": 0.125, ".5": 0.5, "+7": 7, "−7": -7, "1.2E+03": 1200, "8.505E+02": 850.5, "8,505e2": 850.5, "１２．５": 12.5,
 		"6.96999979019165": 6.96999979019165, "0.1": 0.1, "1,234": 1234, "1.234": 1.234, "007": 7,
 	} {
-		if got, ok := new(numbers).parse(text, false, 1); !ok || got != want {
+		if got, ok := new(Numbers).Parse(text, false, 1); !ok || got != want {
 			t.Errorf("%q: got %v (%v), want %v", text, got, ok, want)
 		}
 	}
 	for _, text := range []string{"many", "12 steps", "1,23,4", "1..2", ".", "-", "NaN", "Inf", "0x10", "1e999", "1_000", "1 2"} {
-		if got, ok := new(numbers).parse(text, false, 1); ok {
+		if got, ok := new(Numbers).Parse(text, false, 1); ok {
 			t.Errorf("%q was read as %v", text, got)
-		}
-	}
-}
-
-func TestPlacingAgreesWithTheZoneDatabase(t *testing.T) {
-	for _, name := range []string{"America/New_York", "Australia/Lord_Howe", "Europe/Berlin", "Asia/Kolkata", "America/Santiago"} {
-		location, _ := calendar.LoadZone(name)
-		z := &zone{location: location}
-		for at := time.Date(2024, 12, 1, 0, 10, 0, 0, time.UTC); at.Year() < 2027; at = at.Add(30 * time.Minute) {
-			_, offset := at.In(location).Zone()
-			instant := calendar.At(at)
-			clock := instant + calendar.Micros(offset)*calendar.Second
-			if m := z.place(clock, instant); m.instant != instant || m.clock() != clock || m.skipped {
-				t.Fatalf("%s: %s was placed at %s", name, at.In(location), m.instant.Time())
-			}
 		}
 	}
 }
