@@ -11,6 +11,7 @@ linters:
     - errorlint
     - funlen
     - gocognit
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -25,6 +26,7 @@ linters:
   settings:
     funlen: {lines: 70, statements: 50}
     gocognit: {min-complexity: 30}
+    lll: {line-length: 120, tab-width: 4}
     nolintlint: {require-explanation: true, require-specific: true}
     # Imports point one way: cmd, then the jobs, then warehouse, rules and sql, then internal.
     # Tests may reach across, to load and query.

@@ -53,6 +53,7 @@ func TestTheReportPageInChromium(t *testing.T) {
 			b.open(s.url + link + "?lang=" + look.language)
 			b.sees("header", look.title)
 			b.shoot("report-" + name + "-" + look.scheme)
+			revised := fmt.Sprint(name == "full")
 			for expression, want := range map[string]string{
 				"[...document.querySelectorAll('section')].map(s => s.id)":                     c.sections,
 				"getComputedStyle(document.body).backgroundColor":                              look.background,
@@ -60,7 +61,7 @@ func TestTheReportPageInChromium(t *testing.T) {
 				"performance.getEntriesByType('resource').length + document.images.length":     "0",
 				"document.querySelectorAll('svg:not([aria-label]):not([aria-hidden])').length": "0",
 				"/NaN|%!|ZgotmplZ/.test(document.body.innerHTML)":                              "false",
-				"document.querySelector('.revised') != null":                                   fmt.Sprint(name == "full"),
+				"document.querySelector('.revised') != null":                                   revised,
 
 				"[...document.querySelectorAll('rect')].some(r => r.getBBox().x + r.getBBox().width > 390)": "false",
 			} {

@@ -1,0 +1,64 @@
+package status_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"healthctl/fixtures/testbed"
+	"healthctl/internal/config"
+	"healthctl/internal/store"
+	"healthctl/ops/status"
+)
+
+func newReader(t *testing.T) (*testbed.Bed, *status.Reader) {
+	b := testbed.New(t)
+	b.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-29,100")
+	settings, err := config.Load(os.DevNull, config.Settings{Data: b.Dir()})
+	b.Must(err)
+	return b, &status.Reader{
+		Config:    settings,
+		Warehouse: b.Warehouse,
+		OpenStore: func(context.Context) (store.Store, error) { return b.Store, nil },
+		Timeout:   time.Minute,
+	}
+}
+
+func expectSubjects(t *testing.T, report status.Report, want string) {
+	t.Helper()
+	var subjects []string
+	for _, p := range report.Problems {
+		subjects = append(subjects, p.Subject())
+		if p.Remedy == "" || strings.Contains(p.Cause, "secret") {
+			t.Errorf("%+v", p)
+		}
+	}
+	if got := strings.Join(subjects, ", "); got != want {
+		t.Errorf("the problems are %q, want %q", got, want)
+	}
+}
+
+func TestAFailedRunStandsUntilItsWorkIsDone(t *testing.T) {
+	b, r := newReader(t)
+	expectSubjects(t, r.Check(t.Context(), status.Scope{}), "")
+	b.Must(b.RecordResult(t.Context(), "weekly run", errors.New("no answer")))
+	expectSubjects(t, r.Check(t.Context(), status.Scope{}), "job weekly run")
+	expectSubjects(t, r.Check(t.Context(), status.Scope{Rollups: true}), "")
+	b.Run()
+	expectSubjects(t, r.Check(t.Context(), status.Scope{}), "")
+}
+
+func TestCausesComeBeforeTheirEffectsAndShowNoPassword(t *testing.T) {
+	b, r := newReader(t)
+	down := errors.New("mongodb://me:secret@db does not answer")
+	r.OpenStore = func(context.Context) (store.Store, error) { return nil, down }
+	b.Must(b.RecordResult(t.Context(), "backup", down))
+	report := r.Check(t.Context(), status.Scope{})
+	expectSubjects(t, report, "store, job backup")
+	if report.StoreUp || !report.Failing("backup") {
+		t.Errorf("%+v", report)
+	}
+}
