@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"healthctl/etl"
+	"healthctl/etl/input"
 	"healthctl/warehouse"
 )
 
@@ -34,7 +35,7 @@ func (a *App) Ingest(ctx context.Context, paths []string, o IngestOptions) (*etl
 	if err := o.Check(); err != nil {
 		return nil, AsUsage(err)
 	}
-	if err := etl.CheckPaths(paths); err != nil {
+	if err := input.CheckPaths(paths); err != nil {
 		noteErr := a.noteMissingFolders(ctx, paths)
 		return nil, errors.Join(err, noteErr)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"healthctl/etl/format"
+	"healthctl/etl/history"
 	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -30,7 +31,7 @@ type target struct {
 	aliased, anchored bool
 	arrivals          warehouse.Value
 	// lastWithoutID is the latest event that had no id.
-	lastWithoutID eventKey
+	lastWithoutID history.EventKey
 	// optOuts is used for users only.
 	optOuts optOutLog
 	// fires says that some event may set a trigger off.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"healthctl/etl/format"
+	"healthctl/etl/history"
 	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -127,8 +128,8 @@ func (c *checker) store(ctx context.Context, r *format.Record) (err error) {
 	c.writer.Append(deleted)
 	if c.table == tables.Users {
 		c.noteOptOut(r, deleted)
-	} else if c.table == tables.Events && c.row[c.at.variant] != 0 {
-		c.events.add(r)
+	} else if c.table == tables.Events && c.row[c.at.variant] != 0 && c.events != nil {
+		c.events.Add(r)
 	}
 	return nil
 }
@@ -308,7 +309,7 @@ func (c *checker) markEvent(start moment, line int64, deleted bool) error {
 		return errors.New("an event without an id cannot be deleted")
 	}
 	c.row[c.at.variant], c.row[c.at.arrival] = c.serial+c.arrivals, 0
-	c.lastWithoutID = eventKey{Line: line, At: start.instant, Variant: c.row[c.at.variant]}
+	c.lastWithoutID = history.EventKey{Line: line, At: start.instant, Variant: c.row[c.at.variant]}
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"healthctl/etl/cdc/kafka"
 	"healthctl/etl/cdc/postgres"
 	"healthctl/etl/format"
+	"healthctl/etl/input"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
@@ -234,7 +235,7 @@ func (f *follower) openMirror(remote string) (*applier, *mirror, error) {
 // begin starts a load of a source's tables.
 func (s *Sources) begin(ctx context.Context, name string) (*applier, error) {
 	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone), live: true}
-	a := newApplier(ctx, in.newLoader(source{File: format.File{Name: name}}), s.tablesOf(name))
+	a := newApplier(ctx, in.newLoader(input.File{File: format.File{Name: name}}), s.tablesOf(name))
 	declared, _ := s.Sources.Get(name)
 	a.described = !declared.Complete
 	return a, a.l.begin(ctx)

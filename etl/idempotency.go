@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"healthctl/etl/history"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 )
@@ -21,8 +22,8 @@ type Idempotency struct {
 // NewIdempotency returns the Idempotency of a request. Keys of different scopes have nothing to do with each other.
 func NewIdempotency(scope, key string, options ReadOptions, body []byte) Idempotency {
 	sum := sha256.Sum256(body)
-	request := hashOfTexts(string(sum[:]), string(options.DateOrder), string(options.Decimal), options.Encoding)
-	return Idempotency{key: hashOfTexts(scope, key), request: request}
+	request := history.HashTexts(string(sum[:]), string(options.DateOrder), string(options.Decimal), options.Encoding)
+	return Idempotency{key: history.HashTexts(scope, key), request: request}
 }
 
 // ErrKeyReused says that an idempotency key came with another request before.

@@ -14,6 +14,8 @@ import (
 
 	"healthctl/etl/cdc/messages"
 	"healthctl/etl/format"
+	"healthctl/etl/history"
+	"healthctl/etl/input"
 	"healthctl/etl/parse"
 	"healthctl/internal/config"
 	"healthctl/internal/progress"
@@ -101,10 +103,10 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 	if err := o.Check(); err != nil {
 		return summary, err
 	}
-	if err := CheckPaths(paths); err != nil {
+	if err := input.CheckPaths(paths); err != nil {
 		return summary, errors.Join(err, NoteMissingFolders(ctx, w, paths))
 	}
-	arguments, err := argumentsOf(paths)
+	arguments, err := input.Arguments(paths)
 	if err != nil {
 		return summary, err
 	}
@@ -122,26 +124,26 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 	in := &ingest{w: w, options: o, scratch: scratch, zones: newZones(w, o.Zone)}
 	sources, err := in.findSources(arguments)
 	if err == nil {
-		in.history, err = openHistory(ctx, w, o, sources)
+		in.history, err = history.Open(ctx, w, o.historyOptions(), sources)
 	}
 	if err != nil {
 		log.failAll(arguments, err)
 		return summary, err
 	}
 	summary, err = in.loadAll(ctx, sources, log)
-	return summary, errors.Join(err, in.history.flush(context.WithoutCancel(ctx), 0))
+	return summary, errors.Join(err, in.history.Flush(context.WithoutCancel(ctx)))
 }
 
 // findSources returns the files of all arguments, in the order in which they load.
-func (in *ingest) findSources(arguments []argument) ([]source, error) {
-	var users, others []source
+func (in *ingest) findSources(arguments []input.Argument) ([]input.File, error) {
+	var users, others []input.File
 	for _, a := range arguments {
-		sources, err := a.sources(in.options, in.scratch)
+		sources, err := a.Files(input.Options{Stdin: in.options.Stdin, Scratch: in.scratch, HoldsEvents: in.options.holdsEvents})
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range sources {
-			if s.isForUsers() {
+			if isForUsers(s) {
 				users = append(users, s)
 			} else {
 				others = append(others, s)
@@ -152,9 +154,9 @@ func (in *ingest) findSources(arguments []argument) ([]source, error) {
 	return append(users, others...), nil
 }
 
-func (s source) isForUsers() bool { return tableByName(s.Name) == tables.Users }
+func isForUsers(s input.File) bool { return tableByName(s.Name) == tables.Users }
 
-func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (Summary, error) {
+func (in *ingest) loadAll(ctx context.Context, sources []input.File, log *runLog) (Summary, error) {
 	summary := Summary{Files: []FileResult{}}
 	var failures []error
 	for i, s := range sources {
@@ -164,8 +166,8 @@ func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (S
 		summary.Rejected += result.Rejected
 		if ctx.Err() != nil {
 			for _, left := range sources[i:] {
-				a := left.argument
-				log.fail(a, a.location, fmt.Errorf("the ingest of %s was interrupted", describePath(a.path)))
+				a := left.Argument
+				log.fail(a, a.Location, fmt.Errorf("the ingest of %s was interrupted", describePath(a.Path)))
 			}
 			return summary, context.Cause(ctx)
 		}
@@ -176,10 +178,10 @@ func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (S
 			continue
 		}
 		failures = append(failures, err)
-		log.fail(s.argument, s.location, err)
-		if reason := reasonToStop(err, s.isForUsers()); reason != "" && i+1 < len(sources) {
+		log.fail(s.Argument, s.Location, err)
+		if reason := reasonToStop(err, isForUsers(s)); reason != "" && i+1 < len(sources) {
 			for _, left := range sources[i+1:] {
-				log.fail(left.argument, s.location, err)
+				log.fail(left.Argument, s.Location, err)
 			}
 			failures = append(failures, errors.New("the remaining files were not loaded, "+reason))
 			return summary, errors.Join(failures...)
@@ -187,9 +189,9 @@ func (in *ingest) loadAll(ctx context.Context, sources []source, log *runLog) (S
 	}
 	for _, s := range unmatchedArguments(sources, summary.Files) {
 		err := fmt.Errorf("%s: every file in it, such as %s, %w; %s",
-			s.argument.path, s.relative, format.ErrNoTable, in.options.noTableAdvice())
+			s.Argument.Path, s.Relative, format.ErrNoTable, in.options.noTableAdvice())
 		failures = append(failures, err)
-		log.fail(s.argument, s.location, err)
+		log.fail(s.Argument, s.Location, err)
 	}
 	return summary, errors.Join(failures...)
 }
@@ -199,18 +201,18 @@ func (r FileResult) matchesNoTable() bool {
 }
 
 // unmatchedArguments returns the first file of each folder or archive in which no file is for a table.
-func unmatchedArguments(sources []source, results []FileResult) []source {
-	passed := map[argument]bool{}
+func unmatchedArguments(sources []input.File, results []FileResult) []input.File {
+	passed := map[input.Argument]bool{}
 	for i, s := range sources {
 		if !results[i].matchesNoTable() {
-			passed[s.argument] = true
+			passed[s.Argument] = true
 		}
 	}
-	var first []source
+	var first []input.File
 	for _, s := range sources {
-		if !passed[s.argument] {
+		if !passed[s.Argument] {
 			first = append(first, s)
-			passed[s.argument] = true
+			passed[s.Argument] = true
 		}
 	}
 	return first
@@ -242,7 +244,7 @@ type ingest struct {
 	scratch *warehouse.Scratch
 	zones   *zones
 	// history is nil but for files.
-	history *history
+	history *history.History
 	blocks  format.BlockPool
 	// live says that events are happening now, and are no replay.
 	live bool
@@ -252,13 +254,13 @@ type ingest struct {
 	listed int64
 }
 
-func (in *ingest) file(ctx context.Context, s source) (FileResult, error) {
+func (in *ingest) file(ctx context.Context, s input.File) (FileResult, error) {
 	result, written, err := in.load(ctx, s)
 	result.Path = s.Name
 	switch {
-	case errors.Is(err, errLoadedBefore):
+	case errors.Is(err, history.ErrLoadedBefore):
 		return FileResult{Path: s.Name, Status: Skipped, Reason: err.Error()}, nil
-	case errors.Is(err, format.ErrNoTable) && !s.outright:
+	case errors.Is(err, format.ErrNoTable) && !s.Explicit:
 		return FileResult{Path: s.Name, Status: Skipped, Reason: format.ErrNoTable.Error()}, nil
 	case err != nil:
 		err = format.Locate(s.Name, err)

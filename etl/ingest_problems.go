@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"healthctl/etl/history"
+	"healthctl/etl/input"
 	"healthctl/internal/problem"
 	"healthctl/warehouse"
 )
@@ -47,15 +49,15 @@ type runLog struct {
 }
 
 // beginRunLog records that the arguments are being loaded, so that a kill leaves a trace.
-func beginRunLog(ctx context.Context, w *warehouse.Warehouse, lease string, arguments []argument) (*runLog, error) {
+func beginRunLog(ctx context.Context, w *warehouse.Warehouse, lease string, arguments []input.Argument) (*runLog, error) {
 	log := &runLog{w: w, lease: lease, runs: map[string]*ingestRun{}, done: map[string]bool{}, failed: map[string]bool{}}
 	for _, a := range arguments {
-		run := log.runs[a.folder()]
+		run := log.runs[a.Folder()]
 		if run == nil {
-			run = &ingestRun{Folder: a.folder(), Lease: lease}
-			log.runs[a.folder()] = run
+			run = &ingestRun{Folder: a.Folder(), Lease: lease}
+			log.runs[a.Folder()] = run
 		}
-		run.Paths = append(run.Paths, a.location)
+		run.Paths = append(run.Paths, a.Location)
 	}
 	return log, w.EditStates(ctx, log.store)
 }
@@ -65,7 +67,7 @@ func (log *runLog) store(states warehouse.StateTx) error {
 		if run.Lease == "" && len(run.Failures) == 0 {
 			continue
 		}
-		if err := states.Set(ingestRunPrefix+log.lease+"/"+hashOfTexts(folder), run); err != nil {
+		if err := states.Set(ingestRunPrefix+log.lease+"/"+history.HashTexts(folder), run); err != nil {
 			return err
 		}
 	}
@@ -73,11 +75,11 @@ func (log *runLog) store(states warehouse.StateTx) error {
 }
 
 // succeed notes that nothing is left to do for a file.
-func (log *runLog) succeed(s source) { log.done[s.location] = true }
+func (log *runLog) succeed(s input.File) { log.done[s.Location] = true }
 
 // fail notes that an argument is not wholly loaded, because of the file at a location.
-func (log *runLog) fail(a argument, location string, cause error) {
-	run := log.runs[a.folder()]
+func (log *runLog) fail(a input.Argument, location string, cause error) {
+	run := log.runs[a.Folder()]
 	log.failed[location] = true
 	if !slices.ContainsFunc(run.Failures, func(f ingestFailure) bool { return f.Path == location }) {
 		run.Failures = append(run.Failures, ingestFailure{Path: location, Cause: cause.Error()})
@@ -85,9 +87,9 @@ func (log *runLog) fail(a argument, location string, cause error) {
 }
 
 // failAll notes a failure that is no file's fault.
-func (log *runLog) failAll(arguments []argument, cause error) {
+func (log *runLog) failAll(arguments []input.Argument, cause error) {
 	for _, a := range arguments {
-		log.fail(a, a.location, cause)
+		log.fail(a, a.Location, cause)
 	}
 }
 
@@ -184,7 +186,7 @@ func eachIngestRun(states warehouse.StateTx, visit func(name string, run ingestR
 
 // gone reports whether nothing is left to load at a path: it does not exist, or it is an empty folder.
 func gone(path string) bool {
-	if path == stdinPath {
+	if path == input.StdinPath {
 		return false
 	}
 	info, err := os.Stat(path)
@@ -197,7 +199,7 @@ func gone(path string) bool {
 	}
 	defer folder.Close()
 	names, err := folder.Readdirnames(-1)
-	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return !hidden(name) })
+	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return !input.IsHidden(name) })
 }
 
 // IngestMonitor reports the ingests that failed or were killed.
@@ -244,7 +246,7 @@ func (run ingestRun) problem() (p problem.Problem, stands bool) {
 	first := failures[0]
 	p.Cause = first.Cause + andMore(len(failures)-1)
 	switch {
-	case first.Path == stdinPath:
+	case first.Path == input.StdinPath:
 		p.Remedy = "Mend the cause, and give the input to `healthctl ingest` again."
 	case run.Folder == "":
 		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove that file.", first.Path)
@@ -258,8 +260,8 @@ func (run ingestRun) problem() (p problem.Problem, stands bool) {
 }
 
 func describePath(path string) string {
-	if path == stdinPath {
-		return stdinName
+	if path == input.StdinPath {
+		return input.StdinName
 	}
 	return path
 }

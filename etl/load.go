@@ -11,6 +11,8 @@ import (
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/cdc/messages"
 	"healthctl/etl/format"
+	"healthctl/etl/history"
+	"healthctl/etl/input"
 	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -29,14 +31,14 @@ var errReadAgain = errors.New("the warehouse kept changing while it was being lo
 // loader gathers rows into one commit: a reading of a file, or a stretch of a log.
 type loader struct {
 	*ingest
-	source source
+	source input.File
 	// loadedLines counts the lines that an earlier load of the file has dealt with.
 	loadedLines int64
 	// cutLine is the line of that load's last event without an id. If this load takes a row from it, it was incomplete.
 	cutLine       int64
 	cutLineLoaded bool
-	// events samples the events without an id.
-	events eventSampler
+	// events samples the events without an id. It is nil but for files.
+	events *history.EventSampler
 	// headers holds the header of each sheet that was read.
 	headers map[*format.Sheet][]string
 	now     calendar.Micros
@@ -58,7 +60,7 @@ type loader struct {
 	result  FileResult
 }
 
-func (in *ingest) newLoader(s source) *loader {
+func (in *ingest) newLoader(s input.File) *loader {
 	return &loader{ingest: in, source: s, checkers: map[*format.Sheet]*checker{}, sheets: map[*format.Sheet]*declaredSheet{},
 		headers: map[*format.Sheet][]string{}, now: calendar.At(in.w.Now()), serial: warehouse.Value(rand.Int64N(1 << 62))}
 }

@@ -8,19 +8,22 @@ import (
 	"path/filepath"
 
 	"healthctl/etl/format"
+	"healthctl/etl/history"
+	"healthctl/etl/input"
 	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
 )
 
 // load reads what is new in a file into one commit, and returns the tables that it wrote.
-func (in *ingest) load(ctx context.Context, s source) (FileResult, []*warehouse.Table, error) {
-	if s.fault != nil {
-		return FileResult{}, nil, s.fault
+func (in *ingest) load(ctx context.Context, s input.File) (FileResult, []*warehouse.Table, error) {
+	if s.Fault != nil {
+		return FileResult{}, nil, s.Fault
 	}
 	order, mark := in.options.DateOrder, in.options.Decimal
 	for attempt := 1; ; attempt++ {
-		p, err := in.history.plan(ctx, s)
+		p, err := in.history.Plan(ctx, s)
 		if err != nil {
-			return FileResult{}, nil, err
+			return FileResult{}, nil, readAgainIfChanged(err)
 		}
 		l := in.newLoader(s)
 		l.times.Given, l.numbers.Given = order, mark
@@ -41,45 +44,92 @@ func isRefusal(ctx context.Context, err error) bool {
 	return err != nil && !failed && ctx.Err() == nil && !errors.Is(err, errReadAgain)
 }
 
-func (l *loader) loadFile(ctx context.Context, p plan) (err error) {
-	l.events.earlier = p.earlierEvents
-	if p.prefix.receipt != nil {
-		if err := l.resume(p); err != nil {
-			return err
-		}
+func readAgainIfChanged(err error) error {
+	if errors.Is(err, history.ErrChanged) {
+		return errReadAgain
+	}
+	return err
+}
+
+func (l *loader) loadFile(ctx context.Context, p *history.Plan) (err error) {
+	l.events = &p.Events
+	if p.Appended != nil {
+		l.resume(p.Appended)
 	}
 	if err := l.begin(ctx); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.close()) }()
-	fp, text := newFingerprint(p.compared), newTextCheck()
-	seen := io.Writer(fp)
-	if p.Encoding != "" {
-		seen = io.MultiWriter(fp, text)
-	}
-	if err := l.readFile(ctx, seen); err != nil {
+	if err := l.readFile(ctx, p); err != nil {
 		return err
 	}
-	fp.complete = true
 	if err := l.judge(); err != nil {
 		return err
 	}
-	if l.events.repeatsEarlier() {
-		return errEdited
+	if err := p.Events.Check(); err != nil {
+		return err
 	}
 	return stored(l.commitWith(ctx, func(ctx context.Context) error {
 		if l.cutLineLoaded {
-			if err := l.deleteCutEvent(ctx, *p.prefix.LastEvent); err != nil {
+			if err := p.Appended.LastEvent.Delete(ctx, l.tx); err != nil {
 				return err
 			}
 		}
-		d, _ := fp.digestOf(fp.length)
-		r := l.newReceipt(p.candidate, d, p.prefix.receipt)
-		if text.notASCII && !ignoresEncoding(fp.head) && canonicalEncoding(p.Encoding) != "utf-8" {
-			r.Encoding, r.AlsoUTF8 = canonicalEncoding(p.Encoding), !text.notUTF8
-		}
-		return l.history.commit(ctx, l.tx, p, fp, r)
+		return readAgainIfChanged(l.history.Commit(ctx, l.tx, p, l.describe()))
 	}))
+}
+
+// resume makes a loader skip the loaded lines of its file, and read the rest as those were read.
+func (l *loader) resume(a *history.Appended) {
+	l.loadedLines = a.LoadedLines
+	l.result.FromLine = a.LoadedLines + 1
+	l.times.Given = a.DateOrder.ForLaterLines(l.times.Given)
+	l.numbers.Given = a.Decimal.ForLaterLines(l.numbers.Given)
+	if a.LastEvent != nil {
+		l.cutLine = a.LastEvent.Line
+	}
+	if a.Table != l.options.Table {
+		renamed := *l.ingest
+		renamed.options.Table = a.Table
+		l.ingest = &renamed
+	}
+}
+
+// describe returns what the history records about the file that the loader has read.
+func (l *loader) describe() history.Load {
+	load := history.Load{Tables: l.result.Tables, DateOrder: l.times.Finding(), Decimal: l.numbers.Finding()}
+	for _, header := range l.headers {
+		load.Headers = append(load.Headers, header...)
+	}
+	for _, g := range l.targets {
+		if g.lastWithoutID.Line > 0 {
+			load.LastEvent = &g.lastWithoutID
+		}
+	}
+	return load
+}
+
+func (o Options) historyOptions() history.Options {
+	return history.Options{
+		Again:     o.Again,
+		Table:     o.Table,
+		Map:       o.Map,
+		Set:       o.Set,
+		DateOrder: o.DateOrder,
+		Decimal:   o.Decimal,
+		Encoding:  o.Encoding,
+		Format:    string(o.Format),
+		TableHint: o.tableHint,
+		HasColumn: hasColumn,
+	}
+}
+
+func (o Options) holdsEvents(file string) bool { return o.tableHint(file) == tables.Events.Name }
+
+// hasColumn reports whether a table has a place for a column. Declared tables take any column.
+func hasColumn(table, column string) bool {
+	t := tables.Find(tables.Raw, table)
+	return t == nil || t.Open || inputColumn(t, column) != ""
 }
 
 // readFile checks the rows of the loader's file, and copies all of its unpacked content to seen.
@@ -103,7 +153,7 @@ func (l *loader) readFile(ctx context.Context, seen io.Writer) error {
 	})
 	// Among a folder's files, one for no table need not even be text.
 	s := &format.Sheet{Name: l.source.Name}
-	if errors.Is(err, format.ErrNotUTF8) && len(l.targets) == 0 && !l.source.outright && l.options.declaredFor(s) == "" {
+	if errors.Is(err, format.ErrNotUTF8) && len(l.targets) == 0 && !l.source.Explicit && l.options.declaredFor(s) == "" {
 		_, unmatched := l.options.tableFor(s)
 		return cmp.Or(unmatched, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"healthctl/etl/history"
 	"healthctl/internal/problem"
 	"healthctl/warehouse"
 )
@@ -43,14 +44,14 @@ func NoteMissingFolders(ctx context.Context, w *warehouse.Warehouse, paths []str
 			return err
 		}
 		var known bool
-		if err := w.State(ctx, knownFolderPrefix+hashOfTexts(w.ID(), folder), &known); err != nil {
+		if err := w.State(ctx, knownFolderPrefix+history.HashTexts(w.ID(), folder), &known); err != nil {
 			return err
 		}
 		if !known {
 			continue
 		}
 		missing := missingFolder{Folder: folder, Tried: w.Now()}
-		if err := w.Note(ctx, missingFolderPrefix+hashOfTexts(w.ID(), folder), missing); err != nil {
+		if err := w.Note(ctx, missingFolderPrefix+history.HashTexts(w.ID(), folder), missing); err != nil {
 			return err
 		}
 	}
@@ -63,7 +64,7 @@ func (log *runLog) noteFolders(states warehouse.StateTx) error {
 		if folder == "" {
 			continue
 		}
-		if err := states.Set(knownFolderPrefix+hashOfTexts(log.w.ID(), folder), true); err != nil {
+		if err := states.Set(knownFolderPrefix+history.HashTexts(log.w.ID(), folder), true); err != nil {
 			return err
 		}
 	}

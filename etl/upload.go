@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/etl/format"
+	"healthctl/etl/input"
 	"healthctl/etl/parse"
 	"healthctl/warehouse"
 )
@@ -147,7 +148,7 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 	if group, err = u.answerRepeats(ctx, group); err != nil || len(group) == 0 {
 		return err
 	}
-	l := u.in.newLoader(source{})
+	l := u.in.newLoader(input.File{})
 	if err := u.in.zones.refresh(ctx); err != nil {
 		return stored(err)
 	}

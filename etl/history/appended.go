@@ -1,4 +1,4 @@
-package etl
+package history
 
 import (
 	"bufio"
@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"healthctl/etl/format"
+	"healthctl/etl/input"
+	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/warehouse"
@@ -20,7 +22,7 @@ import (
 )
 
 // eventKey finds a stored event that has no id, without naming its user.
-type eventKey struct {
+type EventKey struct {
 	// Line is where it stands in its file.
 	Line    int64           `json:"line"`
 	At      calendar.Micros `json:"at"`
@@ -29,7 +31,7 @@ type eventKey struct {
 
 // loadedLines counts the lines in the first length bytes of a file. The last
 // of them does not count if it was incomplete then, and has been continued since.
-func loadedLines(s source, length int64, encodingName string) (int64, error) {
+func loadedLines(s input.File, length int64, encodingName string) (int64, error) {
 	given, err := format.TextEncoding(encodingName)
 	if err != nil {
 		return 0, err
@@ -98,32 +100,44 @@ func (c *lineCounter) lines() int64 {
 	return c.feeds
 }
 
-// resume has a loader pass over the loaded prefix of its file, and read the rest as the prefix was read.
-func (l *loader) resume(p plan) (err error) {
-	if l.loadedLines, err = loadedLines(l.source, p.prefix.length, p.Encoding); err != nil {
-		return err
-	}
-	l.result.FromLine = l.loadedLines + 1
-	l.times.Given = p.prefix.DateOrder.ForLaterLines(l.times.Given)
-	l.numbers.Given = p.prefix.Decimal.ForLaterLines(l.numbers.Given)
-	if p.prefix.LastEvent != nil {
-		l.cutLine = p.prefix.LastEvent.Line
-	}
-	if p.hint == "" {
-		// The file was rotated to a name that does not say its table.
-		renamed := *l.ingest
-		renamed.options.Table = p.prefix.Hint
-		l.ingest = &renamed
-	}
-	return nil
+// Appended says how to read a file that has grown, so that its new lines are read as the earlier ones were.
+type Appended struct {
+	// LoadedLines counts the lines at the start of the file that are loaded already.
+	LoadedLines int64
+	// Table stands for the option --table. The file may have been rotated to a name that does not say its table.
+	Table string
+	// LastEvent is the last loaded event without an id, or nil. If the load takes a row from its line,
+	// that line was incomplete before, and the load must delete the event.
+	LastEvent *EventKey
+	// DateOrder and Decimal are what the loaded lines have shown.
+	DateOrder parse.Finding[parse.DateOrder]
+	Decimal   parse.Finding[parse.DecimalMark]
 }
 
-// deleteCutEvent removes an event that was stored from an incomplete line, once the complete line has replaced it.
-func (l *loader) deleteCutEvent(ctx context.Context, cut eventKey) error {
+func appendedTo(prefix match, f candidate) (*Appended, error) {
+	lines, err := loadedLines(f.file, prefix.length, f.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	a := &Appended{
+		LoadedLines: lines,
+		Table:       f.Table,
+		LastEvent:   prefix.LastEvent,
+		DateOrder:   prefix.DateOrder,
+		Decimal:     prefix.Decimal,
+	}
+	if f.hint == "" {
+		a.Table = prefix.Hint
+	}
+	return a, nil
+}
+
+// Delete removes the event that was stored from an incomplete line, once the complete line has replaced it.
+func (k EventKey) Delete(ctx context.Context, tx *warehouse.Tx) error {
 	t := tables.Events
-	during := warehouse.Region{}.During(warehouse.Span{First: cut.At, Last: cut.At})
+	during := warehouse.Region{}.During(warehouse.Span{First: k.At, Last: k.At})
 	query := fmt.Sprintf("SELECT %s, day, %s, true AS _deleted FROM (%s) WHERE %s = %d",
 		engine.List(t.Key, engine.Name), engine.List(t.Offsets, engine.Name),
-		l.tx.Rows(t, during), tables.Variant, cut.Variant)
-	return l.tx.Insert(ctx, t, query)
+		tx.Rows(t, during), tables.Variant, k.Variant)
+	return tx.Insert(ctx, t, query)
 }

@@ -1,4 +1,4 @@
-package etl
+package history
 
 import (
 	"bufio"
@@ -16,9 +16,10 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"healthctl/etl/cdc/messages"
 	"healthctl/etl/format"
+	"healthctl/etl/input"
 	"healthctl/etl/parse"
+	"healthctl/internal/naming"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -39,17 +40,17 @@ type format1Options struct {
 	DateOrder parse.DateOrder
 	Decimal   parse.DecimalMark
 	Encoding  string
-	Format    messages.Format `json:",omitempty"`
+	Format    string `json:",omitempty"`
 }
 
 // format1Receipts recognises the files that were loaded under format 1, by trying the options that they may have had.
-type format1Receipts struct {
+type format1History struct {
 	names map[string]bool
 	// ended gives, for each built-in table, a time after its last load under format 1. The name "" is for any other.
 	ended map[string]fileTime
 }
 
-func readFormat1Receipts(ctx context.Context, s *receiptStore) (*format1Receipts, error) {
+func readFormat1History(ctx context.Context, s *stateStore) (*format1History, error) {
 	var names []string
 	err := s.w.ReadStates(ctx, func(states warehouse.StateTx) (err error) {
 		names, err = states.Names(format1Loaded, format1Begun)
@@ -58,7 +59,7 @@ func readFormat1Receipts(ctx context.Context, s *receiptStore) (*format1Receipts
 	if err != nil || len(names) == 0 {
 		return nil, err
 	}
-	old := &format1Receipts{names: make(map[string]bool, len(names))}
+	old := &format1History{names: make(map[string]bool, len(names))}
 	for _, name := range names {
 		old.names[name] = true
 	}
@@ -107,10 +108,10 @@ func format1Guesses(f candidate, head []byte, encodings []string) []format1Optio
 	guesses = vary(guesses, distinct([]parse.DecimalMark{f.Decimal, "", parse.DecimalPoint, parse.DecimalComma}),
 		func(o *format1Options, mark parse.DecimalMark) { o.Decimal = mark })
 	guesses = vary(guesses, hints, func(o *format1Options, table string) { o.Table = table })
-	mayBeHeader := func(_, header string) bool { return strings.Contains(squash(string(head)), squash(header)) }
+	mayBeHeader := func(_, header string) bool { return strings.Contains(naming.Key(string(head)), naming.Key(header)) }
 	guesses = vary(guesses, withAndWithout(f.Map, mayBeHeader),
 		func(o *format1Options, m map[string]string) { o.Map = m })
-	hasPlace := func(column, _ string) bool { return (&receipt{Tables: []string{f.hint}}).columnFor(column) != "" }
+	hasPlace := func(column, _ string) bool { return f.HasColumn(f.hint, column) && naming.Key(column) != "" }
 	return vary(guesses, withAndWithout(f.Set, hasPlace), func(o *format1Options, m map[string]string) { o.Set = m })
 }
 
@@ -156,7 +157,7 @@ type format1Match struct {
 	name    string
 	options format1Options
 	length  int64
-	digest  digest
+	hash    contentHash
 	whole   bool
 }
 
@@ -167,7 +168,7 @@ func (o format1Options) hasher() *xxh3.Hasher {
 }
 
 // find returns the receipt for a whole file. For events it may be that of a prefix which is longer than after.
-func (old *format1Receipts) find(f candidate, head []byte, after int64) (format1Match, error) {
+func (old *format1History) find(f candidate, head []byte, after int64) (format1Match, error) {
 	var longest format1Match
 	ofEvents := f.hint == tables.Events.Name
 	for _, guess := range format1Guesses(f, head, usualEncodings) {
@@ -176,7 +177,7 @@ func (old *format1Receipts) find(f candidate, head []byte, after int64) (format1
 		if !old.names[fmt.Sprintf("%s%x", format1Begun, hasher.Sum64())] {
 			continue
 		}
-		found, err := old.search(f.source, guess, ofEvents, after)
+		found, err := old.search(f.file, guess, ofEvents, after)
 		if err != nil || found.whole {
 			return found, err
 		}
@@ -196,13 +197,13 @@ func (old *format1Receipts) find(f candidate, head []byte, after int64) (format1
 	return longest, nil
 }
 
-func (old *format1Receipts) loadedName(hasher *xxh3.Hasher) (string, bool) {
+func (old *format1History) loadedName(hasher *xxh3.Hasher) (string, bool) {
 	name := fmt.Sprintf("%s%x", format1Loaded, hasher.Sum128().Bytes())
 	return name, old.names[name]
 }
 
 // search reads a file, and looks for a receipt for all of it and then, if asked, for some of its lines.
-func (old *format1Receipts) search(s source, guess format1Options, lines bool, after int64) (format1Match, error) {
+func (old *format1History) search(s input.File, guess format1Options, lines bool, after int64) (format1Match, error) {
 	content, err := s.Open(nil)
 	if err != nil {
 		return format1Match{}, err
@@ -226,7 +227,7 @@ func (old *format1Receipts) search(s source, guess format1Options, lines bool, a
 
 // searchLines returns the receipt for the longest prefix that ends just before or after a line break.
 // It stops at a failure to read, which the load then reports.
-func (old *format1Receipts) searchLines(content io.Reader, guess format1Options, after int64) format1Match {
+func (old *format1History) searchLines(content io.Reader, guess format1Options, after int64) format1Match {
 	hasher, plain := guess.hasher(), xxh3.New()
 	both := io.MultiWriter(hasher, plain)
 	length, err := io.CopyN(both, content, after)
@@ -249,17 +250,17 @@ func (old *format1Receipts) searchLines(content io.Reader, guess format1Options,
 
 // adoptFormat1 makes a receipt from one of format 1 that covers more of a file than known does. Format 1 kept
 // no names, so the first file that is found with the content is taken for the one that was loaded, unless it is newer.
-func (h *history) adoptFormat1(ctx context.Context, f candidate, head []byte, known match) (match, error) {
+func (h *History) adoptFormat1(ctx context.Context, f candidate, head []byte, known match) (match, error) {
 	old, err := h.format1.find(f, head, known.length)
 	if err != nil || old.name == "" {
 		return known, err
 	}
-	r := h.format1.receiptFor(f, old)
-	receipts, err := h.receiptsOf(ctx, old.digest)
+	r := h.format1.recordFor(f, old)
+	receipts, err := h.recordsOf(ctx, old.hash)
 	if err != nil {
 		return known, err
 	}
-	takenElsewhere := slices.ContainsFunc(receipts, func(other *receipt) bool {
+	takenElsewhere := slices.ContainsFunc(receipts, func(other *contentRecord) bool {
 		return other.Format1 == old.name && other.Partitions != r.Partitions
 	})
 	if takenElsewhere && f.modified > r.Loads[0].At {
@@ -269,13 +270,13 @@ func (h *history) adoptFormat1(ctx context.Context, f candidate, head []byte, kn
 	if err := h.get(ctx, f.nameState, &named); err != nil {
 		return known, err
 	}
-	touched := slices.ContainsFunc(receipts, func(other *receipt) bool { return other.ID == named })
+	touched := slices.ContainsFunc(receipts, func(other *contentRecord) bool { return other.ID == named })
 	rewritten := old.whole && !touched && h.format1.isNewer(f)
 	if rewritten {
 		// The receipt is for another file, whose time is not known.
 		r.Loads[0] = fileVersion{Modified: h.format1.ended[""], At: h.format1.ended[""]}
 	}
-	err = updateState(ctx, h.receiptStore, contentState(old.digest), func(all *[]*receipt) { *all = append(*all, r) })
+	err = updateState(ctx, h.stateStore, contentState(old.hash), func(all *[]*contentRecord) { *all = append(*all, r) })
 	if err != nil {
 		return known, err
 	}
@@ -285,19 +286,19 @@ func (h *history) adoptFormat1(ctx context.Context, f candidate, head []byte, kn
 	if old.whole && !rewritten {
 		return known, h.skip(ctx, f, r, true)
 	}
-	return match{receipt: r, length: old.length, digest: old.digest, whole: old.whole}, nil
+	return match{contentRecord: r, length: old.length, hash: old.hash, whole: old.whole}, nil
 }
 
 // isNewer reports whether a file of a keyed table was written too late for format 1 to have loaded it.
-func (old *format1Receipts) isNewer(f candidate) bool {
+func (old *format1History) isNewer(f candidate) bool {
 	keyed := f.hint != tables.Events.Name && f.Format == ""
 	return keyed && f.pathState != "" && f.modified > old.ended[""]
 }
 
-func (old *format1Receipts) receiptFor(f candidate, m format1Match) *receipt {
-	r := &receipt{
+func (old *format1History) recordFor(f candidate, m format1Match) *contentRecord {
+	r := &contentRecord{
 		ID: rand.Text(), Hint: m.options.Table, Format: f.Format, Format1: m.name,
-		Partitions: saltedHash(m.digest, f.partitions...),
+		Partitions: saltedHash(m.hash, f.partitions...),
 		// It is not known whether its events have ids.
 		WithoutIDs: f.hint == tables.Events.Name,
 		Loads:      []fileVersion{f.version()},
@@ -313,7 +314,7 @@ func (old *format1Receipts) receiptFor(f candidate, m format1Match) *receipt {
 	if f.Decimal == "" {
 		r.Decimal.Assumed = m.options.Decimal
 	}
-	r.Mapping = saltedHash(m.digest, r.mappingOf(f.ReadOptions)...)
+	r.Mapping = saltedHash(m.hash, r.mappingOf(f.Options)...)
 	return r
 }
 

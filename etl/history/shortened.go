@@ -1,4 +1,4 @@
-package etl
+package history
 
 import (
 	"bytes"
@@ -23,7 +23,7 @@ type outline struct {
 }
 
 // outlineOf also reports whether the outline covers every byte of the file.
-func outlineOf(fp *fingerprint) (o outline, exact bool) {
+func outlineOf(fp *contentHasher) (o outline, exact bool) {
 	o.Length = fp.length
 	var sum uint32
 	var covered int64
@@ -43,7 +43,7 @@ var errShortened = errors.New("it begins as it did when it was loaded but is sho
 
 // checkNotShortened keeps a file of events without ids from loading anew because it has lost lines, as
 // while it is being fetched again. It returns errLoadedBefore if all that is left is known to be loaded.
-func (h *history) checkNotShortened(ctx context.Context, f candidate, fp *fingerprint) error {
+func (h *History) checkNotShortened(ctx context.Context, f candidate, fp *contentHasher) error {
 	if f.pathState == "" || !fp.complete {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (h *history) checkNotShortened(ctx context.Context, f candidate, fp *finger
 	// A single line may be a header, which says nothing of the events.
 	switch lines := len(now.Lines) / crc32.Size; {
 	case exact && lines > 0:
-		return errLoadedBefore
+		return ErrLoadedBefore
 	case lines > 1:
 		return errShortened
 	}

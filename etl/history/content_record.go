@@ -1,28 +1,27 @@
-package etl
+package history
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"slices"
 
 	"golang.org/x/text/encoding/htmlindex"
 
-	"healthctl/etl/cdc/messages"
 	"healthctl/etl/parse"
+	"healthctl/internal/naming"
 	"healthctl/warehouse/tables"
 )
 
 // receipt records that some bytes were loaded, and how they were read. Bytes that were read in several
 // ways have a receipt for each. It holds no name, header or value in the clear, since any may be a user's id.
-type receipt struct {
+type contentRecord struct {
 	// ID stands for this content in the records of names and paths.
 	ID string `json:"id"`
 	// Hint is the table that the options or the file's name pointed to, and Tables are those that it filled.
-	Hint   string          `json:"hint,omitempty"`
-	Tables []string        `json:"tables,omitempty"`
-	Format messages.Format `json:"format,omitempty"`
+	Hint   string   `json:"hint,omitempty"`
+	Tables []string `json:"tables,omitempty"`
+	Format string   `json:"format,omitempty"`
 	// Partitions is a hash of the file's key=value folders, and Mapping of the --map and --set that applied to it.
 	Partitions string `json:"partitions"`
 	Mapping    string `json:"mapping"`
@@ -38,7 +37,7 @@ type receipt struct {
 	// WithoutIDs says that it has events without an id, which a second load would double.
 	WithoutIDs bool `json:"withoutIds,omitempty"`
 	// LastEvent is the last of them.
-	LastEvent *eventKey `json:"lastEvent,omitempty"`
+	LastEvent *EventKey `json:"lastEvent,omitempty"`
 	// Outline is set for such content too.
 	Outline *outline `json:"outline,omitempty"`
 	// Format1 names the receipt of format 1 that this one was made from.
@@ -68,14 +67,14 @@ func withVersion(versions []fileVersion, v fileVersion) []fileVersion {
 }
 
 // readsAlike reports whether a file, whose bytes have the digest d, would be read as they were for this receipt.
-func (r *receipt) readsAlike(f candidate, d digest) bool {
+func (r *contentRecord) readsAlike(f candidate, d contentHash) bool {
 	return r.Format == f.Format && r.hasTableOf(f) &&
 		r.Partitions == saltedHash(d, f.partitions...) &&
-		r.Mapping == saltedHash(d, r.mappingOf(f.ReadOptions)...) &&
+		r.Mapping == saltedHash(d, r.mappingOf(f.Options)...) &&
 		r.DateOrder.Allows(f.DateOrder) && r.Decimal.Allows(f.Decimal) && r.allowsEncoding(f.Encoding)
 }
 
-func (r *receipt) hasTableOf(f candidate) bool {
+func (r *contentRecord) hasTableOf(f candidate) bool {
 	if f.hint == r.Hint || f.hint == "" {
 		return true
 	}
@@ -83,7 +82,7 @@ func (r *receipt) hasTableOf(f candidate) bool {
 	return r.Hint == "" && (f.Table == "" || r.Format1 != "" || slices.Equal(r.Tables, []string{f.Table}))
 }
 
-func (r *receipt) allowsEncoding(given string) bool {
+func (r *contentRecord) allowsEncoding(given string) bool {
 	switch {
 	case r.Encoding == "":
 		return true
@@ -104,16 +103,16 @@ func canonicalEncoding(name string) string {
 }
 
 // mappingOf returns those of the options --map and --set that have an effect on this content, in one spelling.
-func (r *receipt) mappingOf(options ReadOptions) []string {
+func (r *contentRecord) mappingOf(options Options) []string {
 	var mapping []string
 	for target, header := range options.Map {
 		present := r.Format1 != "" || slices.Contains(r.Headers, headerHash(header))
-		if column := r.columnFor(target); present && column != "" && column != squash(header) {
-			mapping = append(mapping, "map "+column+"="+squash(header))
+		if column := r.columnFor(options, target); present && column != "" && column != naming.Key(header) {
+			mapping = append(mapping, "map "+column+"="+naming.Key(header))
 		}
 	}
 	for target, value := range options.Set {
-		if column := r.columnFor(target); column != "" {
+		if column := r.columnFor(options, target); column != "" {
 			mapping = append(mapping, "set "+column+"="+value)
 		}
 	}
@@ -122,49 +121,20 @@ func (r *receipt) mappingOf(options ReadOptions) []string {
 }
 
 // columnFor returns the column that an option names, or "" if none of the content's tables has a place for it.
-func (r *receipt) columnFor(target string) string {
-	hasPlace := func(table string) bool {
-		t := tables.Find(tables.Raw, table)
-		return t == nil || t.Open || inputColumn(t, target) != ""
-	}
+func (r *contentRecord) columnFor(options Options, target string) string {
+	hasPlace := func(table string) bool { return options.HasColumn(table, target) }
 	if len(r.Tables) > 0 && !slices.ContainsFunc(r.Tables, hasPlace) {
 		return ""
 	}
-	return squash(target)
+	return naming.Key(target)
 }
 
-func (r *receipt) isOfEvents() bool { return slices.Equal(r.Tables, []string{tables.Events.Name}) }
-
-// newReceipt describes what a loader has read. prefix is the receipt of the lines that it passed over, if any.
-func (l *loader) newReceipt(f candidate, d digest, prefix *receipt) *receipt {
-	r := &receipt{
-		Hint: f.hint, Tables: l.result.Tables, Format: f.Format, Partitions: saltedHash(d, f.partitions...),
-		DateOrder: l.times.Finding(), Decimal: l.numbers.Finding(),
-	}
-	for header := range maps.Values(l.headers) {
-		for _, name := range header {
-			r.Headers = append(r.Headers, headerHash(name))
-		}
-	}
-	for _, g := range l.targets {
-		if g.lastWithoutID.Line > 0 {
-			r.WithoutIDs, r.LastEvent = true, &g.lastWithoutID
-		}
-	}
-	if prefix != nil {
-		r.inherit(prefix)
-	}
-	if r.WithoutIDs {
-		r.Outline = l.events.outline(prefix)
-	}
-	slices.Sort(r.Headers)
-	r.Headers = slices.Compact(r.Headers)
-	r.Mapping = saltedHash(d, r.mappingOf(f.ReadOptions)...)
-	return r
+func (r *contentRecord) isOfEvents() bool {
+	return slices.Equal(r.Tables, []string{tables.Events.Name})
 }
 
 // inherit adds what is known of the earlier lines of a file that has grown.
-func (r *receipt) inherit(prefix *receipt) {
+func (r *contentRecord) inherit(prefix *contentRecord) {
 	r.Hint = prefix.Hint
 	r.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Tables, prefix.Tables))))
 	r.Headers = append(r.Headers, prefix.Headers...)
@@ -175,13 +145,14 @@ func (r *receipt) inherit(prefix *receipt) {
 	}
 }
 
-func hashOfTexts(texts ...string) string {
+// HashTexts returns a hash for the name of a state. It hides the texts, which may hold a user's id.
+func HashTexts(texts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", texts))
 	return hex.EncodeToString(sum[:16])
 }
 
-func saltedHash(salt digest, texts ...string) string {
-	return hashOfTexts(append([]string{string(salt[:])}, texts...)...)
+func saltedHash(salt contentHash, texts ...string) string {
+	return HashTexts(append([]string{string(salt[:])}, texts...)...)
 }
 
-func headerHash(header string) string { return hashOfTexts(squash(header))[:8] }
+func headerHash(header string) string { return HashTexts(naming.Key(header))[:8] }

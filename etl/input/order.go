@@ -1,4 +1,4 @@
-package etl
+package input
 
 import (
 	"cmp"
@@ -39,13 +39,13 @@ func orderKeysOf(path string) []orderKey {
 }
 
 // sortNaturally puts the files of one argument in the order in which they load, so that the newest wins.
-func sortNaturally(sources []source) {
+func sortNaturally(sources []File) {
 	keys := make(map[string][]orderKey, len(sources))
 	for _, s := range sources {
-		keys[s.relative] = orderKeysOf(s.relative)
+		keys[s.Relative] = orderKeysOf(s.Relative)
 	}
-	slices.SortStableFunc(sources, func(a, b source) int {
-		return slices.CompareFunc(keys[a.relative], keys[b.relative], compareOrderKeys)
+	slices.SortStableFunc(sources, func(a, b File) int {
+		return slices.CompareFunc(keys[a.Relative], keys[b.Relative], compareOrderKeys)
 	})
 }
 

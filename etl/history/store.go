@@ -1,4 +1,4 @@
-package etl
+package history
 
 import (
 	"bytes"
@@ -22,7 +22,7 @@ const (
 	// contentPrefix: the receipts of some bytes.
 	contentPrefix = "receipts/content/"
 	// headPrefix: that content of some length begins with some bytes. It spares most new files a second reading.
-	headPrefix = "receipts/head/"
+	prefixHashPrefix = "receipts/head/"
 	// namePrefix: the ID of the receipt for what a name last held.
 	namePrefix = "receipts/name/"
 	// pathPrefix: a pathRecord.
@@ -32,13 +32,13 @@ const (
 )
 
 // receiptsLock is held by whoever writes those states.
-const receiptsLock = "receipts"
+const historyLock = "receipts"
 
 // pathRecord is what is known of the file at an absolute path.
 type pathRecord struct {
 	// Receipt is the ID for what it held when it was last loaded or skipped, and Modified its time then.
-	Receipt  string   `json:"receipt,omitempty"`
-	Modified fileTime `json:"modified,omitempty"`
+	ContentID string   `json:"receipt,omitempty"`
+	Modified  fileTime `json:"modified,omitempty"`
 	// Outline is that receipt's.
 	Outline *outline `json:"outline,omitempty"`
 	// Waiting is set from when an ingest lists a new version of the file until that is loaded or skipped.
@@ -47,7 +47,7 @@ type pathRecord struct {
 
 // receiptStore reads and writes the states of receipts. It buffers writes, since a
 // transaction for each of a thousand skipped files would take far longer than skipping them.
-type receiptStore struct {
+type stateStore struct {
 	w        *warehouse.Warehouse
 	buffered map[string]stateChange
 }
@@ -55,7 +55,7 @@ type receiptStore struct {
 // stateChange replaces a state, unless another process has changed it since it was read.
 type stateChange struct{ from, to json.RawMessage }
 
-func (s *receiptStore) get(ctx context.Context, name string, value any) error {
+func (s *stateStore) get(ctx context.Context, name string, value any) error {
 	if change, found := s.buffered[name]; found {
 		return json.Unmarshal(change.to, value)
 	}
@@ -63,7 +63,7 @@ func (s *receiptStore) get(ctx context.Context, name string, value any) error {
 }
 
 // updateState changes a state in the buffer.
-func updateState[T any](ctx context.Context, s *receiptStore, name string, update func(*T)) error {
+func updateState[T any](ctx context.Context, s *stateStore, name string, update func(*T)) error {
 	change, found := s.buffered[name]
 	if !found {
 		if err := s.w.State(ctx, name, &change.from); err != nil {
@@ -89,7 +89,7 @@ func updateState[T any](ctx context.Context, s *receiptStore, name string, updat
 }
 
 // take empties the buffer, and returns the function that stores what it held.
-func (s *receiptStore) take() func(warehouse.StateTx) error {
+func (s *stateStore) take() func(warehouse.StateTx) error {
 	changes := s.buffered
 	s.buffered = map[string]stateChange{}
 	return func(states warehouse.StateTx) error {
@@ -110,8 +110,8 @@ func (s *receiptStore) take() func(warehouse.StateTx) error {
 }
 
 // lock waits for the right to write receipts, and stores the buffer.
-func (s *receiptStore) lock(ctx context.Context) (warehouse.Unlock, error) {
-	unlock, err := s.w.Lock(ctx, receiptsLock)
+func (s *stateStore) lock(ctx context.Context) (warehouse.Unlock, error) {
+	unlock, err := s.w.Lock(ctx, historyLock)
 	if err != nil || len(s.buffered) == 0 {
 		return unlock, stored(err)
 	}
@@ -123,7 +123,7 @@ func (s *receiptStore) lock(ctx context.Context) (warehouse.Unlock, error) {
 }
 
 // flush stores the buffer if it holds more than some changes.
-func (s *receiptStore) flush(ctx context.Context, moreThan int) error {
+func (s *stateStore) flush(ctx context.Context, moreThan int) error {
 	if len(s.buffered) <= moreThan {
 		return nil
 	}
@@ -134,16 +134,18 @@ func (s *receiptStore) flush(ctx context.Context, moreThan int) error {
 	return err
 }
 
-func contentState(d digest) string { return contentPrefix + saltedHash(d, "content") }
+func contentState(d contentHash) string { return contentPrefix + saltedHash(d, "content") }
 
-func (s *receiptStore) receiptsOf(ctx context.Context, d digest) ([]*receipt, error) {
-	var receipts []*receipt
+func (s *stateStore) recordsOf(ctx context.Context, d contentHash) ([]*contentRecord, error) {
+	var receipts []*contentRecord
 	err := s.get(ctx, contentState(d), &receipts)
 	return receipts, err
 }
 
 // headState begins the names of the states for content with this head.
-func headState(head []byte) string { return fmt.Sprintf("%s%016x/", headPrefix, xxh3.Hash(head)) }
+func prefixHashState(head []byte) string {
+	return fmt.Sprintf("%s%016x/", prefixHashPrefix, xxh3.Hash(head))
+}
 
 // indexedBytes returns how much of some content its index entry covers. It is a power
 // of two, so that a file that has grown needs few lookups to find its shorter self.
@@ -155,16 +157,16 @@ func indexedBytes(length int64) int64 {
 }
 
 // index notes that the first length bytes of a file with this head have a receipt.
-func (s *receiptStore) index(ctx context.Context, head []byte, length int64) error {
-	name := headState(head[:indexedBytes(length)]) + strconv.FormatInt(length, 10)
+func (s *stateStore) index(ctx context.Context, head []byte, length int64) error {
+	name := prefixHashState(head[:indexedBytes(length)]) + strconv.FormatInt(length, 10)
 	return updateState(ctx, s, name, func(present *bool) { *present = true })
 }
 
 // lengthsFor returns, longest first, the lengths of the loaded contents that a file with this head may begin with.
-func (s *receiptStore) lengthsFor(ctx context.Context, head []byte) ([]int64, error) {
-	prefixes := []string{headState(nil)}
+func (s *stateStore) lengthsFor(ctx context.Context, head []byte) ([]int64, error) {
+	prefixes := []string{prefixHashState(nil)}
 	for n := 1; n <= len(head); n *= 2 {
-		prefixes = append(prefixes, headState(head[:n]))
+		prefixes = append(prefixes, prefixHashState(head[:n]))
 	}
 	var names []string
 	err := s.w.ReadStates(ctx, func(states warehouse.StateTx) (err error) {
@@ -188,4 +190,12 @@ func (s *receiptStore) lengthsFor(ctx context.Context, head []byte) ([]int64, er
 	slices.Sort(lengths)
 	slices.Reverse(lengths)
 	return slices.Compact(lengths), nil
+}
+
+// stored marks an error, if there is one, as a failure of the warehouse.
+func stored(err error) error {
+	if err == nil {
+		return nil
+	}
+	return format.StorageError{Err: err}
 }

@@ -1,4 +1,4 @@
-package etl
+package history
 
 import (
 	"cmp"
@@ -44,14 +44,14 @@ func (s eventSample) with(e sampledEvent) eventSample {
 }
 
 // eventSampler samples the events without an id that a load reads, and compares them with an earlier load's.
-type eventSampler struct {
+type EventSampler struct {
 	read    eventSample
 	earlier eventSample
 	// repeats counts how often each event of earlier was read.
 	repeats [sampleSize]int64
 }
 
-func (s *eventSampler) add(r *format.Record) {
+func (s *EventSampler) Add(r *format.Record) {
 	var hash uint64
 	for i := range r.Cells {
 		if c := &r.Cells[i]; c.Kind > format.KindNull {
@@ -64,18 +64,21 @@ func (s *eventSampler) add(r *format.Record) {
 	}
 }
 
-// repeatsEarlier reports whether at least half of the earlier events were read again, cell for cell.
-func (s *eventSampler) repeatsEarlier() bool {
+// Check returns an error if the file is an edit of a loaded one: if at least half of the earlier events were read again, cell for cell.
+func (s *EventSampler) Check() error {
 	var all, repeated int64
 	for i, e := range s.earlier {
 		all += e.Count
 		repeated += min(e.Count, s.repeats[i])
 	}
-	return all > 0 && 2*repeated >= all
+	if all > 0 && 2*repeated >= all {
+		return errEdited
+	}
+	return nil
 }
 
 // outline returns the samples for a file of which prefix, if not nil, was loaded before.
-func (s *eventSampler) outline(prefix *receipt) *outline {
+func (s *EventSampler) outline(prefix *contentRecord) *outline {
 	o := &outline{Events: slices.Clone(s.read), LatestEvents: s.read}
 	if prefix == nil || prefix.Outline == nil {
 		return o
@@ -90,23 +93,22 @@ func (s *eventSampler) outline(prefix *receipt) *outline {
 }
 
 // earlierEvents returns loaded events that the plan would read again if its file is an edit of what its path held.
-func (h *history) earlierEvents(ctx context.Context, p plan, fp *fingerprint) (eventSample, error) {
-	if p.pathState == "" {
+func (h *History) earlierEvents(ctx context.Context, p *Plan, fp *contentHasher) (eventSample, error) {
+	if p.candidate.pathState == "" {
 		return nil, nil
 	}
 	if fp.complete {
 		// Known bytes are no edit. They load again only if the options read them in another way.
-		d, _ := fp.digestOf(fp.length)
-		if receipts, err := h.receiptsOf(ctx, d); err != nil || len(receipts) > 0 {
+		if receipts, err := h.recordsOf(ctx, fp.sum()); err != nil || len(receipts) > 0 {
 			return nil, err
 		}
 	}
 	var path pathRecord
-	if err := h.get(ctx, p.pathState, &path); err != nil || path.Outline == nil {
+	if err := h.get(ctx, p.candidate.pathState, &path); err != nil || path.Outline == nil {
 		return nil, err
 	}
 	switch {
-	case p.prefix.receipt == nil:
+	case p.prefix.contentRecord == nil:
 		return path.Outline.Events, nil
 	case p.prefix.length < path.Outline.Length:
 		// The file grew in steps, and still begins as it did at one of them.

@@ -1,0 +1,158 @@
+package history
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// match is a receipt for the first bytes of a file. The zero value stands for none.
+type match struct {
+	*contentRecord
+	length int64
+	hash   contentHash
+	// whole says that those bytes are all of the file.
+	whole bool
+}
+
+// longestMatch returns the receipt for as much of a file as has been loaded, and was read alike.
+func (h *History) longestMatch(ctx context.Context, f candidate, fp *contentHasher, lengths []int64) (match, error) {
+	for _, length := range lengths {
+		whole := fp.complete && length == fp.length
+		if length > fp.length || length == 0 && !whole {
+			continue
+		}
+		d, known := fp.hashOf(length)
+		if !known {
+			return match{}, ErrChanged
+		}
+		receipts, err := h.recordsOf(ctx, d)
+		if err != nil {
+			return match{}, err
+		}
+		for _, r := range slices.Backward(receipts) {
+			if r.readsAlike(f, d) {
+				return match{contentRecord: r, length: length, hash: d, whole: whole}, nil
+			}
+		}
+	}
+	return match{}, nil
+}
+
+// decide returns errLoadedBefore for a replay, the loaded prefix of a file that has grown, and else no match.
+func (h *History) decide(ctx context.Context, f candidate, m match) (match, error) {
+	switch {
+	case m.contentRecord == nil:
+		return match{}, nil
+	case m.isOfEvents() && !m.whole:
+		// A log may have been rotated to any name.
+		return m, nil
+	case f.pathState == "" && m.whole:
+		return match{}, ErrLoadedBefore
+	case f.pathState == "":
+		return match{}, nil
+	}
+	var path pathRecord
+	if err := h.get(ctx, f.pathState, &path); err != nil {
+		return match{}, err
+	}
+	if m.whole && path.ContentID == m.ID && path.Modified == f.modified {
+		return match{}, ErrLoadedBefore
+	}
+	var named string
+	if err := h.get(ctx, f.nameState, &named); err != nil {
+		return match{}, err
+	}
+	// A file has several names if it is given through several folders, so its path has a say too.
+	heldLast := named == m.ID && path.ContentID == "" || path.ContentID == m.ID && (named == m.ID || named == "")
+	switch {
+	case !m.whole && heldLast && path.ContentID == m.ID:
+		return m, nil
+	case !m.whole:
+		// Another file that begins like an old one may state its rows again on purpose.
+		return match{}, nil
+	case heldLast:
+		return match{}, h.skipTouched(ctx, f, m)
+	}
+	moved, err := h.isUnmodified(ctx, f, m.contentRecord, path)
+	if err != nil || !moved && !m.WithoutIDs {
+		return match{}, err
+	}
+	// An old file in another folder must not change what its name stands for.
+	return match{}, h.skip(ctx, f, m.contentRecord, named == "" || path.ContentID != "")
+}
+
+// isUnmodified reports whether a file has not been modified since its content was loaded, as after a move.
+func (h *History) isUnmodified(ctx context.Context, f candidate, r *contentRecord, path pathRecord) (bool, error) {
+	listed := h.began
+	if path.Waiting != nil && path.Waiting.Modified == f.modified {
+		listed = path.Waiting.At
+	}
+	// A file that was already waiting when an equal one loaded is not that file. It takes its own turn.
+	later := func(v fileVersion) bool { return v.At > listed }
+	loads := slices.DeleteFunc(slices.Clone(r.Loads), later)
+	touches := slices.DeleteFunc(slices.Clone(r.Touches), later)
+	if slices.ContainsFunc(slices.Concat(loads, touches), f.hasTimeOf) {
+		return true, nil
+	}
+	if len(loads) == 0 || f.modified > loads[len(loads)-1].At {
+		return false, nil
+	}
+	// A backlog that is loaded file by file is all older than its first load. Its files are still in order.
+	var latest fileVersion
+	if err := h.get(ctx, latestState(r), &latest); err != nil {
+		return false, err
+	}
+	last := loads[len(loads)-1]
+	nextInOrder := latest.At > last.At && f.modified > last.Modified && f.modified >= latest.Modified
+	return !nextInOrder, nil
+}
+
+// hasTimeOf reports whether a file has the time of an earlier one, or is that file packed into an archive.
+func (f candidate) hasTimeOf(v fileVersion) bool {
+	const zipPrecision = 2 * time.Second
+	if f.modified == v.Modified {
+		return true
+	}
+	apart := f.file.Packed.Sub(time.Unix(0, int64(v.Modified))).Abs()
+	return f.file.Member != "" && !v.Packed && apart < zipPrecision
+}
+
+func latestState(r *contentRecord) string { return latestPrefix + HashTexts(r.Tables...) }
+
+// skipTouched skips a file that was written again with the same content. Its new time will be known after a move.
+func (h *History) skipTouched(ctx context.Context, f candidate, m match) error {
+	err := updateState(ctx, h.stateStore, contentState(m.hash), func(receipts *[]*contentRecord) {
+		for _, r := range *receipts {
+			if r.ID == m.ID {
+				r.Touches = withVersion(r.Touches, f.version())
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return h.skip(ctx, f, m.contentRecord, true)
+}
+
+// skip notes what a file holds, and returns errLoadedBefore.
+func (h *History) skip(ctx context.Context, f candidate, r *contentRecord, alsoName bool) error {
+	if err := h.noteHolder(ctx, f, r, alsoName); err != nil {
+		return err
+	}
+	return ErrLoadedBefore
+}
+
+// noteHolder records that a file's path, and perhaps its name, now holds the content of a receipt.
+func (h *History) noteHolder(ctx context.Context, f candidate, r *contentRecord, alsoName bool) error {
+	if f.pathState == "" {
+		return nil
+	}
+	err := updateState(ctx, h.stateStore, f.pathState, func(p *pathRecord) {
+		*p = pathRecord{ContentID: r.ID, Modified: f.modified, Outline: r.Outline}
+	})
+	if err != nil || !alsoName {
+		return err
+	}
+	return updateState(ctx, h.stateStore, f.nameState, func(id *string) { *id = r.ID })
+}

@@ -1,0 +1,126 @@
+// Package history records what has been loaded, by the hash of each file's content. It decides whether
+// a file is new, has grown, or is a replay.
+//
+// It imports only etl/format, etl/input, etl/parse, the warehouse and internal.
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"healthctl/etl/input"
+	"healthctl/etl/parse"
+	"healthctl/warehouse"
+)
+
+var (
+	// ErrLoadedBefore says that a file is a replay.
+	ErrLoadedBefore = errors.New("already loaded; pass --again to load it anew")
+	// ErrChanged says that a plan is out of date, because the file changed or another ingest loaded it.
+	ErrChanged = errors.New("the file or its history changed while it was being loaded")
+)
+
+// Options are the options of an ingest. The same bytes load again if these make them mean something else.
+type Options struct {
+	// Again loads files that were loaded before.
+	Again bool
+
+	Table     string
+	Map, Set  map[string]string
+	DateOrder parse.DateOrder
+	Decimal   parse.DecimalMark
+	Encoding  string
+	// Format is the format of a dump of change messages, and empty for any other file.
+	Format string
+
+	// TableHint returns the table that the options or a file's name point to, or "" if only its content can tell.
+	TableHint func(file string) string
+	// HasColumn reports whether a table has a place for a column that --map or --set names.
+	HasColumn func(table, column string) bool
+}
+
+// history knows what has been loaded. It alone decides whether a file is new, has grown, or is a replay.
+type History struct {
+	*stateStore
+	options Options
+	// format1 is nil unless the warehouse has receipts of that format.
+	format1 *format1History
+	// began is when this ingest listed its files.
+	began fileTime
+}
+
+func fileTimeNow() fileTime { return fileTime(time.Now().UnixNano()) }
+
+// openHistory notes which of an ingest's files are waiting, before any of them loads.
+func Open(ctx context.Context, w *warehouse.Warehouse, o Options, sources []input.File) (*History, error) {
+	h := &History{stateStore: &stateStore{w: w, buffered: map[string]stateChange{}}, options: o}
+	var err error
+	if h.format1, err = readFormat1History(ctx, h.stateStore); err != nil {
+		return nil, err
+	}
+	h.began = fileTimeNow()
+	for _, s := range sources {
+		if s.Fault != nil || s.Location == input.StdinPath {
+			continue
+		}
+		f := h.candidate(s)
+		err := updateState(ctx, h.stateStore, f.pathState, func(p *pathRecord) {
+			if p.Modified != f.modified && (p.Waiting == nil || p.Waiting.Modified != f.modified) {
+				p.Waiting = &fileVersion{Modified: f.modified, At: h.began}
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return h, h.flush(ctx, 0)
+}
+
+// candidate is a file that is up for loading, with all that identifies it apart from its bytes.
+type candidate struct {
+	Options
+	file       input.File
+	hint       string
+	partitions []string
+	modified   fileTime
+	// nameState and pathState are empty for standard input and pipes.
+	nameState, pathState string
+}
+
+var partitionFolder = regexp.MustCompile(`^[\p{L}\d_. -]+=`)
+
+func (h *History) candidate(s input.File) candidate {
+	f := candidate{Options: h.options, file: s, hint: h.options.TableHint(s.Name)}
+	if s.Location == input.StdinPath {
+		f.modified = fileTimeNow()
+		return f
+	}
+	f.modified = fileTime(s.Modified.UnixNano())
+	// Folders above the argument count too, or a file would be one thing by itself and another by its folder.
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(filepath.Join(s.Location, s.Member))), "/") {
+		if partitionFolder.MatchString(folder) {
+			f.partitions = append(f.partitions, folder)
+		}
+	}
+	location := s.Location
+	if target, err := filepath.EvalSymlinks(location); err == nil {
+		location = target
+	}
+	// One file may be loaded by two cron lines, with other values of --set.
+	scope := fmt.Sprint(f.hint, f.partitions, f.Map, f.Set)
+	f.pathState = pathPrefix + HashTexts(h.w.ID(), location, s.Member, scope)
+	f.nameState = namePrefix + HashTexts(h.w.ID(), strings.TrimSuffix(s.Relative, ".gz"))
+	return f
+}
+
+func (f candidate) version() fileVersion {
+	return fileVersion{Modified: f.modified, At: fileTimeNow(), Packed: f.file.Member != ""}
+}
+
+// Flush stores what is still buffered about the files that were skipped. Call it after the last file.
+func (h *History) Flush(ctx context.Context) error { return h.flush(ctx, 0) }

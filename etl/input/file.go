@@ -1,0 +1,38 @@
+// Package input finds the files that an ingest is to load, in its arguments and in their folders and
+// archives, and puts them in order.
+//
+// It imports only etl/format and the warehouse.
+package input
+
+import (
+	"io"
+	"time"
+
+	"healthctl/etl/format"
+	"healthctl/warehouse"
+)
+
+// File is one file to load, and where it was found.
+type File struct {
+	format.File
+	// Argument is what it was found under, and Relative is its path below that.
+	Argument Argument
+	Relative string
+	// Location is the absolute path of the file on disk, or StdinPath for standard input and pipes.
+	Location string
+	// Modified is the time of the file on disk, and Packed is the time that an archive gives for its member.
+	Modified, Packed time.Time
+	// Explicit says that the user named this file, and not a folder or an archive that holds it.
+	Explicit bool
+	// Fault is why it cannot be read, if that is known already.
+	Fault error
+}
+
+// Options say how files are found.
+type Options struct {
+	Stdin io.Reader
+	// Scratch holds the copies of standard input and of pipes.
+	Scratch *warehouse.Scratch
+	// HoldsEvents reports whether a file with this name is for the table of events.
+	HoldsEvents func(name string) bool
+}
