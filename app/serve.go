@@ -42,6 +42,7 @@ func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Cache); err != nil {
 		return err
 	}
+	o.Uploads = o.Campaigns.Uploads
 	o.Console = console.New(o.Campaigns, o.Status, o.Tokens)
 	scheduler := a.scheduler(w, o.Store, o.Campaigns)
 	a.Logger.Info("serving on http://" + listener.Addr().String())
