@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"math/bits"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/internal/engine"
+	"healthctl/internal/calendar"
+	"healthctl/internal/sqlite"
 )
 
 // Compact merges the files of the tables that need it, and cleans up. Writers
@@ -178,4 +181,144 @@ func (s *Snapshot) merged(t *Table, chosen, others []File, r Region) string {
 		query += " ORDER BY " + engine.List(order, engine.Name)
 	}
 	return query
+}
+
+const (
+	// A day with dayFileRows rows gets files of its own. Smaller days share
+	// files, and a file below this size is small.
+	dayFileRows = 16_384
+	// smallFileLimit is how many small files a table may collect.
+	smallFileLimit = 12
+	// A day is rewritten when its patches reach one in patchShare of its rows,
+	// or it has patchLimit of them.
+	patchShare = 8
+	patchLimit = 24
+	// Files of one day and about one size are merged when stackLimit of them
+	// cover the same owner, or crowdLimit of them are below fullFileRows.
+	stackLimit   = 8
+	crowdLimit   = 64
+	fullFileRows = 131_072
+)
+
+func (f File) small() bool { return f.Rows < dayFileRows }
+
+// neglected chooses the files that slow reads enough to be worth rewriting.
+// Every rule waits for a share of what it rewrites, so a row is rewritten only
+// a few times however small the commits are.
+func neglected(t *Table, files []File) []File {
+	chosen := slices.Concat(overPatched(layer(t, files)), crowded(files))
+	if small := filter(files, File.small); len(small) >= smallFileLimit {
+		chosen = append(chosen, small...)
+	}
+	return without(files, without(files, chosen))
+}
+
+// overPatched returns the overlapping files of the days on which patches have piled up.
+func overPatched(l layers) []File {
+	baseRows, patchRows, patches := map[calendar.Day]float64{}, map[calendar.Day]float64{}, map[calendar.Day]int{}
+	for _, f := range l.patches {
+		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && !f.small(); d++ {
+			patchRows[d], patches[d] = patchRows[d]+f.RowsPerDay(), patches[d]+1
+		}
+	}
+	for _, f := range l.base {
+		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && len(patches) > 0 && !f.small(); d++ {
+			baseRows[d] += float64(f.Rows) // all of it would be rewritten
+		}
+	}
+	return filter(slices.Concat(l.base, l.patches), func(f File) bool {
+		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && len(patches) > 0; d++ {
+			if patches[d] >= patchLimit || baseRows[d] > 0 && patchRows[d]*patchShare >= baseRows[d] {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// crowded returns the files of days that are cut into too many. A read of some
+// owners takes a row group from every file that covers them.
+func crowded(files []File) []File {
+	type tier struct {
+		day  calendar.Day
+		size int // grows by one for every eightfold of rows
+	}
+	tiers := map[tier][]File{}
+	for _, f := range files {
+		if days := DaysOf(f.Time); !f.small() && days.First == days.Last {
+			at := tier{days.First, bits.Len64(uint64(f.Rows/dayFileRows)*4) / 3}
+			tiers[at] = append(tiers[at], f)
+		}
+	}
+	var chosen []File
+	for _, peers := range tiers {
+		stacked := func(f File) bool {
+			owner := Range[string]{f.ShardKeys.Last, f.ShardKeys.Last}
+			return f.ShardKeys.First != f.ShardKeys.Last && len(filter(peers, func(g File) bool { return g.ShardKeys.Meets(owner) })) >= stackLimit
+		}
+		if len(peers) >= crowdLimit && peers[0].Rows < fullFileRows || len(peers) >= stackLimit && slices.ContainsFunc(peers, stacked) {
+			chosen = append(chosen, peers...)
+		}
+	}
+	return chosen
+}
+
+// separate looks for files that only seem to overlap older ones, as the files
+// of two devices or two time zones do, and marks them as novel. Comparing keys
+// costs a fraction of the rewrite that it saves.
+func (w *Warehouse) separate(ctx context.Context, t *Table, choose func(*Table, []File) []File) (err error) {
+	s, err := w.Snapshot(ctx, t)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	all := s.Files(t, Region{})
+	// Files that are to be merged for their number gain nothing.
+	suspects := filter(without(choose(t, all), crowded(all)), func(f File) bool { return len(t.Key) > 0 && !f.small() && !f.Deletions })
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(w.Workers())
+	for i, f := range suspects {
+		older := filter(all, func(g File) bool { return f.follows(g) && f.mayShareKeys(g) })
+		group.Go(func() (err error) {
+			suspects[i].Disjoint, err = s.novel(groupCtx, t, f, older)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	novel := filter(suspects, func(f File) bool { return f.Disjoint })
+	if len(novel) == 0 {
+		return nil
+	}
+	return w.catalog.Write(ctx, func(c *sqlite.Tx) error {
+		return c.ExecEach("UPDATE files SET novel = true WHERE name = ?", len(novel), func(i int) sqlite.Args { return sqlite.Args{novel[i].Name} })
+	})
+}
+
+// novel reports whether f has none of the older files' keys. Without any such files there is nothing to record.
+func (s *Snapshot) novel(ctx context.Context, t *Table, f File, older []File) (bool, error) {
+	if len(older) == 0 {
+		return false, nil
+	}
+	e, err := s.w.Engine()
+	if err != nil {
+		return false, err
+	}
+	shards, err := s.Shards(s.w.ShardRows(), Part{t, append(slices.Clone(older), f), &f.Time})
+	if err != nil {
+		return false, err
+	}
+	for _, shard := range shards {
+		r := shard.During(f.Time)
+		if r.From = max(r.From, f.ShardKeys.First); !r.holds(f.ShardKeys, f.Time) {
+			continue
+		}
+		shared, err := engine.Column[int](ctx, e, fmt.Sprintf("SELECT 1 FROM (%s) SEMI JOIN (%s) USING (%s) LIMIT 1",
+			s.stored(t, filter(older, func(g File) bool { return r.holds(g.ShardKeys, g.Time) }), r), s.stored(t, []File{f}, r), t.keyList()))
+		if err != nil || len(shared) > 0 {
+			return false, err
+		}
+	}
+	return true, nil
 }
