@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"healthctl/etl"
+	"healthctl/internal/budget"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/logging"
@@ -84,7 +85,7 @@ func New(o Options) (*App, error) {
 	a := &App{Options: o, stores: map[string]store.Store{}}
 	a.Logger = logging.New(o.Log, a.Now)
 	// The engine has most of the budget, outside Go's heap.
-	debug.SetMemoryLimit(a.Memory * 4 / 10)
+	debug.SetMemoryLimit(budget.Memory(a.Memory).Heap())
 	if err := checkRetention(o.Retention); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"healthctl/internal/access"
+	"healthctl/internal/budget"
 	"healthctl/internal/cache"
 	"healthctl/internal/store"
 	"healthctl/reports"
@@ -39,7 +40,7 @@ func (a *App) reportCache(s store.Store, book *reports.RuleBook) (*reports.Cache
 		return nil, AsUsage(err)
 	}
 	a.closeLater(opened)
-	return reports.NewCache(s, opened, book, a.Memory/8), nil
+	return reports.NewCache(s, opened, book, budget.Memory(a.Memory).ReportCache()), nil
 }
 
 // LanguageOf returns a user's language. It is empty if they have none, or if there is no warehouse to ask.

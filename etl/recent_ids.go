@@ -59,7 +59,7 @@ func (r *recentIDs) covers(ctx context.Context, w *warehouse.Warehouse, s *wareh
 	}
 	t, now, first := tables.Events, calendar.At(w.Now()), r.days == nil
 	kept := warehouse.DaysOf(warehouse.Span{First: now - staleEvent - EventWindow, Last: now + calendar.FullDay + EventWindow})
-	if first || 8*warehouse.CountRows(s.Files(t, warehouse.Region{}.During(warehouse.SpanOf(kept)))) > w.Memory()/6 {
+	if first || 8*warehouse.CountRows(s.Files(t, warehouse.Region{}.During(warehouse.SpanOf(kept)))) > w.Budget().EventIDs() {
 		r.days = map[calendar.Day]*hashSet{}
 		return false, nil
 	}

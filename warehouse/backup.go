@@ -3,7 +3,6 @@ package warehouse
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,14 +28,17 @@ func (w *Warehouse) Freeze(ctx context.Context, dir string, meanwhile func() err
 	}
 	frozen := &Copy{pin: pin}
 	err = w.catalog.Read(ctx, func(c *sqlite.Tx) (err error) {
-		if frozen.Files, err = w.liveFiles(c, "true"); err != nil {
+		frozen.Files, err = w.liveFiles(c, "true")
+		if err != nil {
 			return err
 		}
-		return errors.Join(w.readPosition(c, &frozen.Position), meanwhile(), c.CopyTo(filepath.Join(dir, CatalogFile)))
+		err = w.readPosition(c, &frozen.Position)
+		return errors.Join(err, meanwhile(), c.CopyTo(filepath.Join(dir, CatalogFile)))
 	})
 	if err == nil {
 		// The key is made before the first erasure, and never changes.
-		if err = CopyFile(PrivatePath(w.dir, ErasureKeyFile), filepath.Join(dir, ErasureKeyFile)); errors.Is(err, fs.ErrNotExist) {
+		err = CopyFile(PrivatePath(w.dir, ErasureKeyFile), filepath.Join(dir, ErasureKeyFile))
+		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
 	}
@@ -116,21 +118,7 @@ func (f File) copy(from, to string) error {
 		return err
 	}
 	// With its own time, a quick check need not sum it. Some file systems can set neither that nor a mode.
-	_, _ = os.Chtimes(to, time.Time{}, time.Unix(0, f.Written)), os.Chmod(to, fileMode)
+	_ = os.Chtimes(to, time.Time{}, time.Unix(0, f.Written))
+	_ = os.Chmod(to, fileMode)
 	return nil
-}
-
-// CopyFile makes a private and durable copy of a file.
-func CopyFile(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Sync(), target.Close())
 }

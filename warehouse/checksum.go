@@ -23,8 +23,8 @@ import (
 const (
 	// quickBytes is the size up to which a file is summed at every use.
 	quickBytes = 1 << 20
-	// checkLife is how long a process trusts its own check of a larger file.
-	checkLife = 24 * time.Hour
+	// checkTTL is how long a process trusts its own check of a larger file.
+	checkTTL = 24 * time.Hour
 )
 
 // Checksum returns that of a file's content.
@@ -39,10 +39,12 @@ func Checksum(path string) (int64, error) {
 	return int64(hash.Sum64()), err
 }
 
-// seal sums up what a read trusts in a file's entry.
+// seal is the checksum of those fields of a file's entry that a read relies on.
 func (f File) seal() int64 {
-	return int64(xxh3.Hash(fmt.Appendf(nil, "%s\n%s\n%s\n%d %d\n%s\n%s\n%d %d %t", f.Name, f.Table, f.Columns, f.Commits.First, f.Commits.Last,
-		f.ShardKeys.First, f.ShardKeys.Last, int64(f.Time.First), int64(f.Time.Last), f.Deletions)))
+	entry := fmt.Appendf(nil, "%s\n%s\n%s\n%d %d\n%s\n%s\n%d %d %t",
+		f.Name, f.Table, f.Columns, f.Commits.First, f.Commits.Last,
+		f.ShardKeys.First, f.ShardKeys.Last, int64(f.Time.First), int64(f.Time.Last), f.Deletions)
+	return int64(xxh3.Hash(entry))
 }
 
 // untouched reports whether a file has the size and the time with which it was committed.
@@ -50,7 +52,7 @@ func (f File) untouched(info fs.FileInfo) bool {
 	return info.Size() == f.Bytes && info.ModTime().UnixNano() == f.Written
 }
 
-// compare reads the file at a path, and reports how it is not f.
+// compare reads the file at a path, and fails if it is missing or differs from f.
 func (f File) compare(path string) error {
 	sum, err := Checksum(path)
 	switch {
@@ -62,17 +64,17 @@ func (f File) compare(path string) error {
 	return err
 }
 
-// sighting is a file as it was when it was read.
-type sighting struct {
-	path          string
-	bytes, change int64
+// fileVersion identifies the content of a file by its size and its time of modification.
+type fileVersion struct {
+	path            string
+	bytes, modified int64
 }
 
-// sound holds the large files that this process has read and found whole.
-var sound = sync.OnceValue(func() *otter.Cache[sighting, struct{}] {
-	return otter.Must(&otter.Options[sighting, struct{}]{
+// verified holds the large files that this process has read and found whole.
+var verified = sync.OnceValue(func() *otter.Cache[fileVersion, struct{}] {
+	return otter.Must(&otter.Options[fileVersion, struct{}]{
 		MaximumSize:      100_000,
-		ExpiryCalculator: otter.ExpiryWriting[sighting, struct{}](checkLife),
+		ExpiryCalculator: otter.ExpiryWriting[fileVersion, struct{}](checkTTL),
 	})
 })
 
@@ -83,9 +85,9 @@ func (w *Warehouse) check(f File) error {
 	if err != nil || f.Bytes <= quickBytes {
 		return f.compare(path)
 	}
-	compare := func(context.Context, sighting) (struct{}, error) { return struct{}{}, f.compare(path) }
-	seen := sighting{path, info.Size(), info.ModTime().UnixNano()}
-	_, err = sound().Get(context.Background(), seen, otter.LoaderFunc[sighting, struct{}](compare))
+	compare := func(context.Context, fileVersion) (struct{}, error) { return struct{}{}, f.compare(path) }
+	seen := fileVersion{path, info.Size(), info.ModTime().UnixNano()}
+	_, err = verified().Get(context.Background(), seen, otter.LoaderFunc[fileVersion, struct{}](compare))
 	return err
 }
 

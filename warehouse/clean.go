@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,7 @@ import (
 // Clean deletes the retired files that no snapshot needs, and what dead processes left.
 func (w *Warehouse) Clean(ctx context.Context) error { return w.clean(ctx, true) }
 
-func (w *Warehouse) clean(ctx context.Context, heedPins bool) error {
+func (w *Warehouse) clean(ctx context.Context, keepPinned bool) error {
 	// Retired files are listed before leases: a snapshot taken in between cannot include them.
 	var retired []File
 	var when []Commit
@@ -23,17 +22,19 @@ func (w *Warehouse) clean(ctx context.Context, heedPins bool) error {
 		var commit Commit
 		return c.Each("SELECT name, table_name, retired FROM files WHERE retired IS NOT NULL ORDER BY retired", nil,
 			[]any{&f.Name, &f.Table, &commit}, func() error {
-				retired, when = append(retired, f), append(when, commit)
+				retired = append(retired, f)
+				when = append(when, commit)
 				return nil
 			})
 	}); err != nil {
 		return err
 	}
-	oldest, err := w.buryDeadLeases(ctx)
+	oldest, err := w.leases.Sweep(func(isDead func(string) bool) error { return w.removeOrphans(ctx, isDead) })
 	if err != nil {
 		return err
 	}
-	if kept := slices.IndexFunc(when, func(c Commit) bool { return c > oldest }); kept >= 0 && heedPins {
+	kept := slices.IndexFunc(when, func(c Commit) bool { return c > Commit(oldest) })
+	if kept >= 0 && keepPinned {
 		retired = retired[:kept]
 	}
 	if len(retired) == 0 {
@@ -45,52 +46,8 @@ func (w *Warehouse) clean(ctx context.Context, heedPins bool) error {
 		}
 	}
 	return w.catalog.Write(ctx, func(c *sqlite.Tx) error {
-		return c.ExecEach("DELETE FROM files WHERE name = ?", len(retired), func(i int) sqlite.Args { return sqlite.Args{retired[i].Name} })
+		return c.ExecEach("DELETE FROM files WHERE name = ?", len(retired), nameOfEach(retired))
 	})
-}
-
-// buryDeadLeases removes the leases of dead processes, with their uncommitted
-// files, and returns the oldest commit that a living one pins.
-func (w *Warehouse) buryDeadLeases(ctx context.Context) (Commit, error) {
-	entries, err := os.ReadDir(filepath.Join(w.dir, leasesDir))
-	if err != nil {
-		return 0, err
-	}
-	oldest := unpinned
-	dead := map[string]*lease{}
-	defer func() {
-		for _, l := range dead {
-			_ = l.lock.Unlock()
-		}
-	}()
-	for _, entry := range entries {
-		name, isLease := strings.CutSuffix(entry.Name(), leaseSuffix)
-		if !isLease {
-			// A remote job that outlived its run may have made the scratch folder again.
-			if _, err := os.Stat(w.leasePath(name) + leaseSuffix); errors.Is(err, os.ErrNotExist) {
-				_ = os.RemoveAll(w.leasePath(name))
-			}
-			continue
-		}
-		// A lease that cannot be tested counts as alive, which only delays the clean-up.
-		if l, _ := w.claim(name); l == nil {
-			oldest = min(oldest, pinnedBy(name))
-		} else if l.lock.RLocked() {
-			dead[name] = l
-		}
-	}
-	if len(dead) == 0 {
-		return oldest, nil
-	}
-	if err := w.removeOrphans(ctx, func(name string) bool { return dead[name] != nil }); err != nil {
-		return 0, err
-	}
-	for _, l := range dead {
-		if err := l.release(); err != nil && !errors.Is(err, os.ErrPermission) {
-			return 0, err
-		}
-	}
-	return oldest, nil
 }
 
 // removeOrphans deletes the files of ended leases that are not in the catalog.
@@ -110,7 +67,8 @@ func (w *Warehouse) removeOrphans(ctx context.Context, ended func(lease string) 
 	return w.catalog.Read(ctx, func(c *sqlite.Tx) error {
 		for _, path := range suspects {
 			var listed bool
-			if err := c.Get("SELECT true FROM files WHERE name = ?", sqlite.Args{filepath.Base(path)}, &listed); err != nil {
+			name := filepath.Base(path)
+			if err := c.Get("SELECT true FROM files WHERE name = ?", sqlite.Args{name}, &listed); err != nil {
 				return err
 			}
 			if !listed {

@@ -1,25 +1,29 @@
 package warehouse
 
 import (
-	"math/bits"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/internal/engine"
 	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
 	"healthctl/internal/sqlite"
+	"healthctl/warehouse/columnar"
 )
 
+// chooser picks the files of a table that are to be merged.
+type chooser func(*Table, []File) []File
+
 // Compact merges the files of the tables that need it, and cleans up. Writers
-// call it after they commit. A table that another process is compacting is passed over.
+// call it after they commit. A table that another process is compacting is skipped.
 func (w *Warehouse) Compact(ctx context.Context, tables ...*Table) error {
-	return w.compact(ctx, tables, neglected)
+	return w.compact(ctx, tables, dueForCompaction)
 }
 
 // CompactAll merges every file that is small or may share a key with another.
@@ -33,7 +37,7 @@ func (w *Warehouse) CompactAll(ctx context.Context, tables ...*Table) error {
 	})
 }
 
-func (w *Warehouse) compact(ctx context.Context, tables []*Table, choose func(*Table, []File) []File) error {
+func (w *Warehouse) compact(ctx context.Context, tables []*Table, choose chooser) error {
 	s, err := w.Snapshot(ctx, tables...)
 	if err != nil {
 		return err
@@ -49,7 +53,8 @@ func (w *Warehouse) compact(ctx context.Context, tables []*Table, choose func(*T
 		} else if err != nil {
 			return err
 		}
-		if err = w.separate(ctx, t, choose); err == nil {
+		err = w.markDisjoint(ctx, t, choose)
+		if err == nil {
 			err = w.merge(ctx, t, choose)
 		}
 		unlock()
@@ -64,7 +69,7 @@ func (w *Warehouse) compact(ctx context.Context, tables []*Table, choose func(*T
 func rewriteJob(t *Table) string { return "rewrite " + t.Name }
 
 // merge replaces the chosen files with their winning rows.
-func (w *Warehouse) merge(ctx context.Context, t *Table, choose func(*Table, []File) []File) (err error) {
+func (w *Warehouse) merge(ctx context.Context, t *Table, choose chooser) (err error) {
 	tx, err := w.Begin(ctx, t)
 	if err != nil {
 		return err
@@ -130,7 +135,8 @@ func (s *Snapshot) outputRegions(ctx context.Context, t *Table, chosen []File) (
 	}
 	var regions []Region
 	for _, span := range spans {
-		shards, err := s.Shards(s.w.ShardRows(), Part{t, filter(chosen, func(f File) bool { return f.Time.Meets(span) }), &span})
+		inSpan := filter(chosen, func(f File) bool { return f.Time.Meets(span) })
+		shards, err := s.Shards(s.w.ShardRows(), Part{t, inSpan, &span})
 		if err != nil {
 			return nil, err
 		}
@@ -154,7 +160,8 @@ func (s *Snapshot) outputSpans(ctx context.Context, t *Table, chosen []File) ([]
 	var packed int64
 	for _, day := range slices.Sorted(maps.Keys(rows)) {
 		if len(spans) == 0 || packed >= dayFileRows || rows[day] >= dayFileRows {
-			spans, packed = append(spans, Span{First: day.Start()}), 0
+			spans = append(spans, Span{First: day.Start()})
+			packed = 0
 		}
 		spans[len(spans)-1].Last = day.End()
 		packed += rows[day]
@@ -176,17 +183,18 @@ func (s *Snapshot) merged(t *Table, chosen, others []File, r Region) string {
 	if len(s.cursors[t.Name]) == 0 || t.KeepsDeletions || slices.ContainsFunc(others, inRegion) {
 		passed = 0
 	}
-	query := fmt.Sprintf("SELECT * FROM (%s) WHERE NOT %s OR %s > %d", s.latest(t, chosen, r), DeletedColumn, CommitColumn, passed)
-	if order := filter([]string{t.ShardKey, t.Time}, func(name string) bool { return name != "" }); len(order) > 0 {
+	latest := s.latest(t, chosen, r)
+	query := fmt.Sprintf("SELECT * FROM (%s) WHERE NOT %s OR %s > %d", latest, DeletedColumn, CommitColumn, passed)
+	order := filter([]string{t.ShardKey, t.Time}, func(name string) bool { return name != "" })
+	if len(order) > 0 {
 		query += " ORDER BY " + engine.List(order, engine.Name)
 	}
 	return query
 }
 
 const (
-	// A day with dayFileRows rows gets files of its own. Smaller days share
-	// files, and a file below this size is small.
-	dayFileRows = 16_384
+	// A file with fewer than dayFileRows rows is small.
+	dayFileRows = columnar.DayFileRows
 	// smallFileLimit is how many small files a table may collect.
 	smallFileLimit = 12
 	// A day is rewritten when its patches reach one in patchShare of its rows,
@@ -202,23 +210,26 @@ const (
 
 func (f File) small() bool { return f.Rows < dayFileRows }
 
-// neglected chooses the files that slow reads enough to be worth rewriting.
+// dueForCompaction chooses the files that slow reads enough to be worth rewriting.
 // Every rule waits for a share of what it rewrites, so a row is rewritten only
 // a few times however small the commits are.
-func neglected(t *Table, files []File) []File {
-	chosen := slices.Concat(overPatched(layer(t, files)), crowded(files))
+func dueForCompaction(t *Table, files []File) []File {
+	chosen := slices.Concat(withManyPatches(layer(t, files)), fragmented(files))
 	if small := filter(files, File.small); len(small) >= smallFileLimit {
 		chosen = append(chosen, small...)
 	}
 	return without(files, without(files, chosen))
 }
 
-// overPatched returns the overlapping files of the days on which patches have piled up.
-func overPatched(l layers) []File {
-	baseRows, patchRows, patches := map[calendar.Day]float64{}, map[calendar.Day]float64{}, map[calendar.Day]int{}
+// withManyPatches returns the overlapping files of the days on which patches have piled up.
+func withManyPatches(l layers) []File {
+	baseRows := map[calendar.Day]float64{}
+	patchRows := map[calendar.Day]float64{}
+	patches := map[calendar.Day]int{}
 	for _, f := range l.patches {
 		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && !f.small(); d++ {
-			patchRows[d], patches[d] = patchRows[d]+f.RowsPerDay(), patches[d]+1
+			patchRows[d] += f.RowsPerDay()
+			patches[d]++
 		}
 	}
 	for _, f := range l.base {
@@ -236,9 +247,9 @@ func overPatched(l layers) []File {
 	})
 }
 
-// crowded returns the files of days that are cut into too many. A read of some
+// fragmented returns the files of days that are cut into too many. A read of some
 // owners takes a row group from every file that covers them.
-func crowded(files []File) []File {
+func fragmented(files []File) []File {
 	type tier struct {
 		day  calendar.Day
 		size int // grows by one for every eightfold of rows
@@ -254,19 +265,21 @@ func crowded(files []File) []File {
 	for _, peers := range tiers {
 		stacked := func(f File) bool {
 			owner := Range[string]{f.ShardKeys.Last, f.ShardKeys.Last}
-			return f.ShardKeys.First != f.ShardKeys.Last && len(filter(peers, func(g File) bool { return g.ShardKeys.Meets(owner) })) >= stackLimit
+			covering := filter(peers, func(g File) bool { return g.ShardKeys.Meets(owner) })
+			return f.ShardKeys.First != f.ShardKeys.Last && len(covering) >= stackLimit
 		}
-		if len(peers) >= crowdLimit && peers[0].Rows < fullFileRows || len(peers) >= stackLimit && slices.ContainsFunc(peers, stacked) {
+		tooMany := len(peers) >= crowdLimit && peers[0].Rows < fullFileRows
+		if tooMany || len(peers) >= stackLimit && slices.ContainsFunc(peers, stacked) {
 			chosen = append(chosen, peers...)
 		}
 	}
 	return chosen
 }
 
-// separate looks for files that only seem to overlap older ones, as the files
-// of two devices or two time zones do, and marks them as novel. Comparing keys
+// markDisjoint looks for files that only seem to overlap older ones, as the files
+// of two devices or two time zones do, and marks them as disjoint. Comparing keys
 // costs a fraction of the rewrite that it saves.
-func (w *Warehouse) separate(ctx context.Context, t *Table, choose func(*Table, []File) []File) (err error) {
+func (w *Warehouse) markDisjoint(ctx context.Context, t *Table, choose chooser) (err error) {
 	s, err := w.Snapshot(ctx, t)
 	if err != nil {
 		return err
@@ -274,30 +287,33 @@ func (w *Warehouse) separate(ctx context.Context, t *Table, choose func(*Table, 
 	defer func() { err = errors.Join(err, s.Close()) }()
 	all := s.Files(t, Region{})
 	// Files that are to be merged for their number gain nothing.
-	suspects := filter(without(choose(t, all), crowded(all)), func(f File) bool { return len(t.Key) > 0 && !f.small() && !f.Deletions })
+	suspects := filter(without(choose(t, all), fragmented(all)), func(f File) bool {
+		return len(t.Key) > 0 && !f.small() && !f.Deletions
+	})
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(w.Workers())
 	for i, f := range suspects {
 		older := filter(all, func(g File) bool { return f.follows(g) && f.mayShareKeys(g) })
 		group.Go(func() (err error) {
-			suspects[i].Disjoint, err = s.novel(groupCtx, t, f, older)
+			suspects[i].Disjoint, err = s.isDisjoint(groupCtx, t, f, older)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	novel := filter(suspects, func(f File) bool { return f.Disjoint })
-	if len(novel) == 0 {
+	disjoint := filter(suspects, func(f File) bool { return f.Disjoint })
+	if len(disjoint) == 0 {
 		return nil
 	}
 	return w.catalog.Write(ctx, func(c *sqlite.Tx) error {
-		return c.ExecEach("UPDATE files SET novel = true WHERE name = ?", len(novel), func(i int) sqlite.Args { return sqlite.Args{novel[i].Name} })
+		return c.ExecEach("UPDATE files SET novel = true WHERE name = ?", len(disjoint), nameOfEach(disjoint))
 	})
 }
 
-// novel reports whether f has none of the older files' keys. Without any such files there is nothing to record.
-func (s *Snapshot) novel(ctx context.Context, t *Table, f File, older []File) (bool, error) {
+// isDisjoint reports whether f has none of the older files' keys.
+// It is false if there are no older files, since there is then nothing to record.
+func (s *Snapshot) isDisjoint(ctx context.Context, t *Table, f File, older []File) (bool, error) {
 	if len(older) == 0 {
 		return false, nil
 	}
@@ -311,11 +327,14 @@ func (s *Snapshot) novel(ctx context.Context, t *Table, f File, older []File) (b
 	}
 	for _, shard := range shards {
 		r := shard.During(f.Time)
-		if r.From = max(r.From, f.ShardKeys.First); !r.holds(f.ShardKeys, f.Time) {
+		r.From = max(r.From, f.ShardKeys.First)
+		if !r.holds(f.ShardKeys, f.Time) {
 			continue
 		}
-		shared, err := engine.Column[int](ctx, e, fmt.Sprintf("SELECT 1 FROM (%s) SEMI JOIN (%s) USING (%s) LIMIT 1",
-			s.stored(t, filter(older, func(g File) bool { return r.holds(g.ShardKeys, g.Time) }), r), s.stored(t, []File{f}, r), t.keyList()))
+		inRegion := filter(older, func(g File) bool { return r.holds(g.ShardKeys, g.Time) })
+		query := fmt.Sprintf("SELECT 1 FROM (%s) SEMI JOIN (%s) USING (%s) LIMIT 1",
+			s.stored(t, inRegion, r), s.stored(t, []File{f}, r), t.KeySQL())
+		shared, err := engine.Column[int](ctx, e, query)
 		if err != nil || len(shared) > 0 {
 			return false, err
 		}

@@ -60,7 +60,8 @@ type Changes struct {
 	// Files hold the new, changed and deleted rows.
 	Files []File
 	// Purged holds the days that have lost rows to a purge, which leaves no row behind to tell of it.
-	// In a table without a time column, it is the zero Days.
+	// In a table without a time column, it is the zero Days. Days before 1970, such as
+	// the one under which undated rows are filed, are listed apart from later days.
 	Purged []Days
 }
 
@@ -83,7 +84,8 @@ func (tx *ConsumerTx) Pending(t *Table) Changes { return tx.ChangesSince(t, tx.S
 
 // HasWork reports whether the consumer is outdated, or any of its inputs has changed.
 func (tx *ConsumerTx) HasWork() bool {
-	return tx.Outdated() || slices.ContainsFunc(tx.Consumer.Inputs, func(t *Table) bool { return tx.Pending(t).Any() })
+	changed := func(t *Table) bool { return tx.Pending(t).Any() }
+	return tx.Outdated() || slices.ContainsFunc(tx.Consumer.Inputs, changed)
 }
 
 // Advance moves the cursors, with the commit, to where the transaction began. Changes that arrived since stay pending.
@@ -97,7 +99,8 @@ func (tx *ConsumerTx) AdvanceTo(position Commit) {
 			return err
 		}
 		cursor := func(i int) sqlite.Args { return sqlite.Args{c.Name, c.Inputs[i].Name, position} }
-		if err := catalog.ExecEach("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", len(c.Inputs), cursor); err != nil {
+		const insert = "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)"
+		if err := catalog.ExecEach(insert, len(c.Inputs), cursor); err != nil {
 			return err
 		}
 		return writeState(catalog, versionPrefix+c.Name, c.Version)
@@ -188,4 +191,25 @@ func (w *Warehouse) Resume(ctx context.Context, c Checkpoint) (Commit, error) {
 // Diverged reports whether an error of Resume says that the destination has another history.
 func Diverged(err error) bool {
 	return errors.Is(err, ErrForeignCheckpoint) || errors.Is(err, ErrCheckpointAhead)
+}
+
+// Passed reports whether p is a point in this warehouse's own past.
+func (w *Warehouse) Passed(ctx context.Context, p Checkpoint) (bool, error) {
+	var last Commit
+	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
+		return c.Get("SELECT number FROM commits WHERE stamp = ?", sqlite.Args{p.Stamp}, &last)
+	})
+	return p.Warehouse == w.id && p.Commit <= last, err
+}
+
+// Head returns the number of the latest commit.
+func (w *Warehouse) Head(ctx context.Context) (Commit, error) {
+	var p Checkpoint
+	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &p) })
+	return p.Commit, err
+}
+
+func (w *Warehouse) readPosition(c *sqlite.Tx, p *Checkpoint) error {
+	p.Warehouse = w.id
+	return c.Get("SELECT number, stamp FROM commits ORDER BY number DESC LIMIT 1", nil, &p.Commit, &p.Stamp)
 }

@@ -14,6 +14,7 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/sqlite"
+	"healthctl/warehouse/runlog"
 )
 
 // ErasureKeyFile is the private file with the key by which erased ids are recognised.
@@ -61,7 +62,8 @@ func (w *Warehouse) Erasures(ctx context.Context) (*Erasures, error) {
 		var until calendar.Micros
 		return c.Each("SELECT hash, generation, until, coalesce(pending_id, '') FROM erasures", nil,
 			[]any{&hash, &generation, &until, &pending}, func() error {
-				e.until[hash], e.Generation = until, max(e.Generation, generation)
+				e.until[hash] = until
+				e.Generation = max(e.Generation, generation)
 				if pending != "" {
 					e.Pending = append(e.Pending, pending)
 					e.Unfinished = include(e.Unfinished, Range[Generation]{generation, generation})
@@ -72,7 +74,8 @@ func (w *Warehouse) Erasures(ctx context.Context) (*Erasures, error) {
 	if err != nil || !e.Any() {
 		return e, err
 	}
-	if e.key, err = os.ReadFile(PrivatePath(w.dir, ErasureKeyFile)); err != nil {
+	e.key, err = os.ReadFile(PrivatePath(w.dir, ErasureKeyFile))
+	if err != nil {
 		return nil, fmt.Errorf("erased users cannot be recognised without their key; restore it: %w", err)
 	}
 	return e, nil
@@ -116,7 +119,7 @@ func (w *Warehouse) BeginErasure(ctx context.Context, until map[string]calendar.
 	})
 }
 
-// FinishErasure deletes every file that is not live, even from under a reader,
+// FinishErasure deletes every file that is not live, even one that a reader is using,
 // and then forgets the pending ids.
 func (w *Warehouse) FinishErasure(ctx context.Context, ids []string) error {
 	if err := w.clean(ctx, false); err != nil {
@@ -125,13 +128,13 @@ func (w *Warehouse) FinishErasure(ctx context.Context, ids []string) error {
 	// A load that is under way may have written the ids' rows. It cannot
 	// commit them, and starts again when it finds a new generation.
 	if err := w.removeOrphans(ctx, func(lease string) bool {
-		alive, err := w.alive(lease)
+		alive, err := w.leases.Held(lease)
 		return err == nil && !alive
 	}); err != nil {
 		return err
 	}
 	if err := w.catalog.Write(ctx, func(c *sqlite.Tx) error {
-		if err := c.ExecEach("UPDATE runs SET detail = '' WHERE instr(detail, ?) > 0", len(ids), func(i int) sqlite.Args { return sqlite.Args{ids[i]} }); err != nil {
+		if err := runlog.Forget(c, ids); err != nil {
 			return err
 		}
 		if err := deletePersonalStates(c, ids); err != nil {
@@ -150,7 +153,8 @@ func (e *Erasures) Mentioned(text string) bool {
 		return false
 	}
 	for _, separators := range []string{",;|\t\"'\r\n", ",;|\t\"'\r\n :{}[]"} {
-		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
+		isSeparator := func(r rune) bool { return strings.ContainsRune(separators, r) }
+		for word := range strings.FieldsFuncSeq(text, isSeparator) {
 			if _, erased := e.Until(strings.TrimSpace(word)); erased {
 				return true
 			}

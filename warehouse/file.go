@@ -1,26 +1,19 @@
 package warehouse
 
 import (
-	"strings"
-	"os"
-	"hash/crc32"
-	"fmt"
-	"errors"
 	"cmp"
-	"io/fs"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 
-	"healthctl/internal/calendar"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
-)
 
-const (
-	// The folder above decides whether a group can reach these.
-	tableDirMode = 0o750 | fs.ModeSetgid
-	fileMode     = 0o440
+	"healthctl/internal/calendar"
 )
 
 // Range is the values from First to Last, both included.
@@ -45,7 +38,7 @@ func include[T cmp.Ordered](r *Range[T], other Range[T]) *Range[T] {
 	return &other
 }
 
-// Span is a stretch of time.
+// Span is a range of time.
 type Span = Range[calendar.Micros]
 
 // Days is a run of dates.
@@ -68,7 +61,7 @@ type File struct {
 	Bytes int64
 	// Columns is its layout: equal for files that can be read as one.
 	Columns string
-	// Commits, Owners and Time bound its rows. Where a table has no owner or no
+	// Commits, ShardKeys and Time bound its rows. Where a table has no shard key or no
 	// time, the range holds just the zero value.
 	Commits   Range[Commit]
 	ShardKeys Range[string]
@@ -102,7 +95,7 @@ func (f File) RowsPerDay() float64 {
 
 // Region is a part of a table. The zero Region is all of it.
 type Region struct {
-	// From and Before bound the owners; empty means unbounded.
+	// From and Before bound the shard keys; empty means unbounded.
 	From, Before string
 	// Time bounds the table's time column.
 	Time *Span
@@ -115,75 +108,8 @@ func (r Region) During(span Span) Region {
 }
 
 func (r Region) holds(owners Range[string], span Span) bool {
-	return owners.Last >= r.From && (r.Before == "" || owners.First < r.Before) && (r.Time == nil || r.Time.Meets(span))
-}
-
-// layers sorts files by how their rows must be read.
-type layers struct {
-	// alone share no key with any other file.
-	alone []File
-	// base share no key with each other, but may with patches.
-	base    []File
-	patches []File
-	// ordered says that every patch is newer than each base file that it meets.
-	ordered bool
-}
-
-// layer puts the large files below the small ones, so that reading compares
-// most rows with a small set of keys and ranks only the few that are left.
-func layer(t *Table, files []File) layers {
-	if len(t.Key) == 0 {
-		return layers{alone: files}
-	}
-	met := meetings(files)
-	order := indexes(len(files))
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(files[b].Rows, files[a].Rows) })
-	l := layers{ordered: true}
-	isBase := make([]bool, len(files))
-	for _, i := range order {
-		below := filter(met[i], func(j int) bool { return isBase[j] })
-		switch {
-		case len(met[i]) == 0:
-			l.alone = append(l.alone, files[i])
-		case len(below) == 0:
-			isBase[i] = true
-			l.base = append(l.base, files[i])
-		default:
-			l.patches = append(l.patches, files[i])
-		}
-	}
-	for i, f := range files {
-		if isBase[i] && slices.ContainsFunc(met[i], func(j int) bool { return !files[j].follows(f) }) {
-			l.ordered = false
-		}
-	}
-	return l
-}
-
-// meetings lists, for each file, the others that may share a key with it.
-func meetings(files []File) [][]int {
-	order := indexes(len(files))
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(files[a].Time.First, files[b].Time.First) })
-	met := make([][]int, len(files))
-	for n, i := range order {
-		for _, j := range order[n+1:] {
-			if files[j].Time.First > files[i].Time.Last {
-				break
-			}
-			if files[i].mayShareKeys(files[j]) {
-				met[i], met[j] = append(met[i], j), append(met[j], i)
-			}
-		}
-	}
-	return met
-}
-
-func indexes(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
+	inKeys := owners.Last >= r.From && (r.Before == "" || owners.First < r.Before)
+	return inKeys && (r.Time == nil || r.Time.Meets(span))
 }
 
 func filter[T any](items []T, keep func(T) bool) []T {
@@ -321,24 +247,27 @@ func (s *statistics) of(name string) metadata.TypedStatistics {
 // describe returns the catalog's entry for a written file, and what it shows of its table.
 func (w *Warehouse) describe(t *Table, name string) (File, Metadata, error) {
 	f := File{Name: name, Table: t.Name}
-	var traits Metadata
+	var learned Metadata
 	columns, groups, err := readFooter(t, w.path(f))
 	if err != nil || len(groups) == 0 {
-		return f, traits, err
+		return f, learned, err
 	}
 	f.Columns = columns
 	f.ShardKeys, f.Time, f.Commits = groups[0].owners, groups[0].time, groups[0].commits
 	for _, g := range groups {
 		f.Rows += g.rows
-		f.ShardKeys, f.Time, f.Commits = f.ShardKeys.Hull(g.owners), f.Time.Hull(g.time), f.Commits.Hull(g.commits)
+		f.ShardKeys = f.ShardKeys.Hull(g.owners)
+		f.Time = f.Time.Hull(g.time)
+		f.Commits = f.Commits.Hull(g.commits)
 		f.Deletions = f.Deletions || g.deletions
-		traits = traits.widen(Metadata{Offsets: g.offsets})
+		learned = learned.widen(Metadata{Offsets: g.offsets})
 	}
 	info, err := os.Stat(w.path(f))
 	if err != nil {
-		return f, traits, err
+		return f, learned, err
 	}
-	f.Bytes, f.Written = info.Size(), info.ModTime().UnixNano()
+	f.Bytes = info.Size()
+	f.Written = info.ModTime().UnixNano()
 	f.Sum, err = Checksum(w.path(f))
-	return f, traits, err
+	return f, learned, err
 }

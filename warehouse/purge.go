@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -12,31 +11,6 @@ import (
 	"healthctl/internal/engine"
 	"healthctl/internal/sqlite"
 )
-
-// LockTables keeps others from committing loaded rows to the tables. Loads hold
-// it while they commit, for the rules that compare new rows with stored ones.
-func (w *Warehouse) LockTables(ctx context.Context, tables ...*Table) (Unlock, error) {
-	names := make([]string, len(tables))
-	for i, t := range tables {
-		names[i] = t.Name
-	}
-	slices.Sort(names)
-	var held []Unlock
-	unlock := func() {
-		for _, release := range held {
-			release()
-		}
-	}
-	for _, name := range slices.Compact(names) {
-		release, err := w.Lock(ctx, "load "+name)
-		if err != nil {
-			unlock()
-			return nil, err
-		}
-		held = append(held, release)
-	}
-	return unlock, nil
-}
 
 // Purge describes rows that must leave a table's files. Unlike a deletion, it leaves no row behind.
 // Consumers learn only of the days that it touched.
@@ -59,15 +33,18 @@ type PurgeRecord struct {
 const maxPurgeRecords = 16
 
 // recordPurge notes a purge with the commit that makes it.
-func recordPurge(c *sqlite.Tx, table string, record PurgeRecord) error {
-	metadata, err := readTraits(c, table)
+func recordPurge(c *sqlite.Tx, table string, commit Commit, purged []Days) error {
+	metadata, err := readMetadata(c, table)
 	if err != nil {
 		return err
 	}
-	metadata.Purges = append(metadata.Purges, record)
-	if purges := metadata.Purges; len(purges) > maxPurgeRecords {
-		purges[1].Days = purges[1].Days.Hull(purges[0].Days)
-		metadata.Purges = purges[1:]
+	for _, days := range purged {
+		metadata.Purges = append(metadata.Purges, PurgeRecord{commit, days})
+	}
+	for len(metadata.Purges) > maxPurgeRecords {
+		oldest := metadata.Purges[0]
+		metadata.Purges = metadata.Purges[1:]
+		metadata.Purges[0].Days = metadata.Purges[0].Days.Hull(oldest.Days)
 	}
 	return writeMetadata(c, table, metadata)
 }
@@ -100,27 +77,47 @@ func (w *Warehouse) Purge(ctx context.Context, t *Table, p Purge) (purged int64,
 	if err := group.Wait(); err != nil {
 		return 0, err
 	}
-	var days *Days
+	var days []Days
 	for i, f := range suspects {
 		if found[i].count > 0 {
 			tx.retired = append(tx.retired, f)
 			purged += found[i].count
-			days = include(days, found[i].days)
+			days = append(days, found[i].days...)
 		}
 	}
 	if purged == 0 {
 		return 0, nil
 	}
 	if !p.KeepOutput {
-		tx.purged = map[string]Days{t.Name: *days}
+		tx.purged = map[string][]Days{t.Name: purgedRanges(days)}
 	}
 	return purged, tx.Commit(ctx)
+}
+
+// purgedRanges joins the days of a purge into at most two ranges: before 1970, and since.
+// Undated rows are filed before 1970, and one range from there would make every date stale.
+func purgedRanges(all []Days) []Days {
+	var early, late *Days
+	for _, days := range all {
+		if days.First < 0 {
+			early = include(early, days)
+		} else {
+			late = include(late, days)
+		}
+	}
+	var ranges []Days
+	for _, days := range []*Days{early, late} {
+		if days != nil {
+			ranges = append(ranges, *days)
+		}
+	}
+	return ranges
 }
 
 // purgedRows describes the unwanted rows of one file.
 type purgedRows struct {
 	count int64
-	days  Days
+	days  []Days
 }
 
 func (tx *Tx) purgeFile(ctx context.Context, t *Table, f File, condition string) (found purgedRows, err error) {
@@ -128,15 +125,21 @@ func (tx *Tx) purgeFile(ctx context.Context, t *Table, f File, condition string)
 	if err != nil {
 		return found, err
 	}
-	day := "0"
+	micros := "0"
 	if t.Time != "" {
-		day = fmt.Sprintf("epoch_us(%s) // %d", engine.Name(t.Time), calendar.FullDay)
+		micros = fmt.Sprintf("coalesce(epoch_us(%s), -1)", engine.Name(t.Time))
 	}
 	rows := tx.stored(t, []File{f}, Region{})
-	query := fmt.Sprintf("SELECT count(*), coalesce(min(%[1]s), 0), coalesce(max(%[1]s), 0) FROM (%[2]s) WHERE %[3]s",
-		day, rows, condition)
-	dest := []any{&found.count, &found.days.First, &found.days.Last}
-	if err := e.Each(ctx, query, dest, func() error { return nil }); err != nil {
+	unwanted := fmt.Sprintf("SELECT %s AS _micros FROM (%s) WHERE %s", micros, rows, condition)
+	query := "SELECT count(*), min(_micros), max(_micros) FROM (" + unwanted + ") GROUP BY _micros < 0"
+	var count int64
+	var span Span
+	err = e.Each(ctx, query, []any{&count, &span.First, &span.Last}, func() error {
+		found.count += count
+		found.days = append(found.days, DaysOf(span))
+		return nil
+	})
+	if err != nil {
 		return found, err
 	}
 	if found.count == 0 || found.count == f.Rows {
@@ -158,7 +161,7 @@ func (w *Warehouse) Expired(ctx context.Context, t *Table) (calendar.Day, error)
 // Expire records with the commit that t's days before first are no longer whole.
 func (tx *Tx) Expire(t *Table, first calendar.Day) { tx.SetState(expiryState(t), first) }
 
-// graceDays is how far past a table's newest row the clock is believed.
+// graceDays is how far past a table's newest row retention trusts the clock.
 const graceDays = 7
 
 // FirstRetained returns the first day of t that a retention of some days keeps.
@@ -199,26 +202,4 @@ func (s *Snapshot) newest(t *Table) calendar.Micros {
 		newest = max(newest, min(f.Time.Last, written))
 	}
 	return newest
-}
-
-// newest returns the time of the chunk's latest row that is not after now; nil if it has none.
-func (c *chunk) newest(now calendar.Micros) *calendar.Micros {
-	column := c.table.Index(c.table.Time)
-	if column < 0 {
-		return nil
-	}
-	unit := calendar.Micros(1)
-	if c.columns[column].Type == Date {
-		unit = calendar.FullDay
-	}
-	newest, limit := Null, Value(now/unit)
-	for row, v := range c.cells[column] {
-		if v > newest && v <= limit && c.effects[row] != deletes {
-			newest = v
-		}
-	}
-	if !newest.Present() {
-		return nil
-	}
-	return new(calendar.Micros(newest) * unit)
 }

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,23 +10,24 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
-	"healthctl/internal/naming"
+	"healthctl/warehouse/schema"
 )
 
 // Rows returns a query for the current rows of t in a region.
 func (s *Snapshot) Rows(t *Table, r Region) string {
-	return fmt.Sprintf("SELECT %s FROM (%s) WHERE NOT %s", Names(s.Columns(t)), s.latest(t, s.Files(t, r), r), DeletedColumn)
+	latest := s.latest(t, s.Files(t, r), r)
+	return fmt.Sprintf("SELECT %s FROM (%s) WHERE NOT %s", Names(s.Columns(t)), latest, DeletedColumn)
 }
 
 // Changes returns a query for the keys in a region that changed after a commit,
-// each with its latest row, CommitColumn and DeletedColumn. Of a patched table,
-// only the key is sure to be whole.
+// each with its latest row, CommitColumn and DeletedColumn. In a table with partial
+// updates, only the key is sure to be complete.
 func (s *Snapshot) Changes(t *Table, r Region, since Commit) string {
 	return fmt.Sprintf("SELECT * FROM (%s) WHERE %s > %d", s.latest(t, s.Changed(t, r, since), r), CommitColumn, since)
 }
 
 // Versions returns a query for every stored row in a region, replaced and deleted
-// ones too. It spares a search for what cannot be there the merging of files.
+// ones too. It merges no files, so it is the cheap way to show that a value is absent.
 func (s *Snapshot) Versions(t *Table, r Region) string { return s.stored(t, s.Files(t, r), r) }
 
 // latest returns a query for the winning row of each key in the files, deletions included.
@@ -34,48 +36,58 @@ func (s *Snapshot) latest(t *Table, files []File, r Region) string {
 	if len(l.patches) == 0 {
 		return s.stored(t, l.alone, r)
 	}
-	base, patches := s.stored(t, l.base, r), s.stored(t, l.patches, r)
+	base := s.stored(t, l.base, r)
+	patches := s.stored(t, l.patches, r)
 	all := Names(s.storedColumns(t))
 	var contested string
 	switch {
 	case t.PartialUpdate || !l.ordered:
-		contested = s.winners(t, fmt.Sprintf("%s UNION ALL SELECT %s FROM (%s) SEMI JOIN (%s) USING (%s)", patches, all, base, patches, t.keyList()))
+		contestedBase := fmt.Sprintf("SELECT %s FROM (%s) SEMI JOIN (%s) USING (%s)", all, base, patches, t.KeySQL())
+		contested = s.winners(t, patches+" UNION ALL "+contestedBase)
 	case len(layer(t, l.patches).patches) > 0:
 		contested = s.winners(t, patches)
 	default:
 		contested = patches
 	}
-	query := fmt.Sprintf("SELECT %s FROM (%s) ANTI JOIN (%s) USING (%s) UNION ALL %s", all, base, patches, t.keyList(), contested)
+	untouched := fmt.Sprintf("SELECT %s FROM (%s) ANTI JOIN (%s) USING (%s)", all, base, patches, t.KeySQL())
+	query := untouched + " UNION ALL " + contested
 	if len(l.alone) > 0 {
 		query += " UNION ALL " + s.stored(t, l.alone, r)
 	}
 	return query
 }
 
-// winners returns a query that settles each key among its versions.
+// winners returns a query for the current version of each key, among some versions.
 func (s *Snapshot) winners(t *Table, versions string) string {
 	if !t.PartialUpdate {
 		// A join on the winning commit leaves the columns that are not asked for unread.
-		return fmt.Sprintf("SELECT %[4]s FROM (%[1]s) SEMI JOIN (SELECT %[2]s, max(%[3]s) AS %[3]s FROM (%[1]s) GROUP BY %[2]s) USING (%[2]s, %[3]s)",
-			versions, t.keyList(), CommitColumn, Names(s.storedColumns(t)))
+		winning := fmt.Sprintf("SELECT %[2]s, max(%[3]s) AS %[3]s FROM (%[1]s) GROUP BY %[2]s",
+			versions, t.KeySQL(), CommitColumn)
+		return fmt.Sprintf("SELECT %s FROM (%s) SEMI JOIN (%s) USING (%s, %s)",
+			Names(s.storedColumns(t)), versions, winning, t.KeySQL(), CommitColumn)
 	}
-	separator := engine.Text(clearedSeparator)
+	separator := engine.Text(schema.ClearedSeparator)
 	values := engine.List(s.Columns(t), func(c Column) string {
 		name := engine.Name(c.Name)
 		if slices.Contains(t.Key, c.Name) {
 			return name
 		}
-		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR list_has_any(string_split(%[3]s, %[4]s), list_value(%[5]s)))",
-			name, CommitColumn, clearedColumn, separator, s.clearingNames(t, c.Name))
+		cleared := fmt.Sprintf("list_has_any(string_split(%s, %s), list_value(%s))",
+			schema.ClearedColumn, separator, s.clearingNames(t, c.Name))
+		return fmt.Sprintf("arg_max_null(%[1]s, %[2]s) FILTER (WHERE %[1]s IS NOT NULL OR %[3]s)",
+			name, CommitColumn, cleared)
 	})
-	return fmt.Sprintf(`SELECT %[1]s, max(%[2]s), arg_max(%[3]s, %[2]s),
-		array_to_string(list_distinct(string_split(string_agg(%[4]s, %[5]s), %[5]s)), %[5]s) FROM (%[6]s) GROUP BY %[7]s`,
-		values, CommitColumn, DeletedColumn, clearedColumn, separator, versions, t.keyList())
+	allCleared := fmt.Sprintf("array_to_string(list_distinct(string_split(string_agg(%[1]s, %[2]s), %[2]s)), %[2]s)",
+		schema.ClearedColumn, separator)
+	return fmt.Sprintf("SELECT %[1]s, max(%[2]s), arg_max(%[3]s, %[2]s), %[4]s FROM (%[5]s) GROUP BY %[6]s",
+		values, CommitColumn, DeletedColumn, allCleared, versions, t.KeySQL())
 }
 
 // storedColumns returns t's columns and the warehouse's own. A join's result
 // is selected by these names, since Spark moves the columns of USING to the front.
-func (s *Snapshot) storedColumns(t *Table) []Column { return append(s.Columns(t), t.bookkeeping()...) }
+func (s *Snapshot) storedColumns(t *Table) []Column {
+	return append(s.Columns(t), t.SystemColumns()...)
+}
 
 // stored returns a query for the files' rows as they are, with every column of the table.
 // Where a file is damaged, the query fails and names it, and no transaction that asked for it commits.
@@ -113,7 +125,8 @@ func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Regio
 	s.readSpellings(t, values)
 	if _, stored := values[CommitColumn]; !stored {
 		commits := engine.List(files, func(f File) string { return fmt.Sprint(f.Commits.Last) })
-		values[CommitColumn] = fmt.Sprintf("list_extract(CAST(list_value(%s) AS BIGINT[]), CAST(file_index AS INT) + 1)", commits)
+		const commitOfFile = "list_extract(CAST(list_value(%s) AS BIGINT[]), CAST(file_index AS INT) + 1)"
+		values[CommitColumn] = fmt.Sprintf(commitOfFile, commits)
 	}
 	if !slices.ContainsFunc(files, func(f File) bool { return f.Deletions }) {
 		delete(values, DeletedColumn)
@@ -122,7 +135,8 @@ func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Regio
 	for i, f := range files {
 		paths[i] = s.w.path(f)
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", project(columns, values), engine.ReadParquet(paths...), r.Condition(t))
+	source := engine.ReadParquet(paths...)
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", project(columns, values), source, r.Condition(t))
 }
 
 // project returns a select list that takes each column from values, where it is there.
@@ -130,7 +144,7 @@ func project(columns []Column, values map[string]string) string {
 	return engine.List(columns, func(c Column) string {
 		value, present := values[c.Name]
 		if !present {
-			value = c.absent()
+			value = c.AbsentSQL()
 		}
 		return value + " AS " + engine.Name(c.Name)
 	})
@@ -146,9 +160,11 @@ func (r Region) Condition(t *Table) string {
 		terms = append(terms, engine.Name(t.ShardKey)+" < "+engine.Text(r.Before))
 	}
 	if r.Time != nil && t.Time != "" {
-		first, last := engine.Instant(r.Time.First), engine.Instant(r.Time.Last)
+		first := engine.Instant(r.Time.First)
+		last := engine.Instant(r.Time.Last)
 		if t.Columns[t.Index(t.Time)].Type == Date {
-			first, last = engine.Date((r.Time.First + calendar.FullDay - 1).Day()), engine.Date(r.Time.Last.Day())
+			first = engine.Date((r.Time.First + calendar.FullDay - 1).Day())
+			last = engine.Date(r.Time.Last.Day())
 		}
 		terms = append(terms, fmt.Sprintf("%s BETWEEN %s AND %s", engine.Name(t.Time), first, last))
 	}
@@ -156,7 +172,9 @@ func (r Region) Condition(t *Table) string {
 }
 
 // CountByDay counts the files' rows above a commit, by the day of their time column.
-func (s *Snapshot) CountByDay(ctx context.Context, t *Table, files []File, since Commit) (map[calendar.Day]int64, error) {
+func (s *Snapshot) CountByDay(
+	ctx context.Context, t *Table, files []File, since Commit,
+) (map[calendar.Day]int64, error) {
 	counts := map[calendar.Day]int64{}
 	if len(files) == 0 {
 		return counts, nil
@@ -175,44 +193,13 @@ func (s *Snapshot) CountByDay(ctx context.Context, t *Table, files []File, since
 	})
 }
 
-// KnownAttribute is an attribute that has a meaning to the product. Stored
-// files may spell its name in other ways, and all of those are read as one column.
-type KnownAttribute struct {
-	Name string
-	// Prevails returns the SQL that is true of a value which wins where one stored row has several spellings.
-	// Between rows the latest wins, as for any column.
-	Prevails func(value string) string
-}
-
-// AttributeName returns the name of the known attribute that a name is a spelling of, or else the name itself.
-func (t *Table) AttributeName(name string) string {
-	for _, known := range t.Known {
-		if naming.Key(known.Name) == naming.Key(name) {
-			return known.Name
-		}
-	}
-	return name
-}
-
-// mergeSpellings returns a table's traits with one attribute for all spellings of each known one.
-func (t *Table) mergeSpellings(traits Metadata) Metadata {
-	if len(t.Known) == 0 {
-		return traits
-	}
-	renamed := slices.Clone(traits.Attributes)
-	for i := range renamed {
-		renamed[i].Name = t.AttributeName(renamed[i].Name)
-	}
-	return Metadata{Offsets: traits.Offsets}.widen(Metadata{Attributes: renamed})
-}
-
 // spellings returns the names under which files of t may have a column, its own first.
 func (s *Snapshot) spellings(t *Table, column string) []string {
 	names := []string{column}
 	if !slices.ContainsFunc(t.Known, func(known KnownAttribute) bool { return known.Name == column }) {
 		return names
 	}
-	for _, a := range s.traits[t.Name].Attributes {
+	for _, a := range s.metadata[t.Name].Attributes {
 		if a.Name != column && t.AttributeName(a.Name) == column {
 			names = append(names, a.Name)
 		}
@@ -220,7 +207,7 @@ func (s *Snapshot) spellings(t *Table, column string) []string {
 	return names
 }
 
-// readSpellings makes values, which gives the SQL for each column of some files, give each known attribute too.
+// readSpellings adds the known attributes to values, which holds the SQL for each column of some files.
 func (s *Snapshot) readSpellings(t *Table, values map[string]string) {
 	for _, known := range t.Known {
 		var present, prevailing []string
@@ -238,7 +225,76 @@ func (s *Snapshot) readSpellings(t *Table, values map[string]string) {
 	}
 }
 
-// clearingNames returns an SQL list of the entries of clearedColumn that clear a column.
+// clearingNames returns an SQL list of the entries of schema.ClearedColumn that clear a column.
 func (s *Snapshot) clearingNames(t *Table, column string) string {
-	return engine.List(append([]string{clearsAll}, s.spellings(t, column)...), engine.Text)
+	return engine.List(append([]string{schema.ClearsAll}, s.spellings(t, column)...), engine.Text)
+}
+
+// layers sorts files by how their rows must be read.
+type layers struct {
+	// alone share no key with any other file.
+	alone []File
+	// base share no key with each other, but may with patches.
+	base    []File
+	patches []File
+	// ordered says that every patch is newer than each base file that it meets.
+	ordered bool
+}
+
+// layer puts the large files below the small ones, so that reading compares
+// most rows with a small set of keys and ranks only the few that are left.
+func layer(t *Table, files []File) layers {
+	if len(t.Key) == 0 {
+		return layers{alone: files}
+	}
+	overlapping := overlaps(files)
+	order := indexes(len(files))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(files[b].Rows, files[a].Rows) })
+	l := layers{ordered: true}
+	isBase := make([]bool, len(files))
+	for _, i := range order {
+		below := filter(overlapping[i], func(j int) bool { return isBase[j] })
+		switch {
+		case len(overlapping[i]) == 0:
+			l.alone = append(l.alone, files[i])
+		case len(below) == 0:
+			isBase[i] = true
+			l.base = append(l.base, files[i])
+		default:
+			l.patches = append(l.patches, files[i])
+		}
+	}
+	for i, f := range files {
+		if isBase[i] && slices.ContainsFunc(overlapping[i], func(j int) bool { return !files[j].follows(f) }) {
+			l.ordered = false
+		}
+	}
+	return l
+}
+
+// overlaps lists, for each file, the others that may share a key with it.
+func overlaps(files []File) [][]int {
+	order := indexes(len(files))
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(files[a].Time.First, files[b].Time.First) })
+	overlapping := make([][]int, len(files))
+	for n, i := range order {
+		for _, j := range order[n+1:] {
+			if files[j].Time.First > files[i].Time.Last {
+				break
+			}
+			if files[i].mayShareKeys(files[j]) {
+				overlapping[i] = append(overlapping[i], j)
+				overlapping[j] = append(overlapping[j], i)
+			}
+		}
+	}
+	return overlapping
+}
+
+func indexes(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
 }

@@ -3,14 +3,13 @@ package warehouse
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync/atomic"
 
 	"healthctl/internal/calendar"
-	"healthctl/internal/sqlite"
 	"healthctl/internal/engine"
+	"healthctl/internal/sqlite"
 )
 
 // Snapshot is the state of some tables at one commit. Its files stay on disk
@@ -19,11 +18,11 @@ type Snapshot struct {
 	*Scratch
 	Position Checkpoint
 
-	w       *Warehouse
-	files   map[string][]File
-	traits  map[string]Metadata
-	cursors map[string]map[string]Commit // by table, then job
-	// damage is the first that was found, by this snapshot or a preview of it.
+	w        *Warehouse
+	files    map[string][]File
+	metadata map[string]Metadata
+	cursors  map[string]map[string]Commit // by table, then job
+	// damage is the first damaged file that was found, by this snapshot or a preview of it.
 	damage *atomic.Pointer[error]
 }
 
@@ -39,16 +38,18 @@ func (w *Warehouse) Snapshot(ctx context.Context, tables ...*Table) (*Snapshot, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{Scratch: scratch, w: w, damage: new(atomic.Pointer[error]), files: map[string][]File{}, traits: map[string]Metadata{}, cursors: map[string]map[string]Commit{}}
+	s := &Snapshot{
+		Scratch:  scratch,
+		w:        w,
+		damage:   new(atomic.Pointer[error]),
+		files:    map[string][]File{},
+		metadata: map[string]Metadata{},
+		cursors:  map[string]map[string]Commit{},
+	}
 	if err := s.read(ctx, tables); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
-}
-
-func (w *Warehouse) readPosition(c *sqlite.Tx, p *Checkpoint) error {
-	p.Warehouse = w.id
-	return c.Get("SELECT number, stamp FROM commits ORDER BY number DESC LIMIT 1", nil, &p.Commit, &p.Stamp)
 }
 
 func (s *Snapshot) read(ctx context.Context, tables []*Table) error {
@@ -63,16 +64,19 @@ func (s *Snapshot) read(ctx context.Context, tables []*Table) error {
 }
 
 func (s *Snapshot) readTable(c *sqlite.Tx, table string) (err error) {
-	if s.traits[table], err = readTraits(c, table); err != nil {
+	s.metadata[table], err = readMetadata(c, table)
+	if err != nil {
 		return err
 	}
-	if s.files[table], err = s.w.liveFiles(c, "table_name = ?", table); err != nil {
+	s.files[table], err = s.w.liveFiles(c, "table_name = ?", table)
+	if err != nil {
 		return err
 	}
 	s.cursors[table] = map[string]Commit{}
 	var job string
 	var position Commit
-	return c.Each("SELECT job, position FROM cursors WHERE table_name = ?", sqlite.Args{table}, []any{&job, &position}, func() error {
+	const query = "SELECT job, position FROM cursors WHERE table_name = ?"
+	return c.Each(query, sqlite.Args{table}, []any{&job, &position}, func() error {
 		s.cursors[table][job] = position
 		return nil
 	})
@@ -82,8 +86,10 @@ func (s *Snapshot) readTable(c *sqlite.Tx, table string) (err error) {
 func (w *Warehouse) liveFiles(c *sqlite.Tx, condition string, args ...any) (files []File, err error) {
 	var f File
 	var seal int64
-	err = c.Each("SELECT "+fileColumns+" FROM files WHERE "+condition+" AND retired IS NULL ORDER BY last_commit, name", args, append(f.fields(), &seal), func() error {
-		if files = append(files, f); seal != f.seal() {
+	query := "SELECT " + fileColumns + " FROM files WHERE " + condition + " AND retired IS NULL"
+	err = c.Each(query+" ORDER BY last_commit, name", args, append(f.fields(), &seal), func() error {
+		files = append(files, f)
+		if seal != f.seal() {
 			return w.catalog.Damaged(errors.New("its entry of a file does not match its checksum"))
 		}
 		return nil
@@ -100,22 +106,19 @@ func (w *Warehouse) allFiles(ctx context.Context) (files []File, err error) {
 	return files, err
 }
 
-const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, first_owner, last_owner, first_time, last_time, deletions, novel, checksum, written, seal"
+const fileColumns = "name, table_name, row_count, bytes, columns, first_commit, last_commit, " +
+	"first_owner, last_owner, first_time, last_time, deletions, novel, checksum, written, seal"
+
+// nameOfEach gives a statement the name of each file in turn.
+func nameOfEach(files []File) func(int) sqlite.Args {
+	return func(i int) sqlite.Args { return sqlite.Args{files[i].Name} }
+}
 
 // fields points at f's fields, in the order of fileColumns, but for the seal.
 func (f *File) fields() []any {
 	return []any{&f.Name, &f.Table, &f.Rows, &f.Bytes, &f.Columns, &f.Commits.First, &f.Commits.Last,
-		&f.ShardKeys.First, &f.ShardKeys.Last, &f.Time.First, &f.Time.Last, &f.Deletions, &f.Disjoint, &f.Sum, &f.Written}
-}
-
-func readTraits(c *sqlite.Tx, table string) (Metadata, error) {
-	var traits Metadata
-	text := []byte("{}")
-	if err := c.Get("SELECT value FROM traits WHERE table_name = ?", sqlite.Args{table}, &text); err != nil {
-		return traits, err
-	}
-	err := json.Unmarshal(text, &traits)
-	return traits, err
+		&f.ShardKeys.First, &f.ShardKeys.Last, &f.Time.First, &f.Time.Last,
+		&f.Deletions, &f.Disjoint, &f.Sum, &f.Written}
 }
 
 // Files returns the files of t that may have rows in the region.
@@ -135,11 +138,12 @@ func (s *Snapshot) Changed(t *Table, r Region, since Commit) []File {
 // Settled reports whether every row in the region's files is a current one.
 func (s *Snapshot) Settled(t *Table, r Region) bool {
 	files := s.Files(t, r)
-	return len(layer(t, files).patches) == 0 && !slices.ContainsFunc(files, func(f File) bool { return f.Deletions })
+	hasDeletions := slices.ContainsFunc(files, func(f File) bool { return f.Deletions })
+	return len(layer(t, files).patches) == 0 && !hasDeletions
 }
 
 // Metadata returns what t's files have shown of it.
-func (s *Snapshot) Metadata(t *Table) Metadata { return t.mergeSpellings(s.traits[t.Name]) }
+func (s *Snapshot) Metadata(t *Table) Metadata { return s.metadata[t.Name].mergeSpellings(t) }
 
 // Offsets returns the least and the most by which a local clock of t has ever been ahead of UTC.
 func (s *Snapshot) Offsets(t *Table) Span {
@@ -193,15 +197,16 @@ func (s *Snapshot) Shards(rows int64, parts ...Part) ([]Region, error) {
 	slices.SortFunc(groups, func(a, b rowGroup) int { return cmp.Compare(a.owners.First, b.owners.First) })
 	slices.SortFunc(ending, func(a, b rowGroup) int { return cmp.Compare(a.owners.Last, b.owners.Last) })
 	shards := []Region{{}}
-	var filled int64
+	var shardRows int64
 	for _, g := range groups {
 		// Only groups that have ended count: those of an unsorted file all span the same owners.
 		for ; ending[0].owners.Last < g.owners.First; ending = ending[1:] {
-			filled += ending[0].rows
+			shardRows += ending[0].rows
 		}
-		if filled >= max(rows, 1) {
+		if shardRows >= max(rows, 1) {
 			shards[len(shards)-1].Before = g.owners.First
-			shards, filled = append(shards, Region{From: g.owners.First}), 0
+			shards = append(shards, Region{From: g.owners.First})
+			shardRows = 0
 		}
 	}
 	return shards, nil
@@ -221,14 +226,9 @@ func (s *Snapshot) rowGroups(parts []Part) ([]rowGroup, error) {
 					return nil, err
 				}
 			}
-			all = append(all, filter(groups, func(g rowGroup) bool { return p.Time == nil || p.Time.Meets(g.time) })...)
+			inTime := func(g rowGroup) bool { return p.Time == nil || p.Time.Meets(g.time) }
+			all = append(all, filter(groups, inTime)...)
 		}
 	}
 	return all, nil
-}
-
-// ShardRows is how many narrow rows one worker takes on at a time.
-func (w *Warehouse) ShardRows() int64 {
-	const most, bytesPerRow = 900_000, 800
-	return min(most, w.memory/int64(w.Workers())/bytesPerRow)
 }

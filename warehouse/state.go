@@ -1,10 +1,10 @@
 package warehouse
 
 import (
-	"strings"
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"healthctl/internal/calendar"
@@ -55,34 +55,18 @@ func (w *Warehouse) RememberZone(ctx context.Context, zone *time.Location) error
 	return w.Note(ctx, zoneState, zone.String())
 }
 
-// Passed reports whether p is a point in this warehouse's own past.
-func (w *Warehouse) Passed(ctx context.Context, p Checkpoint) (bool, error) {
-	var last Commit
-	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
-		return c.Get("SELECT number FROM commits WHERE stamp = ?", sqlite.Args{p.Stamp}, &last)
-	})
-	return p.Warehouse == w.id && p.Commit <= last, err
-}
-
 // States calls visit with each JSON value whose name has the prefix, in the order of their names.
 func (w *Warehouse) States(ctx context.Context, prefix string, visit func(value []byte) error) error {
 	return w.catalog.Read(ctx, func(c *sqlite.Tx) error {
 		var value []byte
-		return c.Each("SELECT value FROM states WHERE name >= ?1 AND name < ?1 || char(1114111) ORDER BY name", sqlite.Args{prefix}, []any{&value},
-			func() error { return visit(value) })
+		const query = "SELECT value FROM states WHERE name >= ?1 AND name < ?1 || char(1114111) ORDER BY name"
+		return c.Each(query, sqlite.Args{prefix}, []any{&value}, func() error { return visit(value) })
 	})
 }
 
 // Note stores a named JSON value by itself, outside any commit.
 func (w *Warehouse) Note(ctx context.Context, name string, value any) error {
 	return w.catalog.Write(ctx, func(c *sqlite.Tx) error { return writeState(c, name, value) })
-}
-
-// Head returns the number of the latest commit.
-func (w *Warehouse) Head(ctx context.Context) (Commit, error) {
-	var p Checkpoint
-	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error { return w.readPosition(c, &p) })
-	return p.Commit, err
 }
 
 // PersonalPrefix begins the names of states that may quote a user's id, such as an error message.
@@ -145,9 +129,3 @@ func deletePersonalStates(c *sqlite.Tx, ids []string) error {
 		return sqlite.Args{PersonalPrefix, strings.Trim(string(quoted), `"`)}
 	})
 }
-
-// Lease returns a name by which other processes can ask whether the scratch folder is still held.
-func (s *Scratch) Lease() string { return s.lease.name }
-
-// LeaseHeld reports whether the process that took a lease still holds it. It writes nothing.
-func (w *Warehouse) LeaseHeld(name string) (bool, error) { return w.alive(name) }

@@ -2,7 +2,6 @@ package warehouse
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +15,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/internal/sqlite"
+	"healthctl/warehouse/columnar"
 )
 
 // ErrConflict says that another commit changed what this one relies on.
@@ -32,10 +32,10 @@ type Tx struct {
 	retired []File
 	learned map[string]Metadata
 	// purged holds, by table, the days of a purge that consumers must learn of.
-	purged map[string]Days
+	purged map[string][]Days
 	notes  []func(*sqlite.Tx) error
-	// loose counts the files that were begun and are not in the catalog.
-	loose int
+	// uncommitted counts the files that were begun and are not in the catalog.
+	uncommitted int
 }
 
 // Begin starts a transaction that reads the given tables. It may write to any.
@@ -49,10 +49,11 @@ func (w *Warehouse) Begin(ctx context.Context, tables ...*Table) (*Tx, error) {
 
 // Close ends the transaction, and removes its files unless it committed.
 func (tx *Tx) Close() error {
-	if tx.loose > 0 {
-		if err := tx.w.removeOrphans(context.Background(), func(lease string) bool { return lease == tx.lease.name }); err != nil {
+	if tx.uncommitted > 0 {
+		own := func(lease string) bool { return lease == tx.Lease() }
+		if err := tx.w.removeOrphans(context.Background(), own); err != nil {
 			// The lease's file stays, so that a later clean-up tries again.
-			return errors.Join(err, tx.lease.lock.Unlock())
+			return errors.Join(err, tx.lease.Abandon())
 		}
 	}
 	return tx.Snapshot.Close()
@@ -61,7 +62,8 @@ func (tx *Tx) Close() error {
 // newFile returns the name and path for another file of t.
 func (tx *Tx) newFile(t *Table) (name, path string, err error) {
 	dir := filepath.Join(tx.w.dir, TablesDir, t.Name)
-	if err = os.Mkdir(dir, 0o700); err == nil {
+	err = os.Mkdir(dir, 0o700)
+	if err == nil {
 		err = os.Chmod(dir, tableDirMode)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
@@ -69,14 +71,14 @@ func (tx *Tx) newFile(t *Table) (name, path string, err error) {
 	}
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	tx.loose++
-	name = fmt.Sprintf("%s.%06d.parquet", tx.lease.name, tx.serial.Add(1))
+	tx.uncommitted++
+	name = fmt.Sprintf("%s.%06d.parquet", tx.Lease(), tx.serial.Add(1))
 	return name, filepath.Join(dir, name), nil
 }
 
 // add takes a finished file into the transaction.
 func (tx *Tx) add(t *Table, name string) error {
-	f, traits, err := tx.w.describe(t, name)
+	f, metadata, err := tx.w.describe(t, name)
 	if err != nil {
 		return err
 	}
@@ -91,21 +93,32 @@ func (tx *Tx) add(t *Table, name string) error {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	if f.Rows == 0 {
-		tx.loose--
+		tx.uncommitted--
 		return nil
 	}
-	at, _ := slices.BinarySearchFunc(tx.added, name, func(f File, name string) int { return compareNames(f.Name, name) })
+	at, _ := slices.BinarySearchFunc(tx.added, name, compareName)
 	tx.added = slices.Insert(tx.added, at, f)
-	tx.learned[t.Name] = tx.learned[t.Name].widen(traits)
+	tx.learned[t.Name] = tx.learned[t.Name].widen(metadata)
 	return nil
 }
 
-// compareNames orders one lease's files as they were begun.
-func compareNames(a, b string) int {
-	if len(a) != len(b) {
-		return len(a) - len(b)
+// compareName orders one lease's files as they were begun.
+func compareName(f File, name string) int {
+	if len(f.Name) != len(name) {
+		return len(f.Name) - len(name)
 	}
-	return strings.Compare(a, b)
+	return strings.Compare(f.Name, name)
+}
+
+// Writer returns a writer for t. It must be closed before the commit.
+func (tx *Tx) Writer(t *Table) *Writer {
+	files := columnar.Files{
+		New:    func() (name, path string, err error) { return tx.newFile(t) },
+		Add:    func(name string) error { return tx.add(t, name) },
+		Newest: func(newest *calendar.Micros) { tx.learn(t, Metadata{Newest: newest}) },
+	}
+	options := columnar.Options{ChunkBytes: int(tx.w.memory.WriterChunk()), Workers: tx.w.Workers(), Clock: tx.w.clock}
+	return columnar.NewWriter(t, files, options)
 }
 
 // Insert adds the result of a query to t. It must have at most one row for a
@@ -152,17 +165,20 @@ func (tx *Tx) Replace(ctx context.Context, t *Table, days []calendar.Day, query 
 	tx.mu.Lock()
 	tx.retired = append(tx.retired, old...)
 	tx.mu.Unlock()
-	return tx.Insert(ctx, t, fmt.Sprintf("SELECT %[1]s FROM (%[2]s) WHERE %[3]s NOT IN (%[4]s) UNION ALL SELECT %[1]s FROM (%[5]s) ORDER BY %[3]s",
-		Names(t.Columns), tx.stored(t, old, Region{}), engine.Name(t.Time), engine.List(days, engine.Date), query))
+	columns := Names(t.Columns)
+	date := engine.Name(t.Time)
+	kept := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s NOT IN (%s)",
+		columns, tx.stored(t, old, Region{}), date, engine.List(days, engine.Date))
+	return tx.Insert(ctx, t, fmt.Sprintf("%s UNION ALL SELECT %s FROM (%s) ORDER BY %s", kept, columns, query, date))
 }
 
 // Learn records attributes of an open table, or wider types for them.
 func (tx *Tx) Learn(t *Table, attributes []Attribute) { tx.learn(t, Metadata{Attributes: attributes}) }
 
-func (tx *Tx) learn(t *Table, traits Metadata) {
+func (tx *Tx) learn(t *Table, metadata Metadata) {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	tx.learned[t.Name] = tx.learned[t.Name].widen(traits)
+	tx.learned[t.Name] = tx.learned[t.Name].widen(metadata)
 }
 
 func (tx *Tx) note(write func(*sqlite.Tx) error) {
@@ -196,11 +212,12 @@ func (tx *Tx) Preview() *Snapshot {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	s := *tx.Snapshot
-	s.files, s.traits = maps.Clone(s.files), maps.Clone(s.traits)
+	s.files = maps.Clone(s.files)
+	s.metadata = maps.Clone(s.metadata)
 	added, _ := number(tx.added, s.Position.Commit)
 	for table, files := range s.files {
 		s.files[table] = slices.Concat(files, filter(added, func(f File) bool { return f.Table == table }))
-		s.traits[table] = s.traits[table].widen(tx.learned[table])
+		s.metadata[table] = s.metadata[table].widen(tx.learned[table])
 	}
 	return &s
 }
@@ -227,7 +244,8 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	}
 	dirs := map[string]bool{}
 	for _, f := range tx.added {
-		dirs[filepath.Dir(tx.w.path(f))], dirs[filepath.Join(tx.w.dir, TablesDir)] = true, true
+		dirs[filepath.Dir(tx.w.path(f))] = true
+		dirs[filepath.Join(tx.w.dir, TablesDir)] = true
 	}
 	for dir := range dirs {
 		if err := SyncPath(dir); err != nil {
@@ -237,7 +255,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	if err := tx.w.catalog.Write(ctx, tx.record); err != nil {
 		return fmt.Errorf("commit to %s: %w", tx.w.dir, err)
 	}
-	tx.loose -= len(tx.added)
+	tx.uncommitted -= len(tx.added)
 	return nil
 }
 
@@ -249,24 +267,27 @@ func (tx *Tx) record(c *sqlite.Tx) error {
 	added, commit := number(tx.added, last.Commit)
 	for _, f := range tx.retired {
 		var name string
-		if err := c.Get("UPDATE files SET retired = ? WHERE name = ? AND retired IS NULL RETURNING name", sqlite.Args{commit, f.Name}, &name); err != nil {
+		const retire = "UPDATE files SET retired = ? WHERE name = ? AND retired IS NULL RETURNING name"
+		if err := c.Get(retire, sqlite.Args{commit, f.Name}, &name); err != nil {
 			return err
 		}
 		if name == "" {
 			return ErrConflict
 		}
 	}
-	insert := "INSERT INTO files (" + fileColumns + ") VALUES (?" + strings.Repeat(", ?", strings.Count(fileColumns, ",")) + ")"
-	if err := c.ExecEach(insert, len(added), func(i int) sqlite.Args { return append(added[i].fields(), added[i].seal()) }); err != nil {
+	placeholders := "?" + strings.Repeat(", ?", strings.Count(fileColumns, ","))
+	insert := "INSERT INTO files (" + fileColumns + ") VALUES (" + placeholders + ")"
+	entry := func(i int) sqlite.Args { return append(added[i].fields(), added[i].seal()) }
+	if err := c.ExecEach(insert, len(added), entry); err != nil {
 		return err
 	}
 	for table, learned := range tx.learned {
-		if err := widenTraits(c, table, learned); err != nil {
+		if err := widenMetadata(c, table, learned); err != nil {
 			return err
 		}
 	}
 	for table, days := range tx.purged {
-		if err := recordPurge(c, table, PurgeRecord{commit, days}); err != nil {
+		if err := recordPurge(c, table, commit, days); err != nil {
 			return err
 		}
 	}
@@ -276,20 +297,4 @@ func (tx *Tx) record(c *sqlite.Tx) error {
 		}
 	}
 	return c.Exec("INSERT OR REPLACE INTO commits VALUES (?, ?)", commit, tx.w.stamp)
-}
-
-func widenTraits(c *sqlite.Tx, table string, learned Metadata) error {
-	traits, err := readTraits(c, table)
-	if err != nil {
-		return err
-	}
-	return writeMetadata(c, table, traits.widen(learned))
-}
-
-func writeMetadata(c *sqlite.Tx, table string, metadata Metadata) error {
-	text, err := json.Marshal(metadata)
-	if err != nil {
-		return err
-	}
-	return c.Exec("INSERT OR REPLACE INTO traits VALUES (?, ?)", table, string(text))
 }

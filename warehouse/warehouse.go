@@ -2,7 +2,8 @@
 // catalog. Rows enter as keyed changes, and the change with the highest commit
 // number wins. Any number of processes may read and write at once.
 //
-// It imports only from internal.
+// The packages below it declare tables (schema), write Parquet files (columnar), hold file
+// locks (lease) and record runs (runlog). It imports only those, and from internal.
 package warehouse
 
 import (
@@ -15,27 +16,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
-	"sync"
 	"time"
 
+	"healthctl/internal/budget"
 	"healthctl/internal/calendar"
-	"healthctl/internal/engine"
 	"healthctl/internal/sqlite"
+	"healthctl/warehouse/lease"
+	"healthctl/warehouse/runlog"
 )
-
-// What a data folder holds.
-const (
-	CatalogFile = "catalog.db"
-	TablesDir   = "tables"  // a folder of Parquet files for each table
-	leasesDir   = "leases"  // who is reading or writing, and their scratch files
-	privateDir  = "private" // never shared with a group: locks, keys, the embedded store
-	// RestoringDir is there while a restore is unfinished.
-	RestoringDir = ".restoring"
-)
-
-// Folders lists those that stand beside the catalog.
-var Folders = []string{TablesDir, leasesDir, privateDir}
 
 // Format is the newest version of a warehouse that can be read.
 const Format = 2
@@ -58,17 +46,35 @@ type Options struct {
 
 // Warehouse is an open data folder. It is safe for concurrent use.
 type Warehouse struct {
-	dir      string
-	id       string
-	stamp    string // marks this process's commits
-	memory   int64
-	clock    calendar.Clock
-	catalog  *sqlite.DB
-	readOnly bool
+	// Log records the runs of jobs.
+	*runlog.Log
 
-	starting     sync.Mutex
-	narrow, wide lazyEngine
+	dir     string
+	id      string
+	stamp   string // marks this process's commits
+	memory  budget.Memory
+	clock   calendar.Clock
+	catalog *sqlite.DB
+	leases  lease.Dir
+	locks   lease.Locks
+	engines engines
 }
+
+type (
+	// Run is one run of a job.
+	Run = runlog.Run
+	// Outcome is how a run ended, or that it has not.
+	Outcome = runlog.Outcome
+)
+
+// The outcomes of a run.
+const (
+	Running     = runlog.Running
+	Done        = runlog.Done
+	Failed      = runlog.Failed
+	Interrupted = runlog.Interrupted
+	Killed      = runlog.Killed
+)
 
 // Open opens the warehouse in a folder, which must have one.
 func Open(ctx context.Context, o Options) (*Warehouse, error) {
@@ -77,7 +83,8 @@ func Open(ctx context.Context, o Options) (*Warehouse, error) {
 		return nil, err
 	}
 	if _, err := os.Stat(filepath.Join(dir, CatalogFile)); errors.Is(err, fs.ErrNotExist) {
-		return nil, cmp.Or(checkNotLost(dir), fmt.Errorf("%w in %s; pass --data with its folder, or make one with `healthctl init` or `healthctl ingest`", ErrMissing, dir))
+		const remedy = "pass --data with its folder, or make one with `healthctl init` or `healthctl ingest`"
+		return nil, cmp.Or(checkNotLost(dir), fmt.Errorf("%w in %s; %s", ErrMissing, dir, remedy))
 	} else if err != nil {
 		return nil, err
 	}
@@ -98,38 +105,6 @@ func Create(ctx context.Context, o Options) (*Warehouse, error) {
 	return open(ctx, dir, o)
 }
 
-// LayOut makes the folders and an empty catalog. Each is private by itself,
-// since dir may be an existing folder that others can read.
-func LayOut(dir string) error {
-	if _, err := os.Stat(filepath.Join(dir, RestoringDir)); err == nil {
-		return errors.New("a restore into it has not ended; run `healthctl restore` again")
-	}
-	if err := checkNotLost(dir); err != nil {
-		return err
-	}
-	for _, name := range Folders {
-		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
-			return err
-		}
-	}
-	catalog, err := os.OpenFile(filepath.Join(dir, CatalogFile), os.O_CREATE|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	return errors.Join(catalog.Close(), SyncPath(dir), SyncPath(filepath.Dir(dir)))
-}
-
-// checkNotLost keeps a catalog that is gone, or has been emptied, from passing for that of a new warehouse.
-func checkNotLost(dir string) error {
-	// A table is made only after the catalog, so it is looked for first.
-	tables, _ := os.ReadDir(filepath.Join(dir, TablesDir))
-	path := filepath.Join(dir, CatalogFile)
-	if info, err := os.Stat(path); len(tables) > 0 && (err != nil || info.Size() < sqlite.LeastBytes) {
-		return fmt.Errorf("%s is missing or damaged, though there are files under %s; restore a backup, or choose another folder", path, TablesDir)
-	}
-	return nil
-}
-
 func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 	if err := checkNotLost(dir); err != nil {
 		return nil, err
@@ -145,8 +120,16 @@ func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 	if err != nil {
 		return nil, err
 	}
+	leases := lease.Dir(filepath.Join(dir, leasesDir))
 	w := &Warehouse{
-		dir: dir, stamp: rand.Text()[:16], memory: o.Memory, clock: o.Clock, catalog: catalog, readOnly: o.ReadOnly,
+		Log:     runlog.New(catalog, leases, o.Clock),
+		dir:     dir,
+		stamp:   rand.Text()[:16],
+		memory:  budget.Memory(o.Memory),
+		clock:   o.Clock,
+		catalog: catalog,
+		leases:  leases,
+		locks:   lease.Locks{Dir: filepath.Join(dir, privateDir), ReadOnly: o.ReadOnly},
 	}
 	if err := w.State(ctx, "id", &w.id); err != nil {
 		return nil, errors.Join(err, catalog.Close())
@@ -156,13 +139,7 @@ func open(ctx context.Context, dir string, o Options) (*Warehouse, error) {
 
 // Close releases what this process holds.
 func (w *Warehouse) Close() error {
-	err := w.catalog.Close()
-	for _, l := range []lazyEngine{w.narrow, w.wide} {
-		if l.engine != nil {
-			err = errors.Join(err, l.engine.Close(), l.spill.Close())
-		}
-	}
-	return err
+	return errors.Join(w.catalog.Close(), w.engines.narrow.close(), w.engines.wide.close())
 }
 
 // Dir returns the data folder.
@@ -173,58 +150,3 @@ func (w *Warehouse) ID() string { return w.id }
 
 // Now returns the time on the warehouse's clock.
 func (w *Warehouse) Now() time.Time { return w.clock() }
-
-// PrivatePath returns the path of a file in a data folder that only its owner can reach.
-func PrivatePath(dir, name string) string { return filepath.Join(dir, privateDir, name) }
-
-// Memory returns the process's budget in bytes.
-func (w *Warehouse) Memory() int64 { return w.memory }
-
-// Workers is how many shards may be worked on at once within the memory budget.
-func (w *Warehouse) Workers() int {
-	const workerMemory = 512 << 20
-	return max(1, min(runtime.GOMAXPROCS(0), int(w.memory/workerMemory)))
-}
-
-// Engine returns the process's engine, started on first use. Each of its
-// queries runs on one thread: shards side by side beat one parallel query.
-func (w *Warehouse) Engine() (*engine.Engine, error) { return w.start(&w.narrow, 60, 1) }
-
-// WideEngine returns a second engine, each of whose queries uses every core.
-func (w *Warehouse) WideEngine() (*engine.Engine, error) { return w.start(&w.wide, 45, w.Workers()) }
-
-// lazyEngine is an engine, once it is started, with the folder that it spills to.
-type lazyEngine struct {
-	engine *engine.Engine
-	spill  *Scratch
-}
-
-func (w *Warehouse) start(l *lazyEngine, memoryPercent int64, threads int) (*engine.Engine, error) {
-	w.starting.Lock()
-	defer w.starting.Unlock()
-	if l.engine != nil {
-		return l.engine, nil
-	}
-	spill, err := w.Scratch()
-	if err != nil {
-		return nil, err
-	}
-	dir, err := spill.Path("")
-	if err == nil {
-		l.engine, err = engine.Open(engine.Options{Memory: w.memory * memoryPercent / 100, SpillDir: dir, Threads: threads})
-	}
-	if err != nil {
-		return nil, errors.Join(err, spill.Close())
-	}
-	l.spill = spill
-	return l.engine, nil
-}
-
-// SyncPath makes a file's content, or a folder's list of names, durable.
-func SyncPath(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}

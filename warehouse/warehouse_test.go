@@ -19,11 +19,17 @@ import (
 	"healthctl/internal/engine"
 )
 
-func sample(patched bool) *Table {
-	return &Table{Name: "sample", Key: []string{"owner", "day", "slot"}, ShardKey: "owner", Time: "day", PartialUpdate: patched, Columns: []Column{
-		{Name: "owner", Type: Text, NotNull: true}, {Name: "day", Type: Date, NotNull: true}, {Name: "slot", Type: Int, NotNull: true},
-		{Name: "a", Type: Int}, {Name: "b", Type: Text},
-	}}
+func sample(partial bool) *Table {
+	return &Table{
+		Name: "sample", Key: []string{"owner", "day", "slot"}, ShardKey: "owner", Time: "day", PartialUpdate: partial,
+		Columns: []Column{
+			{Name: "owner", Type: Text, NotNull: true},
+			{Name: "day", Type: Date, NotNull: true},
+			{Name: "slot", Type: Int, NotNull: true},
+			{Name: "a", Type: Int},
+			{Name: "b", Type: Text},
+		},
+	}
 }
 
 type key struct {
@@ -61,7 +67,7 @@ func stage(t *testing.T, w *Warehouse, table *Table, changes ...change) *Tx {
 	for _, c := range changes {
 		row, err := writer.Row(c.owner)
 		must(t, err)
-		row[1], row[2], row[3], row[4] = c.day, c.slot, c.values[0], c.values[1]
+		copy(row[1:], []Value{c.day, c.slot, c.values[0], c.values[1]})
 		if row[4].Present() {
 			row[4] = writer.Text(4, fmt.Sprint(row[4]))
 		}
@@ -91,7 +97,8 @@ func read(t *testing.T, w *Warehouse, query string) map[key][2]Value {
 	rows := map[key][2]Value{}
 	var k key
 	var values [2]Value
-	must(t, e.Each(t.Context(), fmt.Sprintf("SELECT owner, day - DATE '1970-01-01', slot, coalesce(a, %[1]d), coalesce(CAST(b AS BIGINT), %[1]d) FROM (%[2]s)", Null, query),
+	const columns = "owner, day - DATE '1970-01-01', slot, coalesce(a, %[1]d), coalesce(CAST(b AS BIGINT), %[1]d)"
+	must(t, e.Each(t.Context(), fmt.Sprintf("SELECT "+columns+" FROM (%[2]s)", Null, query),
 		[]any{&k.owner, &k.day, &k.slot, &values[0], &values[1]}, func() error {
 			if _, twice := rows[k]; twice {
 				return fmt.Errorf("%v is there twice", k)
@@ -119,26 +126,31 @@ func parquetFiles(t *testing.T, w *Warehouse) int {
 // model is what a table should hold, worked out the slow way.
 type model map[key][2]Value
 
-func (m model) apply(c change, patched bool) {
+func (m model) apply(c change, partial bool) {
 	old, exists := m[c.key]
 	for i, v := range c.values {
-		if v == Null && patched && exists {
+		if v == Null && partial && exists {
 			c.values[i] = old[i]
 		} else if v == Cleared {
 			c.values[i] = Null
 		}
 	}
-	if m[c.key] = c.values; c.deleted {
+	m[c.key] = c.values
+	if c.deleted {
 		delete(m, c.key)
 	}
 }
 
+func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
 // randomChanges are few or many, in order or not, and on keys old or new.
 func randomChanges(r *rand.Rand) []change {
-	changes := make([]change, []int{1, 3, 40, 40, 900, 900, 20_000, 90_000}[r.IntN(8)])
-	owners, days, slots := []int{5, 3000}[r.IntN(2)], 1+r.IntN(3), []int{0, 0, r.IntN(1000)}[r.IntN(3)]*10
-	deletions := []float64{0, 0, 0.2}[r.IntN(3)]
-	value := func() Value { return []Value{Null, Cleared, 0, Value(r.IntN(1000)), Value(r.IntN(1000))}[r.IntN(5)] }
+	changes := make([]change, pick(r, 1, 3, 40, 40, 900, 900, 20_000, 90_000))
+	owners := pick(r, 5, 3000)
+	days := 1 + r.IntN(3)
+	slots := pick(r, 0, 0, r.IntN(1000)) * 10
+	deletions := pick(r, 0, 0, 0.2)
+	value := func() Value { return pick(r, Null, Cleared, 0, Value(r.IntN(1000)), Value(r.IntN(1000))) }
 	for i := range changes {
 		k := key{fmt.Sprintf("u%04d", r.IntN(owners)), Value(20_000 + r.IntN(days)), Value(slots + r.IntN(10))}
 		changes[i] = change{k, [2]Value{value(), value()}, r.Float64() < deletions}
@@ -153,7 +165,9 @@ func TestTheLatestChangeWinsThroughAnyCompaction(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			r, table, w := rand.New(rand.NewPCG(seed, 0)), sample(seed%2 == 1), create(t, t.TempDir())
+			r := rand.New(rand.NewPCG(seed, 0))
+			table := sample(seed%2 == 1)
+			w := create(t, t.TempDir())
 			want, unseen := model{}, map[key]bool{}
 			for round := range 30 {
 				changes := randomChanges(r)
@@ -165,20 +179,25 @@ func TestTheLatestChangeWinsThroughAnyCompaction(t *testing.T) {
 				if r.IntN(12) == 0 {
 					must(t, w.CompactAll(t.Context(), table))
 				}
-				if must(t, w.Compact(t.Context(), table)); round%6 != 5 {
+				must(t, w.Compact(t.Context(), table))
+				if round%6 != 5 {
 					continue
 				}
 				if got := current(t, w, table); !maps.Equal(got, want) {
-					t.Fatalf("after round %d there are %d rows, which are not the %d wanted", round, len(got), len(want))
+					t.Fatalf(
+						"after round %d there are %d rows, which are not the %d wanted",
+						round,
+						len(got),
+						len(want),
+					)
 				}
 				// A job that follows the table hears of every changed key, deleted ones too.
-				tx, err := w.Begin(t.Context(), table)
-				must(t, err)
-				heard := read(t, w, tx.Changes(table, Region{}, tx.Cursor("job", table)))
+				tx := consume(t, w, Consumer{Name: "job", Inputs: []*Table{table}})
+				heard := read(t, w, tx.Changes(table, Region{}, tx.Since(table)))
 				if !maps.EqualFunc(heard, unseen, func([2]Value, bool) bool { return true }) {
 					t.Fatalf("after round %d the job heard of %d keys, and %d changed", round, len(heard), len(unseen))
 				}
-				tx.Advance("job", table)
+				tx.Advance()
 				must(t, errors.Join(tx.Commit(t.Context()), tx.Close()))
 				clear(unseen)
 			}
@@ -191,18 +210,22 @@ func one(owner string, a Value) change {
 }
 
 func TestSmallCommitsLeaveFewFiles(t *testing.T) {
-	table, w := sample(false), create(t, t.TempDir())
+	table := sample(false)
+	w := create(t, t.TempDir())
 	for i := range 100 {
 		commit(t, w, table, one(fmt.Sprint(i%7), Value(i)))
 		must(t, w.Compact(t.Context(), table))
 	}
-	if rows, files := current(t, w, table), parquetFiles(t, w); len(rows) != 7 || rows[one("1", 0).key][0] != 99 || files > smallFileLimit {
+	rows := current(t, w, table)
+	files := parquetFiles(t, w)
+	if len(rows) != 7 || rows[one("1", 0).key][0] != 99 || files > smallFileLimit {
 		t.Errorf("%d files hold %v", files, rows)
 	}
 }
 
 func TestFilesThatOnlySeemToOverlapAreNotRewritten(t *testing.T) {
-	table, w := sample(false), create(t, t.TempDir())
+	table := sample(false)
+	w := create(t, t.TempDir())
 	for slot := range Value(2) {
 		var changes []change
 		for i := range dayFileRows {
@@ -224,18 +247,20 @@ func TestAPatchThatSticksOutIsNotRewrittenAgainAndAgain(t *testing.T) {
 		{Name: "base", Rows: 400_000, Time: Span{day(1), day(1)}, Commits: Range[Commit]{1, 1}},
 		{Name: "patch", Rows: 25_000, Time: Span{day(1), day(8)}, Commits: Range[Commit]{2, 9}},
 	}
-	if chosen := neglected(sample(false), files); len(chosen) > 0 {
+	if chosen := dueForCompaction(sample(false), files); len(chosen) > 0 {
 		t.Errorf("%v were chosen", chosen)
 	}
 }
 
 func TestASnapshotKeepsItsFilesUntilItIsClosed(t *testing.T) {
-	table, w := sample(false), create(t, t.TempDir())
+	table := sample(false)
+	w := create(t, t.TempDir())
 	commit(t, w, table, one("ann", 1))
 	s := snapshot(t, w, table)
 	commit(t, w, table, one("ann", 2))
 	must(t, w.CompactAll(t.Context(), table))
-	if diff := cmp.Diff(map[key][2]Value{one("ann", 0).key: {1, Null}}, read(t, w, s.Rows(table, Region{}))); diff != "" {
+	want := map[key][2]Value{one("ann", 0).key: {1, Null}}
+	if diff := cmp.Diff(want, read(t, w, s.Rows(table, Region{}))); diff != "" {
 		t.Error(diff)
 	}
 	must(t, errors.Join(s.Close(), w.Clean(t.Context())))
@@ -245,12 +270,16 @@ func TestASnapshotKeepsItsFilesUntilItIsClosed(t *testing.T) {
 }
 
 func TestAnUncommittedTransactionLeavesNothing(t *testing.T) {
-	table, w := sample(false), create(t, t.TempDir())
+	table := sample(false)
+	w := create(t, t.TempDir())
 	must(t, stage(t, w, table, one("ann", 1)).Close())
-	living, dying := stage(t, w, table, one("bob", 1)), stage(t, w, table, one("cat", 1))
-	must(t, dying.lease.lock.Unlock()) // as the death of its process would
+	living := stage(t, w, table, one("bob", 1))
+	dying := stage(t, w, table, one("cat", 1))
+	must(t, dying.lease.Abandon()) // as the death of its process would
 	must(t, w.Clean(t.Context()))
-	if files, rows := parquetFiles(t, w), current(t, w, table); files != 1 || len(rows) != 0 {
+	files := parquetFiles(t, w)
+	rows := current(t, w, table)
+	if files != 1 || len(rows) != 0 {
 		t.Errorf("%d files and %v are there", files, rows)
 	}
 	must(t, errors.Join(living.Commit(t.Context()), living.Close()))
@@ -260,12 +289,10 @@ func TestAnUncommittedTransactionLeavesNothing(t *testing.T) {
 }
 
 func TestDeletionsStayUntilEveryCursorHasPassed(t *testing.T) {
-	table, w := sample(false), create(t, t.TempDir())
+	table := sample(false)
+	w := create(t, t.TempDir())
 	advance := func(job string) {
-		tx, err := w.Begin(t.Context(), table)
-		must(t, err)
-		tx.Advance(job, table)
-		must(t, errors.Join(tx.Commit(t.Context()), tx.Close()))
+		catchUp(t, w, Consumer{Name: job, Inputs: []*Table{table}})
 	}
 	storedAfterCompaction := func() int64 {
 		commit(t, w, table, one("bob", 1))
@@ -286,7 +313,8 @@ func TestDeletionsStayUntilEveryCursorHasPassed(t *testing.T) {
 }
 
 func TestWritersAndReadersDoNotDisturbEachOther(t *testing.T) {
-	table, dir := sample(false), t.TempDir()
+	table := sample(false)
+	dir := t.TempDir()
 	var writers sync.WaitGroup
 	for writer := range 3 {
 		writers.Go(func() {
@@ -308,7 +336,8 @@ func TestWritersAndReadersDoNotDisturbEachOther(t *testing.T) {
 }
 
 func TestShardsCoverEveryOwnerOnce(t *testing.T) {
-	table, w := sample(false), create(t, t.TempDir())
+	table := sample(false)
+	w := create(t, t.TempDir())
 	changes := make([]change, 300_000)
 	for i := range changes {
 		changes[i].key = key{fmt.Sprintf("u%06d", i/3), Value(20_000 + i%3), 0}
@@ -323,7 +352,8 @@ func TestShardsCoverEveryOwnerOnce(t *testing.T) {
 	var total int
 	for _, shard := range shards {
 		rows, err := engine.Column[int](t.Context(), e, "SELECT count(*) FROM ("+s.Rows(table, shard)+")")
-		if must(t, err); rows[0] > 150_000 {
+		must(t, err)
+		if rows[0] > 150_000 {
 			t.Errorf("shard %v has %d rows", shard, rows[0])
 		}
 		total += rows[0]
@@ -342,7 +372,8 @@ func TestOpenRefusesWhatItCannotRead(t *testing.T) {
 	commit(t, w, sample(false), one("ann", 1))
 	_, err := w.catalog.ExecContext(t.Context(), "PRAGMA user_version = 99")
 	must(t, err)
-	if _, err := Open(t.Context(), Options{Dir: dir}); err == nil || !strings.Contains(err.Error(), "upgrade healthctl") {
+	_, err = Open(t.Context(), Options{Dir: dir})
+	if err == nil || !strings.Contains(err.Error(), "upgrade healthctl") {
 		t.Errorf("a newer format gave %v", err)
 	}
 	must(t, os.Remove(filepath.Join(dir, CatalogFile)))
@@ -357,10 +388,14 @@ func TestARunWhoseProcessDiedShowsAsKilled(t *testing.T) {
 	if err := w.Record(t.Context(), "job", func() (string, error) { return "", failure }); !errors.Is(err, failure) {
 		t.Fatal(err)
 	}
-	_, err := w.catalog.ExecContext(t.Context(), "INSERT INTO runs (job, lease, began, outcome, detail) VALUES ('job', '1-gone', 0, 'running', '')")
+	_, err := w.catalog.ExecContext(
+		t.Context(),
+		"INSERT INTO runs (job, lease, began, outcome, detail) VALUES ('job', '1-gone', 0, 'running', '')",
+	)
 	must(t, err)
 	runs, err := w.Runs(t.Context(), 5)
-	if must(t, err); len(runs) != 2 || runs[0].Outcome != Killed || runs[1].Outcome != Failed || runs[1].Detail != failure.Error() {
+	must(t, err)
+	if len(runs) != 2 || runs[0].Outcome != Killed || runs[1].Outcome != Failed || runs[1].Detail != failure.Error() {
 		t.Errorf("got %+v", runs)
 	}
 }

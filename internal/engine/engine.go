@@ -1,5 +1,7 @@
-// Package engine runs analytic SQL in an in-process DuckDB, and spells values
-// for it. It keeps no data: queries read Parquet files and write new ones.
+// Package engine runs analytic SQL in an in-process DuckDB, and formats values
+// as its SQL. It keeps no data: queries read Parquet files and write new ones.
+//
+// It imports only package calendar from this module.
 package engine
 
 import (
@@ -10,7 +12,9 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/duckdb/duckdb-go/v2"
 )
 
@@ -61,6 +65,21 @@ func Open(o Options) (*Engine, error) {
 // Close stops the engine.
 func (e *Engine) Close() error { return e.db.Close() }
 
+// LimitMemory changes the engine's memory limit. DuckDB refuses a limit below what its running
+// queries cannot spill, so this waits up to a minute for them.
+func (e *Engine) LimitMemory(ctx context.Context, bytes int64) error {
+	set := func() (struct{}, error) {
+		err := e.Exec(ctx, fmt.Sprintf("SET GLOBAL memory_limit = '%dB'", bytes))
+		if err != nil && !isOutOfMemory(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}
+	pause := backoff.NewConstantBackOff(50 * time.Millisecond)
+	_, err := backoff.Retry(ctx, set, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(time.Minute))
+	return err
+}
+
 // Exec runs statements.
 func (e *Engine) Exec(ctx context.Context, statements string, args ...any) error {
 	_, err := e.db.ExecContext(ctx, statements, args...)
@@ -110,8 +129,8 @@ func Column[T any](ctx context.Context, e *Engine, query string, args ...any) ([
 
 // WriteParquet writes the result of a query to a file, and returns how many rows it has.
 func (e *Engine) WriteParquet(ctx context.Context, query, path string) (int64, error) {
-	result, err := e.db.ExecContext(ctx, fmt.Sprintf(
-		"COPY (%s\n) TO %s (FORMAT parquet, ROW_GROUP_SIZE %d, WRITE_BLOOM_FILTER false)", query, Text(path), RowGroupRows))
+	const statement = "COPY (%s\n) TO %s (FORMAT parquet, ROW_GROUP_SIZE %d, WRITE_BLOOM_FILTER false)"
+	result, err := e.db.ExecContext(ctx, fmt.Sprintf(statement, query, Text(path), RowGroupRows))
 	if err != nil {
 		return 0, explain(ctx, err)
 	}
@@ -137,8 +156,13 @@ func explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if failure, ok := errors.AsType[*duckdb.Error](err); ok && failure.Type == duckdb.ErrorTypeOutOfMemory {
+	if isOutOfMemory(err) {
 		return fmt.Errorf("the work does not fit in memory; raise --memory: %w", err)
 	}
 	return err
+}
+
+func isOutOfMemory(err error) bool {
+	failure, ok := errors.AsType[*duckdb.Error](err)
+	return ok && failure.Type == duckdb.ErrorTypeOutOfMemory
 }

@@ -1,4 +1,4 @@
-package warehouse
+package columnar
 
 import (
 	"errors"
@@ -11,44 +11,36 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 )
 
-// stretch is some consecutive rows of a chunk that has been put in order.
-type stretch struct {
+// rowRange is some consecutive rows of a chunk that has been put in order.
+type rowRange struct {
 	*chunk
 	// used lists the columns to write.
 	used     []int
 	from, to int
 }
 
-func (c *chunk) ownerOf(row int) string {
-	column := c.table.Index(c.table.ShardKey)
-	if column < 0 {
-		return ""
-	}
-	return c.texts[column].texts[c.cells[column][row]]
-}
-
-// writeTo writes the rows as one row group. It uses the chunk's cells up.
-func (s stretch) writeTo(out *file.Writer) error {
+// writeTo writes the rows as one row group. It overwrites the chunk's cells.
+func (r rowRange) writeTo(out *file.Writer) error {
 	group, err := out.AppendRowGroupChecked()
 	if err != nil {
 		return err
 	}
-	levels := make([]int16, s.to-s.from)
-	for _, i := range s.used {
+	levels := make([]int16, r.to-r.from)
+	for _, i := range r.used {
 		column, err := group.NextColumn()
 		if err != nil {
 			return err
 		}
-		if err := s.writeColumn(column, i, levels); err != nil {
+		if err := r.writeColumn(column, i, levels); err != nil {
 			return err
 		}
 	}
 	return group.Close()
 }
 
-func (s stretch) writeColumn(column file.ColumnChunkWriter, i int, levels []int16) (err error) {
-	cells := s.cells[i][s.from:s.to]
-	if s.columns[i].NotNull {
+func (r rowRange) writeColumn(column file.ColumnChunkWriter, i int, levels []int16) (err error) {
+	cells := r.cells[i][r.from:r.to]
+	if r.columns[i].NotNull {
 		levels = nil
 	} else {
 		for row, v := range cells {
@@ -60,7 +52,7 @@ func (s stretch) writeColumn(column file.ColumnChunkWriter, i int, levels []int1
 	}
 	switch w := column.(type) {
 	case *file.ByteArrayColumnChunkWriter:
-		return s.texts[i].write(w, cells, levels)
+		return r.texts[i].write(w, cells, levels)
 	case *file.Int64ColumnChunkWriter:
 		_, err = w.WriteBatch(reinterpret[int64](present(cells)), levels, nil)
 	case *file.Float64ColumnChunkWriter:
@@ -78,7 +70,8 @@ func present(cells []Value) []Value {
 	n := 0
 	for _, v := range cells {
 		if v.Present() {
-			cells[n], n = v, n+1
+			cells[n] = v
+			n++
 		}
 	}
 	return cells[:n]
@@ -100,17 +93,21 @@ func convert[T any](cells []Value, to func(Value) T) []T {
 // that it need not hash and compare every one again.
 func (d *dictionary) write(w *file.ByteArrayColumnChunkWriter, cells []Value, levels []int16) error {
 	builder := array.NewStringBuilder(memory.DefaultAllocator)
-	indices, places, values := make([]int32, len(cells)), make([]int32, len(d.texts)), 0
+	indices := make([]int32, len(cells))
+	places := make([]int32, len(d.texts)) // in the new dictionary, from 1
+	values := 0
 	valid := make([]byte, bitutil.BytesForBits(int64(len(cells))))
 	for row, v := range cells {
 		if !v.Present() {
 			continue
 		}
-		if bitutil.SetBit(valid, row); places[v] == 0 {
+		bitutil.SetBit(valid, row)
+		if places[v] == 0 {
 			builder.Append(d.texts[v])
 			places[v] = int32(builder.Len())
 		}
-		indices[row], values = places[v]-1, values+1
+		indices[row] = places[v] - 1
+		values++
 	}
 	if values == 0 {
 		_, err := w.WriteBatch(nil, levels, nil)
@@ -131,5 +128,6 @@ func (d *dictionary) write(w *file.ByteArrayColumnChunkWriter, cells []Value, le
 		}
 	}
 	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.GetBytes(indices))}
-	return w.WriteDictIndices(array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(cells), buffers, nil, len(cells)-values, 0)), levels, nil)
+	data := array.NewData(arrow.PrimitiveTypes.Int32, len(cells), buffers, nil, len(cells)-values, 0)
+	return w.WriteDictIndices(array.NewInt32Data(data), levels, nil)
 }

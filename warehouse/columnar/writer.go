@@ -1,4 +1,8 @@
-package warehouse
+// Package columnar gathers rows in column buffers, sorts them by day and key, and encodes them as Parquet
+// files. It knows nothing of commits or the catalog. An "owner" is a row's value of the table's shard key.
+//
+// It imports only package schema and internal.
+package columnar
 
 import (
 	"errors"
@@ -8,16 +12,40 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/internal/calendar"
+	"healthctl/warehouse/schema"
 )
 
-// Writer adds rows to a table within a transaction, in bounded memory. Of rows
+// DayFileRows is the number of rows from which a day gets files of its own. Smaller days share a file.
+const DayFileRows = 16_384
+
+// Files is where a Writer puts its files. Its functions may be called from several goroutines.
+type Files struct {
+	// New returns the name and the path of a file that does not exist yet.
+	New func() (name, path string, err error)
+	// Add takes a finished file.
+	Add func(name string) error
+	// Newest is told the time of each chunk's latest row that is not in the future; nil if it has none.
+	Newest func(*calendar.Micros)
+}
+
+// Options say what a Writer may use.
+type Options struct {
+	// ChunkBytes is the size at which a chunk is written.
+	ChunkBytes int
+	// Workers is how many files may be written at once.
+	Workers int
+	Clock   calendar.Clock
+}
+
+// Writer adds rows to a table, in bounded memory. Of rows
 // with one key, the last wins. It sorts and writes each chunk of rows in the
 // background while the next is gathered.
 type Writer struct {
-	tx    *Tx
-	table *Table
-	owner int
-	limit int // bytes of a chunk
+	files   Files
+	options Options
+	table   *schema.Table
+	owner   int // the position of the shard key, or -1
+	limit   int // bytes of a chunk
 
 	gathering *chunk
 	spare     *chunk
@@ -29,11 +57,17 @@ type Writer struct {
 	open map[calendar.Day]*encoder
 }
 
-// Writer returns a writer for t. It must be closed before the commit.
-func (tx *Tx) Writer(t *Table) *Writer {
-	const most = 48 << 20
-	w := &Writer{tx: tx, table: t, owner: t.Index(t.ShardKey), limit: int(min(most, tx.w.memory/32)),
-		gathering: &chunk{table: t}, open: map[calendar.Day]*encoder{}}
+// NewWriter returns a writer for t.
+func NewWriter(t *schema.Table, files Files, o Options) *Writer {
+	w := &Writer{
+		files:     files,
+		options:   o,
+		table:     t,
+		owner:     t.Index(t.ShardKey),
+		limit:     o.ChunkBytes,
+		gathering: &chunk{table: t},
+		open:      map[calendar.Day]*encoder{},
+	}
 	for _, c := range t.Columns {
 		w.addColumn(c)
 	}
@@ -44,9 +78,11 @@ func (tx *Tx) Writer(t *Table) *Writer {
 func (w *Writer) Share(n int) { w.limit /= n }
 
 // AddAttribute adds a text column to an open table, and returns its position in a row.
-func (w *Writer) AddAttribute(name string) int { return w.addColumn(Column{Name: name, Type: Text}) }
+func (w *Writer) AddAttribute(name string) int {
+	return w.addColumn(schema.Column{Name: name, Type: schema.Text})
+}
 
-func (w *Writer) addColumn(c Column) int {
+func (w *Writer) addColumn(c schema.Column) int {
 	w.gathering.addColumn(c, nil)
 	w.row = append(w.row, Null)
 	return len(w.row) - 1
@@ -83,15 +119,14 @@ func (w *Writer) endsBefore(owner string) bool {
 		return c.size() >= w.limit*5/4
 	}
 	if owner < previous {
-		longRun := w.ordered >= 8*dayFileRows
-		if w.ordered = 0; longRun {
+		longRun := w.ordered >= 8*DayFileRows
+		w.ordered = 0
+		if longRun {
 			return true
 		}
 	}
 	return c.size() >= w.limit
 }
-
-func (c *chunk) size() int { return len(c.effects)*len(c.cells)*8 + c.bytes }
 
 // Text returns the cell for a text in a column of the present row.
 func (w *Writer) Text(column int, s string) Value { return w.gathering.text(column, s) }
@@ -144,32 +179,39 @@ func (w *Writer) flush() error {
 // write puts each large day of a chunk in a file of that day, and the rest in one file.
 func (w *Writer) write(c *chunk) error {
 	c.resize(len(c.effects))
-	w.tx.learn(w.table, Metadata{Newest: c.newest(calendar.At(w.tx.w.Now()))})
-	days := c.arrange()
-	large := filter(days, func(d dayRows) bool { return len(d.rows) >= dayFileRows })
-	c.addBookkeeping()
-	used := c.reorder(append(large, filter(days, func(d dayRows) bool { return len(d.rows) < dayFileRows })...))
+	w.files.Newest(c.newest(calendar.At(w.options.Clock())))
+	var large, small []dayRows
+	for _, d := range c.sortRows() {
+		if len(d.rows) >= DayFileRows {
+			large = append(large, d)
+		} else {
+			small = append(small, d)
+		}
+	}
+	c.addSystemColumns()
+	used := c.reorder(slices.Concat(large, small))
 	earlier := w.open
 	w.open = map[calendar.Day]*encoder{}
 	var group errgroup.Group
-	group.SetLimit(w.tx.w.Workers())
-	rest := stretch{c, used, 0, len(c.cells[used[0]])}
+	group.SetLimit(w.options.Workers)
+	rest := rowRange{c, used, 0, len(c.cells[used[0]])}
 	for _, d := range large {
-		rows := stretch{c, used, rest.from, rest.from + len(d.rows)}
+		rows := rowRange{c, used, rest.from, rest.from + len(d.rows)}
 		e := earlier[d.day]
 		if e != nil && e.continues(rows) {
 			delete(earlier, d.day)
 		} else {
-			e = w.tx.encoder(rows)
+			e = newEncoder(w.files, rows)
 		}
-		w.open[d.day], rest.from = e, rows.to
+		w.open[d.day] = e
+		rest.from = rows.to
 		group.Go(func() error { return e.write(rows) })
 	}
 	for _, e := range earlier {
 		group.Go(e.finish)
 	}
 	if rest.from < rest.to {
-		e := w.tx.encoder(rest)
+		e := newEncoder(w.files, rest)
 		group.Go(func() error {
 			// The encoder keeps a failure, so finish closes the file and returns it.
 			_ = e.write(rest)

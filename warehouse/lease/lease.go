@@ -1,7 +1,10 @@
-package warehouse
+// Package lease coordinates the processes that share a data folder, by file locks. The operating
+// system ends a lock with its process, so a killed process leaves nothing that blocks others.
+//
+// It imports nothing from this module.
+package lease
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,35 +14,35 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 )
 
-// A lease is a locked file that says "still here". It pins a snapshot, and it
-// owns the files whose names start with its own. The operating system ends the
-// lock with its process, so a killed process leaves nothing that blocks others.
-type lease struct {
+const lockSuffix = ".lock"
+
+// Unpinned is the commit of a lease that keeps no retired file alive.
+const Unpinned = math.MaxInt64
+
+// Dir is the folder that holds the leases.
+type Dir string
+
+// Lease is a locked file that shows that its process is alive. It pins a commit, and it owns
+// a scratch folder and the table files whose names start with its own.
+type Lease struct {
 	name string // the pinned commit, a dash, and a random part
-	path string // without leaseSuffix; also the scratch folder
+	path string // of the scratch folder; the lock's path adds lockSuffix
 	lock *flock.Flock
 }
 
-const (
-	leaseSuffix = ".lock"
-	// unpinned is the commit of a lease that keeps no retired file alive.
-	unpinned Commit = math.MaxInt64
-)
+func (d Dir) lease(name string, options ...flock.Option) *Lease {
+	path := filepath.Join(string(d), name)
+	return &Lease{name: name, path: path, lock: flock.New(path+lockSuffix, options...)}
+}
 
-func (w *Warehouse) leasePath(name string) string { return filepath.Join(w.dir, leasesDir, name) }
-
-// lease takes a new lease, which keeps every file retired after the pinned commit.
-func (w *Warehouse) lease(pinned Commit) (*lease, error) {
+// Take takes a new lease, which keeps every file that is retired after the pinned commit.
+func (d Dir) Take(pinned int64) (*Lease, error) {
 	for {
-		name := fmt.Sprintf("%d-%s", pinned, strings.ToLower(rand.Text()[:12]))
-		l := &lease{name: name, path: w.leasePath(name)}
-		l.lock = flock.New(l.path + leaseSuffix)
+		l := d.lease(fmt.Sprintf("%d-%s", pinned, strings.ToLower(rand.Text()[:12])))
 		if err := l.lock.Lock(); err != nil {
 			return nil, err
 		}
@@ -49,21 +52,35 @@ func (w *Warehouse) lease(pinned Commit) (*lease, error) {
 			return l, nil
 		}
 		_ = l.lock.Unlock()
-		// It is gone if a clean-up came between its making and its locking.
+		// The file is gone if a clean-up ran after it was created and before it was locked.
 		if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
 }
 
-func (l *lease) release() error {
-	return errors.Join(os.RemoveAll(l.path), removeFile(l.lock.Path()), l.lock.Unlock())
+// Name returns the name by which other processes know the lease.
+func (l *Lease) Name() string { return l.name }
+
+// ScratchDir returns the lease's private folder, which is made on first use.
+func (l *Lease) ScratchDir() (string, error) { return l.path, os.MkdirAll(l.path, 0o700) }
+
+// Release ends the lease, and removes its scratch folder.
+func (l *Lease) Release() error {
+	scratchErr := os.RemoveAll(l.path)
+	lockErr := os.Remove(l.lock.Path())
+	if errors.Is(lockErr, fs.ErrNotExist) {
+		lockErr = nil
+	}
+	return errors.Join(scratchErr, lockErr, l.lock.Unlock())
 }
 
+// Abandon ends the lease as the death of its process would. Its files stay until the next Sweep.
+func (l *Lease) Abandon() error { return l.lock.Unlock() }
+
 // claim locks the named lease if its process is gone, and returns nil if it is not.
-func (w *Warehouse) claim(name string) (*lease, error) {
-	l := &lease{name: name, path: w.leasePath(name)}
-	l.lock = flock.New(l.path+leaseSuffix, flock.SetFlag(os.O_RDONLY))
+func (d Dir) claim(name string) (*Lease, error) {
+	l := d.lease(name, flock.SetFlag(os.O_RDONLY))
 	free, err := l.lock.TryRLock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return l, nil
@@ -74,88 +91,68 @@ func (w *Warehouse) claim(name string) (*lease, error) {
 	return l, nil
 }
 
-// alive reports whether the named lease's process still holds it.
-func (w *Warehouse) alive(name string) (bool, error) {
-	l, err := w.claim(name)
+// Held reports whether the process that took a lease still holds it. It writes nothing.
+func (d Dir) Held(name string) (bool, error) {
+	l, err := d.claim(name)
 	if l == nil {
 		return true, err
 	}
 	return false, l.lock.Unlock()
 }
 
-func pinnedBy(name string) Commit {
+// Sweep removes the leases of dead processes, and returns the oldest commit that a living process pins.
+// If any are dead, it first calls removeOwned, which must delete the uncommitted files that they own.
+func (d Dir) Sweep(removeOwned func(isDead func(name string) bool) error) (oldest int64, err error) {
+	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return 0, err
+	}
+	oldest = Unpinned
+	dead := map[string]*Lease{}
+	defer func() {
+		for _, l := range dead {
+			_ = l.lock.Unlock()
+		}
+	}()
+	for _, entry := range entries {
+		name, isLease := strings.CutSuffix(entry.Name(), lockSuffix)
+		if !isLease {
+			d.removeIfUnowned(name)
+			continue
+		}
+		// A lease that cannot be tested counts as alive, which only delays the clean-up.
+		l, _ := d.claim(name)
+		if l == nil {
+			oldest = min(oldest, pinnedBy(name))
+		} else if l.lock.RLocked() {
+			dead[name] = l
+		}
+	}
+	if len(dead) == 0 {
+		return oldest, nil
+	}
+	if err := removeOwned(func(name string) bool { return dead[name] != nil }); err != nil {
+		return 0, err
+	}
+	for _, l := range dead {
+		if err := l.Release(); err != nil && !errors.Is(err, os.ErrPermission) {
+			return 0, err
+		}
+	}
+	return oldest, nil
+}
+
+// removeIfUnowned removes a scratch folder that has no lease. A remote job that outlived
+// its run may have made the folder again.
+func (d Dir) removeIfUnowned(name string) {
+	path := filepath.Join(string(d), name)
+	if _, err := os.Stat(path + lockSuffix); errors.Is(err, os.ErrNotExist) {
+		_ = os.RemoveAll(path)
+	}
+}
+
+func pinnedBy(name string) int64 {
 	number, _, _ := strings.Cut(name, "-")
 	pinned, _ := strconv.ParseInt(number, 10, 64)
-	return Commit(pinned)
+	return pinned
 }
-
-// ErrBusy says that another process is doing the same job.
-var ErrBusy = errors.New("is already running")
-
-// Unlock ends a lock.
-type Unlock func()
-
-func (w *Warehouse) namedLock(name string) (*flock.Flock, Unlock) {
-	lock := flock.New(PrivatePath(w.dir, strings.ReplaceAll(name, " ", "-")+leaseSuffix))
-	return lock, func() { _ = lock.Unlock() }
-}
-
-// TryLock makes this process the only one doing a job, or fails with ErrBusy.
-func (w *Warehouse) TryLock(job string) (Unlock, error) {
-	lock, unlock := w.namedLock(job)
-	// Nobody holds a lock that has no file, and a reader must not make one.
-	if _, err := os.Stat(lock.Path()); w.readOnly && errors.Is(err, fs.ErrNotExist) {
-		return unlock, nil
-	}
-	locked, err := lock.TryLock()
-	if err != nil {
-		return nil, err
-	}
-	if !locked {
-		return nil, fmt.Errorf("another %s %w in %s", job, ErrBusy, w.dir)
-	}
-	return unlock, nil
-}
-
-// Lock waits until this process is the only one doing a job.
-func (w *Warehouse) Lock(ctx context.Context, job string) (Unlock, error) {
-	lock, unlock := w.namedLock(job)
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return nil, err
-	}
-	return unlock, nil
-}
-
-func removeFile(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// Scratch is a private folder in the data folder. It goes with its process,
-// even a killed one, so personal data is not left about in the system's.
-type Scratch struct {
-	lease  *lease
-	serial *atomic.Int64
-}
-
-// Scratch returns a new scratch folder.
-func (w *Warehouse) Scratch() (*Scratch, error) { return w.scratch(unpinned) }
-
-func (w *Warehouse) scratch(pinned Commit) (*Scratch, error) {
-	l, err := w.lease(pinned)
-	return &Scratch{l, new(atomic.Int64)}, err
-}
-
-// Dir returns the folder, which is made on first use.
-func (s *Scratch) Dir() (string, error) { return s.lease.path, os.MkdirAll(s.lease.path, 0o700) }
-
-// Path returns a new path in the folder.
-func (s *Scratch) Path(extension string) (string, error) {
-	dir, err := s.Dir()
-	return filepath.Join(dir, fmt.Sprint(s.serial.Add(1), extension)), err
-}
-
-// Close removes the folder, and ends any pin that goes with it.
-func (s *Scratch) Close() error { return s.lease.release() }

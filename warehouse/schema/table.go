@@ -1,11 +1,14 @@
-package warehouse
+// Package schema declares tables: their columns, types and keys, and the columns that the warehouse adds.
+// Jobs use these types by their names in package warehouse.
+//
+// It imports only from internal.
+package schema
 
 import (
-	"cmp"
 	"slices"
 
-	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
+	"healthctl/internal/naming"
 )
 
 // Column is a stored column.
@@ -19,13 +22,13 @@ type Column struct {
 	Meaning string `json:"-"`
 }
 
-// absent returns the SQL for the column's value in a file that leaves it out.
-func (c Column) absent() string {
-	zero := "NULL"
+// AbsentSQL returns the SQL for the column's value in a file that leaves it out.
+func (c Column) AbsentSQL() string {
+	value := "NULL"
 	if c.NotNull {
-		zero = cmp.Or(map[Type]string{Text: "''", Bool: "false", Int: "0", Float: "0"}[c.Type], "'1970-01-01 00:00:00+00'")
+		value = c.Type.zeroSQL()
 	}
-	return "CAST(" + zero + " AS " + string(c.Type) + ")"
+	return "CAST(" + value + " AS " + string(c.Type) + ")"
 }
 
 // The columns that the warehouse adds to every table.
@@ -35,11 +38,13 @@ const (
 	CommitColumn = "_commit"
 	// DeletedColumn marks a row that removes its key.
 	DeletedColumn = "_deleted"
-	// clearedColumn names the columns that a patch sets to NULL, or clearsAll.
-	clearedColumn = "_cleared"
+	// ClearedColumn names the columns that a partial update sets to NULL, or ClearsAll.
+	ClearedColumn = "_cleared"
 
-	clearsAll        = "*"
-	clearedSeparator = "|"
+	// ClearsAll stands for every column.
+	ClearsAll = "*"
+	// ClearedSeparator stands between the names.
+	ClearedSeparator = "|"
 )
 
 // Table declares a table. The warehouse learns of it with its first file.
@@ -47,7 +52,7 @@ type Table struct {
 	Name    string
 	Meaning string
 	Columns []Column
-	// Key names the columns that identify a row; it includes Owner and Time.
+	// Key names the columns that identify a row; it includes ShardKey and Time.
 	// A table without a key keeps every row.
 	Key []string
 	// ShardKey names the text column by which rows are ordered and sharded, if any.
@@ -55,7 +60,7 @@ type Table struct {
 	// Time names the date or instant column by whose day rows are filed, if any.
 	Time string
 	// Offsets names columns of minutes between UTC and a local clock. Their
-	// range is kept, to tell which local days a stretch of time can touch.
+	// range is kept, to tell which local days a span of time can touch.
 	Offsets []string
 	// PartialUpdate says that a row updates only the columns that it carries.
 	PartialUpdate bool
@@ -77,55 +82,41 @@ func (t *Table) Index(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
 }
 
-// bookkeeping returns the columns that the warehouse adds to t.
-func (t *Table) bookkeeping() []Column {
-	columns := []Column{{Name: CommitColumn, Type: Int, NotNull: true}, {Name: DeletedColumn, Type: Bool, NotNull: true}}
+// SystemColumns returns the columns that the warehouse adds to t.
+func (t *Table) SystemColumns() []Column {
+	columns := []Column{
+		{Name: CommitColumn, Type: Int, NotNull: true},
+		{Name: DeletedColumn, Type: Bool, NotNull: true},
+	}
 	if t.PartialUpdate {
-		columns = append(columns, Column{Name: clearedColumn, Type: Text})
+		columns = append(columns, Column{Name: ClearedColumn, Type: Text})
 	}
 	return columns
 }
 
-func (t *Table) keyList() string { return engine.List(t.Key, engine.Name) }
+// KeySQL returns the key as an SQL list.
+func (t *Table) KeySQL() string { return engine.List(t.Key, engine.Name) }
 
 // Names returns the columns' names as an SQL list.
 func Names(columns []Column) string {
 	return engine.List(columns, func(c Column) string { return engine.Name(c.Name) })
 }
 
-// Attribute is a column that rows brought to an open table. It is stored as
-// text, so that nothing is lost when a later value widens its type.
-type Attribute struct {
-	Name string `json:"name"`
-	Type Type   `json:"type"`
+// KnownAttribute is an attribute that has a meaning to the product. Stored
+// files may spell its name in other ways, and all of those are read as one column.
+type KnownAttribute struct {
+	Name string
+	// Prevails returns an SQL condition. Where one stored row has several spellings, a value that meets it wins.
+	// Between rows the latest wins, as for any column.
+	Prevails func(value string) string
 }
 
-// Metadata is what a table's files have taught about it. They only ever widen,
-// so they also cover rows that have since been replaced.
-type Metadata struct {
-	Attributes []Attribute `json:"attributes,omitempty"`
-	// Offsets is the range of the table's offset columns, in minutes.
-	Offsets *Range[int64] `json:"offsets,omitempty"`
-	// Newest is the time of the latest row that was not dated after its own load.
-	Newest *calendar.Micros `json:"newest,omitempty"`
-	// Purges lists the purges that consumers must learn of, oldest first.
-	Purges []PurgeRecord `json:"purges,omitempty"`
-}
-
-func (t Metadata) widen(other Metadata) Metadata {
-	t.Attributes = slices.Clone(t.Attributes)
-	for _, a := range other.Attributes {
-		if i := slices.IndexFunc(t.Attributes, func(known Attribute) bool { return known.Name == a.Name }); i >= 0 {
-			t.Attributes[i].Type = t.Attributes[i].Type.Widen(a.Type)
-		} else {
-			t.Attributes = append(t.Attributes, a)
+// AttributeName returns the name of the known attribute that a name is a spelling of, or else the name itself.
+func (t *Table) AttributeName(name string) string {
+	for _, known := range t.Known {
+		if naming.Key(known.Name) == naming.Key(name) {
+			return known.Name
 		}
 	}
-	if other.Offsets != nil {
-		t.Offsets = include(t.Offsets, *other.Offsets)
-	}
-	if other.Newest != nil && (t.Newest == nil || *other.Newest > *t.Newest) {
-		t.Newest = other.Newest
-	}
-	return t
+	return name
 }

@@ -1,4 +1,4 @@
-package warehouse
+package schema
 
 import "fmt"
 
@@ -12,7 +12,7 @@ const (
 	Float     Type = "DOUBLE"
 	Bool      Type = "BOOLEAN"
 	Date      Type = "DATE"
-	Timestamp Type = "TIMESTAMP" // a reading of some clock
+	Timestamp Type = "TIMESTAMP" // a local time, without a zone
 	Instant   Type = "TIMESTAMPTZ"
 	IntList   Type = "BIGINT[]"
 )
@@ -20,7 +20,7 @@ const (
 const (
 	// MaxDigits is the precision of the widest decimal.
 	MaxDigits = 38
-	// ValueDigits is that of the widest that a Writer takes, as a Value counted in its last digit.
+	// ValueDigits is the precision of the widest decimal that a Writer takes. Its Value counts units of the last digit.
 	ValueDigits = 18
 	intDigits   = 19
 )
@@ -62,4 +62,17 @@ func (t Type) Widen(other Type) Type {
 		return Float
 	}
 	return Text
+}
+
+func (t Type) zeroSQL() string {
+	switch t {
+	case Text:
+		return "''"
+	case Bool:
+		return "false"
+	case Int, Float:
+		return "0"
+	default:
+		return "'1970-01-01 00:00:00+00'"
+	}
 }

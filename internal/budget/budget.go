@@ -1,0 +1,61 @@
+// Package budget divides the memory of a process between its parts. Every share of --memory is set here.
+//
+//	Go's heap        40%   of which: event ids 1/6, report cache 1/8, a writer's two chunks 1/32 each
+//	DuckDB engines   60%   one alone takes at most this; two take half of it each
+//
+// It imports nothing from this module.
+package budget
+
+import "runtime"
+
+// Memory is what one process may use, in bytes.
+type Memory int64
+
+const (
+	heapPercent    = 40
+	enginesPercent = 100 - heapPercent
+	widePercent    = 45
+)
+
+// Heap is the limit of Go's heap. The engines allocate outside it.
+func (m Memory) Heap() int64 { return m.percent(heapPercent) }
+
+// EventIDs is the part of the heap that holds the hashes of recent events.
+func (m Memory) EventIDs() int64 { return int64(m) / 6 }
+
+// ReportCache is the part of the heap that holds ready reports.
+func (m Memory) ReportCache() int64 { return int64(m) / 8 }
+
+// WriterChunk is the part of the heap for one chunk of rows. A writer fills one chunk while it writes another.
+func (m Memory) WriterChunk() int64 {
+	const maxBytes = 48 << 20
+	return min(maxBytes, int64(m)/32)
+}
+
+// Engine is the limit of the single-threaded engine, while it is the only engine of the process.
+func (m Memory) Engine() int64 { return m.percent(enginesPercent) }
+
+// WideEngine is the limit of the multi-threaded engine, while it is the only engine of the process.
+func (m Memory) WideEngine() int64 { return m.percent(widePercent) }
+
+// SharedEngine is the limit of each engine in a process that has started both.
+func (m Memory) SharedEngine() int64 { return m.percent(enginesPercent) / 2 }
+
+// Workers is how many shards may be worked on at once.
+func (m Memory) Workers() int {
+	const workerBytes = 512 << 20
+	return max(1, min(runtime.GOMAXPROCS(0), int(m/workerBytes)))
+}
+
+// ShardRows is how many narrow rows one worker takes at a time. With both engines started, each
+// worker has half as much memory.
+func (m Memory) ShardRows(bothEngines bool) int64 {
+	const maxRows, bytesPerRow = 900_000, 800
+	rows := int64(m) / int64(m.Workers()) / bytesPerRow
+	if bothEngines {
+		rows /= 2
+	}
+	return min(maxRows, rows)
+}
+
+func (m Memory) percent(n int64) int64 { return int64(m) * n / 100 }
