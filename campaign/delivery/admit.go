@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -13,164 +14,175 @@ import (
 	"healthctl/internal/store"
 )
 
-// OptOuts is the group of Recipients that has a record for each user who wants no message.
+// OptOuts is the group of store.Recipients that has a record for each user who wants no message.
 const OptOuts = "opt-out"
 
-// moment is what decides, at one time, whether a letter may leave.
-type moment struct {
+// ErrNoPublicURL refuses to hand a provider a link that no user could open.
+var ErrNoPublicURL = errors.New("the message holds a link, and public_url is not set; " +
+	"set it to the address at which users reach `healthctl serve`")
+
+// admission decides whether deliveries may leave, from the state of the campaigns and the sources at one time.
+type admission struct {
 	*Dispatcher
-	board   CampaignStates
+	states  CampaignStates
 	sources Sources
 	now     calendar.Micros
 }
 
-func (c *Dispatcher) moment(ctx context.Context) (m moment, err error) {
-	if c.Prepare != nil {
-		if err := c.Prepare(ctx); err != nil {
-			return m, err
+func (p *Dispatcher) newAdmission(ctx context.Context) (a admission, err error) {
+	if p.Prepare != nil {
+		if err := p.Prepare(ctx); err != nil {
+			return a, err
 		}
 	}
-	m = moment{Dispatcher: c, now: c.Outbox.now()}
-	if m.board, err = c.Outbox.CampaignStates.Get(ctx); err != nil {
-		return m, err
+	a = admission{Dispatcher: p, now: p.Outbox.now()}
+	a.states, err = p.Outbox.CampaignStates.Get(ctx)
+	if err != nil {
+		return a, err
 	}
-	m.sources, err = c.Outbox.Sources.Get(ctx)
-	return m, err
+	a.sources, err = p.Outbox.Sources.Get(ctx)
+	return a, err
 }
 
-// admit returns the letters that may leave now. The others are ended, deferred, or left as they are.
-func (c *Dispatcher) admit(ctx context.Context, l *load, letters []*Delivery) (admitted []*Delivery, err error) {
-	m, err := c.moment(ctx)
+// admit returns the deliveries that may leave now. It ends or defers the others, or leaves them as they are.
+func (p *Dispatcher) admit(ctx context.Context, l *lease, deliveries []*Delivery) (admitted []*Delivery, err error) {
+	a, err := p.newAdmission(ctx)
 	if err != nil {
 		return nil, err
 	}
 	l.change(func() {
-		for _, letter := range letters {
-			if letter.Waits() && m.timely(letter) && !m.outdated(letter) && m.sendable(ctx, letter) {
-				admitted = append(admitted, letter)
+		for _, d := range deliveries {
+			if d.Waits() && a.checkTiming(d) && !a.outdated(d) && a.checkSettings(ctx, d) {
+				admitted = append(admitted, d)
 			}
 		}
 	})
-	optedOut, err := c.Outbox.OptedOut(ctx, admitted)
+	optedOut, err := p.Outbox.OptedOut(ctx, admitted)
 	if err != nil {
 		return nil, err
 	}
 	l.change(func() {
-		for _, letter := range optedOut {
-			letter.End(Suppressed, OptedOut, m.now)
+		for _, d := range optedOut {
+			d.End(Suppressed, OptedOut, a.now)
 		}
 	})
-	ended := func(letter *Delivery) bool { return !letter.Waits() }
+	ended := func(d *Delivery) bool { return !d.Waits() }
 	admitted = slices.DeleteFunc(admitted, ended)
-	for rest := admitted; len(rest) > 0 && len(c.Settings.Caps) > 0 && err == nil; {
-		rest, err = c.applyCaps(ctx, l, rest, m.now)
-	}
+	err = p.applyCaps(ctx, l, admitted, a.now)
 	return slices.DeleteFunc(admitted, ended), err
 }
 
-// timely reports whether a letter's time has come. It ends one that is cancelled or has expired.
-func (m moment) timely(l *Delivery) bool {
-	s := m.board.Campaigns[l.Campaign]
-	if s.State == Withdrawn || s.Drops(l.Generation) {
-		l.End(Suppressed, Cancelled, m.now)
+// checkTiming reports whether a delivery's time has come.
+// It ends a delivery that is cancelled or has expired, and defers one in its user's quiet hours.
+func (a admission) checkTiming(d *Delivery) bool {
+	state := a.states.Campaigns[d.Campaign]
+	if state.State == Withdrawn || state.Drops(d.Generation) {
+		d.End(Suppressed, Cancelled, a.now)
 		return false
 	}
-	if s.Holds() {
+	if state.Holds() {
 		return false
 	}
-	if !m.sources.describes(l.Campaign, s) {
-		m.rest(l.Campaign, m.now+calendar.Second)
+	if !a.sources.describes(d.Campaign, state) {
+		a.skipUntil(d.Campaign, a.now+calendar.Second)
 		return false
 	}
-	l.followPostponement(s.Released)
-	if m.waitsForSource(l) {
+	d.followPostponement(state.Released)
+	if a.waitsForSource(d) {
 		return false
 	}
-	if m.now >= l.Expires {
-		l.expire(m.now)
+	if a.now >= d.Expires {
+		d.expire(a.now)
 		return false
 	}
-	l.Deferred = max(l.Deferred, m.quietEnd(l, m.now))
-	return l.Deferred <= m.now
+	d.Deferred = max(d.Deferred, a.afterQuietHours(d, a.now))
+	return d.Deferred <= a.now
 }
 
-// followPostponement moves a letter to the occurrence that it was held for. The wait counts towards no expiry.
-func (l *Delivery) followPostponement(r Release) {
-	if l.Generation >= r.Generation || l.Released == r.At {
+// followPostponement moves a postponed delivery to the occurrence that ended the postponement.
+// The wait does not count towards its expiry.
+func (d *Delivery) followPostponement(r Release) {
+	if d.Generation >= r.Generation || d.Released == r.At {
 		return
 	}
-	l.Expires += max(0, r.At-max(l.Queued, l.Released))
-	l.Due, l.Released, l.Stalled = r.Due, r.At, 0
+	d.Expires += max(0, r.At-max(d.Queued, d.Released))
+	d.Due = r.Due
+	d.Released = r.At
+	d.Stalled = 0
 }
 
-func (m moment) quietEnd(l *Delivery, t calendar.Micros) calendar.Micros {
-	return m.Settings.QuietHours.End(t, m.Zone(l.Zone, time.UTC))
+// afterQuietHours returns the first time, from t on, that is outside the user's quiet hours.
+func (a admission) afterQuietHours(d *Delivery, t calendar.Micros) calendar.Micros {
+	return a.Settings.QuietHours.End(t, a.Zone(d.Zone, time.UTC))
 }
 
-// due returns when a letter was first meant to leave. Later tries do not move it,
-// since a source that is synced now and then might never catch up with a time that moves.
-func (m moment) due(l *Delivery) calendar.Micros {
-	due := max(cmp.Or(l.Due, l.Queued), m.board.Campaigns[l.Campaign].Resumed)
-	if end := m.quietEnd(l, l.Queued); end > l.Queued {
+// due returns when a delivery was first meant to leave. A retry does not move that time,
+// since a source that is synced only now and then might never catch up with a time that moves.
+func (a admission) due(d *Delivery) calendar.Micros {
+	due := max(cmp.Or(d.Due, d.Queued), a.states.Campaigns[d.Campaign].Resumed)
+	if end := a.afterQuietHours(d, d.Queued); end > d.Queued {
 		due = max(due, end)
 	}
-	return m.quietEnd(l, due)
+	return a.afterQuietHours(d, due)
 }
 
-// waitsForSource reports whether a source is too far behind for a letter, and keeps the wait out of its expiry.
-func (m moment) waitsForSource(l *Delivery) bool {
-	l.needs = 0
-	if ready, _ := m.sources.Ready(l.Campaign); ready != Never {
-		if due := m.due(l); ready < due && due <= m.now && due < l.Expires {
-			l.needs = due
-			l.Stalled = cmp.Or(l.Stalled, max(due, l.Queued))
+// waitsForSource reports whether a source is too far behind for a delivery.
+// When the wait is over, it moves the delivery's expiry by the length of the wait.
+func (a admission) waitsForSource(d *Delivery) bool {
+	d.sourceNeeded = 0
+	if ready, _ := a.sources.Ready(d.Campaign); ready != Never {
+		due := a.due(d)
+		if ready < due && due <= a.now && due < d.Expires {
+			d.sourceNeeded = due
+			d.Stalled = cmp.Or(d.Stalled, max(due, d.Queued))
 			return true
 		}
 	}
-	if l.Stalled > 0 {
-		l.Expires += max(0, m.now-l.Stalled)
-		l.Stalled = 0
+	if d.Stalled > 0 {
+		d.Expires += max(0, a.now-d.Stalled)
+		d.Stalled = 0
 	}
 	return false
 }
 
-// outdated reports whether a letter must be written anew: its campaign has
-// changed, or its conditions read sources and were tested before it was due.
-func (m moment) outdated(l *Delivery) bool {
-	if l.Generation < m.board.Campaigns[l.Campaign].Generation {
+// outdated reports whether a delivery must be composed again. That is so if its campaign
+// has changed, or if its conditions read a source and were last tested before it was due.
+func (a admission) outdated(d *Delivery) bool {
+	if d.Generation < a.states.Campaigns[d.Campaign].Generation {
 		return true
 	}
-	if !m.sources.Campaigns[l.Campaign].Conditions {
+	if !a.sources.Campaigns[d.Campaign].Conditions {
 		return false
 	}
-	due := m.due(l)
-	return max(l.Queued, l.Tested) < due && due <= m.now
+	due := a.due(d)
+	return max(d.Queued, d.Tested) < due && due <= a.now
 }
 
-// sendable reports whether the settings have all that a letter needs, and defers it if not.
-func (m moment) sendable(ctx context.Context, l *Delivery) bool {
-	for i := range l.Messages {
-		message := &l.Messages[i]
+// checkSettings reports whether the settings have all that a delivery needs, and defers the delivery if not.
+func (a admission) checkSettings(ctx context.Context, d *Delivery) bool {
+	for i := range d.Messages {
+		m := &d.Messages[i]
+		if !m.waits() {
+			continue
+		}
 		var err error
-		switch {
-		case !message.waits():
-		case m.Routes.of(l, message) == nil:
-			err = NoProvider(message.PushType, message.Channel)
-		case l.Size == 0 && !l.Rehearsal:
-			err = relink(&message.Payload, m.PublicURL)
+		if a.Routes.of(d, m) == nil {
+			err = NoProvider(m.PushType, m.Channel)
+		} else if d.Size == 0 && !d.Rehearsal {
+			err = repairLinks(&m.Payload, a.PublicURL)
 		}
 		if err != nil {
-			m.complain(ctx, err)
-			m.rest(l.Campaign, m.now+calendar.Second)
-			l.Deferred = max(l.Deferred, m.now+10*calendar.Second)
+			a.noteFailure(ctx, err)
+			a.skipUntil(d.Campaign, a.now+calendar.Second)
+			d.Deferred = max(d.Deferred, a.now+10*calendar.Second)
 			return false
 		}
 	}
 	return true
 }
 
-// relink mends the links of a message in format 1, which may have been written without public_url.
-func relink(p *provider.Payload, publicURL string) error {
+// repairLinks corrects the links of a message in format 1, which may have been composed without public_url.
+func repairLinks(p *provider.Payload, publicURL string) error {
 	const unusable = config.DefaultPublicURL + "/r/"
 	for _, text := range []*string{&p.Content, &p.Title, &p.To, &p.Link} {
 		if !strings.Contains(*text, unusable) {
@@ -184,37 +196,38 @@ func relink(p *provider.Payload, publicURL string) error {
 	return nil
 }
 
-// Zone returns the zone of a name, or else the usual one.
-func (c *Dispatcher) Zone(name string, usual *time.Location) *time.Location {
-	if known, ok := c.zones.Load(name); ok {
+// Zone returns the time zone with a name, or fallback if there is none.
+func (p *Dispatcher) Zone(name string, fallback *time.Location) *time.Location {
+	if known, ok := p.zones.Load(name); ok {
 		return known.(*time.Location)
 	}
 	zone, err := calendar.LoadZone(name)
 	if err != nil {
-		return usual
+		return fallback
 	}
-	c.zones.Store(name, zone)
+	p.zones.Store(name, zone)
 	return zone
 }
 
-// OptedOut returns the letters of users who want no message.
-func (o *Outbox) OptedOut(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
-	if len(letters) == 0 {
+// OptedOut returns the deliveries whose users want no message.
+func (o *Outbox) OptedOut(ctx context.Context, deliveries []*Delivery) ([]*Delivery, error) {
+	if len(deliveries) == 0 {
 		return nil, nil
 	}
-	// Where nobody has opted out, one look shows that.
-	if some, err := o.Store.List(ctx, store.Recipients, OptOuts, "", 1); err != nil || len(some) == 0 {
+	// If nobody has opted out, one small query shows that.
+	first, err := o.Store.List(ctx, store.Recipients, OptOuts, "", 1)
+	if err != nil || len(first) == 0 {
 		return nil, err
 	}
-	labels := make([]store.RecordKey, len(letters))
-	for i, letter := range letters {
-		labels[i] = store.RecordKey{Group: OptOuts, Name: letter.SSOID}
+	keys := make([]store.RecordKey, len(deliveries))
+	for i, d := range deliveries {
+		keys[i] = store.RecordKey{Group: OptOuts, Name: d.SSOID}
 	}
-	records, err := o.Store.Get(ctx, store.Recipients, labels)
+	records, err := o.Store.Get(ctx, store.Recipients, keys)
 	var optedOut []*Delivery
-	for i, letter := range letters {
-		if records[labels[i]].Version > 0 {
-			optedOut = append(optedOut, letter)
+	for i, d := range deliveries {
+		if records[keys[i]].Version > 0 {
+			optedOut = append(optedOut, d)
 		}
 	}
 	return optedOut, err

@@ -9,7 +9,7 @@ import (
 	"healthctl/internal/store"
 )
 
-// contact is a turn that counts towards a user's caps.
+// contact is an occurrence of a campaign that counts towards a user's caps.
 type contact struct {
 	Occurrence string          `json:"turn"`
 	At         calendar.Micros `json:"at"`
@@ -19,10 +19,11 @@ type contact struct {
 	Pushes []int    `json:"pushes,omitempty"`
 }
 
+// unknownPush stands for the push rule of a message that was counted in format 1.
 const unknownPush = -1
 
-func contactsLabel(l *Delivery) store.RecordKey {
-	return store.RecordKey{Group: Scoped("contacts", l.Rehearsal), Name: l.SSOID}
+func contactsKey(d *Delivery) store.RecordKey {
+	return store.RecordKey{Group: Scoped("contacts", d.Rehearsal), Name: d.SSOID}
 }
 
 // remove stops a message from counting.
@@ -43,28 +44,46 @@ func (c contact) countsTowards(limit config.Cap, now calendar.Micros) bool {
 	return c.At > now-calendar.Of(limit.Per) && (limit.PushType == "" || slices.Contains(c.Types, limit.PushType))
 }
 
-// applyCaps counts one letter of each user against the caps, and returns any further ones of theirs.
-func (c *Dispatcher) applyCaps(ctx context.Context, l *load, letters []*Delivery, now calendar.Micros) ([]*Delivery, error) {
+// applyCaps counts deliveries against their users' caps, and suppresses the messages that exceed one.
+func (p *Dispatcher) applyCaps(ctx context.Context, l *lease, deliveries []*Delivery, now calendar.Micros) error {
+	if len(p.Settings.Caps) == 0 {
+		return nil
+	}
+	for len(deliveries) > 0 {
+		further, err := p.applyCapsOnce(ctx, l, deliveries, now)
+		if err != nil {
+			return err
+		}
+		deliveries = further
+	}
+	return nil
+}
+
+// applyCapsOnce counts the first delivery of each user, since one update changes a user's record once.
+// It returns the other deliveries.
+func (p *Dispatcher) applyCapsOnce(
+	ctx context.Context, l *lease, deliveries []*Delivery, now calendar.Micros,
+) ([]*Delivery, error) {
 	byUser := map[store.RecordKey]*Delivery{}
-	var labels []store.RecordKey
+	var keys []store.RecordKey
 	var further []*Delivery
-	for _, letter := range letters {
-		label := contactsLabel(letter)
-		if byUser[label] != nil {
-			further = append(further, letter)
+	for _, d := range deliveries {
+		key := contactsKey(d)
+		if byUser[key] != nil {
+			further = append(further, d)
 			continue
 		}
-		byUser[label] = letter
-		labels = append(labels, label)
+		byUser[key] = d
+		keys = append(keys, key)
 	}
 	capped := map[*Delivery][]*Message{}
-	err := store.Update(ctx, c.Outbox.Store, store.Recipients, labels, func(r *store.Record) error {
+	err := store.Update(ctx, p.Outbox.Store, store.Recipients, keys, func(r *store.Record) error {
 		contacts, err := store.Decode[[]contact](*r)
 		if err != nil {
 			return err
 		}
-		letter := byUser[r.RecordKey]
-		contacts, capped[letter] = allow(c.Settings.Caps, contacts, letter, now)
+		d := byUser[r.RecordKey]
+		contacts, capped[d] = addContact(p.Settings.Caps, contacts, d, now)
 		return store.Encode(r, contacts)
 	})
 	if err != nil {
@@ -80,20 +99,23 @@ func (c *Dispatcher) applyCaps(ctx context.Context, l *load, letters []*Delivery
 	return further, nil
 }
 
-// allow returns the user's contacts with this letter, and the messages that the caps leave no room for.
-// A letter that is tried again counts from the latest try, which is when the user may get it.
-func allow(caps []config.Cap, contacts []contact, l *Delivery, now calendar.Micros) (_ []contact, capped []*Message) {
-	this := contact{Occurrence: l.IdempotencyKey().Group}
+// addContact returns a user's contacts with a delivery added, and the messages that the caps leave no room for.
+// A delivery that is tried again counts from the latest attempt, which is when the user may get it.
+func addContact(
+	caps []config.Cap, contacts []contact, d *Delivery, now calendar.Micros,
+) (updated []contact, capped []*Message) {
+	this := contact{Occurrence: d.IdempotencyKey().Group}
 	var others []contact
 	for _, earlier := range contacts {
+		stillCounts := func(limit config.Cap) bool { return earlier.countsTowards(limit, now) }
 		if earlier.Occurrence == this.Occurrence {
 			this = earlier
-		} else if slices.ContainsFunc(caps, func(limit config.Cap) bool { return earlier.countsTowards(limit, now) }) {
+		} else if slices.ContainsFunc(caps, stillCounts) {
 			others = append(others, earlier)
 		}
 	}
-	for i := range l.Messages {
-		m := &l.Messages[i]
+	for i := range d.Messages {
+		m := &d.Messages[i]
 		if !m.waits() {
 			continue
 		}
@@ -112,6 +134,7 @@ func allow(caps []config.Cap, contacts []contact, l *Delivery, now calendar.Micr
 	return others, capped
 }
 
+// isFull reports whether a cap leaves no room for one more message of a type.
 func isFull(caps []config.Cap, contacts []contact, pushType string, now calendar.Micros) bool {
 	for _, limit := range caps {
 		counted := 0
@@ -127,25 +150,25 @@ func isFull(caps []config.Cap, contacts []contact, pushType string, now calendar
 	return false
 }
 
-// refundCaps stops the messages that were not had from counting towards their users' caps.
-func (o *Outbox) refundCaps(ctx context.Context, missed []placed) error {
+// refundCaps stops missed messages from counting towards their users' caps.
+func (o *Outbox) refundCaps(ctx context.Context, missed []batchedDelivery) error {
 	byUser := map[store.RecordKey][]*Delivery{}
-	var labels []store.RecordKey
-	for _, p := range missed {
-		label := contactsLabel(p.letter)
-		if byUser[label] == nil {
-			labels = append(labels, label)
+	var keys []store.RecordKey
+	for _, m := range missed {
+		key := contactsKey(m.delivery)
+		if byUser[key] == nil {
+			keys = append(keys, key)
 		}
-		byUser[label] = append(byUser[label], p.letter)
+		byUser[key] = append(byUser[key], m.delivery)
 	}
-	return store.Update(ctx, o.Store, store.Recipients, labels, func(r *store.Record) error {
+	return store.Update(ctx, o.Store, store.Recipients, keys, func(r *store.Record) error {
 		contacts, err := store.Decode[[]contact](*r)
 		if err != nil || len(contacts) == 0 {
 			return err
 		}
-		for _, l := range byUser[r.RecordKey] {
-			i := slices.IndexFunc(contacts, func(c contact) bool { return c.Occurrence == l.IdempotencyKey().Group })
-			for _, m := range l.Messages {
+		for _, d := range byUser[r.RecordKey] {
+			i := slices.IndexFunc(contacts, func(c contact) bool { return c.Occurrence == d.IdempotencyKey().Group })
+			for _, m := range d.Messages {
 				if i >= 0 && m.missed() {
 					contacts[i].remove(m)
 				}

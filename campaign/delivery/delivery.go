@@ -1,5 +1,7 @@
-// Package delivery is the pipeline that campaigns and the weekly push share: an
-// outbox in the store, workers with leases, and providers. It needs no warehouse.
+// Package delivery is the pipeline that campaigns and the weekly push share. An Outbox keeps messages in the
+// store, and a Dispatcher leases them in batches, checks them, and hands them to providers.
+//
+// It needs no warehouse, so that a worker can run on any machine. It imports only its providers, internal and rules.
 package delivery
 
 import (
@@ -17,18 +19,7 @@ import (
 // Weekly is the id of the campaign that pushes the reports.
 const Weekly = "weekly"
 
-// The lanes of the outbox.
-const (
-	Sending    store.Queue = "send"
-	Rehearsing store.Queue = "rehearse"
-	// The stalled lanes hold the parcels of the two above that wait for a source to catch up.
-	SendingStalled    store.Queue = "send-stalled"
-	RehearsingStalled store.Queue = "rehearse-stalled"
-	// Ended holds the messages that are still to be recorded in the warehouse.
-	Ended store.Queue = "ended"
-)
-
-// Outcome is what became of a message; empty while it waits.
+// Outcome is how a message has ended. It is empty while the message waits.
 type Outcome string
 
 // The outcomes.
@@ -48,12 +39,12 @@ const (
 	Unmatched = "no longer matches"
 )
 
-// Message is one message of a letter.
+// Message is one message of a delivery.
 type Message struct {
 	provider.Payload
 	// Push is the number of its push rule, which an edit of the campaign does not change.
 	Push int `json:"push,omitempty"`
-	// Offer counts the times that it was queued before, the first of which was at FirstQueued.
+	// Offer counts the times that the message was queued before. FirstQueued is the first of those times.
 	Offer       int             `json:"offer,omitempty"`
 	FirstQueued calendar.Micros `json:"firstQueued,omitempty"`
 
@@ -64,75 +55,85 @@ type Message struct {
 	EndedAt  calendar.Micros `json:"endedAt,omitempty"`
 }
 
-// End gives a waiting message its outcome, and drops what only a provider needed.
+// End gives a waiting message its outcome, and drops the content that only a provider needed.
 func (m *Message) End(outcome Outcome, reason string, now calendar.Micros) {
-	if m.Outcome == "" {
-		m.Payload, m.Outcome, m.Reason, m.EndedAt = provider.Payload{PushType: m.PushType, Channel: m.Channel}, outcome, reason, now
-		m.Refused = nil
+	if m.ended() {
+		return
 	}
+	m.Payload = provider.Payload{PushType: m.PushType, Channel: m.Channel}
+	m.Outcome = outcome
+	m.Reason = reason
+	m.EndedAt = now
+	m.Refused = nil
 }
 
-// missed reports whether the message has ended without being had. One that is held out counts as had.
+func (m Message) waits() bool { return m.Outcome == "" }
+func (m Message) ended() bool { return m.Outcome != "" }
+
+// missed reports whether the message has ended without reaching its user, and so may be offered again.
+// A message of the holdout group counts as received.
 func (m Message) missed() bool { return m.ended() && m.Outcome != Sent && m.Reason != HeldOut }
 
-// Firing identifies, among a user's events, the one that set a trigger off.
+// Firing identifies the event that fired a trigger, among the events of one user.
 type Firing struct {
 	ID      string          `json:"id,omitempty"`
 	Variant int64           `json:"variant,omitempty"`
 	At      calendar.Micros `json:"at"`
 }
 
-// Delivery is all that one user gets in one turn of a campaign.
+// Delivery is all the messages that one user gets in one occurrence of a campaign.
 type Delivery struct {
 	SSOID string `json:"ssoid"`
-	// Campaign is stored with its parcel.
+	// Campaign is stored once for the whole batch.
 	Campaign string `json:"-"`
 	// Occurrence is a number from 1, or the week that is pushed.
 	Occurrence string `json:"turn"`
 	Rehearsal  bool   `json:"rehearsal,omitempty"`
 	Zone       string `json:"zone,omitempty"`
-	// Generation is that of the campaign when the letter was written.
+	// Generation is the campaign's generation when the messages were composed.
 	Generation int     `json:"edition,omitempty"`
 	Firing     *Firing `json:"firing,omitempty"`
 
-	// Size is how many messages it was written with. It is 0 in format 1.
+	// Size is how many messages the delivery was composed with. It is 0 in format 1.
 	Size int `json:"size,omitempty"`
 
-	// Due is the time of its occurrence, where that is not Queued.
+	// Due is the time of the occurrence, if that differs from Queued.
 	Due calendar.Micros `json:"due,omitempty"`
-	// Tested is when its conditions were last tested again, and Released when its last postponement ended.
-	Tested   calendar.Micros `json:"tested,omitempty"`
+	// Tested is when the campaign's conditions were last tested again for this user.
+	Tested calendar.Micros `json:"tested,omitempty"`
+	// Released is when the delivery's last postponement ended.
 	Released calendar.Micros `json:"released,omitempty"`
-	// Stalled is since when it has waited for a source, and needs the due time that the source must allow.
+	// Stalled is when the delivery began to wait for a source.
 	Stalled calendar.Micros `json:"stalled,omitempty"`
-	needs   calendar.Micros
+	// sourceNeeded is the due time up to which that source must catch up.
+	sourceNeeded calendar.Micros
 
 	Queued  calendar.Micros `json:"queued"`
 	Expires calendar.Micros `json:"expires,omitempty"`
-	// Deferred is when it may be tried again.
+	// Deferred is the earliest time of the next attempt.
 	Deferred calendar.Micros `json:"deferred,omitempty"`
-	// Rate is how many messages a second the campaign may send; 0 for any number.
+	// Rate is how many messages a second the campaign may send; 0 for no limit.
 	Rate int `json:"rate,omitempty"`
-	// Warm asks for the user's report to be cached first.
+	// Warm asks for the user's report to be cached before sending, and Warmed says that this was done.
 	Warm   bool `json:"warm,omitempty"`
 	Warmed bool `json:"warmed,omitempty"`
-	// Begun says that some of the turn may have been sent, so an edit adds no message to it.
+	// Begun says that some of the messages may have been sent, so an edit of the campaign adds no message.
 	Begun    bool      `json:"begun,omitempty"`
 	Messages []Message `json:"messages"`
 }
 
-// ID returns a message's id, which is the same whenever and wherever it is worked out.
-func (l *Delivery) ID(m *Message) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%d", l.Campaign, l.SSOID, l.Occurrence, m.Push))
+// ID returns a message's id. Every process computes the same id, at any time.
+func (d *Delivery) ID(m *Message) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%d", d.Campaign, d.SSOID, d.Occurrence, m.Push))
 	return hex.EncodeToString(sum[:16])
 }
 
-// IdempotencyKey labels the record that makes the letter the only one of its turn.
-func (l *Delivery) IdempotencyKey() store.RecordKey {
-	return store.RecordKey{Group: Scoped(l.Campaign+"\t"+l.Occurrence, l.Rehearsal), Name: l.SSOID}
+// IdempotencyKey returns the key of the record that allows only one delivery for this user and occurrence.
+func (d *Delivery) IdempotencyKey() store.RecordKey {
+	return store.RecordKey{Group: Scoped(d.Campaign+"\t"+d.Occurrence, d.Rehearsal), Name: d.SSOID}
 }
 
-// Scoped keeps a rehearsal's records apart from the real ones.
+// Scoped returns the name of a group of records. A rehearsal has its own groups, apart from the real ones.
 func Scoped(group string, rehearsal bool) string {
 	if rehearsal {
 		return group + "\trehearsal"
@@ -140,35 +141,43 @@ func Scoped(group string, rehearsal bool) string {
 	return group
 }
 
-// End ends all its messages that wait.
-func (l *Delivery) End(outcome Outcome, reason string, now calendar.Micros) {
-	for i := range l.Messages {
-		l.Messages[i].End(outcome, reason, now)
+// Waits reports whether any of the messages has no outcome yet.
+func (d *Delivery) Waits() bool { return slices.ContainsFunc(d.Messages, Message.waits) }
+
+// Missed reports whether any of the messages has ended without reaching the user.
+func (d *Delivery) Missed() bool { return slices.ContainsFunc(d.Messages, Message.missed) }
+
+// End gives every waiting message an outcome.
+func (d *Delivery) End(outcome Outcome, reason string, now calendar.Micros) {
+	for i := range d.Messages {
+		d.Messages[i].End(outcome, reason, now)
 	}
 }
 
-// expire ends its waiting messages. One that a provider has refused has failed.
-func (l *Delivery) expire(now calendar.Micros) {
-	for i := range l.Messages {
-		if m := &l.Messages[i]; m.Refused != nil {
+// expire ends the waiting messages. A message that a provider has refused fails, and the others are suppressed.
+func (d *Delivery) expire(now calendar.Micros) {
+	for i := range d.Messages {
+		if m := &d.Messages[i]; m.Refused != nil {
 			m.End(Failed, m.Refused.Reason, now)
 		}
 	}
-	l.End(Suppressed, Expired, now)
+	d.End(Suppressed, Expired, now)
 }
 
-// FirstQueued returns when a message was first queued. Every offer of it thus replaces one row of deliveries.
-func (l *Delivery) FirstQueued(m *Message) calendar.Micros { return cmp.Or(m.FirstQueued, l.Queued) }
+// FirstQueued returns when a message was first queued. That time is part of the key
+// of the table deliveries, so every offer of the message replaces the same row.
+func (d *Delivery) FirstQueued(m *Message) calendar.Micros { return cmp.Or(m.FirstQueued, d.Queued) }
 
-// Update gives its waiting messages the content of a letter that was written from a later rule.
-func (l *Delivery) Update(fresh *Delivery, now calendar.Micros) {
-	l.Rate = fresh.Rate
-	if !l.Begun {
-		l.Messages, l.Size = slices.Clone(fresh.Messages), fresh.Size
+// Update gives the waiting messages the content of a delivery that was composed from a later rule.
+func (d *Delivery) Update(fresh *Delivery, now calendar.Micros) {
+	d.Rate = fresh.Rate
+	if !d.Begun {
+		d.Messages = slices.Clone(fresh.Messages)
+		d.Size = fresh.Size
 		return
 	}
-	for i := range l.Messages {
-		m := &l.Messages[i]
+	for i := range d.Messages {
+		m := &d.Messages[i]
 		if !m.waits() {
 			continue
 		}
@@ -177,53 +186,26 @@ func (l *Delivery) Update(fresh *Delivery, now calendar.Micros) {
 			m.End(Suppressed, Cancelled, now)
 			continue
 		}
-		m.Payload = fresh.Messages[same].Payload
-		if f := fresh.Messages[same]; f.ended() {
-			m.End(f.Outcome, f.Reason, now)
+		replacement := fresh.Messages[same]
+		m.Payload = replacement.Payload
+		if replacement.ended() {
+			m.End(replacement.Outcome, replacement.Reason, now)
 		}
 	}
 }
 
-func (m Message) waits() bool { return m.Outcome == "" }
-func (m Message) ended() bool { return m.Outcome != "" }
+// attempts returns the highest number of attempts among the messages.
+func (d *Delivery) attempts() (highest int) {
+	for i := range d.Messages {
+		highest = max(highest, d.Messages[i].Attempts)
+	}
+	return highest
+}
 
-// Waits reports whether any of its messages has no outcome yet.
-func (l *Delivery) Waits() bool { return slices.ContainsFunc(l.Messages, Message.waits) }
-
-// Missed reports whether any of its messages has ended without being had.
-func (l *Delivery) Missed() bool { return slices.ContainsFunc(l.Messages, Message.missed) }
-
-func (l *Delivery) envelope(m *Message) provider.Envelope {
-	e := provider.Envelope{ID: l.ID(m), BatchID: l.Campaign, SSOID: l.SSOID, Payload: m.Payload, Rehearsal: l.Rehearsal}
-	if l.Campaign == Weekly {
-		e.WeekCode = l.Occurrence
+func (d *Delivery) envelope(m *Message) provider.Envelope {
+	e := provider.Envelope{ID: d.ID(m), BatchID: d.Campaign, SSOID: d.SSOID, Payload: m.Payload, Rehearsal: d.Rehearsal}
+	if d.Campaign == Weekly {
+		e.WeekCode = d.Occurrence
 	}
 	return e
-}
-
-// Deliveries returns the content of a parcel.
-func Deliveries(p store.Batch) ([]*Delivery, error) {
-	letters, err := store.Unpack[*Delivery](p)
-	for _, l := range letters {
-		l.Campaign = p.Campaign
-	}
-	return letters, err
-}
-
-// pack makes some letters a parcel's content. It falls due with the first that waits, and its size counts their messages.
-func pack(p *store.Batch, letters []*Delivery) error {
-	err := store.Pack(p, letters)
-	p.Size = 0
-	first := true
-	for _, l := range letters {
-		if due := max(l.Queued, l.Deferred); l.Waits() && (first || due < p.Due) {
-			p.Due, first = due, false
-		}
-		for _, m := range l.Messages {
-			if m.waits() || p.Queue == Ended {
-				p.Size++
-			}
-		}
-	}
-	return err
 }

@@ -9,20 +9,20 @@ import (
 	"healthctl/internal/store"
 )
 
-// downAfter is how many different users a provider must refuse, accepting none, to be down.
+// A provider is down once it has refused this many different users, and has accepted no message in between.
 const downAfter = 10
 
 const healthGroup = "providers"
 
 // Health is how a provider has answered since it last accepted a message. All processes share it.
 type Health struct {
-	// Cause is its latest failure or refusal; empty if it is well.
+	// Cause is the provider's latest failure or refusal. It is empty while the provider works.
 	Cause string `json:"cause,omitempty"`
-	// Refused has a checksum, which names nobody, for each of up to downAfter users whom it has refused.
+	// Refused has a checksum for each refused user, up to downAfter. A checksum identifies nobody.
 	Refused []uint32 `json:"refused,omitempty"`
-	// Campaigns lists those whose messages it did not take.
+	// Campaigns lists the campaigns whose messages the provider did not accept.
 	Campaigns []string `json:"campaigns,omitempty"`
-	// Recoveries counts the times that it accepted a message while it had a Cause.
+	// Recoveries counts the times that the provider accepted a message while it had a Cause.
 	Recoveries int64 `json:"recoveries,omitempty"`
 }
 
@@ -39,23 +39,24 @@ func (h Health) Describe() string {
 
 func userChecksum(ssoid string) uint32 { return crc32.ChecksumIEEE([]byte(ssoid)) }
 
-func (h *Health) noteFailure(cause string, batch []item) {
+func (h *Health) addFailure(cause string, batch []outgoing) {
 	h.Cause = cause
-	for _, it := range batch {
-		if !slices.Contains(h.Campaigns, it.letter.Campaign) {
-			h.Campaigns = append(h.Campaigns, it.letter.Campaign)
+	for _, out := range batch {
+		if !slices.Contains(h.Campaigns, out.delivery.Campaign) {
+			h.Campaigns = append(h.Campaigns, out.delivery.Campaign)
 		}
 	}
 }
 
-func (h *Health) noteRefusal(reason string, it item) {
-	h.noteFailure(reason, []item{it})
-	if user := userChecksum(it.letter.SSOID); !h.Down() && !slices.Contains(h.Refused, user) {
+func (h *Health) addRefusal(reason string, out outgoing) {
+	h.addFailure(reason, []outgoing{out})
+	user := userChecksum(out.delivery.SSOID)
+	if !h.Down() && !slices.Contains(h.Refused, user) {
 		h.Refused = append(h.Refused, user)
 	}
 }
 
-func (h *Health) noteAcceptance() {
+func (h *Health) addAcceptance() {
 	if h.Cause != "" {
 		*h = Health{Recoveries: h.Recoveries + 1}
 	}
@@ -63,20 +64,22 @@ func (h *Health) noteAcceptance() {
 
 func (o *Outbox) editHealth(ctx context.Context, provider string, edit func(*Health)) (Health, error) {
 	defer o.Health.Forget()
-	return store.EditSetting(ctx, o.Store, store.RecordKey{Group: healthGroup, Name: provider}, func(h *Health) error {
+	key := store.RecordKey{Group: healthGroup, Name: provider}
+	return store.EditSetting(ctx, o.Store, key, func(h *Health) error {
 		edit(h)
 		return nil
 	})
 }
 
-// forget takes back the refusal of a user whose message has proved to be at fault.
-func (h *Health) forget(ssoid string) {
+// removeRefusal takes back the refusal of a user whose message has proved to be at fault.
+func (h *Health) removeRefusal(ssoid string) {
 	i := slices.Index(h.Refused, userChecksum(ssoid))
 	if i < 0 {
 		return
 	}
 	h.Refused = slices.Delete(h.Refused, i, i+1)
 	if len(h.Refused) == 0 {
-		h.Cause, h.Campaigns = "", nil
+		h.Cause = ""
+		h.Campaigns = nil
 	}
 }

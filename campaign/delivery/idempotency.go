@@ -13,18 +13,18 @@ import (
 	"healthctl/internal/store"
 )
 
-// IdempotencyKey says, for one user and turn, which parcel may send each message.
-// It alone decides whether a message has been had, or may be offered again.
+// IdempotencyKey is the record that says, for one user and occurrence, which batch may send each message.
+// It alone decides whether the user has had a message, or may be offered it again.
 //
-// Nearly every ticket has only Parcel, and is stored as that bare text.
+// Nearly every record has only Batch, and is stored as that bare text instead of JSON.
 type IdempotencyKey struct {
 	// Batch owns every message that Offers does not list.
 	Batch string `json:"parcel"`
-	// Size is how many messages the turn was first queued with; 0 if that is not known.
+	// Size is how many messages the occurrence was first queued with; 0 if that is not known.
 	Size int `json:"size,omitempty"`
-	// Firing is the event of a trigger's turn, which is needed to write its messages again.
+	// Firing is the event that fired a trigger. It is needed to compose the messages again.
 	Firing *Firing `json:"firing,omitempty"`
-	// Offers lists, by id, the messages that have ended without being had.
+	// Offers lists, by id, the messages that have ended at least once without reaching the user.
 	Offers map[string]Offer `json:"offers,omitempty"`
 }
 
@@ -38,44 +38,44 @@ type Offer struct {
 	FirstQueued calendar.Micros `json:"firstQueued,omitempty"`
 }
 
-// recorded owns the messages that only the warehouse knew of.
-const recorded = "recorded"
+// recordedBatch stands in for the batch of a message that only the warehouse knows of.
+const recordedBatch = "recorded"
 
-func decodeTicket(r store.Record) (IdempotencyKey, error) {
+func decodeIdempotencyKey(r store.Record) (IdempotencyKey, error) {
 	if !strings.HasPrefix(r.Value, "{") {
 		return IdempotencyKey{Batch: r.Value}, nil
 	}
 	return store.Decode[IdempotencyKey](r)
 }
 
-func (t *IdempotencyKey) encode(r *store.Record) error {
-	if len(t.Offers) == 0 {
-		r.Value = t.Batch
+func (k *IdempotencyKey) encode(r *store.Record) error {
+	if len(k.Offers) == 0 {
+		r.Value = k.Batch
 		return nil
 	}
-	return store.Encode(r, t)
+	return store.Encode(r, k)
 }
 
-func (t *IdempotencyKey) set(id string, offer Offer) {
-	if t.Offers == nil {
-		t.Offers = map[string]Offer{}
+func (k *IdempotencyKey) setOffer(messageID string, offer Offer) {
+	if k.Offers == nil {
+		k.Offers = map[string]Offer{}
 	}
-	t.Offers[id] = offer
+	k.Offers[messageID] = offer
 }
 
-// NothingHad reports whether every message of the turn has ended without being had.
-func (t IdempotencyKey) NothingHad() bool {
-	for _, offer := range t.Offers {
+// NothingHad reports whether every message of the occurrence has ended without reaching the user.
+func (k IdempotencyKey) NothingHad() bool {
+	for _, offer := range k.Offers {
 		if offer.Batch != "" {
 			return false
 		}
 	}
-	return t.Size > 0 && len(t.Offers) >= t.Size
+	return k.Size > 0 && len(k.Offers) >= k.Size
 }
 
-// AnyFree reports whether some message of the turn may be offered again.
-func (t IdempotencyKey) AnyFree() bool {
-	for _, offer := range t.Offers {
+// AnyFree reports whether some message of the occurrence may be offered again.
+func (k IdempotencyKey) AnyFree() bool {
+	for _, offer := range k.Offers {
 		if offer.Batch == "" {
 			return true
 		}
@@ -83,234 +83,259 @@ func (t IdempotencyKey) AnyFree() bool {
 	return false
 }
 
-// next returns a message's next offer, if it may have one. A push rule that was
-// added later is offered only to a user who has had nothing of the turn.
-func (t IdempotencyKey) next(id string) (offer Offer, free bool) {
-	if offer, listed := t.Offers[id]; listed {
+// nextOffer returns a message's next offer, if it may have one. The message of a push rule
+// that was added later is offered only to a user who has had no message of the occurrence.
+func (k IdempotencyKey) nextOffer(messageID string) (offer Offer, free bool) {
+	if offer, listed := k.Offers[messageID]; listed {
 		return offer, offer.Batch == ""
 	}
-	return Offer{Number: 1}, t.NothingHad()
+	return Offer{Number: 1}, k.NothingHad()
 }
 
-func (t IdempotencyKey) owns(parcel string, l *Delivery, m *Message) bool {
-	if offer, listed := t.Offers[l.ID(m)]; listed {
-		return offer.Batch == parcel && offer.Number == m.Offer
+// allows reports whether a batch may send a message.
+func (k IdempotencyKey) allows(batchID string, d *Delivery, m *Message) bool {
+	if offer, listed := k.Offers[d.ID(m)]; listed {
+		return offer.Batch == batchID && offer.Number == m.Offer
 	}
-	return t.Batch == parcel
+	return k.Batch == batchID
 }
 
-// take gives a parcel those of a letter's messages that are free.
-func (t *IdempotencyKey) take(parcel string, l *Delivery) {
+// take gives a batch those of a delivery's messages that are free.
+func (k *IdempotencyKey) take(batchID string, d *Delivery) {
+	// nextOffer depends on the other offers, so none is changed until all have been looked at.
 	taken := map[string]Offer{}
-	for i := range l.Messages {
-		m := &l.Messages[i]
-		if offer, free := t.next(l.ID(m)); free && offer.Number == m.Offer {
-			offer.Batch = parcel
-			taken[l.ID(m)] = offer
+	for i := range d.Messages {
+		m := &d.Messages[i]
+		offer, free := k.nextOffer(d.ID(m))
+		if free && offer.Number == m.Offer {
+			offer.Batch = batchID
+			taken[d.ID(m)] = offer
 		}
 	}
 	for id, offer := range taken {
-		t.set(id, offer)
+		k.setOffer(id, offer)
 	}
 }
 
-// free lets the messages of a letter that have ended without being had be offered again.
-func (t *IdempotencyKey) free(parcel string, l *Delivery) {
-	for i := range l.Messages {
-		m := &l.Messages[i]
-		if !m.missed() || !t.owns(parcel, l, m) {
+// free lets the missed messages of a delivery be offered again.
+func (k *IdempotencyKey) free(batchID string, d *Delivery) {
+	for i := range d.Messages {
+		m := &d.Messages[i]
+		if !m.missed() || !k.allows(batchID, d, m) {
 			continue
 		}
-		t.set(l.ID(m), Offer{Number: m.Offer + 1, FirstQueued: l.FirstQueued(m)})
-		if t.Batch == parcel {
-			t.Size, t.Firing = l.Size, l.Firing
+		k.setOffer(d.ID(m), Offer{Number: m.Offer + 1, FirstQueued: d.FirstQueued(m)})
+		if k.Batch == batchID {
+			k.Size = d.Size
+			k.Firing = d.Firing
 		}
 	}
 }
 
 // Superseded reports whether a message has been offered again since it ended.
-func (t IdempotencyKey) Superseded(l *Delivery, m *Message) bool {
-	offer := t.Offers[l.ID(m)]
-	return m.missed() && (offer.Number > m.Offer+1 || offer.Number > m.Offer && offer.Batch != "")
+func (k IdempotencyKey) Superseded(d *Delivery, m *Message) bool {
+	offer := k.Offers[d.ID(m)]
+	nextOfferTaken := offer.Number > m.Offer && offer.Batch != ""
+	return m.missed() && (nextOfferTaken || offer.Number > m.Offer+1)
 }
 
-// Tickets returns those of some idempotency keys that are stored.
-func (o *Outbox) IdempotencyKeys(ctx context.Context, labels []store.RecordKey) (map[store.RecordKey]IdempotencyKey, error) {
-	if len(labels) == 0 {
+// IdempotencyKeys reads some idempotency keys. The result leaves out those that are not stored.
+func (o *Outbox) IdempotencyKeys(
+	ctx context.Context, keys []store.RecordKey,
+) (map[store.RecordKey]IdempotencyKey, error) {
+	if len(keys) == 0 {
 		return nil, nil
 	}
-	records, err := o.Store.Get(ctx, store.IdempotencyKeys, labels)
+	records, err := o.Store.Get(ctx, store.IdempotencyKeys, keys)
 	if err != nil {
 		return nil, err
 	}
-	tickets := make(map[store.RecordKey]IdempotencyKey, len(records))
-	for label, r := range records {
-		if tickets[label], err = decodeTicket(r); err != nil {
+	stored := make(map[store.RecordKey]IdempotencyKey, len(records))
+	for key, record := range records {
+		stored[key], err = decodeIdempotencyKey(record)
+		if err != nil {
 			return nil, err
 		}
 	}
-	return tickets, nil
+	return stored, nil
 }
 
-// IdempotencyKeysOf returns the stored tickets of some letters.
-func (o *Outbox) IdempotencyKeysOf(ctx context.Context, letters []*Delivery) (map[store.RecordKey]IdempotencyKey, error) {
-	labels := make([]store.RecordKey, len(letters))
-	for i, l := range letters {
-		labels[i] = l.IdempotencyKey()
+// IdempotencyKeysOf reads the stored idempotency keys of some deliveries.
+func (o *Outbox) IdempotencyKeysOf(
+	ctx context.Context, deliveries []*Delivery,
+) (map[store.RecordKey]IdempotencyKey, error) {
+	keys := make([]store.RecordKey, len(deliveries))
+	for i, d := range deliveries {
+		keys[i] = d.IdempotencyKey()
 	}
-	return o.IdempotencyKeys(ctx, labels)
+	return o.IdempotencyKeys(ctx, keys)
 }
 
-// editTickets changes the ticket of each key of work. edit may be called more than once for a ticket.
-func editTickets[T any](ctx context.Context, s store.Records, work map[store.RecordKey][]T,
-	edit func(store.RecordKey, *IdempotencyKey, []T)) error {
-	return store.Update(ctx, s, store.IdempotencyKeys, slices.Collect(maps.Keys(work)), func(r *store.Record) error {
-		ticket, err := decodeTicket(*r)
+// editIdempotencyKeys changes some idempotency keys. It calls edit again for a key that another process changed first.
+func (o *Outbox) editIdempotencyKeys(
+	ctx context.Context, keys []store.RecordKey, edit func(store.RecordKey, *IdempotencyKey),
+) error {
+	return store.Update(ctx, o.Store, store.IdempotencyKeys, keys, func(r *store.Record) error {
+		k, err := decodeIdempotencyKey(*r)
 		if err != nil {
 			return err
 		}
-		edit(r.RecordKey, &ticket, work[r.RecordKey])
-		return ticket.encode(r)
+		edit(r.RecordKey, &k)
+		return k.encode(r)
 	})
 }
 
-// placed is a letter with the parcel that holds it.
-type placed struct {
-	parcel string
-	letter *Delivery
+func keysOf[T any](m map[store.RecordKey]T) []store.RecordKey { return slices.Collect(maps.Keys(m)) }
+
+// batchedDelivery is a delivery with the id of the batch that holds it.
+type batchedDelivery struct {
+	batchID  string
+	delivery *Delivery
 }
 
-// check takes the letters' tickets, and drops each message that is another parcel's. Such a parcel's body becomes nil.
-func (o *Outbox) check(ctx context.Context, parcels []*held) error {
+// dedupe takes the idempotency keys of the batches' deliveries, and drops each message that belongs to another batch.
+// It sets the body of a batch that has lost a message to nil.
+func (o *Outbox) dedupe(ctx context.Context, batches []*openBatch) error {
 	var records []store.Record
-	var letters []placed
-	for _, h := range parcels {
-		for _, l := range h.letters {
-			records = append(records, store.Record{RecordKey: l.IdempotencyKey(), Value: h.ID})
-			letters = append(letters, placed{h.ID, l})
+	var deliveries []batchedDelivery
+	for _, b := range batches {
+		for _, d := range b.deliveries {
+			records = append(records, store.Record{RecordKey: d.IdempotencyKey(), Value: b.ID})
+			deliveries = append(deliveries, batchedDelivery{b.ID, d})
 		}
 	}
-	lost, err := o.Store.Put(ctx, store.IdempotencyKeys, records)
+	// Nearly all keys are new, so one write takes them. Only those that exist already are read.
+	existing, err := o.Store.Put(ctx, store.IdempotencyKeys, records)
 	if err != nil {
 		return err
 	}
-	contested := map[store.RecordKey][]placed{}
-	for _, i := range lost {
-		contested[records[i].RecordKey] = append(contested[records[i].RecordKey], letters[i])
+	contenders := map[store.RecordKey][]batchedDelivery{}
+	for _, i := range existing {
+		key := records[i].RecordKey
+		contenders[key] = append(contenders[key], deliveries[i])
 	}
-	tickets := make(map[store.RecordKey]IdempotencyKey, len(contested))
-	err = editTickets(ctx, o.Store, contested, func(label store.RecordKey, t *IdempotencyKey, rivals []placed) {
-		for _, p := range rivals {
-			t.take(p.parcel, p.letter)
+	contested := make(map[store.RecordKey]IdempotencyKey, len(contenders))
+	err = o.editIdempotencyKeys(ctx, keysOf(contenders), func(key store.RecordKey, k *IdempotencyKey) {
+		for _, contender := range contenders[key] {
+			k.take(contender.batchID, contender.delivery)
 		}
-		tickets[label] = *t
+		contested[key] = *k
 	})
 	if err != nil {
 		return err
 	}
-	for _, h := range parcels {
-		h.Checked = calendar.At(time.Now())
-		if len(tickets) > 0 {
-			h.keepOwn(tickets)
+	for _, b := range batches {
+		b.Checked = calendar.At(time.Now())
+		if len(contested) > 0 {
+			b.dropDuplicates(contested)
 		}
 	}
 	return nil
 }
 
-// keepOwn drops the messages that a ticket gives to another parcel.
-func (h *held) keepOwn(tickets map[store.RecordKey]IdempotencyKey) {
-	for _, l := range h.letters {
-		ticket, contested := tickets[l.IdempotencyKey()]
-		if !contested {
+// dropDuplicates drops the messages that an idempotency key gives to another batch.
+func (b *openBatch) dropDuplicates(contested map[store.RecordKey]IdempotencyKey) {
+	for _, d := range b.deliveries {
+		k, isContested := contested[d.IdempotencyKey()]
+		if !isContested {
 			continue
 		}
-		before := len(l.Messages)
-		l.Messages = slices.DeleteFunc(l.Messages, func(m Message) bool { return !ticket.owns(h.ID, l, &m) })
-		if len(l.Messages) < before {
-			l.Begun, h.Body = true, nil
+		before := len(d.Messages)
+		d.Messages = slices.DeleteFunc(d.Messages, func(m Message) bool { return !k.allows(b.ID, d, &m) })
+		if len(d.Messages) < before {
+			d.Begun = true
+			b.Body = nil
 		}
 	}
-	h.letters = slices.DeleteFunc(h.letters, func(l *Delivery) bool { return len(l.Messages) == 0 })
+	b.deliveries = slices.DeleteFunc(b.deliveries, (*Delivery).empty)
 }
 
-// freeMissed gives back what the messages that were not had have used: their places in the caps, and their tickets.
-func (o *Outbox) freeMissed(ctx context.Context, missed []placed) error {
+func (d *Delivery) empty() bool { return len(d.Messages) == 0 }
+
+// freeMissed gives back what the missed messages have used: their places in the caps, and their idempotency keys.
+func (o *Outbox) freeMissed(ctx context.Context, missed []batchedDelivery) error {
 	if err := o.refundCaps(ctx, missed); err != nil {
 		return err
 	}
-	byTicket := map[store.RecordKey][]placed{}
-	for _, p := range missed {
-		byTicket[p.letter.IdempotencyKey()] = append(byTicket[p.letter.IdempotencyKey()], p)
+	byKey := map[store.RecordKey][]batchedDelivery{}
+	for _, m := range missed {
+		key := m.delivery.IdempotencyKey()
+		byKey[key] = append(byKey[key], m)
 	}
-	return editTickets(ctx, o.Store, byTicket, func(_ store.RecordKey, t *IdempotencyKey, letters []placed) {
-		for _, p := range letters {
-			t.free(p.parcel, p.letter)
+	return o.editIdempotencyKeys(ctx, keysOf(byKey), func(key store.RecordKey, k *IdempotencyKey) {
+		for _, m := range byKey[key] {
+			k.free(m.batchID, m.delivery)
 		}
 	})
 }
 
-// Untaken returns the letters whose turn has no ticket yet. It only spares work: Post decides.
-func (o *Outbox) Untaken(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
-	tickets, err := o.IdempotencyKeysOf(ctx, letters)
-	return slices.DeleteFunc(letters, func(l *Delivery) bool {
-		_, taken := tickets[l.IdempotencyKey()]
+// Untaken returns the deliveries that have no stored idempotency key yet. It only saves work: Post decides.
+func (o *Outbox) Untaken(ctx context.Context, deliveries []*Delivery) ([]*Delivery, error) {
+	stored, err := o.IdempotencyKeysOf(ctx, deliveries)
+	untaken := slices.DeleteFunc(deliveries, func(d *Delivery) bool {
+		_, taken := stored[d.IdempotencyKey()]
 		return taken
-	}), err
+	})
+	return untaken, err
 }
 
-// NotHad cuts letters down to the messages that have not been had: those of a new
-// turn, and those that may be offered again. Nothing is
-// offered again to a user who has opted out, or who has been given a later turn.
-func (o *Outbox) NotHad(ctx context.Context, letters []*Delivery) ([]*Delivery, error) {
-	tickets, err := o.IdempotencyKeysOf(ctx, letters)
+// NotHad reduces deliveries to the messages that their users have not had: those of a new occurrence, and those that
+// may be offered again. Nothing is offered again to a user who has opted out, or who has a later occurrence.
+func (o *Outbox) NotHad(ctx context.Context, deliveries []*Delivery) ([]*Delivery, error) {
+	stored, err := o.IdempotencyKeysOf(ctx, deliveries)
 	if err != nil {
 		return nil, err
 	}
-	var again []*Delivery
-	for _, l := range letters {
-		if ticket, taken := tickets[l.IdempotencyKey()]; taken {
-			l.keepFree(ticket)
-			if len(l.Messages) > 0 {
-				again = append(again, l)
+	var offeredAgain []*Delivery
+	for _, d := range deliveries {
+		if k, taken := stored[d.IdempotencyKey()]; taken {
+			d.keepFree(k)
+			if !d.empty() {
+				offeredAgain = append(offeredAgain, d)
 			}
 		}
 	}
-	overtaken, err := o.overtaken(ctx, again)
+	overtaken, err := o.overtaken(ctx, offeredAgain)
 	if err != nil {
 		return nil, err
 	}
-	optedOut, err := o.OptedOut(ctx, again)
-	for _, l := range append(optedOut, overtaken...) {
-		l.Messages = nil
+	optedOut, err := o.OptedOut(ctx, offeredAgain)
+	for _, d := range append(optedOut, overtaken...) {
+		d.Messages = nil
 	}
-	return slices.DeleteFunc(letters, func(l *Delivery) bool { return len(l.Messages) == 0 }), err
+	return slices.DeleteFunc(deliveries, (*Delivery).empty), err
 }
 
-// overtaken returns the letters whose users have a ticket for the next turn. Weeks do not overtake each other.
-func (o *Outbox) overtaken(ctx context.Context, letters []*Delivery) (found []*Delivery, err error) {
-	byNext := map[store.RecordKey]*Delivery{}
-	for _, l := range letters {
-		if number, err := strconv.Atoi(l.Occurrence); err == nil {
-			next := Delivery{Campaign: l.Campaign, SSOID: l.SSOID, Occurrence: strconv.Itoa(number + 1), Rehearsal: l.Rehearsal}
-			byNext[next.IdempotencyKey()] = l
+// overtaken returns the deliveries whose users already have an idempotency key for the next occurrence.
+// This applies only to numbered occurrences, so a week never overtakes another.
+func (o *Outbox) overtaken(ctx context.Context, deliveries []*Delivery) (found []*Delivery, err error) {
+	byNextKey := map[store.RecordKey]*Delivery{}
+	for _, d := range deliveries {
+		if number, err := strconv.Atoi(d.Occurrence); err == nil {
+			next := *d
+			next.Occurrence = strconv.Itoa(number + 1)
+			byNextKey[next.IdempotencyKey()] = d
 		}
 	}
-	tickets, err := o.IdempotencyKeys(ctx, slices.Collect(maps.Keys(byNext)))
-	for label := range tickets {
-		found = append(found, byNext[label])
+	stored, err := o.IdempotencyKeys(ctx, keysOf(byNextKey))
+	for key := range stored {
+		found = append(found, byNextKey[key])
 	}
 	return found, err
 }
 
-func (l *Delivery) keepFree(t IdempotencyKey) {
+// keepFree keeps only the messages that may be offered again, and makes each the next offer.
+func (d *Delivery) keepFree(k IdempotencyKey) {
 	var kept []Message
-	for _, m := range l.Messages {
-		if offer, free := t.next(l.ID(&m)); free {
-			m.Offer, m.FirstQueued = offer.Number, offer.FirstQueued
+	for _, m := range d.Messages {
+		if offer, free := k.nextOffer(d.ID(&m)); free {
+			m.Offer = offer.Number
+			m.FirstQueued = offer.FirstQueued
 			kept = append(kept, m)
 		}
 	}
-	l.Messages, l.Begun = kept, true
+	d.Messages = kept
+	d.Begun = true
 }
 
 // Recorded is what the warehouse knows of one message.
@@ -320,20 +345,22 @@ type Recorded struct {
 	Queued calendar.Micros
 }
 
-// RestoreIdempotencyKeys brings the tickets of some turns up to what the warehouse has recorded of their messages.
-func (o *Outbox) RestoreIdempotencyKeys(ctx context.Context, turns map[store.RecordKey][]Recorded) error {
-	return editTickets(ctx, o.Store, turns, func(_ store.RecordKey, t *IdempotencyKey, messages []Recorded) {
-		if t.Batch == "" {
-			t.Batch, t.Size = recorded, len(messages)
+// RestoreIdempotencyKeys updates some idempotency keys with what the warehouse has recorded of their messages.
+func (o *Outbox) RestoreIdempotencyKeys(ctx context.Context, recorded map[store.RecordKey][]Recorded) error {
+	return o.editIdempotencyKeys(ctx, keysOf(recorded), func(key store.RecordKey, k *IdempotencyKey) {
+		messages := recorded[key]
+		if k.Batch == "" {
+			k.Batch = recordedBatch
+			k.Size = len(messages)
 		}
 		for _, m := range messages {
-			offer, listed := t.Offers[m.ID]
+			offer, listed := k.Offers[m.ID]
 			switch {
-			case m.Had && (listed || t.Batch != recorded):
-				t.set(m.ID, Offer{Number: cmp.Or(offer.Number, 1), Batch: recorded})
+			case m.Had && (listed || k.Batch != recordedBatch):
+				k.setOffer(m.ID, Offer{Number: cmp.Or(offer.Number, 1), Batch: recordedBatch})
 			case !m.Had && !listed:
 				// A listed message is left alone: the outbox may know of a later offer than the warehouse does.
-				t.set(m.ID, Offer{Number: 1, FirstQueued: m.Queued})
+				k.setOffer(m.ID, Offer{Number: 1, FirstQueued: m.Queued})
 			}
 		}
 	})

@@ -13,156 +13,174 @@ import (
 	"healthctl/internal/store"
 )
 
-// load is the parcels that one worker holds.
-type load struct {
+// saveInterval is how often a worker stores its progress.
+const saveInterval = 200 * time.Millisecond
+
+// lease is the batches that one worker has claimed. No other worker may send them until the lease ends.
+type lease struct {
 	outbox  *Outbox
 	token   string
-	parcels []*held
+	batches []*openBatch
 
-	// mu guards the letters, which are saved while they are being sent.
+	// mu guards the fields below and the deliveries, which are saved while they are being sent.
 	mu    sync.Mutex
 	dirty bool
-	// accepted says that a provider took some message, and postponed until when others wait for one.
-	accepted  bool
+	// accepted says that a provider has accepted one of the messages.
+	accepted bool
+	// postponed is the latest time until which one of the messages waits for its provider.
 	postponed calendar.Micros
 }
 
-// claim takes some parcels under lease; it returns nil if there is none.
-func (o *Outbox) claim(ctx context.Context, c store.Claim) (*load, error) {
-	c.Now, c.Until, c.Token = calendar.At(time.Now()), o.leaseEnd(), rand.Text()
-	parcels, err := o.Store.Batches().Claim(ctx, c)
-	if err != nil || len(parcels) == 0 {
+// claim leases some batches. It returns nil if none fits the claim.
+func (o *Outbox) claim(ctx context.Context, c store.Claim) (*lease, error) {
+	c.Now = calendar.At(time.Now())
+	c.Until = o.leaseEnd()
+	c.Token = rand.Text()
+	batches, err := o.Store.Batches().Claim(ctx, c)
+	if err != nil || len(batches) == 0 {
 		return nil, err
 	}
-	l := &load{outbox: o, token: c.Token}
-	for _, p := range parcels {
-		l.parcels = append(l.parcels, &held{Batch: p})
+	l := &lease{outbox: o, token: c.Token}
+	for _, b := range batches {
+		l.batches = append(l.batches, &openBatch{Batch: b})
 	}
 	return l, nil
 }
 
-// open reads the letters, and drops the repeats from any parcel that may still have some.
-func (l *load) open(ctx context.Context, mark Mark) (err error) {
-	var unchecked []*held
-	for _, h := range l.parcels {
-		if h.letters, err = Deliveries(h.Batch); err != nil {
+// open decodes the deliveries, and drops the duplicates from any batch that may still have some.
+func (l *lease) open(ctx context.Context, mark Mark) error {
+	var unchecked []*openBatch
+	for _, b := range l.batches {
+		deliveries, err := Deliveries(b.Batch)
+		if err != nil {
 			return err
 		}
-		if h.Checked <= mark.Restored {
-			unchecked = append(unchecked, h)
+		b.deliveries = deliveries
+		if b.Checked <= mark.Restored {
+			unchecked = append(unchecked, b)
 		}
 	}
 	if len(unchecked) == 0 {
 		return nil
 	}
-	if err := l.outbox.check(ctx, unchecked); err != nil {
+	if err := l.outbox.dedupe(ctx, unchecked); err != nil {
 		return err
 	}
 	l.dirty = true
 	return l.save(ctx)
 }
 
-func (l *load) letters() (letters []*Delivery) {
-	for _, h := range l.parcels {
-		letters = append(letters, h.letters...)
+func (l *lease) deliveries() (deliveries []*Delivery) {
+	for _, b := range l.batches {
+		deliveries = append(deliveries, b.deliveries...)
 	}
-	return letters
+	return deliveries
 }
 
-// change runs an edit of the letters.
-func (l *load) change(edit func()) {
+// change runs an edit of the deliveries under the lock, and has the next save store them.
+func (l *lease) change(edit func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	edit()
 	l.dirty = true
 }
 
-// keep saves the progress five times a second, and renews the lease, until stop ends.
-func (l *load) keep(stop context.Context) error {
-	// A save is never cut short, so that its result is known.
+// keepAlive saves the progress and renews the lease, until stop ends.
+func (l *lease) keepAlive(stop context.Context) error {
+	// A save is never interrupted, so that its result is known.
 	ctx := context.WithoutCancel(stop)
-	for saved := time.Now(); recent.Sleep(stop, 200*time.Millisecond) == nil; {
+	lastSave := time.Now()
+	for recent.Sleep(stop, saveInterval) == nil {
 		l.mu.Lock()
-		due := l.dirty || time.Since(saved) > l.outbox.lease/4
+		needed := l.dirty || time.Since(lastSave) > l.outbox.leaseDuration/4
 		l.mu.Unlock()
-		if due {
-			saved = time.Now()
-			if err := l.save(ctx); err != nil {
-				return err
-			}
+		if !needed {
+			continue
+		}
+		lastSave = time.Now()
+		if err := l.save(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (l *load) save(ctx context.Context) (err error) {
-	parcels := make([]store.Batch, len(l.parcels))
+// save renews the lease, and stores the deliveries if they have changed.
+func (l *lease) save(ctx context.Context) (err error) {
+	batches := make([]store.Batch, len(l.batches))
 	l.mu.Lock()
-	for i, h := range l.parcels {
-		if h.Body, h.Until = nil, l.outbox.leaseEnd(); l.dirty {
-			// While some letters are unrecorded, the parcel must stay due for whoever takes it over.
-			due := h.Due
-			err = errors.Join(err, pack(&h.Batch, h.letters))
-			h.Due, h.Size = due, max(h.Size, 1)
+	for i, b := range l.batches {
+		b.Body = nil
+		b.Until = l.outbox.leaseEnd()
+		if l.dirty {
+			// Until its outcomes are recorded, the batch must stay due for any worker that takes it over.
+			due := b.Due
+			err = errors.Join(err, pack(&b.Batch, b.deliveries))
+			b.Due = due
+			b.Size = max(b.Size, 1)
 		}
-		parcels[i] = h.Batch
+		batches[i] = b.Batch
 	}
 	l.dirty = false
 	l.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	// Past the lease, another worker may be sending the same.
-	ctx, cancel := context.WithTimeout(ctx, l.outbox.lease*3/4)
+	// Once the lease has ended, another worker may be sending the same messages. So give up before that.
+	ctx, cancel := context.WithTimeout(ctx, l.outbox.leaseDuration*3/4)
 	defer cancel()
-	return l.outbox.Store.Batches().Save(ctx, l.token, parcels)
+	return l.outbox.Store.Batches().Save(ctx, l.token, batches)
 }
 
-// release moves what has ended to its own lane, and gives the rest back.
-func (l *load) release(ctx context.Context) (err error) {
+// release ends the lease. It moves the messages that have ended to the queue Ended, and gives the others back.
+func (l *lease) release(ctx context.Context) (err error) {
 	if err := l.freeMissed(ctx); err != nil {
 		return err
 	}
 	var added, kept []store.Batch
-	for _, h := range l.parcels {
-		ended, waiting := split(h.letters)
-		if h.Until = 0; len(waiting) == 0 {
-			h.Queue, waiting = Ended, ended
+	for _, b := range l.batches {
+		b.Until = 0
+		ended, remaining := splitEnded(b.deliveries)
+		if len(remaining) == 0 {
+			// The batch itself moves, which spares the store a new one.
+			b.Queue = Ended
+			remaining = ended
 		} else if len(ended) > 0 {
-			added = append(added, store.NewBatch(Ended, h.Campaign, h.Due))
-			err = errors.Join(err, pack(&added[len(added)-1], ended))
+			finished := store.NewBatch(Ended, b.Campaign, b.Due)
+			err = errors.Join(err, pack(&finished, ended))
+			added = append(added, finished)
 		}
-		due, stalled := h.stall(waiting, l.outbox.now())
-		err = errors.Join(err, pack(&h.Batch, waiting))
+		due, stalled := b.stall(remaining, l.outbox.now())
+		err = errors.Join(err, pack(&b.Batch, remaining))
 		if stalled {
-			h.Due = due
+			b.Due = due
 		}
-		kept = append(kept, h.Batch)
+		kept = append(kept, b.Batch)
 	}
 	if err != nil {
 		return err
 	}
-	queue := l.outbox.Store.Batches()
-	if err := queue.Add(ctx, added); err != nil {
+	batches := l.outbox.Store.Batches()
+	if err := batches.Add(ctx, added); err != nil {
 		return err
 	}
-	return queue.Save(ctx, l.token, kept)
+	return batches.Save(ctx, l.token, kept)
 }
 
-// freeMissed lets the messages that have ended without being had be offered again.
-func (l *load) freeMissed(ctx context.Context) error {
-	var missed []placed
-	for _, h := range l.parcels {
-		for _, letter := range h.letters {
-			if letter.Missed() {
-				missed = append(missed, placed{h.ID, letter})
+// freeMissed lets the messages that have ended without reaching their users be offered again.
+func (l *lease) freeMissed(ctx context.Context) error {
+	var missed []batchedDelivery
+	for _, b := range l.batches {
+		for _, d := range b.deliveries {
+			if d.Missed() {
+				missed = append(missed, batchedDelivery{b.ID, d})
 			}
 		}
 	}
 	if len(missed) == 0 {
 		return nil
 	}
-	// The outcomes are stored first, so that whoever takes the parcels over sends none of these.
+	// The outcomes are stored first, so that a worker that takes the batches over sends none of these messages.
 	l.dirty = true
 	if err := l.save(ctx); err != nil {
 		return err
@@ -170,19 +188,23 @@ func (l *load) freeMissed(ctx context.Context) error {
 	return l.outbox.freeMissed(ctx, missed)
 }
 
-// split sorts letters by whether their messages wait. One that has both kinds is in both results.
-func split(letters []*Delivery) (ended, waiting []*Delivery) {
-	for _, l := range letters {
+// splitEnded sorts deliveries by whether their messages have ended. A delivery with both kinds is split in two.
+func splitEnded(deliveries []*Delivery) (ended, waiting []*Delivery) {
+	for _, d := range deliveries {
 		switch {
-		case !l.Waits():
-			ended = append(ended, l)
-		case !slices.ContainsFunc(l.Messages, Message.ended):
-			waiting = append(waiting, l)
+		case !d.Waits():
+			ended = append(ended, d)
+		case !slices.ContainsFunc(d.Messages, Message.ended):
+			waiting = append(waiting, d)
 		default:
-			done, rest := *l, *l
-			done.Messages, rest.Messages = slices.DeleteFunc(slices.Clone(l.Messages), Message.waits), slices.DeleteFunc(slices.Clone(l.Messages), Message.ended)
-			rest.Begun = true
-			ended, waiting = append(ended, &done), append(waiting, &rest)
+			endedPart := *d
+			endedPart.Messages = slices.DeleteFunc(slices.Clone(d.Messages), Message.waits)
+			ended = append(ended, &endedPart)
+
+			waitingPart := *d
+			waitingPart.Messages = slices.DeleteFunc(slices.Clone(d.Messages), Message.ended)
+			waitingPart.Begun = true
+			waiting = append(waiting, &waitingPart)
 		}
 	}
 	return ended, waiting

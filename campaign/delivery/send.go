@@ -12,167 +12,159 @@ import (
 	"healthctl/internal/store"
 )
 
-// deliver sends a load's due letters, a few at a time, so that each is checked just before it leaves.
-func (c *Dispatcher) deliver(ctx context.Context, l *load) error {
-	pending, err := c.pending(ctx, l)
+// deliver sends the due deliveries of a lease. It takes a few at a time, so that each is checked just before it leaves.
+func (p *Dispatcher) deliver(ctx context.Context, l *lease) error {
+	pending, err := p.pending(ctx, l)
 	if err != nil {
 		return err
 	}
 	for len(pending) > 0 {
-		n := c.handful(pending)
-		letters, err := c.admit(ctx, l, pending[:n])
+		n := p.chunkSize(pending)
+		admitted, err := p.admit(ctx, l, pending[:n])
 		if err == nil {
-			err = c.pace(ctx, letters)
+			err = p.waitForRates(ctx, admitted)
 		}
 		if err != nil || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		c.warm(ctx, l, letters)
-		c.send(ctx, l, letters)
+		p.warm(ctx, l, admitted)
+		p.send(ctx, l, admitted)
 		pending = pending[n:]
 	}
 	return nil
 }
 
-// pending returns a load's letters whose time has come, brought up to date, in the order in which to try them.
-func (c *Dispatcher) pending(ctx context.Context, l *load) (letters []*Delivery, err error) {
-	m, err := c.moment(ctx)
+// pending returns the deliveries of a lease that are due, brought up to date, in the order in which to try them.
+func (p *Dispatcher) pending(ctx context.Context, l *lease) (deliveries []*Delivery, err error) {
+	a, err := p.newAdmission(ctx)
 	if err != nil {
 		return nil, err
 	}
 	outdated := map[string][]*Delivery{}
 	l.change(func() {
-		for _, letter := range l.letters() {
-			if !letter.Waits() || letter.Deferred > m.now || !m.timely(letter) {
+		for _, d := range l.deliveries() {
+			if !d.Waits() || d.Deferred > a.now || !a.checkTiming(d) {
 				continue
 			}
-			letters = append(letters, letter)
-			if m.outdated(letter) {
-				outdated[letter.Campaign] = append(outdated[letter.Campaign], letter)
+			deliveries = append(deliveries, d)
+			if a.outdated(d) {
+				outdated[d.Campaign] = append(outdated[d.Campaign], d)
 			}
 		}
 	})
-	for campaign, some := range outdated {
-		if err := c.rewrite(ctx, l, campaign, some); err != nil {
+	for campaign, ofCampaign := range outdated {
+		if err := p.rewrite(ctx, l, campaign, ofCampaign); err != nil {
 			return nil, err
 		}
 	}
-	// Messages that were refused go last, and the rest in any order, so that a run of bad ones holds up no other.
-	if slices.ContainsFunc(letters, func(letter *Delivery) bool { return letter.attempts() > 0 }) {
-		rand.Shuffle(len(letters), func(i, j int) { letters[i], letters[j] = letters[j], letters[i] })
-		slices.SortStableFunc(letters, func(a, b *Delivery) int { return a.attempts() - b.attempts() })
+	// Messages with more attempts go later, and equal ones in random order, so that a run of bad ones delays no other.
+	if slices.ContainsFunc(deliveries, func(d *Delivery) bool { return d.attempts() > 0 }) {
+		rand.Shuffle(len(deliveries), func(i, j int) { deliveries[i], deliveries[j] = deliveries[j], deliveries[i] })
+		slices.SortStableFunc(deliveries, func(a, b *Delivery) int { return a.attempts() - b.attempts() })
 	}
-	return letters, nil
+	return deliveries, nil
 }
 
-func (l *Delivery) attempts() (most int) {
-	for i := range l.Messages {
-		most = max(most, l.Messages[i].Attempts)
-	}
-	return most
-}
-
-// rewrite brings letters up to date. It works on copies, since the load is saved meanwhile.
-func (c *Dispatcher) rewrite(ctx context.Context, l *load, campaign string, letters []*Delivery) error {
-	now := c.Outbox.now()
-	if c.Rewrite == nil {
-		c.rest(campaign, now+2*calendar.Second)
+// rewrite brings deliveries up to date. It works on copies, since the lease may be saved at the same time.
+func (p *Dispatcher) rewrite(ctx context.Context, l *lease, campaign string, deliveries []*Delivery) error {
+	now := p.Outbox.now()
+	if p.Rewrite == nil {
+		p.skipUntil(campaign, now+2*calendar.Second)
 		return nil
 	}
-	copies := make([]*Delivery, len(letters))
-	for i, letter := range letters {
-		copies[i] = new(*letter)
-		copies[i].Messages = slices.Clone(letter.Messages)
+	copies := make([]*Delivery, len(deliveries))
+	for i, d := range deliveries {
+		copies[i] = new(*d)
+		copies[i].Messages = slices.Clone(d.Messages)
 	}
-	if err := c.Rewrite(ctx, campaign, copies); err != nil {
+	if err := p.Rewrite(ctx, campaign, copies); err != nil {
 		return err
 	}
 	l.change(func() {
-		for i, letter := range letters {
-			*letter = *copies[i]
-			letter.Tested = now
+		for i, d := range deliveries {
+			*d = *copies[i]
+			d.Tested = now
 		}
 	})
 	return nil
 }
 
-// handful returns how many letters may go at once: what their providers take, and a tenth of a second's worth.
-func (c *Dispatcher) handful(letters []*Delivery) int {
-	most := len(letters)
-	for n := 0; n < most; n++ {
-		most = within(most, letters[n].Rate)
-		for i := range letters[n].Messages {
-			if r := c.Routes.of(letters[n], &letters[n].Messages[i]); r != nil {
-				most = within(min(most, r.Batch*r.Concurrency), r.Rate)
+// chunkSize returns how many of the first deliveries may leave together. That is no more
+// than their providers take at once, and no more than one reservation of any of their rates.
+func (p *Dispatcher) chunkSize(deliveries []*Delivery) int {
+	size := len(deliveries)
+	for n := 0; n < size; n++ {
+		d := deliveries[n]
+		size = limitToReservation(size, d.Rate)
+		for i := range d.Messages {
+			if r := p.Routes.of(d, &d.Messages[i]); r != nil {
+				size = min(size, r.batchSize*cap(r.inFlight))
+				size = limitToReservation(size, r.rate)
 			}
 		}
 	}
-	return most
+	return size
 }
 
-func within(most, rate int) int {
-	if rate == 0 {
-		return most
-	}
-	return min(most, max(1, rate/slicesPerSecond))
-}
-
-func (c *Dispatcher) warm(ctx context.Context, l *load, letters []*Delivery) {
+// warm caches the reports of the deliveries that ask for it. A failure does not stop them from being sent.
+func (p *Dispatcher) warm(ctx context.Context, l *lease, deliveries []*Delivery) {
 	var keys []store.Key
 	var warmed []*Delivery
-	for _, letter := range letters {
-		if !letter.Warm || letter.Warmed || c.Warm == nil {
+	for _, d := range deliveries {
+		if !d.Warm || d.Warmed || p.Warm == nil {
 			continue
 		}
-		if week, err := calendar.ParseWeek(letter.Occurrence); err == nil {
-			keys, warmed = append(keys, store.Key{Week: week, SSOID: letter.SSOID}), append(warmed, letter)
+		if week, err := calendar.ParseWeek(d.Occurrence); err == nil {
+			keys = append(keys, store.Key{Week: week, SSOID: d.SSOID})
+			warmed = append(warmed, d)
 		}
 	}
 	if len(keys) == 0 {
 		return
 	}
-	if err := c.Warm(ctx, keys); err != nil {
-		c.tell(fmt.Errorf("the push goes on without warming: %w", err))
+	if err := p.Warm(ctx, keys); err != nil {
+		p.warn(fmt.Errorf("the push goes on without warming: %w", err))
 		return
 	}
 	l.change(func() {
-		for _, letter := range warmed {
-			letter.Warmed = true
+		for _, d := range warmed {
+			d.Warmed = true
 		}
 	})
 }
 
-// item is a waiting message with its letter.
-type item struct {
-	letter  *Delivery
-	message *Message
+// outgoing is a waiting message with its delivery.
+type outgoing struct {
+	delivery *Delivery
+	message  *Message
 }
 
-func (c *Dispatcher) byRoute(letters []*Delivery) map[*route][]item {
-	routed := map[*route][]item{}
-	for _, letter := range letters {
-		for i := range letter.Messages {
-			if m := &letter.Messages[i]; m.waits() {
-				r := c.Routes.of(letter, m)
-				routed[r] = append(routed[r], item{letter, m})
+// byRoute groups the waiting messages by their routes.
+func (p *Dispatcher) byRoute(deliveries []*Delivery) map[*route][]outgoing {
+	routed := map[*route][]outgoing{}
+	for _, d := range deliveries {
+		for i := range d.Messages {
+			if m := &d.Messages[i]; m.waits() {
+				r := p.Routes.of(d, m)
+				routed[r] = append(routed[r], outgoing{d, m})
 			}
 		}
 	}
 	return routed
 }
 
-func (c *Dispatcher) send(ctx context.Context, l *load, letters []*Delivery) {
+// send hands the waiting messages to their providers, and waits for the answers.
+func (p *Dispatcher) send(ctx context.Context, l *lease, deliveries []*Delivery) {
 	var requests sync.WaitGroup
-	for r, items := range c.byRoute(letters) {
-		for len(items) > 0 {
-			// A batch that keeps failing is halved, in case one message is the cause.
-			n := min(len(items), max(1, r.Batch>>min(30, max(0, items[0].message.Attempts-2))))
-			batch := items[:n]
-			items = items[n:]
-			r.open <- struct{}{}
+	for r, messages := range p.byRoute(deliveries) {
+		for len(messages) > 0 {
+			n := min(len(messages), r.requestSize(messages[0].message.Attempts))
+			batch := messages[:n]
+			messages = messages[n:]
+			r.inFlight <- struct{}{}
 			requests.Go(func() {
-				defer func() { <-r.open }()
-				t := transfer{Dispatcher: c, load: l, route: r}
+				defer func() { <-r.inFlight }()
+				t := transfer{Dispatcher: p, lease: l, route: r}
 				t.send(ctx, batch)
 			})
 		}

@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"errors"
+	"time"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
@@ -21,34 +22,36 @@ const (
 // CampaignState is what every process must know of a campaign.
 type CampaignState struct {
 	State State `json:"state"`
-	// Version counts the changes of its rule. Edition rises with it, and whenever
-	// else waiting letters must be written anew; those up to Dropped are cancelled.
-	Version    int `json:"version"`
+	// Version counts the changes of the campaign's rule.
+	Version int `json:"version"`
+	// Generation rises whenever the waiting deliveries must be composed again, as after each change of the rule.
 	Generation int `json:"edition"`
-	Dropped    int `json:"dropped"`
-	// Applied and Commit are the time, and the warehouse's commit, from which events set it off.
+	// Dropped is the last generation whose deliveries are cancelled.
+	Dropped int `json:"dropped"`
+	// Only events after the time Applied, and after the warehouse's commit Commit, fire the trigger.
 	Applied calendar.Micros `json:"applied"`
 	Commit  int64           `json:"commit"`
-	// Edited is the time from which its schedule counts.
+	// Edited is the time from which the schedule counts.
 	Edited calendar.Micros `json:"edited"`
-	// Ran is the time up to which a usual campaign has had its runs, and Running that of one which is not all queued.
-	Ran     calendar.Micros `json:"ran"`
+	// Ran is the time up to which a usual campaign has done its runs.
+	Ran calendar.Micros `json:"ran"`
+	// Running is the time of a run whose messages are not all queued yet.
 	Running calendar.Micros `json:"running"`
-	// Rehearsing says that Running was asked for without providers, so it must not be sent for real.
+	// Rehearsing says that the run in Running was started without providers, so it must not be sent for real.
 	Rehearsing bool `json:"rehearsing,omitempty"`
-	// Postponed says that its time was changed, so what waits is held until its next occurrence.
+	// Postponed says that the campaign's time was changed, so its waiting messages are held until the next occurrence.
 	Postponed bool `json:"postponed,omitempty"`
-	// Released is the end of its last postponement.
+	// Released is the end of the last postponement.
 	Released Release `json:"released,omitzero"`
-	// Resumed is the end of its last pause.
+	// Resumed is the end of the last pause.
 	Resumed calendar.Micros `json:"resumed,omitempty"`
 }
 
 // Release is the end of a postponement.
 type Release struct {
-	// Generation is the campaign's at the time. The letters of earlier ones had been held.
+	// Generation is the campaign's generation at that time. The deliveries of earlier generations were held.
 	Generation int `json:"edition"`
-	// Due is the time of the occurrence that ended it, and At when that was queued.
+	// Due is the time of the occurrence that ended the postponement, and At is when that was queued.
 	Due calendar.Micros `json:"due"`
 	At  calendar.Micros `json:"at"`
 }
@@ -56,7 +59,7 @@ type Release struct {
 // Holds reports whether the campaign's messages stay in the outbox for now.
 func (s CampaignState) Holds() bool { return s.State == Paused || s.State == Active && s.Postponed }
 
-// Release lets what was postponed leave with the occurrence that is due at a time.
+// Release lets the postponed messages leave with the occurrence that is due at a time.
 func (s *CampaignState) Release(due, now calendar.Micros) {
 	if s.Postponed {
 		s.Postponed = false
@@ -64,19 +67,19 @@ func (s *CampaignState) Release(due, now calendar.Micros) {
 	}
 }
 
-// Drops reports whether what was written in an edition has been cancelled.
-func (s CampaignState) Drops(edition int) bool { return s.Dropped > 0 && edition <= s.Dropped }
+// Drops reports whether the deliveries of a generation have been cancelled.
+func (s CampaignState) Drops(generation int) bool { return s.Dropped > 0 && generation <= s.Dropped }
 
-// Mark is the outbox's record of whose it is, and of whether it can be trusted.
+// Mark records which warehouse an outbox belongs to, and whether the outbox is as new as that warehouse.
 type Mark struct {
 	Warehouse string `json:"warehouse"`
-	// Serial rises before the warehouse's own does, whenever real sends are recorded there.
+	// Serial rises whenever real sends are recorded in the warehouse, just before the warehouse's own serial does.
 	Serial int64 `json:"serial"`
-	// Real says that it has been used with providers.
+	// Real says that the outbox has been used with providers.
 	Real bool `json:"real"`
-	// Fence holds back all that fell due up to then, after the outbox was found to be new or restored.
+	// Fence is set when the outbox is found to be new or restored. Messages that were due by then are held back.
 	Fence calendar.Micros `json:"fence"`
-	// Restored is when that was, on the real clock. Older parcels are compared with the tickets again.
+	// Restored is the same moment on the real clock. Older batches are checked against the idempotency keys again.
 	Restored calendar.Micros `json:"restored"`
 }
 
@@ -88,17 +91,23 @@ type CampaignStates struct {
 
 const campaignGroup = "campaigns"
 
-var markLabel = store.RecordKey{Group: "outbox", Name: "mark"}
+var markKey = store.RecordKey{Group: "outbox", Name: "mark"}
 
-func readBoard(ctx context.Context, s store.Records) (b CampaignStates, err error) {
-	var markErr error
-	b.Mark, markErr = store.Setting[Mark](ctx, s, markLabel)
-	b.Campaigns, err = store.AllSettings[CampaignState](ctx, s, campaignGroup)
-	return b, errors.Join(markErr, err)
+func readCampaignStates(ctx context.Context, s store.Records) (CampaignStates, error) {
+	mark, markErr := store.Setting[Mark](ctx, s, markKey)
+	campaigns, err := store.AllSettings[CampaignState](ctx, s, campaignGroup)
+	return CampaignStates{Mark: mark, Campaigns: campaigns}, errors.Join(markErr, err)
 }
 
-// EditCampaignState changes a campaign's standing, which is zero for a new one.
-func (o *Outbox) EditCampaignState(ctx context.Context, id string, edit func(*CampaignState) error) (CampaignState, error) {
+// Present reads the state of all campaigns from the store, for a caller that cannot use a copy of a second ago.
+func (o *Outbox) Present(ctx context.Context) (CampaignStates, error) {
+	return o.CampaignStates.Since(ctx, time.Now())
+}
+
+// EditCampaignState changes a campaign's state, which is zero for a new campaign.
+func (o *Outbox) EditCampaignState(
+	ctx context.Context, id string, edit func(*CampaignState) error,
+) (CampaignState, error) {
 	defer o.CampaignStates.Forget()
 	return store.EditSetting(ctx, o.Store, store.RecordKey{Group: campaignGroup, Name: id}, edit)
 }
@@ -106,7 +115,7 @@ func (o *Outbox) EditCampaignState(ctx context.Context, id string, edit func(*Ca
 // EditMark changes the outbox's mark.
 func (o *Outbox) EditMark(ctx context.Context, edit func(*Mark)) (Mark, error) {
 	defer o.CampaignStates.Forget()
-	return store.EditSetting(ctx, o.Store, markLabel, func(m *Mark) error {
+	return store.EditSetting(ctx, o.Store, markKey, func(m *Mark) error {
 		edit(m)
 		return nil
 	})
