@@ -18,16 +18,16 @@ import (
 // Key signs links and the console's sessions. The empty key accepts nothing.
 type Key string
 
-var keyLabel = store.RecordKey{Group: "keys", Name: "signing"}
+var signingKeyRecord = store.RecordKey{Group: "keys", Name: "signing"}
 
 // ReadKey returns a store's key, which is empty until something has been signed.
 func ReadKey(ctx context.Context, s store.Records) (Key, error) {
-	return store.Setting[Key](ctx, s, keyLabel)
+	return store.Setting[Key](ctx, s, signingKeyRecord)
 }
 
 // MakeKey returns a store's key, and makes it if there is none.
 func MakeKey(ctx context.Context, s store.Records) (Key, error) {
-	return store.EditSetting(ctx, s, keyLabel, func(k *Key) error {
+	return store.EditSetting(ctx, s, signingKeyRecord, func(k *Key) error {
 		if *k == "" {
 			*k = Key(rand.Text() + rand.Text())
 		}
@@ -41,7 +41,7 @@ const (
 	expiryBytes    = 4
 )
 
-var spelling = base64.RawURLEncoding.Strict()
+var encoding = base64.RawURLEncoding.Strict()
 
 func (k Key) signature(purpose string, signed []byte) []byte {
 	mac := hmac.New(sha256.New, []byte(k))
@@ -50,18 +50,23 @@ func (k Key) signature(purpose string, signed []byte) []byte {
 	return mac.Sum(nil)[:signatureBytes]
 }
 
+// seal returns signed text: the signature, the time of expiry and the content, in base64.
+// The purpose is signed too, so that a link cannot be used as a session.
 func (k Key) seal(purpose, content string, expires time.Time) string {
 	signed := append(binary.BigEndian.AppendUint32(nil, uint32(expires.Unix())), content...)
-	return spelling.EncodeToString(append(k.signature(purpose, signed), signed...))
+	return encoding.EncodeToString(append(k.signature(purpose, signed), signed...))
 }
 
+// open is the inverse of seal. ok is false if the text is forged or has expired.
 func (k Key) open(purpose, sealed string, now time.Time) (content string, ok bool) {
-	raw, err := spelling.DecodeString(sealed)
+	raw, err := encoding.DecodeString(sealed)
 	if k == "" || err != nil || len(raw) < signatureBytes+expiryBytes {
 		return "", false
 	}
 	signed := raw[signatureBytes:]
-	if !hmac.Equal(raw[:signatureBytes], k.signature(purpose, signed)) || now.Unix() >= int64(binary.BigEndian.Uint32(signed)) {
+	genuine := hmac.Equal(raw[:signatureBytes], k.signature(purpose, signed))
+	expires := int64(binary.BigEndian.Uint32(signed))
+	if !genuine || now.Unix() >= expires {
 		return "", false
 	}
 	return string(signed[expiryBytes:]), true
@@ -70,7 +75,7 @@ func (k Key) open(purpose, sealed string, now time.Time) (content string, ok boo
 // Link opens one user's reports.
 type Link struct {
 	SSOID string
-	// Week is the one that it opens at; nil for the latest.
+	// Week is the week that the link shows first; nil for the latest.
 	Week *calendar.Week
 	// Language is the user's, if they have one.
 	Language string
@@ -84,7 +89,7 @@ type Links struct {
 	Life      time.Duration
 }
 
-// URL returns a link that is good from now for its life.
+// URL returns a link that is valid from now until Life has passed.
 func (s Links) URL(l Link, now time.Time) string {
 	week := ""
 	if l.Week != nil {
@@ -93,7 +98,8 @@ func (s Links) URL(l Link, now time.Time) string {
 	if len(l.Language) > 3 || strings.Contains(l.Language, "/") {
 		l.Language = ""
 	}
-	return strings.TrimRight(s.PublicURL, "/") + "/r/" + s.Key.seal("link", week+"/"+l.Language+"/"+l.SSOID, now.Add(s.Life))
+	sealed := s.Key.seal("link", week+"/"+l.Language+"/"+l.SSOID, now.Add(s.Life))
+	return strings.TrimRight(s.PublicURL, "/") + "/r/" + sealed
 }
 
 // OpenLink reads the last part of a link's path; ok is false if it is forged or has expired.
@@ -107,7 +113,7 @@ func (k Key) OpenLink(sealed string, now time.Time) (l Link, ok bool) {
 	return l, ok
 }
 
-// Session returns what stands for a token in a cookie.
+// Session returns the value of a cookie that represents a token, without holding its secret.
 func (k Key) Session(secret string, expires time.Time) string {
 	return k.seal("session", hashOf(secret), expires)
 }

@@ -1,5 +1,6 @@
 // Package access decides who may ask for what: bearer tokens, and signed links
 // to one user's reports. Both live in the store, so every server knows them.
+// It imports only internal.
 package access
 
 import (
@@ -19,7 +20,7 @@ import (
 	"healthctl/internal/store"
 )
 
-// Scope is what a token is good for.
+// Scope is what a token permits.
 type Scope string
 
 // The scopes.
@@ -29,13 +30,13 @@ const (
 	Admin  Scope = "admin"
 )
 
-// Scopes lists them.
+// Scopes lists all the scopes.
 var Scopes = []Scope{Read, Ingest, Admin}
 
 // Covers reports whether a token of this scope may do what needs another.
 func (s Scope) Covers(needed Scope) bool { return s == needed || s == Admin }
 
-// Token is what is known of a token. Its secret is not stored, only the hash that ID begins.
+// Token describes a token. The store has only the hash of its secret, and ID is the start of that hash.
 type Token struct {
 	ID      string    `json:"id"`
 	Scope   Scope     `json:"scope"`
@@ -83,7 +84,7 @@ func (t *Tokens) Refresh(ctx context.Context) error {
 func (t *Tokens) Key(ctx context.Context) (Key, error) {
 	key, err := t.key.GetOrLast(ctx, recent.OutageGrace)
 	if key == "" && err == nil {
-		// The first link works at once.
+		// Another process may just have made the key, and its first link must work at once.
 		return t.key.Since(ctx, time.Now().Add(-time.Millisecond))
 	}
 	return key, err
@@ -93,7 +94,7 @@ func (t *Tokens) Key(ctx context.Context) (Key, error) {
 func (t *Tokens) Create(ctx context.Context, scope Scope, name string, now time.Time) (string, Token, error) {
 	secret := "hc_" + strings.ToLower(rand.Text())
 	hash := hashOf(secret)
-	token := Token{hash[:idLength], scope, name, now.UTC().Truncate(time.Second)}
+	token := Token{ID: hash[:idLength], Scope: scope, Name: name, Created: now.UTC().Truncate(time.Second)}
 	return secret, token, store.SetSetting(ctx, t.store, store.RecordKey{Group: tokenGroup, Name: hash}, token)
 }
 
@@ -101,7 +102,9 @@ func (t *Tokens) Create(ctx context.Context, scope Scope, name string, now time.
 func (t *Tokens) List(ctx context.Context) ([]Token, error) {
 	all, err := t.byHash.Since(ctx, time.Now())
 	list := slices.AppendSeq([]Token{}, maps.Values(all))
-	slices.SortFunc(list, func(a, b Token) int { return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(list, func(a, b Token) int {
+		return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.ID, b.ID))
+	})
 	return list, err
 }
 
@@ -140,7 +143,7 @@ func (t *Tokens) find(ctx context.Context, hash string, grace time.Duration) (To
 	if t.byHash.Down() {
 		return Token{}, errStoreDown
 	}
-	// A new token works at once. The margin keeps wrong ones from loading the store.
+	// A new token must work at once, so the store is read again. The margin limits the load that wrong tokens cause.
 	all, err = t.byHash.Since(ctx, time.Now().Add(-10*time.Millisecond))
 	if err != nil {
 		return Token{}, err

@@ -1,5 +1,5 @@
 // Package cache keeps small values for a while, in this process or in Redis.
-// Whoever uses it must be able to do without.
+// A value may be gone at any time, so a caller must be able to work without it. It imports nothing of the project.
 package cache
 
 import (
@@ -51,9 +51,11 @@ func Open(address string, budget int64) (Cache, error) {
 		return r, nil
 	}
 	return local{otter.Must(&otter.Options[string, Item]{
-		MaximumWeight:    uint64(max(budget, 1)),
-		Weigher:          func(key string, item Item) uint32 { return uint32(len(key) + len(item.Value) + Overhead) },
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, Item]) time.Duration { return e.Value.Life }),
+		MaximumWeight: uint64(max(budget, 1)),
+		Weigher:       func(key string, item Item) uint32 { return uint32(len(key) + len(item.Value) + Overhead) },
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[string, Item]) time.Duration {
+			return e.Value.Life
+		}),
 	})}, nil
 }
 

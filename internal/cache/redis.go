@@ -13,14 +13,16 @@ import (
 )
 
 const (
-	// A request waits for Redis no longer than patience, and after a failure nobody asks it for a rest.
-	patience = 500 * time.Millisecond
-	rest     = time.Second
+	// timeout is how long a call waits for Redis.
+	timeout = 500 * time.Millisecond
+	// After a failure to reach Redis, all calls fail at once for retryDelay.
+	retryDelay = time.Second
 )
 
+// remote is the cache in Redis.
 type remote struct {
 	client *redis.Client
-	// down is the last failure, and when it ends.
+	// down is the last failure, with the time from which Redis is called again.
 	down atomic.Pointer[outage]
 }
 
@@ -35,8 +37,12 @@ func openRedis(address string) (*remote, error) {
 		return nil, errors.New("the cache's URL must be like redis://:password@127.0.0.1:6379/0")
 	}
 	logging.Disable()
-	o.DialTimeout, o.ReadTimeout, o.WriteTimeout, o.PoolTimeout = patience, patience, patience, patience
-	o.MaxRetries, o.DialerRetries = -1, 1
+	o.DialTimeout = timeout
+	o.ReadTimeout = timeout
+	o.WriteTimeout = timeout
+	o.PoolTimeout = timeout
+	o.MaxRetries = -1 // none
+	o.DialerRetries = 1
 	return &remote{client: redis.NewClient(o)}, nil
 }
 
@@ -53,7 +59,7 @@ func (r *remote) try(ctx context.Context, call func() error) error {
 	err = fmt.Errorf("the cache at %s: %w", r.client.Options().Addr, err)
 	// A full Redis refuses writes, and still answers reads.
 	if !answered && ctx.Err() == nil {
-		r.down.Store(&outage{err, time.Now().Add(rest)})
+		r.down.Store(&outage{err, time.Now().Add(retryDelay)})
 	}
 	return err
 }

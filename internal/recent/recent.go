@@ -1,5 +1,5 @@
 // Package recent keeps a copy of something that other processes change, and
-// bounds how old that copy may be.
+// limits how old that copy may be. It imports nothing of the project.
 package recent
 
 import (
@@ -12,8 +12,9 @@ import (
 
 // Copy is a value that was read less than a second ago. It is safe for concurrent use.
 type Copy[T any] struct {
-	read    func(ctx context.Context, before T) (T, error)
-	latest  atomic.Pointer[reading[T]]
+	read   func(ctx context.Context, before T) (T, error)
+	latest atomic.Pointer[reading[T]]
+	// reading is held while the value is read, and guards failed.
 	reading sync.Mutex
 	// failed is the last reading, if that failed.
 	failed reading[error]
@@ -27,10 +28,11 @@ type reading[T any] struct {
 }
 
 const (
-	// One caller reads again after refreshAge, and all wait for it after mostAge.
+	// From refreshAge on, one caller reads the value again, while the others still get the copy.
 	refreshAge = 250 * time.Millisecond
-	mostAge    = 800 * time.Millisecond
-	patience   = 3 * time.Second
+	// From maxAge on, every caller waits for the new value.
+	maxAge      = 800 * time.Millisecond
+	readTimeout = 3 * time.Second
 )
 
 // OutageGrace is how long a server goes on with what it last read, while the store does not answer.
@@ -49,8 +51,8 @@ func (c *Copy[T]) Get(ctx context.Context) (T, error) {
 	switch age := time.Since(latest.began); {
 	case age < refreshAge:
 		return latest.value, nil
-	case age >= mostAge:
-		return c.Since(ctx, time.Now().Add(-mostAge))
+	case age >= maxAge:
+		return c.Since(ctx, time.Now().Add(-maxAge))
 	case !c.reading.TryLock():
 		return latest.value, nil
 	}
@@ -99,7 +101,7 @@ func (c *Copy[T]) Since(ctx context.Context, t time.Time) (T, error) {
 	if latest.began.After(t) {
 		return latest.value, nil
 	}
-	// Those who queued behind a failure share it, and do not each wait for one more.
+	// Callers that waited behind a failed read get its error, so that they do not each wait for another timeout.
 	if time.Since(c.failed.began) < refreshAge {
 		return latest.value, c.failed.value
 	}
@@ -115,7 +117,7 @@ func (c *Copy[T]) Forget() {
 
 func (c *Copy[T]) refresh(ctx context.Context) (T, error) {
 	// Others wait for this reading, so it does not end with its caller.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
 	defer cancel()
 	began := time.Now()
 	value, err := c.read(ctx, c.latest.Load().value)
@@ -143,15 +145,19 @@ func Sleep(ctx context.Context, d time.Duration) error {
 }
 
 // Repeat does some work again and again, with a pause between, until ctx ends.
-// A failure is told once, however often it recurs.
+// It logs a failure once, however often that recurs, and then pauses for at least a second.
 func Repeat(ctx context.Context, pause time.Duration, log *slog.Logger, what string, work func(context.Context) error) {
-	for told := ""; ; {
+	logged := ""
+	for {
 		wait := pause
 		if err := work(ctx); err == nil {
-			told = ""
-		} else if wait = max(pause, time.Second); ctx.Err() == nil && err.Error() != told {
-			told = err.Error()
-			log.Warn(what + ": " + told)
+			logged = ""
+		} else {
+			wait = max(pause, time.Second)
+			if ctx.Err() == nil && err.Error() != logged {
+				logged = err.Error()
+				log.Warn(what, "error", err)
+			}
 		}
 		if Sleep(ctx, wait) != nil {
 			return

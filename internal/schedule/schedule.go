@@ -1,4 +1,4 @@
-// Package schedule runs jobs at the times of cron lines, on a given clock.
+// Package schedule runs jobs at the times of cron lines, on a given clock. It imports only internal.
 package schedule
 
 import (
@@ -37,7 +37,8 @@ func Parse(line string) (Times, error) {
 // Latest returns the last of the times that lie after since and not after now; ok is false if there is none.
 func Latest(times Times, since, now time.Time) (latest time.Time, ok bool) {
 	for next := times.Next(since); !next.IsZero() && !next.After(now); next = times.Next(next) {
-		latest, ok = next, true
+		latest = next
+		ok = true
 	}
 	return latest, ok
 }
@@ -49,7 +50,7 @@ type Job struct {
 	Run   func(context.Context) error
 }
 
-// History keeps, across restarts, the time up to which each job has had its turns.
+// History keeps, across restarts, the time up to which each job has been run.
 type History interface {
 	State(ctx context.Context, name string, value any) error
 	Note(ctx context.Context, name string, value any) error
@@ -64,49 +65,49 @@ type Scheduler struct {
 	Logger  *slog.Logger
 }
 
-// Run first makes up, once and in order, for the runs that were missed. It then
+// Run first runs, once each and in order, the jobs that missed a time. It then
 // runs each job at its times until ctx ends. A job never overlaps itself.
 func (s Scheduler) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	for _, job := range s.Jobs {
 		var last time.Time
-		if err := s.History.State(ctx, job.note(), &last); err != nil {
-			s.Logger.Warn(fmt.Sprintf("%s: %v", job.Name, err))
+		if err := s.History.State(ctx, job.historyKey(), &last); err != nil {
+			s.Logger.Warn(job.Name, "error", err)
 		}
 		if last.IsZero() || last.After(s.Clock()) {
 			last = s.Clock()
-			s.note(ctx, job, last)
+			s.saveLast(ctx, job, last)
 		}
-		last = s.turn(ctx, job, last)
+		last = s.runIfDue(ctx, job, last)
 		running.Go(func() {
 			for recent.Sleep(ctx, 200*time.Millisecond) == nil {
-				last = s.turn(ctx, job, last)
+				last = s.runIfDue(ctx, job, last)
 			}
 		})
 	}
 	running.Wait()
 }
 
-func (j Job) note() string { return "schedule/" + j.Name }
+func (j Job) historyKey() string { return "schedule/" + j.Name }
 
-// turn runs the job if one of its times has come since last, and returns the new last.
-func (s Scheduler) turn(ctx context.Context, job Job, last time.Time) time.Time {
+// runIfDue runs the job if one of its times has come since last, and returns the new last.
+func (s Scheduler) runIfDue(ctx context.Context, job Job, last time.Time) time.Time {
 	began := s.Clock()
 	if job.Times.Next(last.In(s.Zone)).After(began) {
 		return last
 	}
-	// A run that is cut short is not noted, so the next start makes up for it.
+	// A run that is interrupted is not recorded, so the next start makes up for it.
 	if err := job.Run(ctx); ctx.Err() == nil {
 		if err != nil {
-			s.Logger.Warn(fmt.Sprintf("%s: %v", job.Name, err))
+			s.Logger.Warn(job.Name, "error", err)
 		}
-		s.note(ctx, job, began)
+		s.saveLast(ctx, job, began)
 	}
 	return began
 }
 
-func (s Scheduler) note(ctx context.Context, job Job, last time.Time) {
-	if err := s.History.Note(ctx, job.note(), last); err != nil && ctx.Err() == nil {
-		s.Logger.Warn(fmt.Sprintf("%s: %v", job.Name, err))
+func (s Scheduler) saveLast(ctx context.Context, job Job, last time.Time) {
+	if err := s.History.Note(ctx, job.historyKey(), last); err != nil && ctx.Err() == nil {
+		s.Logger.Warn(job.Name, "error", err)
 	}
 }

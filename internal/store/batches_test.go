@@ -17,22 +17,22 @@ type line struct {
 	SSOID string `json:"ssoid"`
 }
 
-func parcelOf(t *testing.T, lane Queue, campaign string, due calendar.Micros, ssoids ...string) Batch {
+func batchOf(t *testing.T, queue Queue, campaign string, due calendar.Micros, ssoids ...string) Batch {
 	t.Helper()
-	p, lines := NewBatch(lane, campaign, due), []line{}
+	b, lines := NewBatch(queue, campaign, due), []line{}
 	for _, ssoid := range ssoids {
 		lines = append(lines, line{ssoid})
 	}
-	must(t, Pack(&p, lines))
-	return p
+	must(t, Pack(&b, lines))
+	return b
 }
 
 func claimed(t *testing.T, q Batches, c Claim) (ssoids []string) {
 	t.Helper()
-	parcels, err := q.Claim(t.Context(), c)
+	batches, err := q.Claim(t.Context(), c)
 	must(t, err)
-	for _, p := range parcels {
-		lines, err := Unpack[line](p)
+	for _, b := range batches {
+		lines, err := Unpack[line](b)
 		must(t, err)
 		for _, l := range lines {
 			ssoids = append(ssoids, l.SSOID)
@@ -61,7 +61,8 @@ var queueConformance = map[string]func(*testing.T, Store){
 		must(t, err)
 		same(t, lost, 0)
 		found, err := s.Get(t.Context(), IdempotencyKeys, []RecordKey{ann, bob, {"h", "ann"}})
-		if must(t, err); len(found) != 2 || found[ann] != (Record{ann, "3", 2}) || found[bob] != (Record{bob, "1", 1}) {
+		must(t, err)
+		if len(found) != 2 || found[ann] != (Record{ann, "3", 2}) || found[bob] != (Record{bob, "1", 1}) {
 			t.Error(found)
 		}
 	},
@@ -69,7 +70,12 @@ var queueConformance = map[string]func(*testing.T, Store){
 		var adders sync.WaitGroup
 		for range 20 {
 			adders.Go(func() {
-				if _, err := EditSetting(t.Context(), s, RecordKey{"g", "n"}, func(n *int) error { *n++; return nil }); err != nil {
+				if _, err := EditSetting(
+					t.Context(),
+					s,
+					RecordKey{"g", "n"},
+					func(n *int) error { *n++; return nil },
+				); err != nil {
 					t.Error(err)
 				}
 			})
@@ -99,9 +105,36 @@ var queueConformance = map[string]func(*testing.T, Store){
 	},
 	"a claim takes what is due, wanted and free, up to its size": func(t *testing.T, s Store) {
 		q := s.Batches()
-		must(t, q.Add(t.Context(), []Batch{parcelOf(t, "a", "x", 1, "fenced"), parcelOf(t, "a", "x", 2, "1", "2"), parcelOf(t, "a", "x", 3, "3"),
-			parcelOf(t, "a", "paused", 2, "p"), parcelOf(t, "b", "x", 2, "other"), parcelOf(t, "a", "x", 9, "later")}))
-		c := Claim{Queues: []Queue{"a"}, After: 1, Due: 5, Except: []string{"paused"}, Size: 1, Now: 100, Until: 200, Token: "t"}
+		must(
+			t,
+			q.Add(
+				t.Context(),
+				[]Batch{
+					batchOf(t, "a", "x", 1, "fenced"),
+					batchOf(t, "a", "x", 2, "1", "2"),
+					batchOf(t, "a", "x", 3, "3"),
+					batchOf(
+						t,
+						"a",
+						"paused",
+						2,
+						"p",
+					),
+					batchOf(t, "b", "x", 2, "other"),
+					batchOf(t, "a", "x", 9, "later"),
+				},
+			),
+		)
+		c := Claim{
+			Queues: []Queue{"a"},
+			After:  1,
+			Due:    5,
+			Except: []string{"paused"},
+			Size:   1,
+			Now:    100,
+			Until:  200,
+			Token:  "t",
+		}
 		same(t, claimed(t, q, c), "1", "2")
 		same(t, claimed(t, q, c), "3")
 		same(t, claimed(t, q, c))
@@ -110,33 +143,50 @@ var queueConformance = map[string]func(*testing.T, Store){
 		c.Only, c.Except = "paused", nil
 		same(t, claimed(t, q, c), "p")
 		depths, err := q.Depths(t.Context(), 1, 5)
-		if must(t, err); len(depths) != 3 || !slices.Contains(depths, Depth{"a", "x", 3}) {
+		must(t, err)
+		if len(depths) != 3 || !slices.Contains(depths, Depth{"a", "x", 3}) {
 			t.Error(depths)
 		}
 	},
-	"each parcel goes to one of many workers": func(t *testing.T, s Store) {
-		var parcels []Batch
+	"each batch goes to one of many workers": func(t *testing.T, s Store) {
+		var batches []Batch
 		for i := range 60 {
-			parcels = append(parcels, parcelOf(t, "a", "x", 1, strconv.Itoa(i)))
+			batches = append(batches, batchOf(t, "a", "x", 1, strconv.Itoa(i)))
 		}
-		must(t, s.Batches().Add(t.Context(), parcels))
+		must(t, s.Batches().Add(t.Context(), batches))
 		var workers sync.WaitGroup
 		taken := make([][]string, 6)
 		for w := range taken {
 			workers.Go(func() {
 				for n := 0; n == 0 || len(taken[w]) > 0 && n < 60; n++ {
-					taken[w] = append(taken[w], claimed(t, s.Batches(), Claim{Queues: []Queue{"a"}, Due: 1, Size: 3, Now: 1, Until: 2, Token: fmt.Sprint(w, " ", n)})...)
+					taken[w] = append(
+						taken[w],
+						claimed(
+							t,
+							s.Batches(),
+							Claim{
+								Queues: []Queue{"a"},
+								Due:    1,
+								Size:   3,
+								Now:    1,
+								Until:  2,
+								Token:  fmt.Sprint(w, " ", n),
+							},
+						)...)
 				}
 			})
 		}
 		workers.Wait()
-		if all := slices.Sorted(slices.Values(slices.Concat(taken...))); len(all) != 60 || len(slices.Compact(all)) != 60 {
+		if all := slices.Sorted(
+			slices.Values(slices.Concat(taken...)),
+		); len(all) != 60 ||
+			len(slices.Compact(all)) != 60 {
 			t.Error(taken)
 		}
 	},
-	"an erasure takes a parcel from its worker": func(t *testing.T, s Store) {
+	"an erasure takes a batch from its worker": func(t *testing.T, s Store) {
 		q, c := s.Batches(), Claim{Queues: []Queue{"a"}, Due: 1, Size: 9, Now: 1, Until: math.MaxInt64, Token: "mine"}
-		must(t, q.Add(t.Context(), []Batch{parcelOf(t, "a", "x", 1, "ann", "<bob>"), parcelOf(t, "a", "x", 1, "<bob>")}))
+		must(t, q.Add(t.Context(), []Batch{batchOf(t, "a", "x", 1, "ann", "<bob>"), batchOf(t, "a", "x", 1, "<bob>")}))
 		held, err := q.Claim(t.Context(), c)
 		must(t, errors.Join(err, ForgetBatches(t.Context(), q, []string{"<bob>"})))
 		if err := q.Save(t.Context(), "mine", held); !errors.Is(err, ErrTaken) {
@@ -145,16 +195,30 @@ var queueConformance = map[string]func(*testing.T, Store){
 		same(t, claimed(t, q, c), "ann")
 	},
 	"histories are each user's own": func(t *testing.T, s Store) {
-		must(t, s.Write(t.Context(), UserWeeks, Changes{Insert: []Document{document(week53, "ann", 1), document(week52, "ann", 1), document(week52, "bob", 1)}}))
+		must(
+			t,
+			s.Write(
+				t.Context(),
+				UserWeeks,
+				Changes{
+					Insert: []Document{
+						document(week53, "ann", 1),
+						document(week52, "ann", 1),
+						document(week52, "bob", 1),
+					},
+				},
+			),
+		)
 		histories, err := s.Histories(t.Context(), []string{"ann", "cy"})
-		if must(t, err); len(histories) != 1 {
+		must(t, err)
+		if len(histories) != 1 {
 			t.Error(histories)
 		}
 		same(t, histories["ann"], week52, week53)
 	},
 }
 
-func TestRecordsAndParcels(t *testing.T) {
+func TestRecordsAndBatches(t *testing.T) {
 	for kind, address := range map[string]func(*testing.T) func() string{
 		"embedded": func(*testing.T) func() string { return func() string { return Embedded } },
 		"mongodb":  func(t *testing.T) func() string { return testserver.NewMongo(t).NewDatabase },

@@ -16,13 +16,18 @@ import (
 // A week is the day number of its Monday. Week comes first in the key, so that
 // a new week is appended in order and is one range to scan.
 const embeddedSchema = `
-CREATE TABLE userWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL, PRIMARY KEY (week, ssoid));
-CREATE TABLE fullWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL, PRIMARY KEY (week, ssoid));
+CREATE TABLE userWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL,
+  PRIMARY KEY (week, ssoid));
+CREATE TABLE fullWeekStat (week INTEGER NOT NULL, ssoid TEXT NOT NULL, body BLOB NOT NULL, sum INTEGER NOT NULL,
+  PRIMARY KEY (week, ssoid));
 CREATE TABLE ledger (owner TEXT NOT NULL, progress BLOB NOT NULL);`
 
 // Migration i takes the embedded store from format i to the next. Format 2 has the same
 // tables. Its number keeps out older releases, which would misread its records.
-var migrations = [Format]string{embeddedSchema + recordsSchema + parcelsSchema, ""}
+var migrations = [Format]string{embeddedSchema + recordsSchema + batchesSchema, ""}
+
+// inList follows IN, and takes one parameter that is made by sqlite.List.
+const inList = "(SELECT value FROM json_each(?))"
 
 // embedded is the store in a SQLite file, which is made by the first write.
 type embedded struct {
@@ -31,10 +36,10 @@ type embedded struct {
 
 	opening sync.Mutex
 	db      *sqlite.DB
-	// writing queues this process's writers, which SQLite would leave to poll.
+	// writing queues this process's writers, which would otherwise poll for SQLite's lock.
 	writing sync.Mutex
-	// marked says that the store is known to have its id file.
-	marked bool
+	// hasID says that the store is known to have its id file.
+	hasID bool
 }
 
 func (e *embedded) open(ctx context.Context, create bool) (*sqlite.DB, error) {
@@ -76,11 +81,11 @@ func (e *embedded) write(ctx context.Context, work func(*sqlite.Tx) error) error
 	}
 	e.writing.Lock()
 	defer e.writing.Unlock()
-	if !e.marked {
-		if err := mark(e.path); err != nil {
+	if !e.hasID {
+		if err := ensureIDFile(e.path); err != nil {
 			return err
 		}
-		e.marked = true
+		e.hasID = true
 	}
 	return db.Write(ctx, work)
 }
@@ -99,15 +104,17 @@ func (e *embedded) Fetch(ctx context.Context, c Collection, keys []Key) (map[Key
 		for _, key := range keys {
 			weeks[key.Week] = append(weeks[key.Week], key.SSOID)
 		}
+		query := "SELECT ssoid, body, sum FROM " + string(c) + " WHERE week = ? AND ssoid IN " + inList
 		for week, ssoids := range weeks {
 			key := Key{Week: week}
 			var body []byte
 			var sum int64
-			if err := tx.Each("SELECT ssoid, body, sum FROM "+string(c)+" WHERE week = ? AND ssoid IN (SELECT value FROM json_each(?))",
-				sqlite.Args{int64(week), sqlite.List(ssoids)}, []any{&key.SSOID, &body, &sum}, func() error {
-					found[key] = body
-					return e.verify(key, body, sum)
-				}); err != nil {
+			args := sqlite.Args{int64(week), sqlite.List(ssoids)}
+			err := tx.Each(query, args, []any{&key.SSOID, &body, &sum}, func() error {
+				found[key] = body
+				return e.verify(key, body, sum)
+			})
+			if err != nil {
 				return err
 			}
 		}
@@ -120,7 +127,8 @@ func (e *embedded) Scan(ctx context.Context, week calendar.Week, visit func(Docu
 		var ssoid string
 		var body sql.RawBytes
 		var sum int64
-		return tx.Each("SELECT ssoid, body, sum FROM userWeekStat WHERE week = ? ORDER BY ssoid", sqlite.Args{int64(week)}, []any{&ssoid, &body, &sum}, func() error {
+		const query = "SELECT ssoid, body, sum FROM userWeekStat WHERE week = ? ORDER BY ssoid"
+		return tx.Each(query, sqlite.Args{int64(week)}, []any{&ssoid, &body, &sum}, func() error {
 			if err := errors.Join(ctx.Err(), e.verify(Key{Week: week}, body, sum)); err != nil {
 				return err
 			}
@@ -129,19 +137,21 @@ func (e *embedded) Scan(ctx context.Context, week calendar.Week, visit func(Docu
 	})
 }
 
-// weeksOf hops from each week of a collection to the next, through the index.
+// weeksOf returns a WITH clause that lists the weeks of a collection. It finds each in the index, without a scan.
 func weeksOf(c Collection) string {
 	return `WITH RECURSIVE weeks(week) AS (
 		SELECT min(week) FROM ` + string(c) + `
-		UNION ALL SELECT (SELECT min(week) FROM ` + string(c) + ` WHERE week > weeks.week) FROM weeks WHERE week IS NOT NULL) `
+		UNION ALL SELECT (SELECT min(week) FROM ` + string(c) + ` WHERE week > weeks.week)
+		FROM weeks WHERE week IS NOT NULL) `
 }
 
 func (e *embedded) Weeks(ctx context.Context, c Collection, ssoid string) ([]calendar.Week, error) {
 	var weeks []calendar.Week
 	err := e.read(ctx, func(tx *sqlite.Tx) error {
 		var week calendar.Week
-		return tx.Each(weeksOf(c)+`SELECT week FROM weeks WHERE week IS NOT NULL
-			AND (?1 = '' OR EXISTS (SELECT 1 FROM `+string(c)+` WHERE week = weeks.week AND ssoid = ?1))`, sqlite.Args{ssoid}, []any{&week}, func() error {
+		query := weeksOf(c) + `SELECT week FROM weeks WHERE week IS NOT NULL
+			AND (?1 = '' OR EXISTS (SELECT 1 FROM ` + string(c) + ` WHERE week = weeks.week AND ssoid = ?1))`
+		return tx.Each(query, sqlite.Args{ssoid}, []any{&week}, func() error {
 			weeks = append(weeks, week)
 			return nil
 		})
@@ -154,12 +164,12 @@ func (e *embedded) Histories(ctx context.Context, ssoids []string) (map[string][
 	return histories, e.read(ctx, func(tx *sqlite.Tx) error {
 		var ssoid string
 		var week calendar.Week
-		return tx.Each(weeksOf(UserWeeks)+`SELECT ssoid, week FROM userWeekStat
-			WHERE week IN (SELECT week FROM weeks) AND ssoid IN (SELECT value FROM json_each(?)) ORDER BY week`,
-			sqlite.Args{sqlite.List(ssoids)}, []any{&ssoid, &week}, func() error {
-				histories[ssoid] = append(histories[ssoid], week)
-				return nil
-			})
+		query := weeksOf(UserWeeks) + `SELECT ssoid, week FROM userWeekStat
+			WHERE week IN (SELECT week FROM weeks) AND ssoid IN (SELECT value FROM json_each(?)) ORDER BY week`
+		return tx.Each(query, sqlite.Args{sqlite.List(ssoids)}, []any{&ssoid, &week}, func() error {
+			histories[ssoid] = append(histories[ssoid], week)
+			return nil
+		})
 	})
 }
 
@@ -168,7 +178,8 @@ func (e *embedded) Batches() Batches { return e }
 func (e *embedded) Write(ctx context.Context, c Collection, changes Changes) error {
 	put := func(tx *sqlite.Tx, statement string, documents []Document) error {
 		return tx.ExecEach(statement, len(documents), func(i int) sqlite.Args {
-			return sqlite.Args{int64(documents[i].Week), documents[i].SSOID, []byte(documents[i].Body), checksum(documents[i].Body)}
+			d := documents[i]
+			return sqlite.Args{int64(d.Week), d.SSOID, []byte(d.Body), checksum(d.Body)}
 		})
 	}
 	return e.write(ctx, func(tx *sqlite.Tx) error {
@@ -176,10 +187,12 @@ func (e *embedded) Write(ctx context.Context, c Collection, changes Changes) err
 		if err := put(tx, insert, changes.Insert); err != nil {
 			return err
 		}
-		if err := put(tx, insert+" ON CONFLICT DO UPDATE SET body = excluded.body, sum = excluded.sum", changes.Replace); err != nil {
+		upsert := insert + " ON CONFLICT DO UPDATE SET body = excluded.body, sum = excluded.sum"
+		if err := put(tx, upsert, changes.Replace); err != nil {
 			return err
 		}
-		return tx.ExecEach("DELETE FROM "+string(c)+" WHERE week = ? AND ssoid = ?", len(changes.Remove), func(i int) sqlite.Args {
+		remove := "DELETE FROM " + string(c) + " WHERE week = ? AND ssoid = ?"
+		return tx.ExecEach(remove, len(changes.Remove), func(i int) sqlite.Args {
 			return sqlite.Args{int64(changes.Remove[i].Week), changes.Remove[i].SSOID}
 		})
 	})
@@ -190,18 +203,21 @@ func (e *embedded) Erase(ctx context.Context, ssoids []string) (int64, error) {
 		return 0, nil
 	}
 	var erased int64
-	if err := e.write(ctx, func(tx *sqlite.Tx) error {
+	query := weeksOf(UserWeeks) +
+		"DELETE FROM userWeekStat WHERE week IN (SELECT week FROM weeks) AND ssoid = ? RETURNING 1"
+	err := e.write(ctx, func(tx *sqlite.Tx) error {
 		for _, ssoid := range ssoids {
-			if err := tx.Each(weeksOf(UserWeeks)+"DELETE FROM userWeekStat WHERE week IN (SELECT week FROM weeks) AND ssoid = ? RETURNING 1",
-				sqlite.Args{ssoid}, []any{new(int)}, func() error {
-					erased++
-					return nil
-				}); err != nil {
+			err := tx.Each(query, sqlite.Args{ssoid}, []any{new(int)}, func() error {
+				erased++
+				return nil
+			})
+			if err != nil {
 				return err
 			}
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return 0, err
 	}
 	return erased, e.db.Scrub(ctx)
@@ -209,10 +225,12 @@ func (e *embedded) Erase(ctx context.Context, ssoids []string) (int64, error) {
 
 func (e *embedded) Ledger(ctx context.Context) (ledger Ledger, foreign bool, err error) {
 	err = e.read(ctx, func(tx *sqlite.Tx) error {
-		if err := tx.Get("SELECT owner, progress FROM ledger", nil, &ledger.Owner, &ledger.Progress); err != nil || ledger.Owner != "" {
+		err := tx.Get("SELECT owner, progress FROM ledger", nil, &ledger.Owner, &ledger.Progress)
+		if err != nil || ledger.Owner != "" {
 			return err
 		}
-		return tx.Get("SELECT EXISTS (SELECT 1 FROM userWeekStat) OR EXISTS (SELECT 1 FROM fullWeekStat)", nil, &foreign)
+		const anyDocument = "SELECT EXISTS (SELECT 1 FROM userWeekStat) OR EXISTS (SELECT 1 FROM fullWeekStat)"
+		return tx.Get(anyDocument, nil, &foreign)
 	})
 	return ledger, foreign, err
 }

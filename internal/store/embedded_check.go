@@ -13,7 +13,7 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// SQLite notices a broken page, and not a changed byte in a value. So each document has a checksum.
+// SQLite notices a broken page, but not a changed byte in a value. So each document has a checksum.
 func checksum(body []byte) int64 { return int64(crc32.Checksum(body, castagnoli)) }
 
 func (e *embedded) verify(key Key, body []byte, sum int64) error {
@@ -30,13 +30,17 @@ func CheckEmbedded(ctx context.Context, path string) error {
 		var key Key
 		var body sql.RawBytes
 		var sum int64
-		return errors.Join(e.db.Check(ctx), tx.Each("SELECT week, body, sum FROM userWeekStat UNION ALL SELECT week, body, sum FROM fullWeekStat",
-			nil, []any{&key.Week, &body, &sum}, func() error { return e.verify(key, body, sum) }))
+		pagesErr := e.db.Check(ctx)
+		const query = "SELECT week, body, sum FROM userWeekStat UNION ALL SELECT week, body, sum FROM fullWeekStat"
+		documentsErr := tx.Each(query, nil, []any{&key.Week, &body, &sum}, func() error {
+			return e.verify(key, body, sum)
+		})
+		return errors.Join(pagesErr, documentsErr)
 	})
 	return errors.Join(err, e.Close())
 }
 
-// CheckEmbeddedUpTo is CheckEmbedded for a store of at most some bytes. It passes over a larger one.
+// CheckEmbeddedUpTo is CheckEmbedded for a store of at most some bytes. It skips a larger one.
 func CheckEmbeddedUpTo(ctx context.Context, path string, bytes int64) error {
 	if info, err := os.Stat(path); err == nil && info.Size() > bytes {
 		return nil
@@ -44,9 +48,11 @@ func CheckEmbeddedUpTo(ctx context.Context, path string, bytes int64) error {
 	return CheckEmbedded(ctx, path)
 }
 
-// CopyEmbedded copies an embedded store, if there is one, as it is when choose calls the function that it is given.
+// CopyEmbedded copies an embedded store, if there is one. It calls choose with a function now,
+// and the copy shows the store as it is when choose calls now.
 func CopyEmbedded(ctx context.Context, path, target string, choose func(now func() error) error) error {
-	e, exists := &embedded{path: path, readOnly: true}, false
+	e := &embedded{path: path, readOnly: true}
+	exists := false
 	err := e.read(ctx, func(tx *sqlite.Tx) error {
 		exists = true
 		// A transaction sees the state at its first read.

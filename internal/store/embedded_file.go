@@ -36,19 +36,19 @@ func checkFile(path string) error {
 // CheckEmbeddedFile reports an embedded store that has been emptied or removed. It reads none of it.
 func CheckEmbeddedFile(path string) error {
 	// The id file is made after the store, so it is looked for first.
-	_, noID := os.Stat(idPath(path))
+	_, idErr := os.Stat(idPath(path))
 	err := checkFile(path)
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
-	case noID == nil:
+	case idErr == nil:
 		return fmt.Errorf("%s %w; put it back from a backup, or run `healthctl weekly run --adopt` to start a new one",
 			path, ErrLost)
 	}
 	return nil
 }
 
-// createFile makes a store under another name, and gives it its own once it is whole.
+// createFile makes a store under a temporary name, and gives it its real name once it is complete.
 func createFile(ctx context.Context, path string) error {
 	draft := path + ".new-" + rand.Text()
 	defer os.Remove(draft)
@@ -66,8 +66,8 @@ func createFile(ctx context.Context, path string) error {
 	return nil
 }
 
-// mark makes a store's id file, if it has none.
-func mark(path string) error {
+// ensureIDFile makes a store's id file, if it has none.
+func ensureIDFile(path string) error {
 	file, err := os.OpenFile(idPath(path), os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
@@ -118,7 +118,8 @@ func ReplaceLost(ctx context.Context, path string) error {
 	return createFile(ctx, path)
 }
 
-// lossPath is that of a file which says that the store has replaced a lost one, and that nobody has accepted this.
+// lossPath returns the path of a marker file. It exists from when a lost store is replaced until an operator accepts
+// the loss.
 func lossPath(path string) string { return filepath.Join(filepath.Dir(path), "store.lost") }
 
 // WasReplaced reports whether the embedded store has replaced a lost one, until AcceptLoss is called.

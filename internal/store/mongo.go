@@ -24,18 +24,18 @@ import (
 const (
 	ledgerCollection = "healthctl"
 	ledgerID         = "ledger"
-	// patience is how long an unreachable server is waited for, unless the URL
-	// says otherwise. It outlasts an election.
-	patience = 15 * time.Second
-	// stall ends a call to a server that has stopped answering.
-	stall = 2 * time.Minute
+	// serverSelectionTimeout is how long to wait for an unreachable server, unless the URL
+	// says otherwise. It is longer than an election.
+	serverSelectionTimeout = 15 * time.Second
+	// callTimeout ends a call to a server that has stopped answering.
+	callTimeout = 2 * time.Minute
 )
 
 type mongoStore struct {
 	db *mongo.Database
 	// durable is the write concern of the ledger.
 	durable *writeconcern.WriteConcern
-	// concern is that of every other write, as an element of a command.
+	// concern is the write concern of every other write, as an element of a command.
 	concern []byte
 	// replicated says that the server is a replica set or mongos.
 	replicated bool
@@ -49,7 +49,10 @@ func openMongo(ctx context.Context, address string) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the store's URL is wrong: %w", err)
 	}
-	settings := options.Client().SetAppName("healthctl").SetServerSelectionTimeout(patience).ApplyURI(address)
+	settings := options.Client().
+		SetAppName("healthctl").
+		SetServerSelectionTimeout(serverSelectionTimeout).
+		ApplyURI(address)
 	if !settings.WriteConcern.Acknowledged() {
 		return nil, errors.New("the store's URL has w=0, with which a lost report would go unnoticed; remove it")
 	}
@@ -57,10 +60,16 @@ func openMongo(ctx context.Context, address string) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the store's URL is wrong: %w", err)
 	}
-	m := &mongoStore{db: client.Database(cmp.Or(parsed.Database, "healthctl")), durable: writeconcern.Majority()}
-	m.durable.Journal, m.concern = new(true), concernElement(settings.WriteConcern)
-	if err := m.greet(ctx, settings.WriteConcern); err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot use MongoDB at %s; check that it runs, and the URL of --store: %w", strings.Join(parsed.Hosts, ","), err), m.Close())
+	m := &mongoStore{
+		db:      client.Database(cmp.Or(parsed.Database, "healthctl")),
+		durable: writeconcern.Majority(),
+		concern: concernElement(settings.WriteConcern),
+	}
+	m.durable.Journal = new(true)
+	if err := m.handshake(ctx, settings.WriteConcern); err != nil {
+		hosts := strings.Join(parsed.Hosts, ",")
+		err = fmt.Errorf("cannot use MongoDB at %s; check that it runs, and the URL of --store: %w", hosts, err)
+		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
 }
@@ -82,7 +91,8 @@ func keyOf(document bson.Raw) (Key, error) {
 	code, ssoid, _ := strings.Cut(text, "/")
 	week, err := calendar.ParseWeek(code)
 	if err != nil {
-		return Key{}, fmt.Errorf("the store has a document that healthctl did not write, with _id %s", document.Lookup("_id"))
+		return Key{}, fmt.Errorf("the store has a document that healthctl did not write, with _id %s",
+			document.Lookup("_id"))
 	}
 	return Key{week, ssoid}, nil
 }
@@ -90,7 +100,9 @@ func keyOf(document bson.Raw) (Key, error) {
 // withoutID returns a stored document's body; MongoDB always keeps _id first.
 func withoutID(document bson.Raw) bson.Raw {
 	_, rest, _ := bsoncore.ReadElement(document[4:])
-	return append(bsoncore.AppendInt32(make([]byte, 0, len(rest)+4), int32(len(rest)+4)), rest...)
+	size := 4 + len(rest) // a document begins with its size, in four bytes
+	body := bsoncore.AppendInt32(make([]byte, 0, size), int32(size))
+	return append(body, rest...)
 }
 
 func ids(keys []Key) []string {
@@ -101,8 +113,10 @@ func ids(keys []Key) []string {
 	return list
 }
 
-func (m *mongoStore) find(ctx context.Context, c Collection, filter bson.M, o *options.FindOptionsBuilder, visit func(Document) error) error {
-	call, cancel := context.WithTimeout(ctx, stall)
+func (m *mongoStore) find(
+	ctx context.Context, c Collection, filter bson.M, o *options.FindOptionsBuilder, visit func(Document) error,
+) error {
+	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	cursor, err := m.db.Collection(string(c)).Find(call, filter, o.SetBatchSize(4096))
 	if err != nil {
@@ -158,18 +172,38 @@ func (m *mongoStore) Weeks(ctx context.Context, c Collection, ssoid string) ([]c
 		slices.Sort(weeks)
 		return weeks, err
 	}
-	// Each query hops to the next week through the index.
+	// Each query finds the next week in the index.
 	for after := ""; ; after = afterWeek(weeks[len(weeks)-1]) {
 		known := len(weeks)
-		err := m.find(ctx, c, bson.M{"_id": bson.M{"$gt": after}}, keysOnly().SetSort(bson.M{"_id": 1}).SetLimit(1), collect)
+		first := keysOnly().SetSort(bson.M{"_id": 1}).SetLimit(1)
+		err := m.find(ctx, c, bson.M{"_id": bson.M{"$gt": after}}, first, collect)
 		if err != nil || len(weeks) == known {
 			return weeks, err
 		}
 	}
 }
 
-// index makes the unique indexes before the first write, so that readers need no right to.
-func (m *mongoStore) index(ctx context.Context) error {
+func (m *mongoStore) Histories(ctx context.Context, ssoids []string) (map[string][]calendar.Week, error) {
+	histories := map[string][]calendar.Week{}
+	// The unique index answers this by itself.
+	o := options.Find().
+		SetProjection(bson.M{"_id": 0, "ssoid": 1, "weekCode": 1}).
+		SetSort(bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}})
+	weeks := map[string]calendar.Week{}
+	filter := bson.M{"ssoid": bson.M{"$in": ssoids}}
+	return histories, each(ctx, m.db.Collection(string(UserWeeks)), filter, o, func(document bson.Raw) (err error) {
+		ssoid, _ := document.Lookup("ssoid").StringValueOK()
+		code, _ := document.Lookup("weekCode").StringValueOK()
+		if _, known := weeks[code]; !known {
+			weeks[code], err = calendar.ParseWeek(code)
+		}
+		histories[ssoid] = append(histories[ssoid], weeks[code])
+		return err
+	})
+}
+
+// ensureIndexes makes the unique indexes before the first write, so that a reader needs no permission to make them.
+func (m *mongoStore) ensureIndexes(ctx context.Context) error {
 	m.indexing.Lock()
 	defer m.indexing.Unlock()
 	if m.indexed {
@@ -181,11 +215,13 @@ func (m *mongoStore) index(ctx context.Context) error {
 	} {
 		model := mongo.IndexModel{Keys: keys, Options: options.Index().SetUnique(true)}
 		const sameKeysOtherName = 85
-		err := m.acrossElections(ctx, func(bool) error {
+		err := m.retryOnElection(ctx, func(bool) error {
 			_, err := m.db.Collection(string(c)).Indexes().CreateOne(ctx, model)
 			return err
 		})
-		if failure, ok := errors.AsType[mongo.ServerError](err); err != nil && (!ok || !failure.HasErrorCode(sameKeysOtherName)) {
+		failure, fromServer := errors.AsType[mongo.ServerError](err)
+		exists := fromServer && failure.HasErrorCode(sameKeysOtherName)
+		if err != nil && !exists {
 			return fmt.Errorf("make the unique index of %s: %w", c, err)
 		}
 	}
@@ -194,21 +230,22 @@ func (m *mongoStore) index(ctx context.Context) error {
 }
 
 func (m *mongoStore) Write(ctx context.Context, c Collection, changes Changes) error {
-	if err := m.index(ctx); err != nil {
+	if err := m.ensureIndexes(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, stall)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	collection := m.db.Collection(string(c))
-	err := m.acrossElections(ctx, func(again bool) error {
+	err := m.retryOnElection(ctx, func(again bool) error {
 		if again {
 			// Unlike an insert, a replacement may be repeated.
-			return m.change(ctx, collection, Changes{Replace: slices.Concat(changes.Insert, changes.Replace), Remove: changes.Remove})
+			all := slices.Concat(changes.Insert, changes.Replace)
+			return m.replaceAndRemove(ctx, collection, Changes{Replace: all, Remove: changes.Remove})
 		}
 		if err := m.insert(ctx, c, changes.Insert); err != nil {
 			return err
 		}
-		return m.change(ctx, collection, changes)
+		return m.replaceAndRemove(ctx, collection, changes)
 	})
 	if err != nil {
 		return fmt.Errorf("write to %s in MongoDB: %w", c, err)
@@ -221,9 +258,12 @@ func (m *mongoStore) Write(ctx context.Context, c Collection, changes Changes) e
 func (m *mongoStore) insert(ctx context.Context, c Collection, documents []Document) error {
 	const commandBytes = 8 << 20 // half of what MongoDB takes
 	for len(documents) > 0 {
-		start, command := bsoncore.AppendDocumentStart(make([]byte, 0, min(commandBytes, len(documents)*(len(documents[0].Body)+256))))
-		command = bsoncore.AppendBooleanElement(bsoncore.AppendStringElement(command, "insert", string(c)), "ordered", false)
-		list, command := bsoncore.AppendArrayElementStart(append(command, m.concern...), "documents")
+		expectedBytes := min(commandBytes, len(documents)*(len(documents[0].Body)+256))
+		start, command := bsoncore.AppendDocumentStart(make([]byte, 0, expectedBytes))
+		command = bsoncore.AppendStringElement(command, "insert", string(c))
+		command = bsoncore.AppendBooleanElement(command, "ordered", false)
+		command = append(command, m.concern...)
+		list, command := bsoncore.AppendArrayElementStart(command, "documents")
 		var code string
 		n := 0
 		for ; n < len(documents) && len(command) < commandBytes; n++ {
@@ -233,7 +273,8 @@ func (m *mongoStore) insert(ctx context.Context, c Collection, documents []Docum
 			}
 			var at int32
 			at, command = bsoncore.AppendDocumentElementStart(command, strconv.Itoa(n))
-			command = append(bsoncore.AppendStringElement(command, "_id", id(code, d.SSOID)), d.Body[4:]...)
+			command = bsoncore.AppendStringElement(command, "_id", id(code, d.SSOID))
+			command = append(command, d.Body[4:]...) // the body without its size
 			command = bsoncore.UpdateLength(command, at, int32(len(command))-at)
 		}
 		command, _ = bsoncore.AppendArrayEnd(command, list)
@@ -246,7 +287,7 @@ func (m *mongoStore) insert(ctx context.Context, c Collection, documents []Docum
 	return nil
 }
 
-// concernElement spells a write concern for a command, which the driver does not do.
+// concernElement encodes a write concern for a command, since the driver adds none to RunCommand.
 func concernElement(w *writeconcern.WriteConcern) []byte {
 	if w == nil {
 		return nil
@@ -258,18 +299,20 @@ func concernElement(w *writeconcern.WriteConcern) []byte {
 	return bsoncore.AppendDocumentElement(nil, "writeConcern", concern)
 }
 
-func (m *mongoStore) change(ctx context.Context, collection *mongo.Collection, changes Changes) error {
+func (m *mongoStore) replaceAndRemove(ctx context.Context, collection *mongo.Collection, changes Changes) error {
 	var models []mongo.WriteModel
 	for _, d := range changes.Replace {
 		filter := bson.M{"_id": id(d.Week.String(), d.SSOID)}
 		if d.SSOID != "" {
 			// A sharded collection needs its whole key for an upsert.
-			filter["ssoid"], filter["weekCode"] = d.SSOID, d.Week.String()
+			filter["ssoid"] = d.SSOID
+			filter["weekCode"] = d.Week.String()
 		}
 		models = append(models, mongo.NewReplaceOneModel().SetFilter(filter).SetReplacement(d.Body).SetUpsert(true))
 	}
 	if len(changes.Remove) > 0 {
-		models = append(models, mongo.NewDeleteManyModel().SetFilter(bson.M{"_id": bson.M{"$in": ids(changes.Remove)}}))
+		filter := bson.M{"_id": bson.M{"$in": ids(changes.Remove)}}
+		models = append(models, mongo.NewDeleteManyModel().SetFilter(filter))
 	}
 	if len(models) == 0 {
 		return nil
@@ -294,12 +337,14 @@ type mongoLedger struct {
 }
 
 func (m *mongoStore) Ledger(ctx context.Context) (Ledger, bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, stall)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var stored mongoLedger
 	err := m.db.Collection(ledgerCollection).FindOne(ctx, bson.M{"_id": ledgerID}).Decode(&stored)
 	if stored.Format > Format {
-		return Ledger{}, false, fmt.Errorf("the store has format %d, and this healthctl reads up to format %d; upgrade healthctl", stored.Format, Format)
+		return Ledger{}, false, fmt.Errorf(
+			"the store has format %d, and this healthctl reads up to format %d; upgrade healthctl",
+			stored.Format, Format)
 	}
 	if !errors.Is(err, mongo.ErrNoDocuments) {
 		return Ledger{stored.Owner, []byte(stored.Progress)}, false, err
@@ -318,9 +363,10 @@ func (m *mongoStore) SaveLedger(ctx context.Context, owner string, ledger Ledger
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, stall)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// A lone server's journal is in order, so this write carries the earlier ones with it. In a cluster each has waited for a majority.
+	// A lone server's journal is in order, so this write makes the earlier ones durable too.
+	// In a cluster, each of them has waited for a majority.
 	collection := m.db.Collection(ledgerCollection, options.Collection().SetWriteConcern(m.durable))
 	_, err := collection.ReplaceOne(ctx, bson.M{"_id": ledgerID, "owner": owner},
 		mongoLedger{Format, ledger.Owner, string(ledger.Progress)}, options.Replace().SetUpsert(true))
@@ -330,12 +376,14 @@ func (m *mongoStore) SaveLedger(ctx context.Context, owner string, ledger Ledger
 	return err
 }
 
-// checkIDs refuses collections that another program filled: its documents are not ours to replace.
+// checkIDs refuses collections that another program filled, since healthctl must not replace its documents.
 func (m *mongoStore) checkIDs(ctx context.Context) error {
 	for _, c := range []Collection{UserWeeks, FullWeeks} {
-		err := m.db.Collection(string(c)).FindOne(ctx, bson.M{"_id": bson.M{"$not": bson.Regex{Pattern: `^\d{4}-W\d\d/`}}}).Err()
+		foreign := bson.M{"_id": bson.M{"$not": bson.Regex{Pattern: `^\d{4}-W\d\d/`}}}
+		err := m.db.Collection(string(c)).FindOne(ctx, foreign).Err()
 		if err == nil {
-			return fmt.Errorf("%s has documents that healthctl did not write; rename that collection, or name another database in --store", c)
+			return fmt.Errorf("%s has documents that healthctl did not write; "+
+				"rename that collection, or name another database in --store", c)
 		} else if !errors.Is(err, mongo.ErrNoDocuments) {
 			return err
 		}

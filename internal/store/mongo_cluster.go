@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -14,11 +15,11 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 )
 
-// greet reaches the server. In a replica set or behind mongos, it has every
+// handshake contacts the server. In a replica set or behind mongos, it has every
 // write wait for a majority, whatever the cluster's default: an election may
-// roll back any other, after the ledger has recorded it. Reads go to the
+// roll back any other write, after the ledger has recorded it. Reads go to the
 // primary, since publishing compares with what they return.
-func (m *mongoStore) greet(ctx context.Context, asked *writeconcern.WriteConcern) error {
+func (m *mongoStore) handshake(ctx context.Context, asked *writeconcern.WriteConcern) error {
 	var hello struct {
 		SetName string `bson:"setName"`
 		Msg     string `bson:"msg"`
@@ -26,13 +27,15 @@ func (m *mongoStore) greet(ctx context.Context, asked *writeconcern.WriteConcern
 	if err := m.db.RunCommand(ctx, bson.M{"hello": 1}).Decode(&hello); err != nil {
 		return err
 	}
-	if m.replicated = hello.SetName != "" || hello.Msg == "isdbgrid"; !m.replicated {
+	m.replicated = hello.SetName != "" || hello.Msg == "isdbgrid"
+	if !m.replicated {
 		return nil
 	}
 	if asked != nil && asked.W != nil && asked.W != writeconcern.WCMajority {
 		return fmt.Errorf("it has w=%v, with which an election could lose reports; remove that", asked.W)
 	}
-	m.db = m.db.Client().Database(m.db.Name(), options.Database().SetWriteConcern(m.durable).SetReadPreference(readpref.Primary()))
+	settings := options.Database().SetWriteConcern(m.durable).SetReadPreference(readpref.Primary())
+	m.db = m.db.Client().Database(m.db.Name(), settings)
 	m.concern = concernElement(m.durable)
 	return nil
 }
@@ -45,18 +48,27 @@ func duringElection(err error) bool {
 	return mongo.IsNetworkError(err) || fromServer && slices.ContainsFunc(electionCodes, failure.HasErrorCode)
 }
 
-// acrossElections tries a write again when a change of primary interrupts it,
+// retryOnElection tries a write again when a change of primary interrupts it,
 // which the driver does for some writes only. Any part of an interrupted write may have been made.
-func (m *mongoStore) acrossElections(ctx context.Context, write func(again bool) error) error {
-	const attempts, pause = 5, 200 * time.Millisecond
-	err := write(false)
-	for attempt := 1; attempt < attempts && m.replicated && duringElection(err); attempt++ {
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause << attempt):
-			err = write(true)
-		}
+func (m *mongoStore) retryOnElection(ctx context.Context, write func(again bool) error) error {
+	const maxAttempts = 5
+	pauses := &backoff.ExponentialBackOff{
+		InitialInterval: 400 * time.Millisecond,
+		Multiplier:      2,
+		MaxInterval:     time.Minute,
 	}
+	var err error
+	again := false
+	attempt := func() (struct{}, error) {
+		err = write(again)
+		again = true
+		if m.replicated && duringElection(err) {
+			return struct{}{}, err
+		}
+		return struct{}{}, nil
+	}
+	// The write's own error says more than that of Retry, which may only be that ctx has ended.
+	_, _ = backoff.Retry(ctx, attempt,
+		backoff.WithBackOff(pauses), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(0))
 	return err
 }

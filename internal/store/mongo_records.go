@@ -10,8 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"healthctl/internal/calendar"
 )
 
 // A record's _id is its group, a line break and its name, so a group is one range.
@@ -20,19 +18,19 @@ const (
 	groupEnd   = "\v"
 )
 
-func (l RecordKey) id() string { return l.Group + groupStart + l.Name }
+func (k RecordKey) id() string { return k.Group + groupStart + k.Name }
 
-func withIDs(labels []RecordKey) bson.M {
-	ids := make([]string, len(labels))
-	for i, label := range labels {
-		ids[i] = label.id()
+func withIDs(keys []RecordKey) bson.M {
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = key.id()
 	}
 	return bson.M{"_id": bson.M{"$in": ids}}
 }
 
-// shelf returns a shelf's collection. Only settings wait for the disk: the
-// others become durable with the parcel that follows them.
-func (m *mongoStore) shelf(s Namespace) *mongo.Collection {
+// collectionOf returns a namespace's collection. Only settings wait for the disk. The
+// other records become durable with the batch that follows them.
+func (m *mongoStore) collectionOf(s Namespace) *mongo.Collection {
 	if s == Settings {
 		return m.db.Collection(string(s), options.Collection().SetWriteConcern(m.durable))
 	}
@@ -40,8 +38,10 @@ func (m *mongoStore) shelf(s Namespace) *mongo.Collection {
 }
 
 // each visits the documents that a filter finds.
-func each(ctx context.Context, c *mongo.Collection, filter bson.M, o *options.FindOptionsBuilder, visit func(bson.Raw) error) error {
-	ctx, cancel := context.WithTimeout(ctx, stall)
+func each(
+	ctx context.Context, c *mongo.Collection, filter bson.M, o *options.FindOptionsBuilder, visit func(bson.Raw) error,
+) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	cursor, err := c.Find(ctx, filter, o.SetBatchSize(pageRecords))
 	if err != nil {
@@ -56,8 +56,10 @@ func each(ctx context.Context, c *mongo.Collection, filter bson.M, o *options.Fi
 	return cursor.Err()
 }
 
-func (m *mongoStore) records(ctx context.Context, s Namespace, filter bson.M, o *options.FindOptionsBuilder) (records []Record, err error) {
-	err = each(ctx, m.shelf(s), filter, o, func(document bson.Raw) error {
+func (m *mongoStore) records(
+	ctx context.Context, s Namespace, filter bson.M, o *options.FindOptionsBuilder,
+) (records []Record, err error) {
+	err = each(ctx, m.collectionOf(s), filter, o, func(document bson.Raw) error {
 		var r Record
 		id, _ := document.Lookup("_id").StringValueOK()
 		r.Group, r.Name, _ = strings.Cut(id, groupStart)
@@ -69,12 +71,12 @@ func (m *mongoStore) records(ctx context.Context, s Namespace, filter bson.M, o 
 	return records, err
 }
 
-func (m *mongoStore) Get(ctx context.Context, s Namespace, labels []RecordKey) (map[RecordKey]Record, error) {
+func (m *mongoStore) Get(ctx context.Context, s Namespace, keys []RecordKey) (map[RecordKey]Record, error) {
 	found := map[RecordKey]Record{}
-	if len(labels) == 0 {
+	if len(keys) == 0 {
 		return found, nil
 	}
-	records, err := m.records(ctx, s, withIDs(labels), options.Find())
+	records, err := m.records(ctx, s, withIDs(keys), options.Find())
 	for _, r := range records {
 		found[r.RecordKey] = r
 	}
@@ -87,15 +89,11 @@ func (m *mongoStore) Put(ctx context.Context, s Namespace, records []Record) (lo
 	}
 	models := make([]mongo.WriteModel, len(records))
 	for i, r := range records {
-		document := bson.Raw(bsoncore.NewDocumentBuilder().AppendString("_id", r.id()).AppendString("value", r.Value).AppendInt64("version", r.Version+1).Build())
-		if models[i] = mongo.NewInsertOneModel().SetDocument(document); r.Version > 0 {
-			// With another version stored, the upsert runs into its _id.
-			models[i] = mongo.NewReplaceOneModel().SetFilter(bson.M{"_id": r.id(), "version": r.Version}).SetReplacement(document).SetUpsert(true)
-		}
+		models[i] = putModel(r)
 	}
-	ctx, cancel := context.WithTimeout(ctx, stall)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err = m.shelf(s).BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+	_, err = m.collectionOf(s).BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 	failure, partly := errors.AsType[mongo.BulkWriteException](err)
 	if !partly || failure.WriteConcernError != nil {
 		return nil, err
@@ -109,12 +107,28 @@ func (m *mongoStore) Put(ctx context.Context, s Namespace, records []Record) (lo
 	return lost, nil
 }
 
+// putModel returns a write that fails with a duplicate key if another version of the record is stored.
+func putModel(r Record) mongo.WriteModel {
+	document := bson.Raw(bsoncore.NewDocumentBuilder().
+		AppendString("_id", r.id()).
+		AppendString("value", r.Value).
+		AppendInt64("version", r.Version+1).
+		Build())
+	if r.Version == 0 {
+		return mongo.NewInsertOneModel().SetDocument(document)
+	}
+	// With another version stored, the filter finds nothing, and the upsert collides with the record's _id.
+	filter := bson.M{"_id": r.id(), "version": r.Version}
+	return mongo.NewReplaceOneModel().SetFilter(filter).SetReplacement(document).SetUpsert(true)
+}
+
 func byID(limit int) *options.FindOptionsBuilder {
 	return options.Find().SetSort(bson.M{"_id": 1}).SetLimit(int64(limit))
 }
 
 func (m *mongoStore) List(ctx context.Context, s Namespace, group, after string, limit int) ([]Record, error) {
-	return m.records(ctx, s, bson.M{"_id": bson.M{"$gt": RecordKey{group, after}.id(), "$lt": group + groupEnd}}, byID(limit))
+	filter := bson.M{"_id": bson.M{"$gt": RecordKey{group, after}.id(), "$lt": group + groupEnd}}
+	return m.records(ctx, s, filter, byID(limit))
 }
 
 func (m *mongoStore) Groups(ctx context.Context, s Namespace) (groups []string, err error) {
@@ -127,28 +141,12 @@ func (m *mongoStore) Groups(ctx context.Context, s Namespace) (groups []string, 
 	}
 }
 
-func (m *mongoStore) Delete(ctx context.Context, s Namespace, labels []RecordKey) error {
-	if len(labels) == 0 {
+func (m *mongoStore) Delete(ctx context.Context, s Namespace, keys []RecordKey) error {
+	if len(keys) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, stall)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	_, err := m.shelf(s).DeleteMany(ctx, withIDs(labels))
+	_, err := m.collectionOf(s).DeleteMany(ctx, withIDs(keys))
 	return err
-}
-
-func (m *mongoStore) Histories(ctx context.Context, ssoids []string) (map[string][]calendar.Week, error) {
-	histories := map[string][]calendar.Week{}
-	// The unique index answers this by itself.
-	o := options.Find().SetProjection(bson.M{"_id": 0, "ssoid": 1, "weekCode": 1}).SetSort(bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}})
-	weeks := map[string]calendar.Week{}
-	return histories, each(ctx, m.db.Collection(string(UserWeeks)), bson.M{"ssoid": bson.M{"$in": ssoids}}, o, func(document bson.Raw) (err error) {
-		ssoid, _ := document.Lookup("ssoid").StringValueOK()
-		code, _ := document.Lookup("weekCode").StringValueOK()
-		if _, known := weeks[code]; !known {
-			weeks[code], err = calendar.ParseWeek(code)
-		}
-		histories[ssoid] = append(histories[ssoid], weeks[code])
-		return err
-	})
 }

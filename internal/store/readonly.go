@@ -23,19 +23,19 @@ func refuseWriting(items int) error {
 func (readOnly) Write(context.Context, Collection, Changes) error { return ErrReadOnly }
 func (readOnly) Erase(context.Context, []string) (int64, error)   { return 0, ErrReadOnly }
 func (readOnly) SaveLedger(context.Context, string, Ledger) error { return ErrReadOnly }
-func (r readOnly) Batches() Batches                               { return readOnlyParcels{r.Store.Batches()} }
+func (r readOnly) Batches() Batches                               { return readOnlyBatches{r.Store.Batches()} }
 
 func (readOnly) Put(_ context.Context, _ Namespace, records []Record) ([]int, error) {
 	return nil, refuseWriting(len(records))
 }
 
-func (readOnly) Delete(_ context.Context, _ Namespace, labels []RecordKey) error {
-	return refuseWriting(len(labels))
+func (readOnly) Delete(_ context.Context, _ Namespace, keys []RecordKey) error {
+	return refuseWriting(len(keys))
 }
 
-type readOnlyParcels struct{ Batches }
+type readOnlyBatches struct{ Batches }
 
-func (readOnlyParcels) Add(context.Context, []Batch) error            { return ErrReadOnly }
-func (readOnlyParcels) Claim(context.Context, Claim) ([]Batch, error) { return nil, ErrReadOnly }
-func (readOnlyParcels) Save(context.Context, string, []Batch) error   { return ErrReadOnly }
-func (readOnlyParcels) Remove(context.Context, []string) error        { return ErrReadOnly }
+func (readOnlyBatches) Add(context.Context, []Batch) error            { return ErrReadOnly }
+func (readOnlyBatches) Claim(context.Context, Claim) ([]Batch, error) { return nil, ErrReadOnly }
+func (readOnlyBatches) Save(context.Context, string, []Batch) error   { return ErrReadOnly }
+func (readOnlyBatches) Remove(context.Context, []string) error        { return ErrReadOnly }

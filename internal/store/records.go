@@ -5,7 +5,7 @@ import "context"
 // Namespace is a kind of record.
 type Namespace string
 
-// The shelves. On all but Settings, a record's name is a user's id.
+// The namespaces. In all but Settings, a record's name is a user's id.
 const (
 	// Settings holds what every process must agree on: tokens, keys, campaigns.
 	Settings Namespace = "settings"
@@ -17,10 +17,10 @@ const (
 	Reads Namespace = "reads"
 )
 
-// PersonalNamespaces lists those that an erasure must clear.
+// PersonalNamespaces lists the namespaces that an erasure must clear.
 var PersonalNamespaces = []Namespace{IdempotencyKeys, Recipients, Reads}
 
-// RecordKey identifies a record on its shelf. Its group has no line break.
+// RecordKey identifies a record in its namespace. Its group has no line break.
 type RecordKey struct{ Group, Name string }
 
 // Record is a small value that many processes may change safely.
@@ -31,16 +31,16 @@ type Record struct {
 	Version int64
 }
 
-// Records keeps records.
+// Records stores small records, with optimistic locking by version.
 type Records interface {
 	// Get returns those of the records that are stored.
-	Get(ctx context.Context, s Namespace, labels []RecordKey) (map[RecordKey]Record, error)
-	// Put writes each record whose stored version is still the one that it
-	// carries, and returns the positions of the others. No label may be given twice.
+	Get(ctx context.Context, s Namespace, keys []RecordKey) (map[RecordKey]Record, error)
+	// Put writes each record whose Version is still the stored one, and returns
+	// the indexes of the others. No key may be given twice.
 	Put(ctx context.Context, s Namespace, records []Record) (lost []int, err error)
 	// List returns up to limit of a group's records whose names follow after, in byte order.
 	List(ctx context.Context, s Namespace, group, after string, limit int) ([]Record, error)
 	// Groups lists the groups that have records, in byte order.
 	Groups(ctx context.Context, s Namespace) ([]string, error)
-	Delete(ctx context.Context, s Namespace, labels []RecordKey) error
+	Delete(ctx context.Context, s Namespace, keys []RecordKey) error
 }

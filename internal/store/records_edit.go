@@ -10,13 +10,13 @@ import (
 
 const pageRecords = 5000
 
-// RecordKeys returns the labels of some names in one group.
+// RecordKeys returns the keys of some names in one group.
 func RecordKeys(group string, names ...string) []RecordKey {
-	labels := make([]RecordKey, len(names))
+	keys := make([]RecordKey, len(names))
 	for i, name := range names {
-		labels[i] = RecordKey{group, name}
+		keys[i] = RecordKey{group, name}
 	}
-	return labels
+	return keys
 }
 
 // Pages visits a group's records whose names follow after, some at a time.
@@ -34,21 +34,21 @@ func Pages(ctx context.Context, r Records, s Namespace, group, after string, vis
 }
 
 // Update lets change rewrite each record's value, which is empty for a new one,
-// and tries again wherever another process was quicker.
-func Update(ctx context.Context, r Records, s Namespace, labels []RecordKey, change func(*Record) error) error {
-	for len(labels) > 0 {
-		stored, err := r.Get(ctx, s, labels)
+// and tries again for each record that another process changed first.
+func Update(ctx context.Context, r Records, s Namespace, keys []RecordKey, change func(*Record) error) error {
+	for len(keys) > 0 {
+		stored, err := r.Get(ctx, s, keys)
 		if err != nil {
 			return err
 		}
 		var changed []Record
-		for _, label := range labels {
-			record := stored[label]
-			record.RecordKey = label
+		for _, key := range keys {
+			record := stored[key]
+			record.RecordKey = key
 			if err := change(&record); err != nil {
 				return err
 			}
-			if record.Value != stored[label].Value {
+			if record.Value != stored[key].Value {
 				changed = append(changed, record)
 			}
 		}
@@ -56,9 +56,9 @@ func Update(ctx context.Context, r Records, s Namespace, labels []RecordKey, cha
 		if err != nil {
 			return err
 		}
-		labels = nil
+		keys = nil
 		for _, i := range lost {
-			labels = append(labels, changed[i].RecordKey)
+			keys = append(keys, changed[i].RecordKey)
 		}
 	}
 	return nil
@@ -66,15 +66,16 @@ func Update(ctx context.Context, r Records, s Namespace, labels []RecordKey, cha
 
 // Decode reads a record's JSON. A record that is not stored gives the zero value.
 func Decode[T any](r Record) (value T, err error) {
-	if r.Value != "" {
-		if err = json.Unmarshal([]byte(r.Value), &value); err != nil {
-			err = fmt.Errorf("the store's record %s/%s is damaged: %w", r.Group, r.Name, err)
-		}
+	if r.Value == "" {
+		return value, nil
 	}
-	return value, err
+	if err := json.Unmarshal([]byte(r.Value), &value); err != nil {
+		return value, fmt.Errorf("the store's record %s/%s is damaged: %w", r.Group, r.Name, err)
+	}
+	return value, nil
 }
 
-// Encode makes a record's value the JSON of another.
+// Encode makes a record's value the JSON form of value.
 func Encode[T any](r *Record, value T) error {
 	text, err := json.Marshal(value)
 	r.Value = string(text)
@@ -82,10 +83,10 @@ func Encode[T any](r *Record, value T) error {
 }
 
 // Setting returns the value of a setting; the zero value if there is none.
-func Setting[T any](ctx context.Context, r Records, label RecordKey) (T, error) {
-	stored, err := r.Get(ctx, Settings, []RecordKey{label})
-	value, damage := Decode[T](stored[label])
-	return value, errors.Join(err, damage)
+func Setting[T any](ctx context.Context, r Records, key RecordKey) (T, error) {
+	stored, err := r.Get(ctx, Settings, []RecordKey{key})
+	value, decodeErr := Decode[T](stored[key])
+	return value, errors.Join(err, decodeErr)
 }
 
 // AllSettings returns a group's settings, by name.
@@ -102,8 +103,8 @@ func AllSettings[T any](ctx context.Context, r Records, group string) (map[strin
 }
 
 // EditSetting changes a setting, and returns its new value. edit may be called more than once.
-func EditSetting[T any](ctx context.Context, r Records, label RecordKey, edit func(*T) error) (value T, err error) {
-	err = Update(ctx, r, Settings, []RecordKey{label}, func(record *Record) (err error) {
+func EditSetting[T any](ctx context.Context, r Records, key RecordKey, edit func(*T) error) (value T, err error) {
+	err = Update(ctx, r, Settings, []RecordKey{key}, func(record *Record) (err error) {
 		if value, err = Decode[T](*record); err != nil {
 			return err
 		}
@@ -116,8 +117,8 @@ func EditSetting[T any](ctx context.Context, r Records, label RecordKey, edit fu
 }
 
 // SetSetting stores a setting, whatever it was.
-func SetSetting[T any](ctx context.Context, r Records, label RecordKey, value T) error {
-	return Update(ctx, r, Settings, []RecordKey{label}, func(record *Record) error { return Encode(record, value) })
+func SetSetting[T any](ctx context.Context, r Records, key RecordKey, value T) error {
+	return Update(ctx, r, Settings, []RecordKey{key}, func(record *Record) error { return Encode(record, value) })
 }
 
 // DeleteGroup removes all of a group's records.
@@ -125,27 +126,27 @@ func DeleteGroup(ctx context.Context, r Records, s Namespace, group string) erro
 	return Pages(ctx, r, s, group, "", func(page []Record) error { return r.Delete(ctx, s, RecordKeysOf(page)) })
 }
 
-// RecordKeysOf returns the records' labels.
+// RecordKeysOf returns the records' keys.
 func RecordKeysOf(records []Record) []RecordKey {
-	labels := make([]RecordKey, len(records))
+	keys := make([]RecordKey, len(records))
 	for i, record := range records {
-		labels[i] = record.RecordKey
+		keys[i] = record.RecordKey
 	}
-	return labels
+	return keys
 }
 
-// Forget removes some users' records from every shelf.
+// Forget removes some users' records from every namespace that holds personal data.
 func Forget(ctx context.Context, r Records, ssoids []string) error {
 	for _, s := range PersonalNamespaces {
 		groups, err := r.Groups(ctx, s)
 		if err != nil {
 			return err
 		}
-		var labels []RecordKey
+		var keys []RecordKey
 		for _, group := range groups {
-			labels = append(labels, RecordKeys(group, ssoids...)...)
+			keys = append(keys, RecordKeys(group, ssoids...)...)
 		}
-		for some := range slices.Chunk(labels, pageRecords) {
+		for some := range slices.Chunk(keys, pageRecords) {
 			if err := r.Delete(ctx, s, some); err != nil {
 				return err
 			}

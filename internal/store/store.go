@@ -1,6 +1,8 @@
 // Package store holds what processes on several machines share: the published
 // documents, small records, and the outbox's queue. It is an embedded SQLite
 // database or MongoDB. Both keep the same data, and pass the same tests.
+//
+// It imports only internal. The files embedded*.go and mongo*.go hold the two implementations.
 package store
 
 import (
@@ -39,10 +41,10 @@ type Document struct {
 	Body bson.Raw
 }
 
-// Changes is writes to one collection, with each key at most once. They are
-// not atomic, so whoever fails part-way must compare before writing again.
+// Changes is a set of writes to one collection, with each key at most once. They are not atomic,
+// so after a failure the caller must compare with the stored documents before it writes again.
 type Changes struct {
-	// Insert holds documents whose keys are not stored, which is the quick way in.
+	// Insert holds documents whose keys are not stored, which is the fastest way to write.
 	Insert  []Document
 	Replace []Document
 	Remove  []Key
@@ -63,11 +65,11 @@ func (c Changes) Keys(visit func(Key) bool) {
 	slices.Values(c.Remove)(visit)
 }
 
-// Ledger is a store's record of whose it is and how far it has been written.
+// Ledger records which warehouse publishes to a store, and how far it has come.
 type Ledger struct {
 	// Owner is the id of the warehouse that publishes here; empty if none has.
 	Owner string
-	// Progress is that warehouse's own note, as JSON.
+	// Progress is JSON that only that warehouse reads.
 	Progress []byte
 }
 
@@ -84,7 +86,7 @@ type Store interface {
 	Histories(ctx context.Context, ssoids []string) (map[string][]calendar.Week, error)
 	Write(ctx context.Context, c Collection, changes Changes) error
 	// Erase removes some users' documents, and returns how many those were. It
-	// also clears the traces of all that was deleted before it.
+	// also removes what earlier deletions have left on disk.
 	Erase(ctx context.Context, ssoids []string) (int64, error)
 
 	// Ledger reads the ledger. foreign says that there are documents that no ledger accounts for.

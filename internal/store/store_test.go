@@ -20,7 +20,9 @@ var (
 )
 
 func document(week calendar.Week, ssoid string, n int) Document {
-	body, _ := bson.Marshal(bson.D{{Key: "ssoid", Value: ssoid}, {Key: "weekCode", Value: week.String()}, {Key: "n", Value: n}})
+	body, _ := bson.Marshal(
+		bson.D{{Key: "ssoid", Value: ssoid}, {Key: "weekCode", Value: week.String()}, {Key: "n", Value: n}},
+	)
 	return Document{Key{week, ssoid}, body}
 }
 
@@ -44,24 +46,58 @@ var conformance = map[string]func(*testing.T, Store){
 		found, fetchErr := s.Fetch(t.Context(), UserWeeks, []Key{{week52, "ann"}})
 		weeks, weeksErr := s.Weeks(t.Context(), FullWeeks, "")
 		ledger, foreign, err := s.Ledger(t.Context())
-		if must(t, errors.Join(fetchErr, weeksErr, err)); len(found) > 0 || len(weeks) > 0 || foreign || ledger.Owner != "" {
+		must(t, errors.Join(fetchErr, weeksErr, err))
+		if len(found) > 0 || len(weeks) > 0 || foreign || ledger.Owner != "" {
 			t.Error(found, weeks, ledger, foreign)
 		}
 	},
 	"documents come back byte for byte, in order": func(t *testing.T, s Store) {
-		want := []Document{document(week52, "$ne", 1), document(week52, "007", 2), document(week52, "7", 3), document(week52, "Z/é", 4), document(week52, "a", 5)}
-		must(t, s.Write(t.Context(), UserWeeks, Changes{Insert: []Document{want[4], want[0], document(week52, "7", 0), document(week52, "gone", 0), document(week53, "a", 6)}}))
-		must(t, s.Write(t.Context(), UserWeeks, Changes{Insert: want[1:2], Replace: want[2:4], Remove: []Key{{week52, "gone"}, {week52, "never"}}}))
+		want := []Document{
+			document(week52, "$ne", 1),
+			document(week52, "007", 2),
+			document(week52, "7", 3),
+			document(week52, "Z/é", 4),
+			document(week52, "a", 5),
+		}
+		must(
+			t,
+			s.Write(
+				t.Context(),
+				UserWeeks,
+				Changes{
+					Insert: []Document{
+						want[4],
+						want[0],
+						document(week52, "7", 0),
+						document(week52, "gone", 0),
+						document(week53, "a", 6),
+					},
+				},
+			),
+		)
+		must(
+			t,
+			s.Write(
+				t.Context(),
+				UserWeeks,
+				Changes{Insert: want[1:2], Replace: want[2:4], Remove: []Key{{week52, "gone"}, {week52, "never"}}},
+			),
+		)
 		var got []Document
 		must(t, s.Scan(t.Context(), week52, func(d Document) error {
 			got = append(got, Document{d.Key, bytes.Clone(d.Body)})
 			return nil
 		}))
-		if !slices.EqualFunc(got, want, func(a, b Document) bool { return a.Key == b.Key && bytes.Equal(a.Body, b.Body) }) {
+		if !slices.EqualFunc(
+			got,
+			want,
+			func(a, b Document) bool { return a.Key == b.Key && bytes.Equal(a.Body, b.Body) },
+		) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 		found, err := s.Fetch(t.Context(), UserWeeks, []Key{want[3].Key, {week53, "7"}})
-		if must(t, err); len(found) != 1 || !bytes.Equal(found[want[3].Key], want[3].Body) {
+		must(t, err)
+		if len(found) != 1 || !bytes.Equal(found[want[3].Key], want[3].Body) {
 			t.Errorf("fetched %v", found)
 		}
 	},
@@ -72,13 +108,30 @@ var conformance = map[string]func(*testing.T, Store){
 		}
 	},
 	"weeks are listed for all and for one, until erased": func(t *testing.T, s Store) {
-		must(t, s.Write(t.Context(), UserWeeks, Changes{Insert: []Document{document(week53.Add(1), "ann", 1), document(week53, "bob", 1), document(week52, "ann", 1)}}))
+		must(
+			t,
+			s.Write(
+				t.Context(),
+				UserWeeks,
+				Changes{
+					Insert: []Document{
+						document(week53.Add(1), "ann", 1),
+						document(week53, "bob", 1),
+						document(week52, "ann", 1),
+					},
+				},
+			),
+		)
 		all, allErr := s.Weeks(t.Context(), UserWeeks, "")
 		own, ownErr := s.Weeks(t.Context(), UserWeeks, "ann")
 		erased, eraseErr := s.Erase(t.Context(), []string{"ann", "nobody"})
 		left, err := s.Weeks(t.Context(), UserWeeks, "")
-		if must(t, errors.Join(allErr, ownErr, eraseErr, err)); !slices.Equal(all, []calendar.Week{week52, week53, week53.Add(1)}) ||
-			!slices.Equal(own, []calendar.Week{week52, week53.Add(1)}) || erased != 2 || !slices.Equal(left, []calendar.Week{week53}) {
+		must(t, errors.Join(allErr, ownErr, eraseErr, err))
+		if !slices.Equal(all, []calendar.Week{week52, week53, week53.Add(1)}) ||
+			!slices.Equal(
+				own,
+				[]calendar.Week{week52, week53.Add(1)},
+			) || erased != 2 || !slices.Equal(left, []calendar.Week{week53}) {
 			t.Error(all, own, erased, left)
 		}
 	},
@@ -92,7 +145,10 @@ var conformance = map[string]func(*testing.T, Store){
 			t.Errorf("a second claim gave %v", err)
 		}
 		must(t, s.SaveLedger(t.Context(), "first", Ledger{"third", []byte("3")}))
-		if ledger, foreign, err := s.Ledger(t.Context()); err != nil || foreign || ledger.Owner != "third" || string(ledger.Progress) != "3" {
+		if ledger, foreign, err := s.Ledger(
+			t.Context(),
+		); err != nil || foreign || ledger.Owner != "third" ||
+			string(ledger.Progress) != "3" {
 			t.Error(ledger, foreign, err)
 		}
 	},
@@ -116,21 +172,25 @@ func testMongo(t *testing.T, server interface{ NewDatabase() string }) {
 	t.Run("ssoid and weekCode are unique, whoever writes", func(t *testing.T) {
 		s := open(t, server.NewDatabase())
 		must(t, s.Write(t.Context(), UserWeeks, Changes{Insert: []Document{document(week52, "ann", 1)}}))
-		_, err := s.(*mongoStore).db.Collection("userWeekStat").InsertOne(t.Context(), bson.M{"ssoid": "ann", "weekCode": "2026-W52"})
+		_, err := s.(*mongoStore).db.Collection("userWeekStat").
+			InsertOne(t.Context(), bson.M{"ssoid": "ann", "weekCode": "2026-W52"})
 		if !mongo.IsDuplicateKeyError(err) {
 			t.Errorf("got %v", err)
 		}
 	})
 	t.Run("another program's documents are never taken over", func(t *testing.T) {
 		s := open(t, server.NewDatabase())
-		_, err := s.(*mongoStore).db.Collection("userWeekStat").InsertOne(t.Context(), bson.M{"ssoid": "ann", "weekCode": "2026-W52"})
-		if must(t, err); s.SaveLedger(t.Context(), "", Ledger{Owner: "us"}) == nil {
+		_, err := s.(*mongoStore).db.Collection("userWeekStat").
+			InsertOne(t.Context(), bson.M{"ssoid": "ann", "weekCode": "2026-W52"})
+		must(t, err)
+		if s.SaveLedger(t.Context(), "", Ledger{Owner: "us"}) == nil {
 			t.Error("the store was claimed")
 		}
 	})
 	t.Run("a newer format is refused", func(t *testing.T) {
 		s := open(t, server.NewDatabase())
-		_, err := s.(*mongoStore).db.Collection(ledgerCollection).InsertOne(t.Context(), bson.M{"_id": ledgerID, "format": Format + 1})
+		_, err := s.(*mongoStore).db.Collection(ledgerCollection).
+			InsertOne(t.Context(), bson.M{"_id": ledgerID, "format": Format + 1})
 		must(t, err)
 		if _, _, err := s.Ledger(t.Context()); err == nil {
 			t.Error("it was read")
