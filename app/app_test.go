@@ -13,7 +13,7 @@ import (
 	"healthctl/etl"
 	"healthctl/internal/config"
 	"healthctl/internal/store"
-	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 func must(t *testing.T, err error) {
@@ -51,7 +51,7 @@ func loaded(t *testing.T) config.Settings {
 
 func TestAProgramCanPublishAndErase(t *testing.T) {
 	a := newApp(t, loaded(t), app.Options{})
-	run, err := a.RunWeekly(t.Context(), reports.RunOptions{})
+	run, err := a.RunWeekly(t.Context(), build.RunOptions{})
 	must(t, err)
 	if run.Written != 2 {
 		t.Errorf("%d reports were written, want 2", run.Written)
@@ -98,7 +98,7 @@ func TestWhatAnotherTimeZoneDoes(t *testing.T) {
 
 func TestACheckCannotWrite(t *testing.T) {
 	a := newApp(t, loaded(t), app.Options{Access: app.Check})
-	if _, err := a.RunWeekly(t.Context(), reports.RunOptions{}); !errors.Is(err, store.ErrReadOnly) {
+	if _, err := a.RunWeekly(t.Context(), build.RunOptions{}); !errors.Is(err, store.ErrReadOnly) {
 		t.Errorf("got %v", err)
 	}
 }

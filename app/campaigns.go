@@ -27,7 +27,7 @@ func (a *App) Campaigns(ctx context.Context) (*campaign.Campaigns, error) {
 	if err != nil {
 		return nil, err
 	}
-	var shared *reports.Cache
+	var shared *reports.Reader
 	if a.Cache != cache.InProcess {
 		if shared, err = a.reportCache(s, book); err != nil {
 			return nil, err
@@ -41,7 +41,7 @@ func (a *App) Campaigns(ctx context.Context) (*campaign.Campaigns, error) {
 }
 
 func (a *App) openCampaigns(
-	ctx context.Context, book *reports.RuleBook, reportCache *reports.Cache,
+	ctx context.Context, book *reports.RuleBook, reportCache *reports.Reader,
 ) (*campaign.Campaigns, error) {
 	// Sending keeps little and allocates much, so at the usual pace Go would collect garbage all the time.
 	debug.SetGCPercent(300)

@@ -9,6 +9,9 @@ import (
 	"healthctl/internal/store"
 	"healthctl/ops/erase"
 	"healthctl/reports"
+	"healthctl/reports/build"
+	reportcache "healthctl/reports/cache"
+	"healthctl/reports/publish"
 	"healthctl/rollup"
 )
 
@@ -37,12 +40,12 @@ func (a *App) Erase(ctx context.Context, ssoids []string) (result Erasure, err e
 }
 
 // erase waits for any weekly run to end, and erases. With no users, it finishes an erasure that was cut short.
-func (a *App) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string) (erase.Summary, error) {
+func (a *App) erase(ctx context.Context, weekly *build.Weekly, ssoids []string) (erase.Summary, error) {
 	rollups := a.newRollups(weekly.Warehouse, "")
 	defer rollups.Close()
 	eraser := erase.Eraser{
 		Warehouse:   weekly.Warehouse,
-		Stores:      []store.Store{reports.WithInvalidationLog(weekly.Store)},
+		Stores:      []store.Store{reportcache.WithInvalidationLog(weekly.Store)},
 		Progress:    a.Progress,
 		Derived:     rollups.Erase,
 		UserColumns: rollup.UserColumns(a.Declarations),
@@ -57,18 +60,19 @@ func (a *App) erase(ctx context.Context, weekly *reports.Weekly, ssoids []string
 		if err != nil {
 			return erase.Summary{}, err
 		}
-		eraser.Stores = append(eraser.Stores, reports.WithInvalidationLog(embedded))
+		eraser.Stores = append(eraser.Stores, reportcache.WithInvalidationLog(embedded))
 	}
-	resume, err := reports.Pause(ctx, weekly.Warehouse)
+	resume, err := build.Pause(ctx, weekly.Warehouse)
 	if err != nil {
 		return erase.Summary{}, err
 	}
 	defer resume()
-	summary, err := eraser.Erase(ctx, ssoids)
+	var summary erase.Summary
+	err = publish.WithErasure(ctx, weekly.Warehouse, weekly.Store, func() (users int, err error) {
+		summary, err = eraser.Erase(ctx, ssoids)
+		return summary.Users, err
+	})
 	if err != nil || summary.Users == 0 {
-		return summary, err
-	}
-	if err := weekly.NoteErasure(ctx, summary.Generations); err != nil {
 		return summary, err
 	}
 	// A sink that is down does not fail the erasure. It is a problem until a later run has finished it.
@@ -85,7 +89,7 @@ func (a *App) evict(ctx context.Context, s store.Store, ssoids []string) {
 	}
 	opened, err := cache.Open(a.Cache, 0)
 	if err == nil {
-		err = reports.NewCache(s, opened, nil, 0).Evict(ctx, ssoids)
+		err = reports.NewCachedReader(s, opened, nil, 0).Evict(ctx, ssoids)
 		err = errors.Join(err, opened.Close())
 	}
 	if err != nil {

@@ -14,19 +14,23 @@ import (
 )
 
 // ReportReader returns a reader of the store's reports, with the WeekRule that is in force.
-func (a *App) ReportReader(ctx context.Context) (r reports.Reader, err error) {
-	if r.Rules, err = reports.LoadRules(ctx, a.Rules); err != nil {
-		return r, err
+func (a *App) ReportReader(ctx context.Context) (*reports.Reader, error) {
+	book := &reports.RuleBook{Location: a.Rules}
+	if err := book.Reload(ctx); err != nil {
+		return nil, err
 	}
-	if r.Store, err = a.OpenStore(ctx); err != nil || a.Rules != "" {
-		return r, err
+	s, err := a.OpenStore(ctx)
+	if err != nil {
+		return nil, err
 	}
-	// The console may have saved rules in the store.
-	book, err := a.ruleBook(ctx, r.Store)
-	if err == nil {
-		r.Rules = *book.Current()
+	if a.Rules == "" {
+		// The console may have saved rules in the store.
+		book, err = a.ruleBook(ctx, s)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return r, err
+	return reports.NewReader(s, book), nil
 }
 
 func (a *App) ruleBook(ctx context.Context, s store.Store) (*reports.RuleBook, error) {
@@ -34,13 +38,13 @@ func (a *App) ruleBook(ctx context.Context, s store.Store) (*reports.RuleBook, e
 	return book, book.Open(ctx, a.Logger)
 }
 
-func (a *App) reportCache(s store.Store, book *reports.RuleBook) (*reports.Cache, error) {
+func (a *App) reportCache(s store.Store, book *reports.RuleBook) (*reports.Reader, error) {
 	opened, err := cache.Open(a.Cache, a.CacheBudget*2)
 	if err != nil {
 		return nil, AsUsage(err)
 	}
 	a.closeLater(opened)
-	return reports.NewCache(s, opened, book, budget.Memory(a.Memory).ReportCache()), nil
+	return reports.NewCachedReader(s, opened, book, budget.Memory(a.Memory).ReportCache()), nil
 }
 
 // LanguageOf returns a user's language. It is empty if they have none, or if there is no warehouse to ask.

@@ -13,7 +13,7 @@ import (
 	"healthctl/internal/config"
 	"healthctl/internal/schedule"
 	"healthctl/internal/store"
-	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/server"
 	"healthctl/server/console"
 	"healthctl/warehouse"
@@ -83,7 +83,7 @@ func (a *App) scheduler(w *warehouse.Warehouse, s store.Store, campaigns *campai
 		config.WeeklyRun: func(ctx context.Context) error {
 			weekly := a.weekly(w, s)
 			weekly.Progress = nil
-			summary, err := a.publish(ctx, weekly, reports.RunOptions{})
+			summary, err := a.publish(ctx, weekly, build.RunOptions{})
 			if len(summary.Weeks) > 0 {
 				a.Logger.Info(fmt.Sprintf("weekly run: %d written, %d removed", summary.Written, summary.Removed))
 			}

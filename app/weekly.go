@@ -8,12 +8,13 @@ import (
 	"healthctl/campaign/delivery"
 	"healthctl/internal/store"
 	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/warehouse"
 )
 
 // weekly returns the weekly job. Its store is nil for a run that does not publish.
-func (a *App) weekly(w *warehouse.Warehouse, s store.Store) *reports.Weekly {
-	return &reports.Weekly{
+func (a *App) weekly(w *warehouse.Warehouse, s store.Store) *build.Weekly {
+	return &build.Weekly{
 		Warehouse: w,
 		Store:     s,
 		Engine:    a.Engine,
@@ -24,21 +25,21 @@ func (a *App) weekly(w *warehouse.Warehouse, s store.Store) *reports.Weekly {
 }
 
 // RunWeekly brings every finished week up to date, in the warehouse and in the store.
-func (a *App) RunWeekly(ctx context.Context, o reports.RunOptions) (reports.Summary, error) {
+func (a *App) RunWeekly(ctx context.Context, o build.RunOptions) (build.Summary, error) {
 	w, err := a.OpenWarehouse(ctx)
 	if err != nil {
-		return reports.Summary{}, err
+		return build.Summary{}, err
 	}
 	if o.NoPublish {
 		return a.weekly(w, nil).Run(ctx, o)
 	}
 	// Reports can be computed again, so a lost store does not keep them from being served.
 	if err := a.checkEmbeddedStore(ctx, true); err != nil {
-		return reports.Summary{}, err
+		return build.Summary{}, err
 	}
 	s, err := a.OpenStore(ctx)
 	if err != nil {
-		return reports.Summary{}, err
+		return build.Summary{}, err
 	}
 	if o.DryRun {
 		return a.weekly(w, s).Run(ctx, o)
@@ -51,14 +52,14 @@ func (a *App) RunWeekly(ctx context.Context, o reports.RunOptions) (reports.Summ
 }
 
 // publish runs the job. It first finishes any erasure that was cut short, so that those users are not published again.
-func (a *App) publish(ctx context.Context, weekly *reports.Weekly, o reports.RunOptions) (reports.Summary, error) {
+func (a *App) publish(ctx context.Context, weekly *build.Weekly, o build.RunOptions) (build.Summary, error) {
 	erasures, err := weekly.Warehouse.Erasures(ctx)
 	if err != nil {
-		return reports.Summary{}, err
+		return build.Summary{}, err
 	}
 	if len(erasures.Pending) > 0 {
 		if _, err := a.erase(ctx, weekly, nil); err != nil {
-			return reports.Summary{}, err
+			return build.Summary{}, err
 		}
 	}
 	return weekly.Run(ctx, o)

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.mongodb.org/mongo-driver/v2/bson"
 
-	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 // filesToMongo times loading files into a new warehouse and publishing their week, and prints each stage's time.
@@ -23,7 +23,7 @@ func (b *bench) filesToMongo(files string, db database) (timing, error) {
 		return load, err
 	}
 	out, run, err := b.healthctl(data, "weekly", "run", "--store", db.url, "--json")
-	var summary reports.Summary
+	var summary build.Summary
 	if err := cmp.Or(err, json.Unmarshal([]byte(out), &summary)); err != nil {
 		return run, err
 	}

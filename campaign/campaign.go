@@ -33,7 +33,7 @@ type Options struct {
 	// Uploads stores the events of pushed and opened reports. If it is nil, the campaigns open and close their own.
 	Uploads *etl.Uploads
 	// Cache is nil where there is no cache to warm.
-	Cache  *reports.Cache
+	Cache  *reports.Reader
 	Logger *slog.Logger
 }
 

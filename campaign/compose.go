@@ -114,7 +114,7 @@ func (p *pen) sheets(ctx context.Context, pushes []audience.Push, recipients []r
 		for i, r := range recipients {
 			ssoids[i] = r.ssoid
 		}
-		if found, err = (reports.Reader{Store: p.Store, Rules: *p.Rules.Current()}).Reports(ctx, p.week, ssoids); err != nil && !errors.Is(err, reports.ErrNoReport) {
+		if found, err = reports.NewReader(p.Store, p.Rules).Reports(ctx, p.week, ssoids); err != nil && !errors.Is(err, reports.ErrNoReport) {
 			return nil, err
 		}
 	}

@@ -6,14 +6,14 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
-	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/warehouse"
 )
 
 // Hold says that a week is not pushed, since some of its data seems to be missing.
 type Hold struct {
-	Week calendar.Week       `json:"week"`
-	Days []reports.Shortfall `json:"days"`
+	Week calendar.Week     `json:"week"`
+	Days []build.Shortfall `json:"days"`
 }
 
 func (h *Hold) Error() string {
@@ -33,7 +33,7 @@ func HoldOf(ctx context.Context, w *warehouse.Warehouse, s store.Records, week c
 	if accepted, err := store.Setting[bool](ctx, s, acceptedLabel(week)); err != nil || accepted {
 		return nil, err
 	}
-	days, err := reports.Shortfalls(ctx, w, week)
+	days, err := build.Shortfalls(ctx, w, week)
 	if err != nil || len(days) == 0 {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"healthctl/internal/layout"
 	"healthctl/internal/store"
 	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/rules/audience"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -157,7 +158,7 @@ func (p *push) queueWeek(ctx context.Context, week calendar.Week) error {
 	if err != nil || len(zones) == 0 {
 		return err
 	}
-	status, err := (&reports.Weekly{Warehouse: p.Warehouse, Store: p.Store, Zone: p.Zone}).Status(ctx)
+	status, err := (&build.Weekly{Warehouse: p.Warehouse, Store: p.Store, Zone: p.Zone}).Status(ctx)
 	switch {
 	case err != nil:
 		return err

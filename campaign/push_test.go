@@ -118,7 +118,7 @@ func TestTheMostRegularReadersAreWarmedWithinTheBudget(t *testing.T) {
 	d.Run()
 	local, err := cache.Open(cache.InProcess, 1<<20)
 	d.Must(err)
-	library, reads := reports.NewCache(d.Store, local, d.c.Rules, 1<<20), &reports.Reads{Store: d.Store, Clock: d.Warehouse.Now}
+	library, reads := reports.NewCachedReader(d.Store, local, d.c.Rules, 1<<20), &reports.Reads{Store: d.Store, Clock: d.Warehouse.Now}
 	lend := func(from, to int, week calendar.Week) {
 		for i := from; i < to; i++ {
 			loan, err := library.Get(t.Context(), reports.Request{SSOID: fmt.Sprintf("u%04d", i), Week: &week, Earlier: true})

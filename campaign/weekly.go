@@ -135,7 +135,7 @@ func (w *weeklyWriter) fill(ctx context.Context, letters []*delivery.Delivery, s
 	for i, l := range letters {
 		ssoids[i] = l.SSOID
 	}
-	found, err := reports.Reader{Store: w.Store, Rules: *w.Rules.Current()}.Reports(ctx, w.week, ssoids)
+	found, err := reports.NewReader(w.Store, w.Rules).Reports(ctx, w.week, ssoids)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,8 @@ var figureFields = sync.OnceValue(func() map[rules.Metric]reflect.StructField {
 func (r *Report) Figure(m rules.Metric) (value float64, ok bool) {
 	f, known := figureFields()[m]
 	v, err := reflect.ValueOf(r).Elem().FieldByIndexErr(f.Index)
-	if v = reflect.Indirect(v); !known || err != nil || !v.IsValid() {
+	v = reflect.Indirect(v)
+	if !known || err != nil || !v.IsValid() {
 		return 0, false
 	}
 	if v.CanInt() {
@@ -57,7 +58,7 @@ func Metrics() rules.Metrics {
 		case "Change", "Regularity":
 			d.Least = math.Inf(-1)
 		case "Rank":
-			d.Least, d.Most = 1, mostRank
+			d.Least, d.Most = 1, maxRank
 		case "Percentile":
 			d.Most = 99
 		case "Days", "GoalDays", "Nights":

@@ -2,25 +2,22 @@ package reports
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
+	"github.com/zeebo/xxh3"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
+	"healthctl/reports/cache"
 	"healthctl/rules"
 )
 
 // ErrNoReport says that a report does not exist, or that its week is not published.
 var ErrNoReport = errors.New("no report")
-
-// Reader reads reports from a store. It needs no warehouse.
-type Reader struct {
-	Store store.Store
-	Rules rules.WeekRules
-}
 
 var errNotPublished = errors.New("the week is not published")
 
@@ -32,133 +29,209 @@ func errNoData(key store.Key) error {
 	return fmt.Errorf("%w for %q in %s: the user has no data in that week", ErrNoReport, key.SSOID, key.Week)
 }
 
-// fetchPopulation returns the document that marks a week as published.
-func fetchPopulation(ctx context.Context, s store.Store, week calendar.Week) (bson.Raw, error) {
-	key := store.Key{Week: week}
-	found, err := s.Fetch(ctx, store.FullWeeks, []store.Key{key})
-	if err == nil && found[key] == nil {
-		err = errUnpublished(week)
-	}
-	return found[key], err
+func errNoLatest(ssoid string) error {
+	return fmt.Errorf("%w for %q; check the id, and that `healthctl weekly run` has run since the week ended",
+		ErrNoReport, ssoid)
 }
 
-func (r Reader) population(ctx context.Context, week calendar.Week) (Population, error) {
-	body, err := fetchPopulation(ctx, r.Store, week)
-	if err != nil {
-		return Population{}, err
+// Reader reads reports from a store, with or without a cache. It needs no warehouse, and is safe for concurrent use.
+type Reader struct {
+	// Hits and Misses count the reports that came from a cache, and those that were not in it.
+	Hits, Misses, CacheErrors atomic.Int64
+
+	store store.Store
+	rules *RuleBook
+	// caches is nil in a reader that asks the store every time.
+	caches *caches
+}
+
+// NewReader returns a reader without a cache. It writes nothing to the store.
+func NewReader(s store.Store, book *RuleBook) *Reader { return &Reader{store: s, rules: book} }
+
+// Rules returns the rules that are in force.
+func (r *Reader) Rules() rules.WeekRules { return *r.rules.Current() }
+
+// Request asks for a report.
+type Request struct {
+	SSOID string
+	// Week is nil for the user's latest.
+	Week *calendar.Week
+	// Earlier asks for the user's earlier weeks too.
+	Earlier bool
+}
+
+// Entry is a report that is ready to be served.
+type Entry struct {
+	store.Key
+	JSON []byte
+	ETag string
+	// Rules are those that gave the report its summaries.
+	Rules *rules.WeekRules
+
+	// encoded is the report's record. The next two fields repeat parts of it, so that a hit decodes nothing.
+	encoded    []byte
+	readAt     cache.Sequence
+	hasEarlier bool
+	// prefix tells which store the report came from.
+	prefix     string
+	population *Population
+	// noted says that Reads has recorded that the report was opened.
+	noted atomic.Bool
+}
+
+// Open returns the report itself, and the user's earlier weeks, newest first, if they were asked for.
+func (e *Entry) Open() (*Report, []calendar.Week) {
+	found := decodeRecord(e.encoded)
+	found.Report.join(*e.population, *e.Rules)
+	earlier := make([]calendar.Week, len(found.Earlier))
+	for i, back := range found.Earlier {
+		earlier[i] = e.Week.Add(-int(back))
 	}
-	return decodePopulation(body)
+	return found.Report, earlier
+}
+
+// Get returns a report, or ErrNoReport.
+func (r *Reader) Get(ctx context.Context, request Request) (*Entry, error) {
+	g, err := r.generation(ctx, (*cache.Cache).RecentOrLast)
+	if err != nil {
+		return nil, err
+	}
+	if r.caches != nil && !mayHave(g, request) {
+		// A user may open a message the moment after its week was published.
+		g, err = r.caches.shared.Fresh(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if request.Week == nil {
+		return r.latestEntry(ctx, g, request)
+	}
+	return r.entry(ctx, g, store.Key{Week: *request.Week, SSOID: request.SSOID}, request.Earlier)
+}
+
+// mayHave reports whether a generation has a published week that could answer a request.
+func mayHave(g cache.Generation, request Request) bool {
+	if request.Week == nil {
+		return len(g.Published) > 0
+	}
+	return g.IsPublished(*request.Week)
 }
 
 // Report returns a user's report for a week.
-func (r Reader) Report(ctx context.Context, ssoid string, week calendar.Week) (*Report, error) {
-	found, err := r.Reports(ctx, week, []string{ssoid})
-	if err == nil && found[ssoid] == nil {
-		err = errNoData(store.Key{Week: week, SSOID: ssoid})
-	}
-	return found[ssoid], err
-}
-
-// Reports returns the reports of those of some users who have one for a week.
-func (r Reader) Reports(ctx context.Context, week calendar.Week, ssoids []string) (map[string]*Report, error) {
-	p, err := r.population(ctx, week)
-	if err != nil {
-		return nil, err
-	}
-	bodies, err := r.Store.Fetch(ctx, store.UserWeeks, Keys(week, ssoids))
-	found := make(map[string]*Report, len(bodies))
-	for key, body := range bodies {
-		if err == nil {
-			found[key.SSOID], err = assemble(body, p, r.Rules)
-		}
-	}
-	return found, err
-}
-
-// Keys returns the keys of some users' documents for a week.
-func Keys(week calendar.Week, ssoids []string) []store.Key {
-	keys := make([]store.Key, len(ssoids))
-	for i, ssoid := range ssoids {
-		keys[i] = store.Key{Week: week, SSOID: ssoid}
-	}
-	return keys
+func (r *Reader) Report(ctx context.Context, ssoid string, week calendar.Week) (*Report, error) {
+	return r.open(ctx, Request{SSOID: ssoid, Week: &week})
 }
 
 // Latest returns a user's newest report.
-func (r Reader) Latest(ctx context.Context, ssoid string) (*Report, error) {
-	weeks, err := r.Store.Weeks(ctx, store.UserWeeks, ssoid)
+func (r *Reader) Latest(ctx context.Context, ssoid string) (*Report, error) {
+	return r.open(ctx, Request{SSOID: ssoid})
+}
+
+func (r *Reader) open(ctx context.Context, request Request) (*Report, error) {
+	entry, err := r.Get(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	for _, week := range slices.Backward(weeks) {
-		if report, err := r.Report(ctx, ssoid, week); !errors.Is(err, ErrNoReport) {
-			return report, err
-		}
-	}
-	return nil, fmt.Errorf("%w for %q; check the id, and that `healthctl weekly run` has run since the week ended", ErrNoReport, ssoid)
+	report, _ := entry.Open()
+	return report, nil
 }
 
-// Each visits the reports of one week, or of all published weeks if week is nil, by week and then user.
-func (r Reader) Each(ctx context.Context, week *calendar.Week, visit func(*Report) error) error {
-	weeks, err := r.Store.Weeks(ctx, store.FullWeeks, "")
+// Weeks lists the weeks of a user's reports, newest first.
+func (r *Reader) Weeks(ctx context.Context, ssoid string) ([]calendar.Week, error) {
+	g, err := r.generation(ctx, (*cache.Cache).Recent)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if week != nil {
-		weeks = []calendar.Week{*week}
+	histories, err := r.store.Histories(ctx, []string{ssoid})
+	weeks := publishedOnly(g, histories[ssoid])
+	slices.Reverse(weeks)
+	return weeks, err
+}
+
+// Published lists the weeks that can be read, in order.
+func (r *Reader) Published(ctx context.Context) ([]calendar.Week, error) {
+	g, err := r.generation(ctx, (*cache.Cache).RecentOrLast)
+	return g.Published, err
+}
+
+// generation returns the store's state, as fromCache gives it. Without a cache, it asks the store for its weeks.
+func (r *Reader) generation(
+	ctx context.Context, fromCache func(*cache.Cache, context.Context) (cache.Generation, error),
+) (cache.Generation, error) {
+	if r.caches != nil {
+		return fromCache(r.caches.shared, ctx)
 	}
-	for _, week := range weeks {
-		p, err := r.population(ctx, week)
+	published, err := r.store.Weeks(ctx, store.FullWeeks, "")
+	return cache.Generation{Published: published}, err
+}
+
+func publishedOnly(g cache.Generation, weeks []calendar.Week) []calendar.Week {
+	return slices.DeleteFunc(slices.Clone(weeks), func(week calendar.Week) bool { return !g.IsPublished(week) })
+}
+
+func (r *Reader) latestEntry(ctx context.Context, g cache.Generation, request Request) (*Entry, error) {
+	if len(g.Published) == 0 {
+		return nil, errNoLatest(request.SSOID)
+	}
+	// Most users have the newest week, so trying it first saves the query for their weeks.
+	key := store.Key{Week: g.Published[len(g.Published)-1], SSOID: request.SSOID}
+	entry, err := r.entry(ctx, g, key, request.Earlier)
+	if !errors.Is(err, ErrNoReport) {
+		return entry, err
+	}
+	weeks, err := r.Weeks(ctx, request.SSOID)
+	if err != nil {
+		return nil, err
+	}
+	if len(weeks) == 0 {
+		return nil, errNoLatest(request.SSOID)
+	}
+	key.Week = weeks[0]
+	if r.caches != nil && !g.IsPublished(key.Week) {
+		// The week was published after g was read.
+		g, err = r.caches.shared.Fresh(ctx)
 		if err != nil {
-			return err
-		}
-		if err := r.Store.Scan(ctx, week, func(d store.Document) error {
-			report, err := assemble(d.Body, p, r.Rules)
-			if err != nil {
-				return err
-			}
-			return visit(report)
-		}); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return r.entry(ctx, g, key, request.Earlier)
 }
 
-// Share is how many users of a week get one rule.
-type Share struct {
-	Category rules.Category `json:"category"`
-	// Code is empty for the users whom no rule matches.
-	Code  string `json:"code"`
-	Users int64  `json:"users"`
+func (r *Reader) entry(ctx context.Context, g cache.Generation, key store.Key, earlier bool) (*Entry, error) {
+	if !g.IsPublished(key.Week) {
+		return nil, errUnpublished(key.Week)
+	}
+	if r.caches != nil {
+		return r.cachedEntry(ctx, g, key, earlier)
+	}
+	population, err := readPopulation(ctx, r.store, key.Week)
+	if err != nil {
+		return nil, err
+	}
+	found, err := r.fetchRecord(ctx, g, key, earlier)
+	if err != nil {
+		return nil, err
+	}
+	return newEntry(g, key, found, &population, r.rules.Current())
 }
 
-var errEnough = errors.New("enough reports")
-
-// Shares counts a week's users, or the first so many, by the rule that each gets.
-func (r Reader) Shares(ctx context.Context, week calendar.Week, most int) ([]Share, error) {
-	counts := map[rules.Category]map[int]int64{}
-	for _, c := range rules.Categories {
-		counts[c] = map[int]int64{}
+func newEntry(
+	g cache.Generation, key store.Key, found encodedRecord, population *Population, weekRules *rules.WeekRules,
+) (*Entry, error) {
+	found.Report.join(*population, *weekRules)
+	text, err := json.Marshal(found.Report)
+	if err != nil {
+		return nil, err
 	}
-	err := r.Each(ctx, &week, func(report *Report) error {
-		for _, c := range rules.Categories {
-			counts[c][r.Rules.Match(c, report.Figure)]++
-		}
-		if most--; most == 0 {
-			return errEnough
-		}
-		return nil
-	})
-	if errors.Is(err, errEnough) {
-		err = nil
-	}
-	var shares []Share
-	for _, c := range rules.Categories {
-		for i, rule := range r.Rules[c] {
-			shares = append(shares, Share{c, rule.Code, counts[c][i]})
-		}
-		shares = append(shares, Share{Category: c, Users: counts[c][-1]})
-	}
-	return shares, err
+	return &Entry{
+		Key:        key,
+		JSON:       text,
+		ETag:       fmt.Sprintf(`"%016x"`, xxh3.Hash(text)),
+		Rules:      weekRules,
+		encoded:    found.encoded,
+		readAt:     found.Read,
+		hasEarlier: found.HasEarlier,
+		prefix:     g.Prefix,
+		population: population,
+	}, nil
 }

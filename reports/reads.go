@@ -21,13 +21,13 @@ type Reading struct {
 }
 
 const (
-	// mostUnsaved bounds the readings that wait while the store is down.
-	mostUnsaved = 1 << 20
+	// maxUnsaved bounds the readings that wait while the store is down.
+	maxUnsaved = 1 << 20
 	// habitWeeks is how far back a reader's regularity is judged.
 	habitWeeks = 8
 )
 
-// Reads gathers who opens which report, off the path of their requests.
+// Reads gathers who opens which report, and saves that later, so that requests do not wait for it.
 type Reads struct {
 	Store store.Store
 	Clock calendar.Clock
@@ -36,10 +36,10 @@ type Reads struct {
 	unsaved map[store.Key]calendar.Micros
 }
 
-// Note takes down that a report was opened.
-func (r *Reads) Note(l *Entry) {
-	if !l.noted.Load() && !l.noted.Swap(true) {
-		r.add(map[store.Key]calendar.Micros{l.Key: calendar.At(r.Clock())})
+// Note records that a report was opened.
+func (r *Reads) Note(e *Entry) {
+	if !e.noted.Load() && !e.noted.Swap(true) {
+		r.add(map[store.Key]calendar.Micros{e.Key: calendar.At(r.Clock())})
 	}
 }
 
@@ -49,48 +49,51 @@ func (r *Reads) add(readings map[store.Key]calendar.Micros) {
 	if r.unsaved == nil {
 		r.unsaved = map[store.Key]calendar.Micros{}
 	}
-	if len(r.unsaved) < mostUnsaved {
+	if len(r.unsaved) < maxUnsaved {
 		maps.Copy(r.unsaved, readings)
 	}
 }
 
-// Save records what has been noted. What it fails to is tried again by the next call.
+// Save records what has been noted. If it fails, the next call tries again.
 func (r *Reads) Save(ctx context.Context) error {
 	r.mu.Lock()
 	readings := r.unsaved
 	r.unsaved = nil
 	r.mu.Unlock()
-	var err error
 	for keys := range slices.Chunk(slices.Collect(maps.Keys(readings)), 5000) {
-		if err = r.save(ctx, keys, readings); err != nil {
+		if err := r.save(ctx, keys, readings); err != nil {
 			r.add(readings)
-			break
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (r *Reads) save(ctx context.Context, keys []store.Key, times map[store.Key]calendar.Micros) error {
-	labels := make([]store.RecordKey, len(keys))
+	recordKeys := make([]store.RecordKey, len(keys))
 	for i, key := range keys {
-		labels[i] = store.RecordKey{Group: key.Week.String(), Name: key.SSOID}
+		recordKeys[i] = store.RecordKey{Group: key.Week.String(), Name: key.SSOID}
 	}
-	known, err := r.Store.Get(ctx, store.Reads, labels)
+	known, err := r.Store.Get(ctx, store.Reads, recordKeys)
+	if err != nil {
+		return err
+	}
 	var records []store.Record
 	var readings []Reading
 	for i, key := range keys {
-		if known[labels[i]].Version == 0 {
-			records, readings = append(records, store.Record{RecordKey: labels[i]}), append(readings, Reading{key.SSOID, key.Week, times[key]})
+		if known[recordKeys[i]].Version == 0 {
+			records = append(records, store.Record{RecordKey: recordKeys[i]})
+			readings = append(readings, Reading{SSOID: key.SSOID, Week: key.Week, At: times[key]})
 		}
 	}
-	if err != nil || len(records) == 0 {
+	if len(records) == 0 {
+		return nil
+	}
+	batch := store.NewBatch(ReadQueue, "", readings[0].At)
+	if err := store.Pack(&batch, readings); err != nil {
 		return err
 	}
-	parcel := store.NewBatch(ReadQueue, "", readings[0].At)
-	if err := store.Pack(&parcel, readings); err != nil {
-		return err
-	}
-	if err := r.Store.Batches().Add(ctx, []store.Batch{parcel}); err != nil {
+	if err := r.Store.Batches().Add(ctx, []store.Batch{batch}); err != nil {
 		return err
 	}
 	_, err = r.Store.Put(ctx, store.Reads, records)
@@ -112,7 +115,8 @@ func Readers(ctx context.Context, s store.Records, week calendar.Week) (ssoids [
 func ByHabit(ctx context.Context, s store.Records, week calendar.Week, readers []string) ([]string, error) {
 	habits := make([]uint8, len(readers))
 	for back := 1; back < habitWeeks; back++ {
-		if err := store.Pages(ctx, s, store.Reads, week.Add(-back).String(), "", func(page []store.Record) error {
+		group := week.Add(-back).String()
+		if err := store.Pages(ctx, s, store.Reads, group, "", func(page []store.Record) error {
 			for _, r := range page {
 				if i, found := slices.BinarySearch(readers, r.Name); found {
 					habits[i]++
@@ -134,7 +138,7 @@ func ByHabit(ctx context.Context, s store.Records, week calendar.Week, readers [
 	return sorted, nil
 }
 
-// ForgetReads removes the reads that no longer bear on the push of a week.
+// ForgetReads removes the reads that are too old to matter to the push of a week.
 func ForgetReads(ctx context.Context, s store.Records, pushed calendar.Week) error {
 	groups, err := s.Groups(ctx, store.Reads)
 	for _, group := range groups {

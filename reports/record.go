@@ -2,36 +2,47 @@ package reports
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 
 	"healthctl/internal/calendar"
+	"healthctl/internal/store"
+	"healthctl/reports/cache"
 )
 
-// entry is a user's document as a cache holds it: values by position, with no
-// names, and without what is joined when it is read.
-type entry struct {
-	Read sequence
+// record is a user's document as a cache holds it. Its encoding has the values by position, with no names.
+// The population and the summaries are not in it, since they are joined each time that it is read.
+type record struct {
+	// Read is the head of the invalidation log from before the document was read.
+	Read cache.Sequence
 	// Earlier counts the weeks back to the user's earlier reports, if HasEarlier says that they were looked up.
 	HasEarlier bool
 	Earlier    []int32
 	Report     *Report
 }
 
-const mostEarlier = 8
+// encodedRecord is a record together with its encoding.
+type encodedRecord struct {
+	*record
+	encoded []byte
+}
 
-func (e *entry) noteEarlier(week calendar.Week, history []calendar.Week) {
-	e.HasEarlier = true
-	for i := len(history) - 1; i >= 0 && len(e.Earlier) < mostEarlier; i-- {
-		if history[i] < week {
-			e.Earlier = append(e.Earlier, int32(week-history[i])/7)
+const maxEarlier = 8
+
+func (r *record) setEarlier(week calendar.Week, history []calendar.Week) {
+	r.HasEarlier = true
+	for _, other := range slices.Backward(history) {
+		if other < week && len(r.Earlier) < maxEarlier {
+			r.Earlier = append(r.Earlier, int32(week-other)/7)
 		}
 	}
 }
 
-func (e *entry) encode() ([]byte, error) {
+func (r *record) encode() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(encoder)
@@ -39,21 +50,23 @@ func (e *entry) encode() ([]byte, error) {
 	encoder.UseArrayEncodedStructs(true)
 	encoder.UseCompactInts(true)
 	encoder.UseCompactFloats(true)
-	err := encoder.Encode(e)
+	err := encoder.Encode(r)
 	return bytes.Clone(out.Bytes()), err
 }
 
-// decodeEntry returns nil for bytes that are no entry.
-func decodeEntry(encoded []byte) *entry {
-	var e entry
-	if encoded == nil || msgpack.Unmarshal(encoded, &e) != nil || e.Report == nil {
+// decodeRecord returns nil for bytes that are not a record.
+func decodeRecord(encoded []byte) *record {
+	var r record
+	if encoded == nil || msgpack.Unmarshal(encoded, &r) != nil || r.Report == nil {
 		return nil
 	}
-	return &e
+	return &r
 }
 
-// layoutOf spells out a type's fields. It goes into the cache's keys, so that
-// releases with different fields never read each other's entries.
+// recordLayout goes into the cache's keys, so renaming any field of a record or a Report empties the cache.
+var recordLayout = layoutOf(reflect.TypeFor[record]())
+
+// layoutOf describes a type's fields.
 func layoutOf(t reflect.Type) (layout string) {
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Slice:
@@ -64,4 +77,52 @@ func layoutOf(t reflect.Type) (layout string) {
 		}
 	}
 	return layout + t.Kind().String()
+}
+
+// fetchRecord reads one document from the store.
+func (r *Reader) fetchRecord(
+	ctx context.Context, g cache.Generation, key store.Key, earlier bool,
+) (encodedRecord, error) {
+	records, err := r.fetchRecords(ctx, g, []store.Key{key}, earlier)
+	if err == nil && len(records) == 0 {
+		err = errNoData(key)
+	}
+	return records[key], err
+}
+
+// fetchRecords reads documents from the store, and leaves out those that do not exist.
+func (r *Reader) fetchRecords(
+	ctx context.Context, g cache.Generation, keys []store.Key, earlier bool,
+) (map[store.Key]encodedRecord, error) {
+	bodies, err := r.store.Fetch(ctx, store.UserWeeks, keys)
+	if err != nil {
+		return nil, err
+	}
+	var histories map[string][]calendar.Week
+	if earlier && len(bodies) > 0 {
+		ssoids := make([]string, len(keys))
+		for i, key := range keys {
+			ssoids[i] = key.SSOID
+		}
+		histories, err = r.store.Histories(ctx, ssoids)
+		if err != nil {
+			return nil, err
+		}
+	}
+	records := make(map[store.Key]encodedRecord, len(bodies))
+	for key, body := range bodies {
+		found := &record{Read: g.Head, Report: &Report{}}
+		if earlier {
+			found.setEarlier(key.Week, publishedOnly(g, histories[key.SSOID]))
+		}
+		if err := decode(body, found.Report); err != nil {
+			return nil, err
+		}
+		encoded, err := found.encode()
+		if err != nil {
+			return nil, err
+		}
+		records[key] = encodedRecord{found, encoded}
+	}
+	return records, nil
 }

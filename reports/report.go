@@ -1,13 +1,12 @@
-// Package reports is the weekly job: it folds raw rows into days and weeks,
-// publishes the weeks to a store, and reads them back as reports.
+// Package reports defines a user's weekly report, and reads reports from a store.
+// Below it, build computes them, publish writes them, cache keeps copies current, and render draws them.
 //
-// It imports the warehouse, rules, sql and internal, and no other job.
+// It imports reports/cache, the warehouse, rules and internal, and no other job.
 package reports
 
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
@@ -35,7 +34,8 @@ type Report struct {
 	Outlines []*Outline `json:"-" bson:"outlines"`
 }
 
-// Outline is when a main sleep was, and its stages, packed into the digits of one number.
+// Outline is the time of a main sleep and its stages, in the form that documents store: the digits of one number.
+// The macro stored_outline in sql/macros/shared.sql writes it.
 type Outline int64
 
 // Clock returns the bedtime in minutes from midnight, and the minutes from then until waking.
@@ -144,36 +144,6 @@ type Best struct {
 	New   bool   `json:"new"`
 }
 
-// Population is everyone's figures for a week.
-type Population struct {
-	Users    int64         `json:"users"`
-	Steps    *Distribution `json:"steps,omitempty"`
-	Sleep    *Distribution `json:"sleep,omitempty"`
-	Exercise *Distribution `json:"exercise,omitempty"`
-	Energy   *Distribution `json:"energy,omitempty"`
-}
-
-// Distribution is how a section's main figure is spread over its users.
-type Distribution struct {
-	Users    int64  `json:"users"`
-	Mean     int64  `json:"mean"`
-	Median   int64  `json:"median"`
-	Bedtime  string `json:"bedtime,omitempty"`
-	WakeTime string `json:"wakeTime,omitempty"`
-	// Cuts rise and Top falls. They are other people's figures, and stay out of a report's JSON.
-	Cuts []int64 `json:"-" bson:"cuts"`
-	Top  []int64 `json:"-" bson:"top"`
-}
-
-const (
-	// FewestUsers keeps the population's figures from giving away one person's.
-	FewestUsers = 10
-	mostRank    = 1000
-)
-
-// RankedFigures names the columns of user_week by which users have a standing.
-var RankedFigures = []string{"steps_dailyMean", "sleep_asleepMeanMin", "exercise_activeMin"}
-
 func decode(body bson.Raw, into any) error {
 	decoder := bson.NewDecoder(bson.NewDocumentReader(bytes.NewReader(body)))
 	decoder.UseJSONStructTags()
@@ -181,30 +151,6 @@ func decode(body bson.Raw, into any) error {
 		return fmt.Errorf("a stored document is damaged; `healthctl weekly run --force` mends it: %w", err)
 	}
 	return nil
-}
-
-func decodePopulation(body bson.Raw) (Population, error) {
-	var p Population
-	err := decode(body, &p)
-	for _, section := range []**Distribution{&p.Steps, &p.Sleep, &p.Exercise, &p.Energy} {
-		if *section != nil && (*section).Users < FewestUsers {
-			*section = nil
-		}
-	}
-	return p, err
-}
-
-func (d *Distribution) standing(figure *int64) Standing {
-	if d == nil || figure == nil {
-		return Standing{}
-	}
-	below, _ := slices.BinarySearch(d.Cuts, *figure)
-	above, _ := slices.BinarySearchFunc(d.Top, *figure, func(top, figure int64) int { return int(figure - top) })
-	s := Standing{Percentile: new(int64(below))}
-	if above < mostRank {
-		s.Rank = new(int64(above + 1))
-	}
-	return s
 }
 
 // assemble joins a user's document with the population and the rules.
@@ -218,7 +164,8 @@ func assemble(body bson.Raw, p Population, weekRules rules.WeekRules) (*Report, 
 }
 
 func (r *Report) join(p Population, weekRules rules.WeekRules) {
-	r.Population, r.Overview = p, map[rules.Category]string{}
+	r.Population = p
+	r.Overview = map[rules.Category]string{}
 	if r.Steps != nil {
 		r.Steps.Standing = p.Steps.standing(&r.Steps.DailyMean)
 	}

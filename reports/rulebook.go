@@ -17,34 +17,50 @@ import (
 	"healthctl/rules"
 )
 
-// RuleBook holds the last good WeekRule of a location. With no location, it
-// holds those that were saved in the store, or else the built-in ones.
+// RuleBook holds the last good WeekRule of a location, which is a file or an HTTP URL.
+// With no location, it holds the rules that were saved in the store, or else the built-in ones.
 type RuleBook struct {
 	Location string
-	Store    store.Records
+	// Store may be nil, for a book that only reads its location. Save needs one.
+	Store store.Records
 
 	current atomic.Pointer[rules.WeekRules]
-	reading sync.Mutex
-	text    string
-	trouble error
+
+	mu        sync.Mutex
+	text      string
+	reloadErr error
 }
 
-// kept labels the store's copy of the rules, which outlives a restart while their source is down.
-func (b *RuleBook) kept() store.RecordKey {
+// storedKey names the store's copy of the rules, which lets a server start while their source is down.
+func (b *RuleBook) storedKey() store.RecordKey {
 	return store.RecordKey{Group: "weekrule", Name: fmt.Sprintf("%016x", xxh3.HashString(b.Location))}
 }
 
-// Open reads the rules. If they are broken and good ones were read before, it takes those and tells why.
+func (b *RuleBook) readStored(ctx context.Context) (string, error) {
+	if b.Store == nil {
+		return "", nil
+	}
+	return store.Setting[string](ctx, b.Store, b.storedKey())
+}
+
+func (b *RuleBook) writeStored(ctx context.Context, text string) error {
+	if b.Store == nil {
+		return nil
+	}
+	return store.SetSetting(ctx, b.Store, b.storedKey(), text)
+}
+
+// Open reads the rules. If they are broken and the store has good ones from before, it uses those and logs why.
 func (b *RuleBook) Open(ctx context.Context, log *slog.Logger) error {
 	refused := b.Reload(ctx)
 	if refused == nil {
 		return nil
 	}
-	text, err := store.Setting[string](ctx, b.Store, b.kept())
+	text, err := b.readStored(ctx)
 	if err != nil || text == "" || b.use(text) != nil {
 		return refused
 	}
-	log.Warn(fmt.Sprintf("the last good rules stay in force: %v", refused))
+	log.Warn("the last good rules stay in force", "error", refused)
 	return nil
 }
 
@@ -52,39 +68,45 @@ func (b *RuleBook) Open(ctx context.Context, log *slog.Logger) error {
 func (b *RuleBook) Current() *rules.WeekRules { return b.current.Load() }
 
 // Text returns the rules in force as they were written, and why newer ones are refused, if they are.
-func (b *RuleBook) Text() (text string, trouble error) {
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	return cmp.Or(b.text, rules.BuiltInText), b.trouble
+func (b *RuleBook) Text() (text string, refused error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return cmp.Or(b.text, rules.BuiltInText), b.reloadErr
 }
 
-// Reload looks for a change. Broken rules give an error, and change nothing.
-func (b *RuleBook) Reload(ctx context.Context) (err error) {
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	defer func() { b.trouble = err }()
+// Reload reads the rules, for the first time or again. Broken rules give an error, and change nothing.
+func (b *RuleBook) Reload(ctx context.Context) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reloadErr = b.load(ctx)
+	return b.reloadErr
+}
+
+func (b *RuleBook) load(ctx context.Context) error {
 	if b.Location == "" {
-		text, err := store.Setting[string](ctx, b.Store, b.kept())
+		text, err := b.readStored(ctx)
 		if err != nil {
 			return err
 		}
 		return b.use(cmp.Or(text, rules.BuiltInText))
 	}
 	text, name, err := readRules(ctx, b.Location)
-	if err != nil || text == b.text && b.Current() != nil {
+	if err != nil || b.holds(text) {
 		return err
 	}
 	if err := b.use(text); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	if err := b.keep(ctx, text); !errors.Is(err, store.ErrReadOnly) {
+	if err := b.writeStored(ctx, text); !errors.Is(err, store.ErrReadOnly) {
 		return err
 	}
 	return nil
 }
 
+func (b *RuleBook) holds(text string) bool { return text == b.text && b.Current() != nil }
+
 func (b *RuleBook) use(text string) error {
-	if text == b.text && b.Current() != nil {
+	if b.holds(text) {
 		return nil
 	}
 	parsed, err := rules.Parse(text, Metrics())
@@ -93,10 +115,6 @@ func (b *RuleBook) use(text string) error {
 		b.current.Store(&parsed)
 	}
 	return err
-}
-
-func (b *RuleBook) keep(ctx context.Context, text string) error {
-	return store.SetSetting(ctx, b.Store, b.kept(), text)
 }
 
 // ErrRulesElsewhere says that the rules cannot be changed from here.
@@ -115,16 +133,19 @@ func (b *RuleBook) Save(ctx context.Context, given rules.WeekRules) error {
 	if _, err := rules.Parse(text, Metrics()); err != nil {
 		return err
 	}
-	var err error
-	if b.Location == "" {
-		err = b.keep(ctx, text)
-	} else if path, missing := filepath.EvalSymlinks(b.Location); missing != nil {
-		err = missing
-	} else {
-		err = renameio.WriteFile(path, []byte(text), 0o644)
-	}
-	if err != nil {
+	if err := b.write(ctx, text); err != nil {
 		return err
 	}
 	return b.Reload(ctx)
+}
+
+func (b *RuleBook) write(ctx context.Context, text string) error {
+	if b.Location == "" {
+		return b.writeStored(ctx, text)
+	}
+	path, err := filepath.EvalSymlinks(b.Location)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, []byte(text), 0o644)
 }

@@ -18,22 +18,7 @@ import (
 	"healthctl/rules"
 )
 
-// LoadRules reads WeekRule from a file or an HTTP URL. With no location it returns the built-in rules.
-func LoadRules(ctx context.Context, location string) (rules.WeekRules, error) {
-	if location == "" {
-		return rules.BuiltIn(Metrics()), nil
-	}
-	text, name, err := readRules(ctx, location)
-	if err != nil {
-		return nil, err
-	}
-	weekRules, err := rules.Parse(text, Metrics())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return weekRules, nil
-}
-
+// readRules reads WeekRule from a file or an HTTP URL. The name stands for the location in messages.
 func readRules(ctx context.Context, location string) (text, name string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -42,7 +27,8 @@ func readRules(ctx context.Context, location string) (text, name string, err err
 		return "", name, fmt.Errorf("cannot read the rules: %w", err)
 	}
 	defer source.Close()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder())), rules.MaxBytes+1))
+	decoded := transform.NewReader(source, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	content, err := io.ReadAll(io.LimitReader(decoded, rules.MaxBytes+1))
 	if err != nil {
 		return "", name, fmt.Errorf("cannot read the rules in %s: %w", name, err)
 	}

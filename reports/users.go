@@ -3,6 +3,7 @@ package reports
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,7 +15,9 @@ import (
 )
 
 // userValues returns the values that some users have in a column, each once.
-func userValues(ctx context.Context, w *warehouse.Warehouse, column string, users warehouse.Region) (values []string, err error) {
+func userValues(
+	ctx context.Context, w *warehouse.Warehouse, column string, users warehouse.Region,
+) (values []string, err error) {
 	s, err := w.Snapshot(ctx, tables.Users)
 	if err != nil {
 		return nil, err
@@ -27,7 +30,9 @@ func userValues(ctx context.Context, w *warehouse.Warehouse, column string, user
 	if err != nil {
 		return nil, err
 	}
-	return engine.Column[string](ctx, e, "SELECT DISTINCT "+column+" FROM ("+s.Rows(tables.Users, users)+") WHERE "+column+" IS NOT NULL")
+	rows := s.Rows(tables.Users, users)
+	query := fmt.Sprintf("SELECT DISTINCT %[1]s FROM (%[2]s) WHERE %[1]s IS NOT NULL", column, rows)
+	return engine.Column[string](ctx, e, query)
 }
 
 // Zones returns the zones that users have, by name.

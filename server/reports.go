@@ -16,7 +16,7 @@ import (
 	"healthctl/internal/access"
 	"healthctl/internal/calendar"
 	"healthctl/reports"
-	"healthctl/reports/page"
+	"healthctl/reports/render"
 )
 
 const latest = "latest"
@@ -95,7 +95,7 @@ func (s *Server) weeks(w http.ResponseWriter, r *http.Request) error {
 // page answers with the report that a link opens. A browser is told of a failure by a page too.
 func (s *Server) page(w http.ResponseWriter, r *http.Request) error {
 	for name, value := range map[string]string{
-		"Content-Security-Policy": page.Policy, "Referrer-Policy": "no-referrer", "Cache-Control": "private, no-store",
+		"Content-Security-Policy": render.Policy, "Referrer-Policy": "no-referrer", "Cache-Control": "private, no-store",
 		"X-Content-Type-Options": "nosniff", "X-Robots-Tag": "noindex", "Vary": "Accept-Language",
 	} {
 		w.Header().Set(name, value)
@@ -103,14 +103,14 @@ func (s *Server) page(w http.ResponseWriter, r *http.Request) error {
 	var body bytes.Buffer
 	status := http.StatusOK
 	link, err := s.openLink(r)
-	language := page.Choose(r.URL.Query().Get("lang"), link.Language, r.Header.Get("Accept-Language"))
+	language := render.Choose(r.URL.Query().Get("lang"), link.Language, r.Header.Get("Accept-Language"))
 	if err == nil {
 		err = s.render(&body, r, link, language)
 	}
 	if err != nil && strings.Contains(r.Header.Get("Accept"), "text/html") {
 		body.Reset()
 		status = s.problemOf(r, err).status
-		err = page.RenderNotice(&body, language, status >= http.StatusInternalServerError)
+		err = render.Notice(&body, language, status >= http.StatusInternalServerError)
 	}
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func (s *Server) openLink(r *http.Request) (access.Link, error) {
 	return link, err
 }
 
-func (s *Server) render(out *bytes.Buffer, r *http.Request, link access.Link, language page.Language) error {
+func (s *Server) render(out *bytes.Buffer, r *http.Request, link access.Link, language render.Language) error {
 	loan, err := s.Cache.Get(r.Context(), reports.Request{SSOID: link.SSOID, Week: link.Week, Earlier: true})
 	if err != nil {
 		return err
@@ -145,7 +145,7 @@ func (s *Server) render(out *bytes.Buffer, r *http.Request, link access.Link, la
 	}
 	report, earlier := loan.Open()
 	published, err := s.Cache.Published(r.Context())
-	return errors.Join(err, page.Render(out, report, page.Options{Language: language, Rules: *loan.Rules, Served: true, Earlier: earlier,
+	return errors.Join(err, render.Page(out, report, render.Options{Language: language, Rules: *loan.Rules, Served: true, Earlier: earlier,
 		Latest: link.Week == nil || slices.Index(published, loan.Week) == len(published)-1}))
 }
 

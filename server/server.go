@@ -34,7 +34,7 @@ var openAPI []byte
 type Options struct {
 	Store  store.Store
 	Tokens *access.Tokens
-	Cache  *reports.Cache
+	Cache  *reports.Reader
 	Rules  *reports.RuleBook
 	Clock  calendar.Clock
 	Logger *slog.Logger

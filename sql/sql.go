@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-//go:embed day week macros
+//go:embed day week macros reports
 var files embed.FS
 
 // Text returns the query in the named file, such as "day/step_day".
@@ -22,12 +22,6 @@ func Text(name string) string {
 	}
 	return string(text)
 }
-
-// DuckDBMacros returns the statements that define the queries' functions in DuckDB.
-func DuckDBMacros() string { return Text("macros/duckdb") + Text("macros/shared") }
-
-// SparkMacros returns the definitions of the queries' functions for Spark.
-func SparkMacros() string { return Text("macros/spark") + Text("macros/shared") }
 
 // Step is a named query that later steps may read.
 type Step struct {

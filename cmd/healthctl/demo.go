@@ -19,7 +19,8 @@ import (
 	"healthctl/internal/layout"
 	"healthctl/internal/store"
 	"healthctl/reports"
-	"healthctl/reports/page"
+	"healthctl/reports/build"
+	"healthctl/reports/render"
 )
 
 const (
@@ -71,7 +72,7 @@ func runDemo(c *cli.Context, a *invocation) error {
 	if result.Rows, err = a.loadDemo(ctx); err != nil {
 		return err
 	}
-	run, err := a.RunWeekly(ctx, reports.RunOptions{})
+	run, err := a.RunWeekly(ctx, build.RunOptions{})
 	if err != nil {
 		return err
 	}
@@ -92,7 +93,7 @@ func runDemo(c *cli.Context, a *invocation) error {
 		fmt.Fprintf(out, "Rolled the channels up into five levels, published %s, and rehearsed a campaign to %s.\n",
 			layout.Count(result.Written, "report"), layout.Count(result.Campaign, "user"))
 		fmt.Fprint(out, "Here is one report:\n\n")
-		return errors.Join(result.Report.Draw(out, reader.Rules), suggestNext(out, result, elsewhere))
+		return errors.Join(render.Text(out, result.Report, reader.Rules()), suggestNext(out, result, elsewhere))
 	})
 }
 
@@ -149,10 +150,10 @@ func (a *invocation) loadDemo(ctx context.Context) (int64, error) {
 }
 
 // finishDemo writes the report's page, and rehearses a campaign.
-func (a *invocation) finishDemo(ctx context.Context, result *demoResult, reader reports.Reader) (err error) {
+func (a *invocation) finishDemo(ctx context.Context, result *demoResult, reader *reports.Reader) (err error) {
 	var html bytes.Buffer
 	result.Page = filepath.Join(a.Data, "report.html")
-	if err := page.Render(&html, result.Report, page.Options{Language: page.English, Rules: reader.Rules}); err != nil {
+	if err := render.Page(&html, result.Report, render.Options{Language: render.English, Rules: reader.Rules()}); err != nil {
 		return err
 	}
 	if err := os.WriteFile(result.Page, html.Bytes(), 0o600); err != nil {

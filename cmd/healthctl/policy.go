@@ -9,7 +9,7 @@ import (
 	"healthctl/internal/config"
 	"healthctl/ops/backup"
 	"healthctl/ops/status"
-	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 // accesses lists the commands that do not write.
@@ -55,8 +55,8 @@ func jobOf(c *cli.Context) string {
 		return ""
 	}
 	switch name := commandName(c); name {
-	case reports.Job:
-		return reports.RunOptions{NoPublish: c.Bool("no-publish")}.Job()
+	case build.Job:
+		return build.RunOptions{NoPublish: c.Bool("no-publish")}.Job()
 	case status.CampaignJob:
 		// An operator's wrong id, or their "no" at the prompt, is no failure of the job.
 		if c.NArg() > 0 {

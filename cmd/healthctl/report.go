@@ -12,7 +12,7 @@ import (
 	"healthctl/app"
 	"healthctl/internal/access"
 	"healthctl/reports"
-	"healthctl/reports/page"
+	"healthctl/reports/render"
 )
 
 func reportCommand() *cli.Command {
@@ -73,9 +73,9 @@ func showReport(c *cli.Context, a *invocation) error {
 		return err
 	}
 	if !c.Bool("html") {
-		return a.print(report, func(out io.Writer) error { return report.Draw(out, reader.Rules) })
+		return a.print(report, func(out io.Writer) error { return render.Text(out, report, reader.Rules()) })
 	}
-	if !slices.Contains([]page.Language{"", page.English, page.Chinese}, page.Language(c.String("lang"))) || a.json {
+	if !slices.Contains([]render.Language{"", render.English, render.Chinese}, render.Language(c.String("lang"))) || a.json {
 		return app.Usagef("--html takes --lang en or zh, and no --json")
 	}
 	language, err := a.LanguageOf(c.Context, ssoid)
@@ -83,8 +83,8 @@ func showReport(c *cli.Context, a *invocation) error {
 		return err
 	}
 	return a.print(nil, func(out io.Writer) error {
-		options := page.Options{Language: page.Choose(c.String("lang"), language), Rules: reader.Rules}
-		return page.Render(out, report, options)
+		options := render.Options{Language: render.Choose(c.String("lang"), language), Rules: reader.Rules()}
+		return render.Page(out, report, options)
 	})
 }
 

@@ -40,17 +40,24 @@ func checkRules(c *cli.Context, a *invocation) error {
 		return err
 	}
 	a.Rules = c.Args().First()
-	var reader reports.Reader
 	var check rulesCheck
 	if chosen == nil {
-		reader.Rules, err = reports.LoadRules(c.Context, a.Rules)
-	} else if reader, err = a.ReportReader(c.Context); err == nil {
-		check.Shares, err = reader.Shares(c.Context, *chosen, math.MaxInt)
+		book := &reports.RuleBook{Location: a.Rules}
+		if err := book.Reload(c.Context); err != nil {
+			return err
+		}
+		check.Findings = book.Current().Findings(reports.Metrics())
+		return a.print(check, check.print)
 	}
+	reader, err := a.ReportReader(c.Context)
 	if err != nil {
 		return err
 	}
-	check.Findings = reader.Rules.Findings(reports.Metrics())
+	check.Shares, err = reader.Shares(c.Context, *chosen, reader.Rules(), math.MaxInt)
+	if err != nil {
+		return err
+	}
+	check.Findings = reader.Rules().Findings(reports.Metrics())
 	return a.print(check, check.print)
 }
 

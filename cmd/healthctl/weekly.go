@@ -10,6 +10,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/layout"
 	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 func weeklyCommand() *cli.Command {
@@ -38,7 +39,7 @@ func weeklyCommand() *cli.Command {
 }
 
 func runWeekly(c *cli.Context, a *invocation) (err error) {
-	o := reports.RunOptions{
+	o := build.RunOptions{
 		Force:     c.Bool("force"),
 		DryRun:    c.Bool("dry-run"),
 		NoPublish: c.Bool("no-publish"),
@@ -49,7 +50,7 @@ func runWeekly(c *cli.Context, a *invocation) (err error) {
 		return err
 	}
 	// Rules apply when a report is read, so a run only checks those named outright.
-	if _, err := reports.LoadRules(c.Context, c.String("rules")); err != nil {
+	if err := (&reports.RuleBook{Location: c.String("rules")}).Reload(c.Context); err != nil {
 		return err
 	}
 	summary, err := a.RunWeekly(c.Context, o)
@@ -59,7 +60,7 @@ func runWeekly(c *cli.Context, a *invocation) (err error) {
 	return a.print(summary, func(out io.Writer) error { return printRun(out, summary, o) })
 }
 
-func printRun(out io.Writer, s reports.Summary, o reports.RunOptions) error {
+func printRun(out io.Writer, s build.Summary, o build.RunOptions) error {
 	written := layout.Count(s.Written, "report")
 	removed := layout.Number(s.Removed)
 	switch {

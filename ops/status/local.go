@@ -47,7 +47,7 @@ func (c *checker) checkSettings(ctx context.Context) {
 
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	_, err := reports.LoadRules(ctx, c.Rules)
+	err := (&reports.RuleBook{Location: c.Rules}).Reload(ctx)
 	c.judge(problem.Problem{Area: problem.WeekRule, Remedy: "Correct it; `healthctl rules check` shows every fault."},
 		cmp.Or(c.Rules, "built in, or saved by the console"), err)
 }

@@ -10,7 +10,7 @@ import (
 	"healthctl/campaign"
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
-	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 // Scope says which checks to make. The zero Scope is all of them, made quickly.
@@ -40,7 +40,7 @@ type Report struct {
 	// Outbox counts the messages that wait, by campaign.
 	Outbox map[string]int64
 
-	weekly *reports.Status
+	weekly *build.Status
 }
 
 // Has reports whether there is a problem in an area.

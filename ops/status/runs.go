@@ -10,7 +10,7 @@ import (
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
 	"healthctl/ops/backup"
-	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/rollup"
 	"healthctl/warehouse"
 )
@@ -64,12 +64,12 @@ func (c *checker) failureProblem(run warehouse.Run) problem.Problem {
 // failureStands reports whether a job that has failed may still have work to do.
 func (c *checker) failureStands(ctx context.Context, run warehouse.Run) (bool, error) {
 	switch run.Job {
-	case reports.Job:
+	case build.Job:
 		// A run that failed in the midst of its work may have left what the status does not show, such as compaction.
 		weekly := c.report.weekly
 		failedAtWork := run.Worked && run.Outcome == warehouse.Failed
 		return failedAtWork || weekly == nil || weekly.Outdated || len(weekly.Unpublished) > 0, nil
-	case reports.ComputeJob:
+	case build.ComputeJob:
 		weekly, err := c.weekly(nil).Status(ctx)
 		return weekly.Outdated, err
 	case SyncJob:

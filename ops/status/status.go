@@ -20,7 +20,7 @@ import (
 	"healthctl/internal/problem"
 	"healthctl/internal/store"
 	"healthctl/query"
-	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/rollup"
 	"healthctl/warehouse"
 )
@@ -31,7 +31,7 @@ type Status struct {
 	Store    string          `json:"store"`
 	Timezone string          `json:"timezone"`
 	Tables   []query.Content `json:"tables"`
-	Weekly   reports.Status  `json:"weekly"`
+	Weekly   build.Status    `json:"weekly"`
 	Following
 	// Hold is that of the last finished week, if it has one.
 	Hold *campaign.Hold `json:"hold,omitempty"`
@@ -79,8 +79,8 @@ func (r *Reader) rollups(only string) *rollup.Rollups {
 }
 
 // weekly returns the weekly job. Its store may be nil.
-func (r *Reader) weekly(s store.Store) *reports.Weekly {
-	return &reports.Weekly{Warehouse: r.Warehouse, Store: s, Zone: r.zone(), Retention: r.Retention}
+func (r *Reader) weekly(s store.Store) *build.Weekly {
+	return &build.Weekly{Warehouse: r.Warehouse, Store: s, Zone: r.zone(), Retention: r.Retention}
 }
 
 // Following tells of the sources, and of one rollup or, with no name, of all.

@@ -14,7 +14,8 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/problem"
 	"healthctl/internal/store"
-	"healthctl/reports"
+	"healthctl/reports/build"
+	"healthctl/reports/publish"
 	"healthctl/warehouse"
 )
 
@@ -89,7 +90,7 @@ func (c *checker) readLimit() int64 {
 func (c *checker) storeRemedy(err error) string {
 	path := warehouse.PrivatePath(c.Data, store.EmbeddedFile)
 	switch {
-	case errors.Is(err, reports.ErrForeignStore):
+	case errors.Is(err, publish.ErrForeignStore):
 		return "Check --data and --store. If they are right, see `healthctl weekly run --adopt --dry-run`."
 	case c.Store != store.Embedded:
 		return "Start MongoDB, or correct the URL and password of `store`. Its user needs the role readWrite."
@@ -120,7 +121,7 @@ func (r *Reader) hold(ctx context.Context, s store.Records, published []calendar
 	if !slices.Contains(published, week) {
 		return nil, nil
 	}
-	computed, err := reports.LastComputed(ctx, r.Warehouse)
+	computed, err := build.LastComputed(ctx, r.Warehouse)
 	if err != nil {
 		return nil, err
 	}

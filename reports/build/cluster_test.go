@@ -1,4 +1,4 @@
-package reports_test
+package build_test
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 	"healthctl/fixtures/testbed"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
-	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 // reportsOn counts the documents that match on one server of a cluster.
@@ -28,7 +28,7 @@ func reportsOn(ctx context.Context, m testserver.Member, address string, filter 
 
 // runThroughElection holds the secondaries back from the first write of reports, and deposes
 // the primary once it alone has some of the given revision.
-func runThroughElection(t *testing.T, b *testbed.Bed, set *testserver.ReplicaSet, address string, revision int, depose func(testserver.Member) error) reports.Summary {
+func runThroughElection(t *testing.T, b *testbed.Bed, set *testserver.ReplicaSet, address string, revision int, depose func(testserver.Member) error) build.Summary {
 	t.Helper()
 	ctx := t.Context()
 	primary, err := set.Primary(ctx)
@@ -70,7 +70,7 @@ func runThroughElection(t *testing.T, b *testbed.Bed, set *testserver.ReplicaSet
 		}
 		return nil
 	}}
-	summary, err := weekly.Run(ctx, reports.RunOptions{})
+	summary, err := weekly.Run(ctx, build.RunOptions{})
 	b.Must(err)
 	b.Must(<-deposed)
 	return summary
@@ -107,7 +107,7 @@ func TestPublishingOutlastsElections(t *testing.T) {
 	}
 	expectRun(t, runThroughElection(t, b, set, address, 2, crash), "3 written, 1 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
 	expectSameReports(t, calm, b)
-	expectRun(t, b.Run(reports.RunOptions{Force: true}), "0 written, 0 removed, []")
+	expectRun(t, b.Run(build.RunOptions{Force: true}), "0 written, 0 removed, []")
 }
 
 func TestPublishingThroughMongos(t *testing.T) {

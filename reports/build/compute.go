@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"context"
@@ -37,15 +37,17 @@ func (r computation) computeAll(ctx context.Context) error {
 	return r.timed(tables.FullWeek.Name, func() error { return r.computePopulation(ctx) })
 }
 
-// staleSince returns a stage's stale days, with those that --force adds.
-func (r *run) staleSince(ctx context.Context, st stage, view *warehouse.Snapshot, since warehouse.Commit) (staleDays, error) {
+// staleSince returns a stage's stale days, with those that --force or new definitions add.
+func (r *run) staleSince(
+	ctx context.Context, st stage, view *warehouse.Snapshot, since warehouse.Commit,
+) (staleDays, error) {
 	stale, err := st.stale(ctx, view, since)
-	if err != nil || !r.options.Force {
-		return stale, err
+	if err != nil {
+		return nil, err
 	}
-	forced := allDays
-	if week := r.options.Week; week != nil {
-		forced = warehouse.Days{First: week.Monday(), Last: week.Sunday()}
+	forced, ok := r.forcedDays()
+	if !ok {
+		return stale, nil
 	}
 	for _, t := range st.sources {
 		stale.markFiles(view.Files(t, warehouse.Region{}), st.reachIn(view), forced)
@@ -57,7 +59,7 @@ func (r *run) staleSince(ctx context.Context, st stage, view *warehouse.Snapshot
 func (r computation) computeDays(ctx context.Context) error {
 	var shards []shard
 	for _, st := range folds {
-		since := r.tx.Cursor(job, st.sources[0])
+		since := r.tx.Since(st.sources[0])
 		stale, err := r.staleSince(ctx, st, r.tx.Snapshot, since)
 		if err != nil {
 			return err
@@ -83,13 +85,15 @@ func (r computation) computeDays(ctx context.Context) error {
 		return err
 	}
 	// Days that are not over get files of their own, which later runs replace without touching the rest.
-	today, open := calendar.DayOf(r.Warehouse.Now().In(r.Zone)), maps.Clone(stale)
+	today := calendar.DayOf(r.Warehouse.Now().In(r.Zone))
+	open := maps.Clone(stale)
 	stale.keep(warehouse.Days{Last: today - 1})
 	open.keep(warehouse.Days{First: today, Last: allDays.Last})
-	return r.runPasses(ctx, "merging days", dayStage, view, slices.Concat(r.passes(dayStage, view, stale), r.passes(dayStage, view, open))...)
+	passes := slices.Concat(r.passes(dayStage, view, stale), r.passes(dayStage, view, open))
+	return r.runPasses(ctx, "merging days", dayStage, view, passes...)
 }
 
-// began is the commit at which the run began. What lies above it in a preview is the run's own.
+// began is the commit at which the run began. In a preview, all later commits are the run's own.
 func (r *run) began() warehouse.Commit { return r.tx.Position.Commit }
 
 func (r computation) computeWeeks(ctx context.Context) error {
@@ -98,18 +102,20 @@ func (r computation) computeWeeks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stale.markFiles(view.Files(tables.UserDay, warehouse.Region{}), reach{}, r.newWeeks())
+	dayFiles := view.Files(tables.UserDay, warehouse.Region{})
+	stale.markFiles(dayFiles, reach{}, r.newWeeks())
 	for _, week := range r.openGoals() {
 		stale[week.Monday()] = everyone
 	}
 	var last calendar.Day
-	for _, f := range slices.Concat(view.Files(tables.UserDay, warehouse.Region{}), view.Files(tables.UserWeek, warehouse.Region{})) {
+	for _, f := range slices.Concat(dayFiles, view.Files(tables.UserWeek, warehouse.Region{})) {
 		last = max(last, f.Time.Last.Day())
 	}
 	stale = stale.cascade(warehouse.Days{Last: min(last.Week(), r.horizon).Sunday()})
 	// Each pass builds on the weeks of those before it.
 	for _, p := range r.passes(weekStage, view, stale) {
-		if err := r.runPasses(ctx, "weeks from "+p.days.First.Week().String(), weekStage, r.tx.Preview(), p); err != nil {
+		label := "weeks from " + p.days.First.Week().String()
+		if err := r.runPasses(ctx, label, weekStage, r.tx.Preview(), p); err != nil {
 			return err
 		}
 	}
@@ -118,7 +124,8 @@ func (r computation) computeWeeks(ctx context.Context) error {
 
 func (r computation) computePopulation(ctx context.Context) error {
 	view := r.tx.Preview()
-	changed, err := view.CountByDay(ctx, tables.UserWeek, view.Changed(tables.UserWeek, warehouse.Region{}, r.began()), 0)
+	files := view.Changed(tables.UserWeek, warehouse.Region{}, r.began())
+	changed, err := view.CountByDay(ctx, tables.UserWeek, files, 0)
 	if err != nil {
 		return err
 	}
@@ -126,23 +133,28 @@ func (r computation) computePopulation(ctx context.Context) error {
 	for monday := range changed {
 		weeks[monday.Week()] = true
 	}
-	// An erasure takes rows out of weeks without leaving a change behind.
-	for week := range r.state.Weeks {
-		if r.state.Erasures != r.erasures || r.options.Force && r.wanted(week) {
-			weeks[week] = true
+	for _, week := range r.purgedWeeks() {
+		weeks[week] = true
+	}
+	if days, forced := r.forcedDays(); forced {
+		for week := range r.state.Weeks {
+			if days.First <= week.Monday() && week.Monday() <= days.Last {
+				weeks[week] = true
+			}
 		}
 	}
 	stale := staleDays{}
 	for week := range weeks {
 		stale.mark(warehouse.Days{First: week.Monday(), Last: week.Sunday()}, everyone)
 	}
-	if err := r.runPasses(ctx, "population", populationStage, view, r.passes(populationStage, view, stale)...); err != nil {
+	passes := r.passes(populationStage, view, stale)
+	if err := r.runPasses(ctx, "population", populationStage, view, passes...); err != nil {
 		return err
 	}
-	return r.noteWeeks(ctx, slices.Sorted(maps.Keys(weeks)))
+	return r.recordWeeks(ctx, slices.Sorted(maps.Keys(weeks)))
 }
 
-// shardRows is how many source rows one query of a stage takes on.
+// shardRows is how many source rows one query of a stage should read.
 func (r computation) shardRows(st stage) int64 {
 	rows, _ := r.engine.capacity()
 	if st.weekly {
@@ -154,7 +166,8 @@ func (r computation) shardRows(st stage) int64 {
 func sourceParts(st stage, view *warehouse.Snapshot, days warehouse.Days) (parts []warehouse.Part, rows int64) {
 	for _, t := range st.sources {
 		part := view.Part(t, st.reachIn(view).needs(days))
-		parts, rows = append(parts, part), rows+warehouse.CountRows(part.Files)
+		parts = append(parts, part)
+		rows += warehouse.CountRows(part.Files)
 	}
 	return parts, rows
 }
@@ -167,7 +180,9 @@ func (r computation) passes(st stage, view *warehouse.Snapshot, stale staleDays)
 }
 
 // shards cuts passes into ranges of users that fit in a worker's memory.
-func (r computation) shards(st stage, view *warehouse.Snapshot, since warehouse.Commit, passes ...pass) ([]shard, error) {
+func (r computation) shards(
+	st stage, view *warehouse.Snapshot, since warehouse.Commit, passes ...pass,
+) ([]shard, error) {
 	_, queries := r.engine.capacity()
 	var shards []shard
 	for _, p := range passes {
@@ -184,8 +199,9 @@ func (r computation) shards(st stage, view *warehouse.Snapshot, since warehouse.
 		if err != nil {
 			return nil, err
 		}
-		for _, owners := range regions {
-			if sh := (shard{st, p, owners, view, since, r.state.frozen()}); !sh.idle() {
+		for _, users := range regions {
+			sh := shard{stage: st, pass: p, users: users, view: view, since: since, frozen: r.state.frozen()}
+			if !sh.idle() {
 				shards = append(shards, sh)
 			}
 		}
@@ -193,7 +209,9 @@ func (r computation) shards(st stage, view *warehouse.Snapshot, since warehouse.
 	return shards, nil
 }
 
-func (r computation) runPasses(ctx context.Context, label string, st stage, view *warehouse.Snapshot, passes ...pass) error {
+func (r computation) runPasses(
+	ctx context.Context, label string, st stage, view *warehouse.Snapshot, passes ...pass,
+) error {
 	shards, err := r.shards(st, view, r.began(), passes...)
 	if err != nil {
 		return err
@@ -210,7 +228,7 @@ func (r computation) runShards(ctx context.Context, label string, shards []shard
 	for _, sh := range shards {
 		group.Go(func() error {
 			defer bar.Add(1)
-			if err := sh.run(ctx, r.engine); err != nil {
+			if err := sh.run(ctx, r.engine, r.definitions); err != nil {
 				return fmt.Errorf("compute %s for %s to %s: %w", sh.output.Name, sh.days.First, sh.days.Last, err)
 			}
 			return nil

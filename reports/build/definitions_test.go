@@ -1,4 +1,4 @@
-package reports_test
+package build_test
 
 import (
 	"encoding/json"

@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"healthctl/internal/engine"
 	"healthctl/internal/engine/spark"
-	"healthctl/sql"
 	"healthctl/warehouse"
 )
 
@@ -30,17 +29,18 @@ func (r *run) withEngine(ctx context.Context, work func(stageEngine) error) erro
 	if err != nil {
 		return err
 	}
-	if err := local.Define(ctx, sql.DuckDBMacros()); err != nil {
+	if err := local.Define(ctx, r.definitions.macros(duckDBMacros)); err != nil {
 		return err
 	}
 	if r.Engine == "" {
-		return work(inProcess{local, r.Warehouse, r.tx})
+		return work(inProcess{local, r.Warehouse, r.tx.Tx})
 	}
-	session, err := spark.Open(ctx, r.Engine, sql.SparkMacros())
+	session, err := spark.Open(ctx, r.Engine, r.definitions.macros(sparkMacros))
 	if err != nil {
 		return err
 	}
-	if err = work(onSpark{session, r.tx}); err != nil && ctx.Err() == nil {
+	err = work(onSpark{session, r.tx.Tx})
+	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("nothing was committed, and the next run will do the work: %w", err)
 	}
 	return errors.Join(err, session.Close())
@@ -75,8 +75,8 @@ type onSpark struct {
 	tx      *warehouse.Tx
 }
 
-// Spark spreads each query itself. Shards only bound the steps that number a
-// shard's users, which take one task, and several keep the cluster busy meanwhile.
+// Spark spreads each query over the cluster itself. But a step that numbers a shard's users runs as one task,
+// so shards still have a limit, and several run at once to keep the cluster busy.
 func (onSpark) capacity() (int64, int) { return 50_000_000, 4 }
 
 func (e onSpark) insert(ctx context.Context, t *warehouse.Table, query string) error {

@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"context"
@@ -23,9 +23,12 @@ type expiry struct {
 	offsets     warehouse.Span
 }
 
+// mayHold reports whether a file may have expired rows.
 func (x expiry) mayHold(f warehouse.File) bool {
 	return (f.Time.First + x.offsets.First).Day() < x.kept
 }
+
+// holds reports whether a file certainly has expired rows.
 func (x expiry) holds(f warehouse.File) bool { return (f.Time.First + x.offsets.Last).Day() < x.kept }
 
 func foldOf(t *warehouse.Table) (stage, bool) {
@@ -41,7 +44,7 @@ func expiryFrom(s *warehouse.Snapshot, t *warehouse.Table, first, expired calend
 	st, _ := foldOf(t)
 	x := expiry{table: t, whole: max(first, expired), offsets: s.Offsets(t)}
 	x.kept = x.whole - st.contextDays()
-	// Days that never had a row have no figures to fix, and must stay open in case the clock is wrong.
+	// Days that never had a row have no figures to keep. They must stay open in case the clock is wrong.
 	if files := s.Files(t, warehouse.Region{}); len(files) > 0 {
 		lastDay := (warehouse.TimeOf(files).Last + x.offsets.Last).Day() + st.contextDays()
 		x.whole = max(expired, min(x.whole, lastDay+1))
@@ -50,7 +53,7 @@ func expiryFrom(s *warehouse.Snapshot, t *warehouse.Table, first, expired calend
 	return x
 }
 
-// retentionState is how one table stands against its retention.
+// retentionState compares one table with its retention.
 type retentionState struct {
 	files []warehouse.File
 	// expired is the first day that is still whole.
@@ -129,12 +132,18 @@ func (r *run) expire(ctx context.Context) error {
 		return err
 	}
 	for _, x := range due {
-		if sealed, err := r.seal(ctx, x); err != nil {
+		sealed, err := r.seal(ctx, x)
+		if err != nil {
 			return err
-		} else if !sealed {
+		}
+		if !sealed {
 			continue
 		}
-		purged, err := r.Warehouse.Purge(ctx, x.table, warehouse.Purge{Condition: tables.Day + " < " + engine.Date(x.kept), Suspect: x.mayHold, KeepOutput: true})
+		purged, err := r.Warehouse.Purge(ctx, x.table, warehouse.Purge{
+			Condition:  tables.Day + " < " + engine.Date(x.kept),
+			Suspect:    x.mayHold,
+			KeepOutput: true,
+		})
 		if err != nil {
 			return fmt.Errorf("expire rows of %s: %w", x.table.Name, err)
 		}

@@ -1,4 +1,4 @@
-package reports
+package build
 
 import "testing"
 

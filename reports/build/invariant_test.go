@@ -1,4 +1,4 @@
-package reports_test
+package build_test
 
 import (
 	"context"
@@ -20,7 +20,7 @@ import (
 	"healthctl/fixtures"
 	"healthctl/fixtures/testbed"
 	"healthctl/internal/store"
-	"healthctl/reports"
+	"healthctl/reports/build"
 	"healthctl/warehouse/tables"
 )
 
@@ -121,7 +121,7 @@ func TestAnyHistoryEqualsAFreshBuild(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			if seed%3 > 0 {
-				reports.PlanAsIfLarge(t)
+				build.PlanAsIfLarge(t)
 			}
 			w := &world{rand.New(rand.NewPCG(seed, 1)), map[string]map[string]string{}, map[string][]rowKey{}, []int{330}}
 			if seed%2 == 0 {
@@ -197,8 +197,8 @@ func disturb(t *testing.T, w *world, b *testbed.Bed, round int) {
 		}
 		return nil
 	}}
-	options := choose(w, reports.RunOptions{}, reports.RunOptions{}, reports.RunOptions{}, reports.RunOptions{NoPublish: true},
-		reports.RunOptions{Week: week(choose(w, "2026-W50", "2026-W53"))})
+	options := choose(w, build.RunOptions{}, build.RunOptions{}, build.RunOptions{}, build.RunOptions{NoPublish: true},
+		build.RunOptions{Week: week(choose(w, "2026-W50", "2026-W53"))})
 	failing(t, choose(w, w.IntN(200), 1e6), func(ctx context.Context) error {
 		_, err := weekly.Run(ctx, options)
 		return err
@@ -211,7 +211,7 @@ func disturb(t *testing.T, w *world, b *testbed.Bed, round int) {
 // expectPlainSQL compares the weeks with those of the benchmark's plain SQL, which is written independently.
 func expectPlainSQL(t *testing.T, b *testbed.Bed) {
 	t.Helper()
-	plain, err := os.ReadFile(filepath.Join("..", "bench", "baseline", "weekly.sql"))
+	plain, err := os.ReadFile(filepath.Join("..", "..", "bench", "baseline", "weekly.sql"))
 	b.Must(err)
 	script := strings.NewReplacer("user_week", "plain_week", "full_week", "plain_full").Replace(string(plain))
 	// It forgets a run in a week that has no report, which has a test of its own.

@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"context"
@@ -9,11 +9,11 @@ import (
 	"healthctl/warehouse"
 )
 
-// extent is whose rows of a day are stale.
+// extent says whose rows of a day are stale.
 type extent uint8
 
 const (
-	// changedUsers are found by a query, which pays when they are few.
+	// changedUsers are found by a query, which is worth its cost when they are few.
 	changedUsers extent = iota + 1
 	everyone
 )
@@ -27,7 +27,7 @@ func (s staleDays) mark(days warehouse.Days, e extent) {
 	}
 }
 
-// markFiles marks everyone's days that the files can bear on, within bounds.
+// markFiles marks as stale for everyone the days that the files can affect, within some bounds.
 func (s staleDays) markFiles(files []warehouse.File, r reach, within warehouse.Days) {
 	for _, f := range files {
 		days := r.changes(f.Time)
@@ -55,7 +55,8 @@ func (a activity) addChanges(rows float64, span warehouse.Span) {
 		if known, ok := a.spans[d]; ok {
 			part = part.Hull(known)
 		}
-		a.changed[d], a.spans[d] = a.changed[d]+rows, part
+		a.changed[d] += rows
+		a.spans[d] = part
 	}
 }
 
@@ -67,9 +68,10 @@ func (st stage) stale(ctx context.Context, s *warehouse.Snapshot, since warehous
 			return nil, err
 		}
 	}
-	stale, r := staleDays{}, st.reachIn(s)
+	stale := staleDays{}
+	r := st.reachIn(s)
 	for d, changed := range a.changed {
-		// The first few rows of a new day are all of that day, yet few beside its neighbours.
+		// The first few rows of a new day are all that the day has. So compare them with the days nearby too.
 		const neighbours = 3
 		e := everyone
 		for near := d - neighbours; near <= d+neighbours; near++ {
@@ -86,16 +88,18 @@ func (a activity) add(ctx context.Context, s *warehouse.Snapshot, t *warehouse.T
 	files := s.Files(t, warehouse.Region{})
 	// The catalog alone cannot tell which rows of a merged file are new, nor
 	// which days a few scattered rows are on. That is worth a query in a large table.
-	vague := func(f warehouse.File) bool {
+	needsCount := func(f warehouse.File) bool {
 		days := warehouse.DaysOf(f.Time)
-		return warehouse.CountRows(files) > smallWork && (f.Commits.First <= since || days.Last-days.First > 14 && f.RowsPerDay() < 1000)
+		merged := f.Commits.First <= since
+		scattered := days.Last-days.First > 14 && f.RowsPerDay() < 1000
+		return (merged || scattered) && warehouse.CountRows(files) > smallWork
 	}
 	var unknown []warehouse.File
 	for _, f := range files {
 		for d := f.Time.First.Day(); d <= f.Time.Last.Day() && f.Commits.First <= since; d++ {
 			a.unchanged[d] += f.RowsPerDay()
 		}
-		if f.Commits.Last > since && vague(f) {
+		if f.Commits.Last > since && needsCount(f) {
 			unknown = append(unknown, f)
 		} else if f.Commits.First > since {
 			a.addChanges(f.RowsPerDay(), f.Time)
@@ -117,8 +121,8 @@ type pass struct {
 }
 
 // passes groups the stale days. rows estimates the work on some days, and a
-// pass ends on a Sunday once it has more than most.
-func (s staleDays) passes(rows func(warehouse.Days) int64, most int64) []pass {
+// pass ends on a Sunday once it has more than maxRows.
+func (s staleDays) passes(rows func(warehouse.Days) int64, maxRows int64) []pass {
 	days := slices.Sorted(maps.Keys(s))
 	if len(days) == 0 {
 		return nil
@@ -126,9 +130,10 @@ func (s staleDays) passes(rows func(warehouse.Days) int64, most int64) []pass {
 	if all := (warehouse.Days{First: days[0], Last: days[len(days)-1]}); rows(all) <= smallWork {
 		return []pass{{all, slices.Max(slices.Collect(maps.Values(s)))}}
 	}
+	full := func(days warehouse.Days) bool { return rows(days) > maxRows }
 	var passes []pass
 	for i, d := range days {
-		if i > 0 && s.continues(passes[len(passes)-1], d, func(days warehouse.Days) bool { return rows(days) > most }) {
+		if i > 0 && s.continues(passes[len(passes)-1], d, full) {
 			passes[len(passes)-1].days.Last = d
 		} else {
 			passes = append(passes, pass{warehouse.Days{First: d, Last: d}, s[d]})
@@ -141,7 +146,7 @@ func (s staleDays) continues(p pass, d calendar.Day, full func(warehouse.Days) b
 	if s[d] != p.extent || d != p.days.Last+1 {
 		return false
 	}
-	// No pass is cut short of a week, on either side: each also reads the days around it.
+	// A cut must leave a week or more on both sides, since each pass also reads the days around it.
 	return d != d.Week().Monday() || d-p.days.First < 7 || s[d+6] != p.extent || !full(p.days)
 }
 

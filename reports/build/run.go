@@ -1,4 +1,8 @@
-package reports
+// Package build is the weekly job. It folds raw rows into days, days into weeks and weeks into the
+// population's figures, has package publish write the weeks to a store, and applies retention.
+//
+// It imports reports and the packages below it, the warehouse, sql and internal, and no other job.
+package build
 
 import (
 	"context"
@@ -9,6 +13,8 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/progress"
 	"healthctl/internal/store"
+	"healthctl/reports/cache"
+	"healthctl/reports/publish"
 	"healthctl/warehouse"
 )
 
@@ -24,6 +30,8 @@ type Weekly struct {
 	// Retention is how many days of rows a table keeps, by its name.
 	Retention map[string]int
 	Progress  *progress.Display
+	// ReadSQL returns a file of definitions, such as "day/step_day". If it is nil, the job uses sql.Text.
+	ReadSQL func(name string) string
 }
 
 // RunOptions change what a run does.
@@ -82,13 +90,13 @@ type run struct {
 	options RunOptions
 	// finished is the last week that has ended, and horizon the last to compute.
 	finished, horizon calendar.Week
-	erasures          warehouse.Generation
+	definitions       definitions
 
-	tx       *warehouse.Tx
+	tx       *warehouse.ConsumerTx
 	state    state
 	computed []calendar.Week
 	// destination is nil in a run that does not publish.
-	destination *destination
+	destination *publish.Destination
 	summary     Summary
 }
 
@@ -104,12 +112,14 @@ func (w *Weekly) Run(ctx context.Context, o RunOptions) (summary Summary, err er
 	if o.NoPublish || o.DryRun {
 		return w.run(ctx, o)
 	}
-	announced, began := *w, w.Warehouse.Now()
-	announced.Store = WithInvalidationLog(w.Store)
-	if summary, err = announced.run(ctx, o); err != nil {
+	began := w.Warehouse.Now()
+	logged := *w
+	logged.Store = cache.WithInvalidationLog(w.Store)
+	summary, err = logged.run(ctx, o)
+	if err != nil {
 		return summary, err
 	}
-	return summary, w.noteCoverage(ctx, began, o.Week, len(summary.Weeks) > 0)
+	return summary, w.saveCoverage(ctx, began, o.Week, len(summary.Weeks) > 0)
 }
 
 func (w *Weekly) run(ctx context.Context, o RunOptions) (summary Summary, err error) {
@@ -119,11 +129,14 @@ func (w *Weekly) run(ctx context.Context, o RunOptions) (summary Summary, err er
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 	expiries, err := r.dueExpiries(ctx)
-	if err != nil || !r.outdated() && len(r.unpublished()) == 0 && len(expiries) == 0 {
+	if err != nil {
 		return r.summary, err
 	}
+	if !r.outdated() && len(r.unpublished(r.tx.Snapshot)) == 0 && len(expiries) == 0 {
+		return r.summary, nil
+	}
 	if o.DryRun {
-		err = r.rehearse(ctx)
+		err = r.dryRun(ctx)
 		return r.summary, err
 	}
 	err = w.Warehouse.Record(ctx, o.Job(), func() (string, error) {
@@ -134,15 +147,17 @@ func (w *Weekly) run(ctx context.Context, o RunOptions) (summary Summary, err er
 }
 
 func (w *Weekly) begin(ctx context.Context, o RunOptions) (*run, error) {
-	r := &run{Weekly: w, options: o, finished: calendar.LastFinishedWeek(w.Warehouse.Now().In(w.Zone)),
-		summary: Summary{Weeks: []calendar.Week{}, Stages: []StageTime{}, DryRun: o.DryRun}}
-	erasures, err := w.Warehouse.Erasures(ctx)
+	state, err := readState(ctx, w.Warehouse)
 	if err != nil {
 		return nil, err
 	}
-	r.erasures = erasures.Generation
-	if r.state, err = readState(ctx, w.Warehouse); err != nil {
-		return nil, err
+	r := &run{
+		Weekly:      w,
+		options:     o,
+		finished:    calendar.LastFinishedWeek(w.Warehouse.Now().In(w.Zone)),
+		definitions: readDefinitions(w.ReadSQL),
+		state:       state,
+		summary:     Summary{Weeks: []calendar.Week{}, Stages: []StageTime{}, DryRun: o.DryRun},
 	}
 	r.horizon = max(r.state.Horizon, r.finished)
 	if o.Week != nil {
@@ -150,11 +165,13 @@ func (w *Weekly) begin(ctx context.Context, o RunOptions) (*run, error) {
 		r.horizon = max(r.state.Horizon, min(*o.Week, r.finished.Add(2)))
 	}
 	if !o.NoPublish {
-		if r.destination, err = openDestination(ctx, w.Warehouse, w.Store, o.Adopt); err != nil {
+		r.destination, err = publish.Open(ctx, w.Warehouse, w.Store, o.Adopt)
+		if err != nil {
 			return nil, err
 		}
 	}
-	r.tx, err = w.Warehouse.Begin(ctx, followed()...)
+	consumer := warehouse.Consumer{Name: job, Inputs: jobTables(), Version: r.definitions.version()}
+	r.tx, err = w.Warehouse.Consume(ctx, consumer)
 	return r, err
 }
 
@@ -167,20 +184,16 @@ func (r *run) close() error {
 	return tx.Close()
 }
 
-// wanted reports whether the options let this run touch a week in the store.
-func (r *run) wanted(week calendar.Week) bool {
-	return r.options.Week == nil || week == *r.options.Week
-}
-
 func (r *run) timed(name string, work func() error) error {
 	began := time.Now()
 	err := work()
-	r.summary.Stages = append(r.summary.Stages, StageTime{name, time.Since(began).Round(time.Millisecond).Seconds()})
+	seconds := time.Since(began).Round(time.Millisecond).Seconds()
+	r.summary.Stages = append(r.summary.Stages, StageTime{Name: name, Seconds: seconds})
 	return err
 }
 
-// rehearse computes and compares, but commits and writes nothing.
-func (r *run) rehearse(ctx context.Context) error {
+// dryRun computes and compares, but commits and writes nothing.
+func (r *run) dryRun(ctx context.Context) error {
 	if r.outdated() {
 		if err := r.compute(ctx); err != nil {
 			return err
@@ -193,7 +206,7 @@ func (r *run) perform(ctx context.Context) error {
 	if err := r.commit(ctx); err != nil {
 		return err
 	}
-	view, err := r.Warehouse.Snapshot(ctx, followed()...)
+	view, err := r.Warehouse.Snapshot(ctx, jobTables()...)
 	if err != nil {
 		return err
 	}
@@ -204,7 +217,7 @@ func (r *run) perform(ctx context.Context) error {
 		if err := r.expire(ctx); err != nil {
 			return err
 		}
-		return r.Warehouse.Compact(ctx, followed()...)
+		return r.Warehouse.Compact(ctx, jobTables()...)
 	})
 }
 
@@ -216,12 +229,13 @@ func (r *run) commit(ctx context.Context) error {
 		if err := r.compute(ctx); err != nil {
 			return err
 		}
-		r.tx.Advance(job, followed()...)
+		r.tx.Advance()
 	}
-	for _, week := range r.unpublished() {
+	for _, week := range r.unpublished(r.tx.Snapshot) {
 		if w, known := r.state.Weeks[week]; known && !w.Frozen {
-			w.Frozen, changed = true, true
+			w.Frozen = true
 			r.state.Weeks[week] = w
+			changed = true
 		}
 	}
 	if !changed {
@@ -229,4 +243,47 @@ func (r *run) commit(ctx context.Context) error {
 	}
 	r.tx.SetState(job, r.state)
 	return errors.Join(r.tx.Commit(ctx), r.close())
+}
+
+func (r *run) source(view *warehouse.Snapshot) publish.Source {
+	weeks := make(map[calendar.Week]publish.WeekState, len(r.state.Weeks))
+	for week, state := range r.state.Weeks {
+		weeks[week] = state.WeekState
+	}
+	return publish.Source{
+		View:       view,
+		Weeks:      weeks,
+		Finished:   r.finished,
+		Only:       r.options.Week,
+		CompareAll: r.options.Force,
+	}
+}
+
+// unpublished returns the weeks in which the store may differ from the warehouse.
+func (r *run) unpublished(view *warehouse.Snapshot) []calendar.Week {
+	if r.destination == nil {
+		return nil
+	}
+	return r.destination.Pending(r.source(view))
+}
+
+func (r *run) publish(ctx context.Context, view *warehouse.Snapshot) error {
+	if r.destination == nil {
+		r.summary.Weeks = append(r.summary.Weeks, r.computed...)
+		return nil
+	}
+	if len(r.unpublished(view)) == 0 {
+		return nil
+	}
+	return r.timed("publish", func() error {
+		options := publish.Options{DryRun: r.options.DryRun, Progress: r.Progress}
+		result, err := r.destination.Publish(ctx, r.source(view), options)
+		r.summary.Written = result.Written
+		r.summary.Removed = result.Removed
+		r.summary.Weeks = append(r.summary.Weeks, result.Weeks...)
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("publishing stopped, and the next run will finish it: %w", err)
+		}
+		return err
+	})
 }

@@ -1,4 +1,4 @@
-package reports_test
+package build_test
 
 import (
 	"context"
@@ -20,6 +20,8 @@ import (
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
 	"healthctl/reports"
+	"healthctl/reports/build"
+	"healthctl/reports/publish"
 	"healthctl/warehouse"
 )
 
@@ -35,7 +37,7 @@ func fourWeeks(b *testbed.Bed) {
 		"bob,2026-12-07,10", "bob,2026-12-14,20", "bob,2026-12-21,30", "bob,2026-12-28,40")
 }
 
-func expectRun(t *testing.T, s reports.Summary, want string) {
+func expectRun(t *testing.T, s build.Summary, want string) {
 	t.Helper()
 	if got := fmt.Sprintf("%d written, %d removed, %v", s.Written, s.Removed, s.Weeks); got != want {
 		t.Errorf("the run gave %s, want %s", got, want)
@@ -126,7 +128,7 @@ func TestRunsThatWriteNothing(t *testing.T) {
 	b := testbed.New(t)
 	fourWeeks(b)
 	b.Run()
-	unchanged := func(o reports.RunOptions, want string) {
+	unchanged := func(o build.RunOptions, want string) {
 		t.Helper()
 		before := contents(t, b.Dir())
 		expectRun(t, b.Run(o), want)
@@ -134,31 +136,31 @@ func TestRunsThatWriteNothing(t *testing.T) {
 			t.Errorf("%+v changed the data folder: %s", o, diff)
 		}
 	}
-	unchanged(reports.RunOptions{}, "0 written, 0 removed, []")
+	unchanged(build.RunOptions{}, "0 written, 0 removed, []")
 	b.Now = b.Now.AddDate(0, 1, 0)
-	unchanged(reports.RunOptions{}, "0 written, 0 removed, []")
+	unchanged(build.RunOptions{}, "0 written, 0 removed, []")
 	b.Load("daily.csv", "ssoid,day,steps,deleted", "ann,2026-12-28,9001,", "bob,2026-12-28,,true")
-	unchanged(reports.RunOptions{DryRun: true}, "1 written, 1 removed, [2026-W53]")
+	unchanged(build.RunOptions{DryRun: true}, "1 written, 1 removed, [2026-W53]")
 	expectRun(t, b.Run(), "1 written, 1 removed, [2026-W53]")
 
 	// Neither a repeat of the same rows nor a change that is undone in time is a revision.
 	b.Options.Again = true
 	b.Load("daily.csv", "ssoid,day,steps", "bob,2026-12-07,10", "ann,2026-12-07,7")
-	b.Run(reports.RunOptions{NoPublish: true})
+	b.Run(build.RunOptions{NoPublish: true})
 	b.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-07,1000")
 	expectRun(t, b.Run(), "0 written, 0 removed, []")
-	expectRun(t, b.Run(reports.RunOptions{Force: true}), "0 written, 0 removed, []")
+	expectRun(t, b.Run(build.RunOptions{Force: true}), "0 written, 0 removed, []")
 }
 
 func TestOnlyFinishedWeeksArePublishedUnlessNamed(t *testing.T) {
 	b := testbed.New(t)
 	b.Now = time.Date(2026, time.December, 30, 0, 0, 0, 0, time.UTC)
 	fourWeeks(b)
-	expectRun(t, b.Run(reports.RunOptions{Week: week("2026-W51")}), "2 written, 0 removed, [2026-W51]")
+	expectRun(t, b.Run(build.RunOptions{Week: week("2026-W51")}), "2 written, 0 removed, [2026-W51]")
 	expect(t, b.Reports()["ann 2026-W51"], "steps.change=1000")
 	expectRun(t, b.Run(), "4 written, 0 removed, [2026-W50 2026-W52]")
 	b.Expect("SELECT (SELECT max(day) FROM user_day), max(weekCode) FROM user_week", "2026-12-28,2026-W52")
-	expectRun(t, b.Run(reports.RunOptions{Week: week("2026-W53")}), "2 written, 0 removed, [2026-W53]")
+	expectRun(t, b.Run(build.RunOptions{Week: week("2026-W53")}), "2 written, 0 removed, [2026-W53]")
 	b.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-29,1")
 	expectRun(t, b.Run(), "1 written, 0 removed, [2026-W53]")
 }
@@ -176,7 +178,7 @@ func TestAWeekIsPublishedWhenItEndsWithoutNewRows(t *testing.T) {
 func TestTheGoalIsFrozenWhenTheWeekIsFirstPublished(t *testing.T) {
 	b := testbed.New(t)
 	b.Load("daily.csv", "ssoid,day,steps,asleep_min", "ann,2026-12-14,5000,", "bob,2026-12-14,,400")
-	b.Run(reports.RunOptions{NoPublish: true})
+	b.Run(build.RunOptions{NoPublish: true})
 	if published := b.Reports(); len(published) > 0 {
 		t.Errorf("%v were published", published)
 	}
@@ -184,7 +186,7 @@ func TestTheGoalIsFrozenWhenTheWeekIsFirstPublished(t *testing.T) {
 	b.Run()
 	b.Load("users.csv", "ssoid,step_goal", "ann,12000", "bob,12000")
 	b.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-15,6000", "bob,2026-12-15,6000", "ann,2026-12-21,6000")
-	b.Run(reports.RunOptions{Force: true})
+	b.Run(build.RunOptions{Force: true})
 	all := b.Reports()
 	expect(t, all["ann 2026-W51"], "steps.goal=5000 steps.goalDays=2")
 	expect(t, all["bob 2026-W51"], "steps.goal=5000")
@@ -202,14 +204,14 @@ func TestWhatHappensDuringARun(t *testing.T) {
 		if _, err := b.Reader().Latest(t.Context(), "ann"); !errors.Is(err, reports.ErrNoReport) {
 			t.Errorf("a week was served before its population was written: %v", err)
 		}
-		if _, err := b.Weekly().Run(t.Context(), reports.RunOptions{}); !errors.Is(err, warehouse.ErrBusy) {
+		if _, err := b.Weekly().Run(t.Context(), build.RunOptions{}); !errors.Is(err, warehouse.ErrBusy) {
 			t.Errorf("a second run gave %v", err)
 		}
 		b.Load("daily.csv", "ssoid,day,steps", "cat,2026-12-28,1")
 		b.Expect("SELECT count(*) FROM daily", "9")
 		return nil
 	}}
-	_, err := weekly.Run(t.Context(), reports.RunOptions{})
+	_, err := weekly.Run(t.Context(), build.RunOptions{})
 	b.Must(err)
 	expectRun(t, b.Run(), "1 written, 0 removed, [2026-W53]")
 }
@@ -224,14 +226,14 @@ func TestAStoreBelongsToOneWarehouse(t *testing.T) {
 		want := second.Figures()
 
 		second.Store = first.Store
-		if _, err := second.Weekly().Run(t.Context(), reports.RunOptions{}); !errors.Is(err, reports.ErrForeignStore) || len(first.Reports()) != 8 {
+		if _, err := second.Weekly().Run(t.Context(), build.RunOptions{}); !errors.Is(err, publish.ErrForeignStore) || len(first.Reports()) != 8 {
 			t.Fatalf("got %v", err)
 		}
-		expectRun(t, second.Run(reports.RunOptions{Adopt: true}), "1 written, 7 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
+		expectRun(t, second.Run(build.RunOptions{Adopt: true}), "1 written, 7 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
 		if diff := cmp.Diff(want, second.Figures()); diff != "" {
 			t.Error(diff)
 		}
-		if _, err := first.Weekly().Run(t.Context(), reports.RunOptions{}); !errors.Is(err, reports.ErrForeignStore) {
+		if _, err := first.Weekly().Run(t.Context(), build.RunOptions{}); !errors.Is(err, publish.ErrForeignStore) {
 			t.Errorf("the former owner got %v", err)
 		}
 	})
@@ -250,12 +252,12 @@ func TestAStoreThatIsAheadIsRefused(t *testing.T) {
 	restored.Store = b.Store
 	// Commits of its own must not make the copy look caught up.
 	for n := range 30 {
-		if _, err := restored.Weekly().Run(t.Context(), reports.RunOptions{}); err == nil || !strings.Contains(err.Error(), "ahead") {
+		if _, err := restored.Weekly().Run(t.Context(), build.RunOptions{}); err == nil || !strings.Contains(err.Error(), "ahead") {
 			t.Fatalf("after %d commits: %v", n, err)
 		}
 		restored.Load("users.csv", "ssoid", fmt.Sprint(n))
 	}
-	restored.Run(reports.RunOptions{Adopt: true})
+	restored.Run(build.RunOptions{Adopt: true})
 	if diff := cmp.Diff(want, restored.Figures()); diff != "" {
 		t.Error(diff)
 	}
@@ -273,7 +275,7 @@ func TestAnEmptyOrDamagedStoreGetsEverything(t *testing.T) {
 			{Week: *week("2026-W50"), SSOID: "ann"}, {Week: *week("2026-W50"), SSOID: "bob"}, {Week: *week("2026-W51"), SSOID: "bob"},
 		}}))
 		expectRun(t, b.Run(), "2 written, 0 removed, [2026-W50]")
-		expectRun(t, b.Run(reports.RunOptions{Force: true}), "1 written, 0 removed, [2026-W51]")
+		expectRun(t, b.Run(build.RunOptions{Force: true}), "1 written, 0 removed, [2026-W51]")
 		if diff := cmp.Diff(want, b.Figures()); diff != "" {
 			t.Error(diff)
 		}
@@ -295,7 +297,7 @@ func TestMongoDBDiesAtEachStepOfPublishing(t *testing.T) {
 			}
 			return nil
 		}}
-		if _, err := weekly.Run(t.Context(), reports.RunOptions{}); err == nil {
+		if _, err := weekly.Run(t.Context(), build.RunOptions{}); err == nil {
 			t.Fatalf("write %d succeeded without a server", step)
 		}
 		b.Must(server.Start(t.Context()))
@@ -312,14 +314,14 @@ func TestFiguresOutliveTheirRows(t *testing.T) {
 	b.Load("sleep.csv", "ssoid,start_at,end_at", "ann,2026-12-07 00:00,2026-12-07 07:00", "ann,2026-12-20 22:00,2026-12-21 02:00")
 	// Rows wait to be folded, even those that were too old by the time of the first run.
 	b.Options.Retention = map[string]int{"steps": 14, "sleep": 14}
-	if summary := b.Run(reports.RunOptions{Expire: true}); summary.Expired != 3 {
+	if summary := b.Run(build.RunOptions{Expire: true}); summary.Expired != 3 {
 		t.Errorf("%d rows expired", summary.Expired)
 	}
 	b.Expect("SELECT day FROM steps", "2026-12-21")
 	if summary := b.Run(); len(summary.Stages) > 0 {
 		t.Errorf("the next run did %v", summary.Stages)
 	}
-	expectRun(t, b.Run(reports.RunOptions{Force: true}), "0 written, 0 removed, []")
+	expectRun(t, b.Run(build.RunOptions{Force: true}), "0 written, 0 removed, []")
 
 	b.Options.Retention = nil
 	summary, err := b.TryIngest(b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-12-07 11:00,5", "ann,2026-12-21 11:00,5")))

@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"context"
@@ -12,11 +12,11 @@ import (
 	"healthctl/warehouse"
 )
 
-// shard is one query's worth of a stage: a range of users, on the days of one pass.
+// shard is the part of a stage that one query computes: a range of users, on the days of one pass.
 type shard struct {
 	stage
 	pass
-	owners warehouse.Region
+	users warehouse.Region
 	// view is the warehouse as earlier stages have left it, and since the commit above which sources have changed.
 	view  *warehouse.Snapshot
 	since warehouse.Commit
@@ -33,32 +33,28 @@ func (sh shard) watched() warehouse.Region {
 	if sh.weekly {
 		span.First = 0
 	}
-	return sh.owners.During(span)
+	return sh.users.During(span)
 }
 
 // stored returns the part of the output that the shard replaces.
-func (sh shard) stored() warehouse.Region { return sh.owners.During(warehouse.SpanOf(sh.days)) }
+func (sh shard) stored() warehouse.Region { return sh.users.During(warehouse.SpanOf(sh.days)) }
 
 // idle reports whether the shard has nothing to compute and nothing to remove.
 func (sh shard) idle() bool {
-	has := func(files func(*warehouse.Table) []warehouse.File) bool {
-		return slices.ContainsFunc(sh.sources, func(t *warehouse.Table) bool { return len(files(t)) > 0 })
-	}
-	if sh.extent == changedUsers && !has(func(t *warehouse.Table) []warehouse.File { return sh.view.Changed(t, sh.watched(), sh.since) }) {
+	hasChanges := func(t *warehouse.Table) bool { return len(sh.view.Changed(t, sh.watched(), sh.since)) > 0 }
+	if sh.extent == changedUsers && !slices.ContainsFunc(sh.sources, hasChanges) {
 		return true
 	}
-	return len(sh.view.Files(sh.output, sh.stored())) == 0 &&
-		!has(func(t *warehouse.Table) []warehouse.File { return sh.view.Files(t, sh.owners.During(sh.read())) })
+	hasRows := func(t *warehouse.Table) bool { return len(sh.view.Files(t, sh.users.During(sh.read()))) > 0 }
+	return len(sh.view.Files(sh.output, sh.stored())) == 0 && !slices.ContainsFunc(sh.sources, hasRows)
 }
 
 // staleUsers returns a query with one row per stale user, and the days to compute for them.
 func (sh shard) staleUsers() string {
-	var changes string
-	for i, t := range sh.sources {
-		if i > 0 {
-			changes += " UNION ALL "
-		}
-		changes += fmt.Sprintf("SELECT ssoid, micros(%s) AS moment FROM (%s)", t.Time, sh.view.Changes(t, sh.watched(), sh.since))
+	var changes []string
+	for _, t := range sh.sources {
+		rows := sh.view.Changes(t, sh.watched(), sh.since)
+		changes = append(changes, fmt.Sprintf("SELECT ssoid, micros(%s) AS moment FROM (%s)", t.Time, rows))
 	}
 	r := sh.reachIn(sh.view)
 	first := fmt.Sprintf("date_of(quotient(min(moment) + %d, hours(24)))", r.early)
@@ -66,7 +62,8 @@ func (sh shard) staleUsers() string {
 	if sh.weekly {
 		first, last = engine.Date(sh.days.First), engine.Date(sh.days.Last)
 	}
-	return fmt.Sprintf("SELECT ssoid AS stale_ssoid, %s AS first_day, %s AS last_day FROM (%s) GROUP BY ssoid", first, last, changes)
+	return fmt.Sprintf("SELECT ssoid AS stale_ssoid, %s AS first_day, %s AS last_day FROM (%s) GROUP BY ssoid",
+		first, last, strings.Join(changes, " UNION ALL "))
 }
 
 // narrow keeps the rows of a query that belong to stale users and, if day names
@@ -83,23 +80,25 @@ func (sh shard) narrow(query, day string, margin calendar.Day) string {
 }
 
 // steps returns the named queries that end in fresh, the rows that the shard's days should have.
-func (sh shard) steps() []sql.Step {
+func (sh shard) steps(d definitions) []sql.Step {
 	var steps []sql.Step
 	if sh.extent == changedUsers {
 		steps = append(steps, sql.Step{Name: "stale", Query: sh.staleUsers()})
 	}
 	for _, t := range sh.sources {
-		region := sh.owners.During(sh.read())
+		region := sh.users.During(sh.read())
 		rows := sh.view.Rows(t, region)
-		if sh.lasting > 0 {
-			rows = fmt.Sprintf("SELECT * FROM (%s) WHERE end_at >= %s", rows, engine.Instant(sh.read().First+sh.lasting))
+		if sh.maxRowLength > 0 {
+			earliestEnd := engine.Instant(sh.read().First + sh.maxRowLength)
+			rows = fmt.Sprintf("SELECT * FROM (%s) WHERE end_at >= %s", rows, earliestEnd)
 		}
 		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(rows, "day", sh.contextDays()),
 			Reread: sh.extent == everyone && sh.view.Settled(t, region)})
 	}
 	if sh.weekly {
 		for _, in := range history(sh.days, sh.frozen) {
-			rows := sh.view.Rows(in.table, warehouse.Region{From: sh.owners.From, Before: sh.owners.Before, Time: in.time})
+			region := warehouse.Region{From: sh.users.From, Before: sh.users.Before, Time: in.time}
+			rows := sh.view.Rows(in.table, region)
 			if in.where != "" {
 				rows = fmt.Sprintf("SELECT * FROM (%s) WHERE %s", rows, in.where)
 			}
@@ -107,7 +106,7 @@ func (sh shard) steps() []sql.Step {
 		}
 	}
 	for _, model := range sh.models {
-		steps = append(steps, sql.Model(model))
+		steps = append(steps, d.model(model))
 	}
 	typed := engine.List(sh.output.Columns, func(c warehouse.Column) string {
 		return fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", c.Name, c.Type)
@@ -118,8 +117,9 @@ func (sh shard) steps() []sql.Step {
 }
 
 // run computes the shard, and adds the rows that differ from the stored ones.
-func (sh shard) run(ctx context.Context, e stageEngine) error {
-	t, steps := sh.output, sh.steps()
+func (sh shard) run(ctx context.Context, e stageEngine, d definitions) error {
+	t := sh.output
+	steps := sh.steps(d)
 	stored := sh.view.Files(t, sh.stored())
 	if len(stored) == 0 {
 		return e.insert(ctx, t, sql.With(steps, "SELECT * FROM fresh"))
@@ -133,7 +133,8 @@ func (sh shard) run(ctx context.Context, e stageEngine) error {
 	// New days get a file of their own, which reads need not compare with the older ones.
 	return e.hold(ctx, changes, func(held string) error {
 		for _, side := range []string{"<=", ">"} {
-			if err := e.insert(ctx, t, fmt.Sprintf("SELECT * FROM %s WHERE %s %s %s", held, t.Time, side, engine.Date(last))); err != nil {
+			query := fmt.Sprintf("SELECT * FROM %s WHERE %s %s %s", held, t.Time, side, engine.Date(last))
+			if err := e.insert(ctx, t, query); err != nil {
 				return err
 			}
 		}
@@ -141,7 +142,8 @@ func (sh shard) run(ctx context.Context, e stageEngine) error {
 	})
 }
 
-// difference returns a query for the fresh rows that are not stored, and the deletions of stored keys that are not fresh.
+// difference returns a query for the fresh rows that differ from the stored ones,
+// with a deletion for each stored key that has no fresh row.
 func difference(t *warehouse.Table) string {
 	gone := fmt.Sprintf("fresh.%s IS NULL", t.Time)
 	var values, same []string
@@ -156,5 +158,6 @@ func difference(t *warehouse.Table) string {
 		}
 	}
 	return fmt.Sprintf("SELECT %s, %s AS %s FROM fresh FULL JOIN stored ON %s WHERE %s",
-		strings.Join(values, ", "), gone, warehouse.DeletedColumn, strings.Join(same, " AND "), strings.Join(differs, " OR "))
+		strings.Join(values, ", "), gone, warehouse.DeletedColumn,
+		strings.Join(same, " AND "), strings.Join(differs, " OR "))
 }

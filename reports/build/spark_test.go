@@ -1,4 +1,4 @@
-package reports_test
+package build_test
 
 import (
 	"fmt"
@@ -18,7 +18,7 @@ import (
 	"healthctl/internal/engine"
 	"healthctl/internal/engine/spark"
 	"healthctl/internal/testserver"
-	"healthctl/reports"
+	"healthctl/reports/build"
 )
 
 // twins are two warehouses that get the same files: one computes on Spark, the other in this process.
@@ -47,10 +47,10 @@ func (w twins) loadUntidy(keep func(number int, line string) bool) {
 	}
 }
 
-func (w twins) runOn(url string) (reports.Summary, error) {
+func (w twins) runOn(url string) (build.Summary, error) {
 	weekly := w.spark.Weekly()
 	weekly.Engine = url
-	return weekly.Run(w.Context(), reports.RunOptions{})
+	return weekly.Run(w.Context(), build.RunOptions{})
 }
 
 // expectEqual runs both, and compares what they wrote, with its revisions, and every day and week.

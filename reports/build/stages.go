@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"fmt"
@@ -16,20 +16,27 @@ type stage struct {
 	models []string
 	// sources are the tables whose changes make its rows stale.
 	sources []*warehouse.Table
-	// A source row can change the days from before ahead of its local clock to after behind it.
+	// A source row with the local time t can change the days from t-before to t+after.
 	before, after calendar.Micros
-	// lasting is the part of after that allows for a row's own length, and need not where its end is known.
-	lasting calendar.Micros
+	// maxRowLength is the part of after that allows for the length of a row whose end time is unknown.
+	// A query knows each row's end, so it can skip the rows that end too early.
+	maxRowLength calendar.Micros
 	// weekly says that its rows are weeks, each of which depends on all the earlier ones.
 	weekly bool
 }
 
 // fold declares the stage that makes days of one raw table.
 func fold(raw, output *warehouse.Table, before, after calendar.Micros) stage {
-	return stage{output: output, models: []string{"day/" + output.Name}, sources: []*warehouse.Table{raw}, before: before, after: after}
+	return stage{
+		output:  output,
+		models:  []string{"day/" + output.Name},
+		sources: []*warehouse.Table{raw},
+		before:  before,
+		after:   after,
+	}
 }
 
-// chainReach is how far workouts are followed through one another.
+// chainReach is how far a chain of overlapping workouts is followed.
 const chainReach = 7 * calendar.FullDay
 
 var (
@@ -37,8 +44,14 @@ var (
 		fold(tables.Steps, tables.StepDay, 0, 0),
 		// A row can join or split the sessions that end from 26 hours before its
 		// start to 50 hours after, and a session's day turns at 18:00.
-		{output: tables.SleepDay, models: []string{"day/sleep_session", "day/sleep_day"}, sources: []*warehouse.Table{tables.Sleep},
-			before: 20 * calendar.Hour, after: 56 * calendar.Hour, lasting: calendar.FullDay},
+		{
+			output:       tables.SleepDay,
+			models:       []string{"day/sleep_session", "day/sleep_day"},
+			sources:      []*warehouse.Table{tables.Sleep},
+			before:       20 * calendar.Hour,
+			after:        56 * calendar.Hour,
+			maxRowLength: calendar.FullDay,
+		},
 		fold(tables.HeartRate, tables.HeartDay, 0, 0),
 		fold(tables.SpO2, tables.SpO2Day, 0, 0),
 		fold(tables.Daily, tables.TotalDay, 0, 0),
@@ -47,14 +60,23 @@ var (
 	}
 	dayStage  = stage{output: tables.UserDay, models: []string{"day/user_day"}, sources: tables.Folds}
 	weekStage = stage{
-		output: tables.UserWeek, sources: []*warehouse.Table{tables.UserDay, tables.WorkoutDay}, weekly: true,
-		models: []string{"week/week_totals", "week/week_sleep", "week/week_workouts", "week/week_goal", "week/week_bests", "week/user_week"},
+		output: tables.UserWeek,
+		models: []string{
+			"week/week_totals", "week/week_sleep", "week/week_workouts", "week/week_goal", "week/week_bests",
+			"week/user_week",
+		},
+		sources: []*warehouse.Table{tables.UserDay, tables.WorkoutDay},
+		weekly:  true,
 	}
-	populationStage = stage{output: tables.FullWeek, models: []string{"week/distribution", "week/full_week"}, sources: []*warehouse.Table{tables.UserWeek}}
+	populationStage = stage{
+		output:  tables.FullWeek,
+		models:  []string{"week/distribution", "week/full_week"},
+		sources: []*warehouse.Table{tables.UserWeek},
+	}
 )
 
-// followed returns the tables that the weekly job reads or writes.
-func followed() []*warehouse.Table {
+// jobTables returns the tables that the weekly job reads or writes.
+func jobTables() []*warehouse.Table {
 	all := []*warehouse.Table{tables.Users, tables.UserDay, tables.UserWeek, tables.FullWeek}
 	for _, f := range folds {
 		all = append(all, f.sources[0], f.output)
@@ -89,7 +111,8 @@ func history(days warehouse.Days, frozen []calendar.Week) []input {
 }
 
 func weekIn(weeks []calendar.Week) string {
-	return fmt.Sprintf("%s IN (%s)", tables.WeekStart, engine.List(weeks, func(w calendar.Week) string { return engine.Date(w.Monday()) }))
+	mondays := engine.List(weeks, func(week calendar.Week) string { return engine.Date(week.Monday()) })
+	return fmt.Sprintf("%s IN (%s)", tables.WeekStart, mondays)
 }
 
 // reach relates the times of a stage's source rows to the days of its output.
@@ -113,7 +136,7 @@ func (r reach) needs(days warehouse.Days) warehouse.Span {
 	return warehouse.Span{First: days.First.Start() - r.late, Last: days.Last.End() - r.early}
 }
 
-// contextDays is how many local days before or after a day may hold rows that bear on it.
+// contextDays is how many local days before or after a day may hold rows that affect it.
 func (st stage) contextDays() calendar.Day {
 	if st.after == 0 {
 		return 0

@@ -1,4 +1,4 @@
-package reports
+package build
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"healthctl/internal/calendar"
+	"healthctl/reports/publish"
+	"healthctl/sql"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -17,19 +19,14 @@ const job = "weekly run"
 type state struct {
 	// Horizon is the last week that user_week covers. It never moves back.
 	Horizon calendar.Week `json:"horizon"`
-	// Erasures is the generation that the population's figures allow for.
-	Erasures warehouse.Generation `json:"erasures"`
 	// Weeks holds every week that has ever had a report.
 	Weeks map[calendar.Week]weekState `json:"weeks"`
 }
 
 type weekState struct {
-	// Changed is where the last run that changed the week began.
-	Changed warehouse.Commit `json:"changed"`
-	// Frozen says that publishing it has begun, which fixes its step goals.
+	publish.WeekState
+	// Frozen says that publishing the week has begun, which fixes its step goals.
 	Frozen bool `json:"frozen,omitempty"`
-	// Empty says that it has no report left.
-	Empty bool `json:"empty,omitempty"`
 }
 
 func readState(ctx context.Context, w *warehouse.Warehouse) (state, error) {
@@ -39,7 +36,8 @@ func readState(ctx context.Context, w *warehouse.Warehouse) (state, error) {
 }
 
 func (s state) weeks(keep func(calendar.Week, weekState) bool) []calendar.Week {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Weeks)), func(week calendar.Week) bool { return !keep(week, s.Weeks[week]) })
+	all := slices.Sorted(maps.Keys(s.Weeks))
+	return slices.DeleteFunc(all, func(week calendar.Week) bool { return !keep(week, s.Weeks[week]) })
 }
 
 func (s state) frozen() []calendar.Week {
@@ -53,7 +51,7 @@ func (r *run) newWeeks() warehouse.Days {
 
 // openGoals returns the computed weeks that must follow a change to the users' step goals.
 func (r *run) openGoals() []calendar.Week {
-	if len(r.tx.Changed(tables.Users, warehouse.Region{}, r.tx.Cursor(job, tables.Users))) == 0 {
+	if len(r.tx.Pending(tables.Users).Files) == 0 {
 		return nil
 	}
 	return r.state.weeks(func(_ calendar.Week, w weekState) bool { return !w.Frozen && !w.Empty })
@@ -63,24 +61,54 @@ func (r *run) openGoals() []calendar.Week {
 func (r *run) unfolded() []string {
 	var names []string
 	for _, st := range folds {
-		if raw := st.sources[0]; len(r.tx.Changed(raw, warehouse.Region{}, r.tx.Cursor(job, raw))) > 0 {
+		if raw := st.sources[0]; len(r.tx.Pending(raw).Files) > 0 {
 			names = append(names, raw.Name)
 		}
 	}
 	return names
 }
 
-// outdated reports whether there is anything to compute.
-func (r *run) outdated() bool {
-	fresh := r.newWeeks()
-	return r.options.Force || len(r.unfolded()) > 0 || len(r.openGoals()) > 0 || r.state.Erasures != r.erasures ||
-		fresh.First <= fresh.Last && len(r.tx.Part(tables.UserDay, warehouse.SpanOf(fresh)).Files) > 0
+// redefined reports whether the stored figures were computed by other SQL, or by a release that stored no version.
+// A job that has never run has no figures.
+func (r *run) redefined() bool { return r.tx.Outdated() && r.tx.Since(tables.Users) > 0 }
+
+// forcedDays returns the days to recompute even if their sources have not changed; ok is false if there are none.
+func (r *run) forcedDays() (days warehouse.Days, ok bool) {
+	switch week := r.options.Week; {
+	case r.redefined():
+		// The version is stored for all weeks at once, so --week does not narrow this.
+		return allDays, true
+	case r.options.Force && week != nil:
+		return warehouse.Days{First: week.Monday(), Last: week.Sunday()}, true
+	default:
+		return allDays, r.options.Force
+	}
 }
 
-// noteWeeks records which weeks the run has changed.
-func (r *run) noteWeeks(ctx context.Context, changed []calendar.Week) error {
-	r.state.Erasures = r.erasures
-	// The horizon stops at the data, so that a clock that is far ahead does not make every coming week a finished one.
+// purgedWeeks returns the weeks that have lost rows to a purge since their population was computed.
+// Purges of the other tables need no work: an erasure takes a user out of the days and weeks too,
+// and no user's figures depend on another's.
+func (r *run) purgedWeeks() []calendar.Week {
+	changes := r.tx.Pending(tables.UserWeek)
+	return r.state.weeks(func(week calendar.Week, _ weekState) bool { return publish.IsPurged(changes, week) })
+}
+
+// outdated reports whether there is anything to compute.
+func (r *run) outdated() bool {
+	if _, forced := r.forcedDays(); forced {
+		return true
+	}
+	if len(r.unfolded()) > 0 || len(r.openGoals()) > 0 || len(r.purgedWeeks()) > 0 {
+		return true
+	}
+	days := r.newWeeks()
+	return days.First <= days.Last && len(r.tx.Part(tables.UserDay, warehouse.SpanOf(days)).Files) > 0
+}
+
+// recordWeeks records in the state which weeks the run has changed.
+func (r *run) recordWeeks(ctx context.Context, changed []calendar.Week) error {
+	// The horizon stops at the last day with data. Otherwise a clock that is far ahead
+	// would make every coming week a finished one.
 	if days := r.tx.Preview().Files(tables.UserDay, warehouse.Region{}); len(days) > 0 {
 		lastWeek := warehouse.TimeOf(days).Last.Day().Week()
 		r.state.Horizon = max(r.state.Horizon, min(r.horizon, lastWeek))
@@ -94,15 +122,19 @@ func (r *run) noteWeeks(ctx context.Context, changed []calendar.Week) error {
 	}
 	reported := map[calendar.Week]bool{}
 	var week calendar.Week
-	if err := e.Each(ctx, "SELECT days_since_1970(weekStart) FROM ("+r.tx.Preview().Rows(tables.FullWeek, warehouse.Region{})+")",
-		[]any{&week}, func() error {
-			reported[week] = true
-			return nil
-		}); err != nil {
+	rows := sql.Step{Name: tables.FullWeek.Name, Query: r.tx.Preview().Rows(tables.FullWeek, warehouse.Region{})}
+	query := sql.With([]sql.Step{rows}, sql.Text("reports/reported_weeks"))
+	if err := e.Each(ctx, query, []any{&week}, func() error {
+		reported[week] = true
+		return nil
+	}); err != nil {
 		return err
 	}
 	for _, week := range changed {
-		r.state.Weeks[week] = weekState{Changed: r.began(), Frozen: r.state.Weeks[week].Frozen, Empty: !reported[week]}
+		r.state.Weeks[week] = weekState{
+			WeekState: publish.WeekState{Changed: r.began(), Empty: !reported[week]},
+			Frozen:    r.state.Weeks[week].Frozen,
+		}
 	}
 	r.computed = changed
 	return nil

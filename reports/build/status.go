@@ -1,10 +1,8 @@
-package reports
+package build
 
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -17,13 +15,13 @@ type Status struct {
 	Unfolded []string `json:"unfolded"`
 	// Outdated says that a run has figures to compute.
 	Outdated bool `json:"outdated"`
-	// Published lists the store's weeks, and Unpublished the computed ones that it lacks or has an old form of.
+	// Published lists the store's weeks, and Unpublished the computed ones that it lacks or that have changed since.
 	Published   []calendar.Week `json:"published"`
 	Unpublished []calendar.Week `json:"unpublished"`
 }
 
 // Status looks at what is waiting. It changes nothing, and works beside a run.
-// Without a store it tells of the warehouse alone.
+// Without a store it describes only the warehouse.
 func (w *Weekly) Status(ctx context.Context) (status Status, err error) {
 	status = Status{Unfolded: []string{}, Published: []calendar.Week{}, Unpublished: []calendar.Week{}}
 	r, err := w.begin(ctx, RunOptions{NoPublish: w.Store == nil})
@@ -31,10 +29,11 @@ func (w *Weekly) Status(ctx context.Context) (status Status, err error) {
 		return status, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
-	status.Unfolded, status.Outdated = append(status.Unfolded, r.unfolded()...), r.outdated()
+	status.Unfolded = append(status.Unfolded, r.unfolded()...)
+	status.Outdated = r.outdated()
 	if r.destination != nil {
-		status.Published = append(status.Published, slices.Sorted(maps.Keys(r.destination.published))...)
-		status.Unpublished = append(status.Unpublished, r.unpublished()...)
+		status.Published = append(status.Published, r.destination.Published()...)
+		status.Unpublished = append(status.Unpublished, r.unpublished(r.tx.Snapshot)...)
 	}
 	return status, nil
 }

@@ -1,37 +1,36 @@
-package reports
+package cache
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"reflect"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
-	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
 )
 
-// edition is the store as a library last saw it.
-type edition struct {
-	// prefix begins the cache's keys, and tells this store's from another's.
-	prefix    string
-	revisions *revisions
-	head      sequence
-	// epoch rises whenever a population may have changed.
-	epoch     int64
-	published []calendar.Week
+// Generation is the state of a store at one moment, as far as a cache needs to know it.
+type Generation struct {
+	// Published lists the weeks that can be read, in order.
+	Published []calendar.Week
+	// Prefix begins the cache's keys, and differs between stores.
+	Prefix string
+	// Head is the last entry of the invalidation log that has been read.
+	Head Sequence
+	// Epoch rises whenever a week's population may have changed.
+	Epoch int64
+
+	follower *follower
 }
 
-var entryLayout = layoutOf(reflect.TypeFor[entry]())
+// identityKey holds a random text that tells this store from all others.
+var identityKey = store.RecordKey{Group: "keys", Name: "cache"}
 
-func readEdition(ctx context.Context, s store.Store, before edition) (edition, error) {
-	identity, err := store.EditSetting(ctx, s, store.RecordKey{Group: "keys", Name: "cache"}, func(identity *string) error {
+func readGeneration(ctx context.Context, s store.Store, layout string, before Generation) (Generation, error) {
+	identity, err := store.EditSetting(ctx, s, identityKey, func(identity *string) error {
 		if *identity == "" {
 			*identity = rand.Text()
 		}
@@ -40,73 +39,34 @@ func readEdition(ctx context.Context, s store.Store, before edition) (edition, e
 	if err != nil {
 		return before, err
 	}
-	e := before
-	if e.prefix = fmt.Sprintf("hc:%08x:", uint32(xxh3.HashString(identity+entryLayout))); e.prefix != before.prefix {
-		e.revisions = new(revisions)
+	g := before
+	g.Prefix = fmt.Sprintf("hc:%08x:", uint32(xxh3.HashString(identity+layout)))
+	if g.Prefix != before.Prefix {
+		g.follower = new(follower)
 	}
-	if err := e.revisions.follow(ctx, s); err != nil {
+	if err := g.follower.follow(ctx, s); err != nil {
 		return before, err
 	}
-	if e.head = e.revisions.head; e.head != before.head || e.revisions.open || e.revisions != before.revisions {
-		e.epoch++
+	g.Head = g.follower.head
+	if g.Head != before.Head || g.follower.writing || g.follower != before.follower {
+		g.Epoch++
 	}
-	e.published, err = s.Weeks(ctx, store.FullWeeks, "")
-	return e, err
+	g.Published, err = s.Weeks(ctx, store.FullWeeks, "")
+	return g, err
 }
 
-func (e edition) isPublished(week calendar.Week) bool {
-	_, found := slices.BinarySearch(e.published, week)
+// IsPublished reports whether a week can be read.
+func (g Generation) IsPublished(week calendar.Week) bool {
+	_, found := slices.BinarySearch(g.Published, week)
 	return found
 }
 
-func (e edition) cacheKey(key store.Key) string {
-	return e.prefix + key.Week.String() + ":" + key.SSOID
+// IsCurrent reports whether a document is still the stored one, given the Head from before it was read.
+func (g Generation) IsCurrent(key store.Key, readAt Sequence) bool {
+	return g.follower.isCurrent(key, readAt)
 }
 
-// populations holds each week's population for as long as the log shows no change.
-type populations struct{ byWeek sync.Map }
-
-type weekPopulation struct {
-	reading sync.Mutex
-	latest  atomic.Pointer[seenPopulation]
-}
-
-type seenPopulation struct {
-	epoch int64
-	body  bson.Raw
-	// value is the same pointer for as long as the body is the same.
-	value *Population
-}
-
-func (p *populations) of(ctx context.Context, s store.Store, e edition, week calendar.Week) (*Population, error) {
-	if !e.isPublished(week) {
-		return nil, errUnpublished(week)
-	}
-	held, known := p.byWeek.Load(week)
-	if !known {
-		held, _ = p.byWeek.LoadOrStore(week, &weekPopulation{})
-	}
-	w := held.(*weekPopulation)
-	if seen := w.latest.Load(); seen != nil && seen.epoch >= e.epoch {
-		return seen.value, nil
-	}
-	w.reading.Lock()
-	defer w.reading.Unlock()
-	seen := w.latest.Load()
-	if seen != nil && seen.epoch >= e.epoch {
-		return seen.value, nil
-	}
-	body, err := fetchPopulation(ctx, s, week)
-	if err != nil {
-		return nil, err
-	}
-	if seen == nil || !bytes.Equal(body, seen.body) {
-		value, err := decodePopulation(body)
-		if err != nil {
-			return nil, err
-		}
-		seen = &seenPopulation{value: &value}
-	}
-	w.latest.Store(&seenPopulation{e.epoch, body, seen.value})
-	return seen.value, nil
+// Name returns the cache's key for a document.
+func (g Generation) Name(key store.Key) string {
+	return g.Prefix + key.Week.String() + ":" + key.SSOID
 }

@@ -1,8 +1,11 @@
-package reports
+// Package publish writes the weeks of a warehouse to a store, as documents. It writes only what differs,
+// so publishing is safe to repeat, and keeps a ledger in the store of how far it has got.
+//
+// It imports the warehouse, sql and internal.
+package publish
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,70 +17,49 @@ import (
 )
 
 // ErrForeignStore says that a store's reports did not come from this warehouse's history.
-var ErrForeignStore = errors.New("pass --adopt to replace all its reports with this warehouse's, or check --data and --store")
+var ErrForeignStore = errors.New(
+	"pass --adopt to replace all its reports with this warehouse's, or check --data and --store")
 
-// ledger is how far a store has been written. It is kept in the store itself,
-// so that an empty or restored store gets what it lacks.
-type ledger struct {
-	Position warehouse.Checkpoint         `json:"position"`
-	Weeks    map[calendar.Week]weekLedger `json:"weeks"`
-}
-
-type weekLedger struct {
-	// Commit is the one up to which the week's changes are written.
-	Commit   warehouse.Commit     `json:"commit"`
-	Erasures warehouse.Generation `json:"erasures,omitempty"`
-}
-
-// destination is a store, as a run found it.
-type destination struct {
-	store  store.Store
+// Destination is a store, as it was when it was opened.
+type Destination struct {
+	warehouse *warehouse.Warehouse
+	store     store.Store
+	// owner is the warehouse that the stored ledger names. It is empty for a new store.
 	owner  string
 	ledger ledger
-	// started and published hold the weeks with any user's document, and with the population's.
+	// started holds the weeks with any user's document, and published those with the population's.
 	started, published map[calendar.Week]bool
 }
 
-func openDestination(ctx context.Context, w *warehouse.Warehouse, s store.Store, adopt bool) (*destination, error) {
+// Open reads what a store holds. It fails with ErrForeignStore for a store that is another warehouse's,
+// or is ahead of this one. With adopt it accepts such a store, and all its documents will be compared.
+func Open(ctx context.Context, w *warehouse.Warehouse, s store.Store, adopt bool) (*Destination, error) {
 	stored, foreign, err := s.Ledger(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d := &destination{store: s, owner: stored.Owner, ledger: ledger{Weeks: map[calendar.Week]weekLedger{}}}
-	if d.started, err = weekSet(ctx, s, store.UserWeeks); err != nil {
+	d := &Destination{warehouse: w, store: s, owner: stored.Owner}
+	d.started, err = weekSet(ctx, s, store.UserWeeks)
+	if err != nil {
 		return nil, err
 	}
-	if d.published, err = weekSet(ctx, s, store.FullWeeks); err != nil {
+	d.published, err = weekSet(ctx, s, store.FullWeeks)
+	if err != nil {
 		return nil, err
 	}
-	objection, err := d.readLedger(ctx, w, stored, foreign)
-	if err != nil || objection == "" {
+	if foreign {
+		err = errNoLedger
+	} else {
+		d.ledger, err = resumeLedger(ctx, w, stored)
+	}
+	if !errors.Is(err, errNoLedger) && !warehouse.Diverged(err) {
 		return d, err
 	}
 	if !adopt {
-		return nil, fmt.Errorf("the store %s; %w", objection, ErrForeignStore)
+		return nil, fmt.Errorf("the store %w; %w", err, ErrForeignStore)
 	}
-	clear(d.ledger.Weeks)
+	d.ledger = newLedger()
 	return d, nil
-}
-
-// readLedger returns why this warehouse may not publish to the store, if it may not.
-func (d *destination) readLedger(ctx context.Context, w *warehouse.Warehouse, stored store.Ledger, foreign bool) (objection string, err error) {
-	switch {
-	case foreign:
-		return "has reports, but no record of where they came from", nil
-	case stored.Owner == "":
-		return "", nil
-	case stored.Owner != w.ID():
-		return "belongs to another warehouse", nil
-	}
-	if err := json.Unmarshal(stored.Progress, &d.ledger); err != nil {
-		return "", fmt.Errorf("the store's ledger is damaged: %w", err)
-	}
-	if passed, err := w.Passed(ctx, d.ledger.Position); err != nil || passed {
-		return "", err
-	}
-	return "is ahead of this warehouse, as after restoring an older copy of it", nil
 }
 
 func weekSet(ctx context.Context, s store.Store, c store.Collection) (map[calendar.Week]bool, error) {
@@ -89,59 +71,65 @@ func weekSet(ctx context.Context, s store.Store, c store.Collection) (map[calend
 	return set, err
 }
 
-func (d *destination) save(ctx context.Context, at warehouse.Checkpoint) error {
-	d.ledger.Position = at
-	progress, err := json.Marshal(d.ledger)
-	if err != nil {
-		return err
-	}
-	if err := d.store.SaveLedger(ctx, d.owner, store.Ledger{Owner: at.Warehouse, Progress: progress}); err != nil {
-		return fmt.Errorf("write the store's ledger: %w", err)
-	}
-	d.owner = at.Warehouse
-	return nil
+// Published lists the weeks that could be read from the store, in order.
+func (d *Destination) Published() []calendar.Week { return slices.Sorted(maps.Keys(d.published)) }
+
+// hasDocuments reports whether the store had any document of a week.
+func (d *Destination) hasDocuments(week calendar.Week) bool {
+	return d.started[week] || d.published[week]
 }
 
-// written returns the commit up to which the store has a week; 0 if all of it must be compared.
-func (r *run) written(week calendar.Week) warehouse.Commit {
-	d := r.destination
-	entry, w := d.ledger.Weeks[week], r.state.Weeks[week]
-	// Whatever the ledger says, documents may have been dropped by hand.
-	if r.options.Force || entry.Erasures != r.erasures || !w.Empty && (!d.started[week] || !d.published[week]) {
+// Source is what a warehouse has to publish.
+type Source struct {
+	// View holds user_week and full_week.
+	View *warehouse.Snapshot
+	// Weeks holds every week that has ever had a report.
+	Weeks map[calendar.Week]WeekState
+	// Finished is the last week that has ended. A later one is published only if it is Only, or is in the store.
+	Finished calendar.Week
+	// Only, if set, is the only week to publish.
+	Only *calendar.Week
+	// CompareAll compares every document with the store, whatever the ledger says.
+	CompareAll bool
+}
+
+// WeekState is what the weekly job knows of a computed week.
+type WeekState struct {
+	// Changed is the commit at which the last run that changed the week began.
+	Changed warehouse.Commit `json:"changed"`
+	// Empty says that the week has no report left.
+	Empty bool `json:"empty,omitempty"`
+}
+
+// written returns the commit up to which the store has a week; 0 if all of the week must be compared.
+func (d *Destination) written(source Source, week calendar.Week) warehouse.Commit {
+	// Whatever the ledger says, someone may have dropped documents by hand.
+	complete := source.Weeks[week].Empty || d.started[week] && d.published[week]
+	if source.CompareAll || !complete || d.ledger.missesPurge(source.View, week) {
 		return 0
 	}
-	return entry.Commit
+	return d.ledger.Weeks[week].Commit
 }
 
-// unpublished returns the weeks in which the store may differ from the warehouse.
-func (r *run) unpublished() []calendar.Week {
-	d := r.destination
-	if d == nil {
-		return nil
-	}
-	weeks := slices.Concat(slices.Collect(maps.Keys(r.state.Weeks)), slices.Collect(maps.Keys(d.started)), slices.Collect(maps.Keys(d.published)))
+// Pending returns, in order, the weeks in which the store may differ from the source.
+func (d *Destination) Pending(source Source) []calendar.Week {
+	weeks := slices.Collect(maps.Keys(source.Weeks))
+	weeks = slices.AppendSeq(weeks, maps.Keys(d.started))
+	weeks = slices.AppendSeq(weeks, maps.Keys(d.published))
 	slices.Sort(weeks)
-	return slices.DeleteFunc(slices.Compact(weeks), func(week calendar.Week) bool {
-		w, known := r.state.Weeks[week]
-		stored := d.started[week] || d.published[week]
-		due := week <= r.finished || stored || r.options.Week != nil
-		return !r.wanted(week) || !due || !stored && w.Empty || known && r.written(week) > w.Changed
-	})
+	return slices.DeleteFunc(slices.Compact(weeks), func(week calendar.Week) bool { return !d.isPending(source, week) })
 }
 
-// NoteErasure records that the store has been rid of the users of some
-// generations, which spares the next run a search of every week for them.
-func (w *Weekly) NoteErasure(ctx context.Context, done warehouse.Range[warehouse.Generation]) error {
-	d, err := openDestination(ctx, w.Warehouse, w.Store, false)
-	if errors.Is(err, ErrForeignStore) || err == nil && d.owner == "" {
-		return nil
-	} else if err != nil {
-		return err
+func (d *Destination) isPending(source Source, week calendar.Week) bool {
+	if source.Only != nil && week != *source.Only {
+		return false
 	}
-	for week, entry := range d.ledger.Weeks {
-		if entry.Erasures == done.First-1 {
-			d.ledger.Weeks[week] = weekLedger{entry.Commit, done.Last}
+	state, computed := source.Weeks[week]
+	if !d.hasDocuments(week) {
+		due := week <= source.Finished || source.Only != nil
+		if !due || state.Empty {
+			return false
 		}
 	}
-	return d.save(ctx, d.ledger.Position)
+	return !computed || d.written(source, week) <= state.Changed
 }

@@ -1,4 +1,4 @@
-package reports
+package publish
 
 import (
 	"bytes"
@@ -20,7 +20,8 @@ import (
 )
 
 func publishedColumns(t *warehouse.Table) []warehouse.Column {
-	return slices.DeleteFunc(slices.Clone(t.Columns), func(c warehouse.Column) bool { return strings.HasPrefix(c.Name, "_") })
+	private := func(c warehouse.Column) bool { return strings.HasPrefix(c.Name, "_") }
+	return slices.DeleteFunc(slices.Clone(t.Columns), private)
 }
 
 // node is a field of a document: a column, or a section of further fields.
@@ -66,7 +67,8 @@ func documentsOf(batch arrow.RecordBatch) []store.Document {
 	documents := make([]store.Document, batch.NumRows())
 	for row := range documents {
 		d := &documents[row]
-		if d.Week = calendar.Week(mondays.Value(row)); ssoids != nil {
+		d.Week = calendar.Week(mondays.Value(row))
+		if ssoids != nil {
 			d.SSOID = ssoids.Value(row)
 		}
 		if !deleted.Value(row) {
@@ -107,7 +109,9 @@ func (b *builder) fields(section *node, row int) {
 		before := len(b.out)
 		var start int32
 		start, b.out = bsoncore.AppendDocumentElementStart(b.out, n.name)
-		if b.fields(n, row); len(b.out) == int(start)+4 {
+		b.fields(n, row)
+		const lengthBytes = 4
+		if len(b.out) == int(start)+lengthBytes {
 			b.out = b.out[:before]
 		} else {
 			b.end(start)
@@ -149,7 +153,8 @@ func (b *builder) list(name string, a *array.List, row int) {
 	var start int32
 	start, b.out = bsoncore.AppendArrayElementStart(b.out, name)
 	first, end := a.ValueOffsets(row)
-	for i, items := 0, a.ListValues(); i < int(end-first); i++ {
+	items := a.ListValues()
+	for i := range int(end - first) {
 		if items.IsValid(int(first) + i) {
 			b.value(strconv.Itoa(i), items, int(first)+i)
 		} else {
@@ -161,7 +166,7 @@ func (b *builder) list(name string, a *array.List, row int) {
 
 // revise reports whether a new document's content differs from the stored
 // one's, and gives it the next revision. The revision is a document's last
-// four bytes but one.
+// field, so it is the four bytes before the closing zero byte.
 func revise(fresh, stored bson.Raw) bool {
 	at := len(fresh) - 5
 	if len(fresh) == len(stored) && bytes.Equal(fresh[:at], stored[:at]) {

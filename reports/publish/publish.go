@@ -1,4 +1,4 @@
-package reports
+package publish
 
 import (
 	"cmp"
@@ -18,6 +18,7 @@ import (
 	"healthctl/internal/engine"
 	"healthctl/internal/progress"
 	"healthctl/internal/store"
+	"healthctl/sql"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -26,46 +27,53 @@ const (
 	// exportRows is how many documents are sorted at a time, and batchRows how many go in one write.
 	exportRows = 100_000
 	batchRows  = 2000
-	// writers keeps the store busy while the next documents are built.
+	// writers is how many writes run at once, which keeps the store busy while the next documents are built.
 	writers = 3
 )
 
-// publisher writes the weeks that differ to the store.
-type publisher struct {
-	*run
-	view *warehouse.Snapshot
-	bar  *progress.Bar
-
-	counting sync.Mutex
-	touched  map[calendar.Week]bool
+// Options change how weeks are published.
+type Options struct {
+	// DryRun counts what would be written, and writes nothing.
+	DryRun   bool
+	Progress *progress.Display
 }
 
-func (r *run) publish(ctx context.Context, view *warehouse.Snapshot) error {
-	if r.destination == nil {
-		r.summary.Weeks = append(r.summary.Weeks, r.computed...)
-		return nil
-	}
-	weeks := r.unpublished()
-	if len(weeks) == 0 {
-		return nil
-	}
-	return r.timed("publish", func() error {
-		p := &publisher{run: r, view: view, touched: map[calendar.Week]bool{}}
-		err := p.publishAll(ctx, weeks)
-		r.summary.Weeks = append(r.summary.Weeks, slices.Sorted(maps.Keys(p.touched))...)
-		if err != nil && ctx.Err() == nil {
-			return fmt.Errorf("publishing stopped, and the next run will finish it: %w", err)
-		}
-		return err
-	})
+// Result says what has changed in the store.
+type Result struct {
+	// Written and Removed count the users' documents.
+	Written, Removed int64
+	// Weeks lists the weeks in which any document changed.
+	Weeks []calendar.Week
+}
+
+// publisher is one call of Publish.
+type publisher struct {
+	*Destination
+	source  Source
+	options Options
+	bar     *progress.Bar
+
+	// mu guards result and changedWeeks.
+	mu           sync.Mutex
+	result       Result
+	changedWeeks map[calendar.Week]bool
+}
+
+// Publish makes the pending weeks in the store equal those of the source. If it fails, the result
+// counts what it has written, and another call finishes the work.
+func (d *Destination) Publish(ctx context.Context, source Source, o Options) (Result, error) {
+	p := &publisher{Destination: d, source: source, options: o, changedWeeks: map[calendar.Week]bool{}}
+	err := p.publishAll(ctx, d.Pending(source))
+	p.result.Weeks = slices.Sorted(maps.Keys(p.changedWeeks))
+	return p.result, err
 }
 
 func (p *publisher) publishAll(ctx context.Context, weeks []calendar.Week) error {
 	// The store is claimed first, so that half-published documents are known to be ours.
-	if err := p.saveLedger(ctx); err != nil {
+	if err := p.saveProgress(ctx); err != nil {
 		return err
 	}
-	p.bar = p.Progress.Start("publishing", warehouse.CountRows(p.changedFiles(weeks)))
+	p.bar = p.options.Progress.Start("publishing", warehouse.CountRows(p.changedFiles(weeks)))
 	defer p.bar.Finish()
 	for len(weeks) > 0 {
 		// Small weeks share their queries and writes.
@@ -81,28 +89,29 @@ func (p *publisher) publishAll(ctx context.Context, weeks []calendar.Week) error
 	return nil
 }
 
-func (p *publisher) saveLedger(ctx context.Context) error {
+func (p *publisher) saveProgress(ctx context.Context) error {
 	if p.options.DryRun {
 		return nil
 	}
-	return p.destination.save(ctx, p.view.Position)
+	return p.saveLedger(ctx, p.source.View.Position)
 }
 
 func during(weeks []calendar.Week) warehouse.Region {
-	return warehouse.Region{}.During(warehouse.SpanOf(warehouse.Days{First: weeks[0].Monday(), Last: weeks[len(weeks)-1].Monday()}))
+	mondays := warehouse.Days{First: weeks[0].Monday(), Last: weeks[len(weeks)-1].Monday()}
+	return warehouse.Region{}.During(warehouse.SpanOf(mondays))
 }
 
 // since returns a commit up to which the store has all of the weeks.
 func (p *publisher) since(weeks []calendar.Week) warehouse.Commit {
-	since := p.written(weeks[0])
+	since := p.written(p.source, weeks[0])
 	for _, week := range weeks {
-		since = min(since, p.written(week))
+		since = min(since, p.written(p.source, week))
 	}
 	return since
 }
 
 func (p *publisher) changedFiles(weeks []calendar.Week) []warehouse.File {
-	return p.view.Changed(tables.UserWeek, during(weeks), p.since(weeks))
+	return p.source.View.Changed(tables.UserWeek, during(weeks), p.since(weeks))
 }
 
 // publishWeeks writes the users' documents, then the population's, which makes
@@ -112,8 +121,9 @@ func (p *publisher) publishWeeks(ctx context.Context, weeks []calendar.Week) err
 		return err
 	}
 	for _, week := range weeks {
-		if _, known := p.state.Weeks[week]; p.destination.started[week] && (!known || p.written(week) == 0) {
-			if err := p.removeStrays(ctx, week); err != nil {
+		_, computed := p.source.Weeks[week]
+		if p.started[week] && (!computed || p.written(p.source, week) == 0) {
+			if err := p.removeOrphans(ctx, week); err != nil {
 				return err
 			}
 		}
@@ -121,28 +131,31 @@ func (p *publisher) publishWeeks(ctx context.Context, weeks []calendar.Week) err
 	if err := p.writePopulations(ctx, weeks); err != nil {
 		return err
 	}
+	commit := p.source.View.Position.Commit
 	for _, week := range weeks {
-		p.destination.ledger.Weeks[week] = weekLedger{p.view.Position.Commit, p.erasures}
+		p.ledger.Weeks[week] = weekLedger{Commit: commit, Purged: commit}
 	}
-	return p.saveLedger(ctx)
+	return p.saveProgress(ctx)
 }
 
 func (p *publisher) writeUsers(ctx context.Context, weeks []calendar.Week) error {
 	region := during(weeks)
-	shards, err := p.view.Shards(exportRows, warehouse.Part{Table: tables.UserWeek, Files: p.changedFiles(weeks), Time: region.Time})
+	changed := warehouse.Part{Table: tables.UserWeek, Files: p.changedFiles(weeks), Time: region.Time}
+	shards, err := p.source.View.Shards(exportRows, changed)
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
 	for _, shard := range shards {
-		changes := p.view.Changes(tables.UserWeek, shard.During(*region.Time), p.since(weeks))
-		if err = p.export(ctx, tables.UserWeek, changes, weeks, func(documents []store.Document) {
+		changes := p.source.View.Changes(tables.UserWeek, shard.During(*region.Time), p.since(weeks))
+		err = p.export(ctx, tables.UserWeek, changes, weeks, func(documents []store.Document) {
 			group.Go(func() error {
 				defer p.bar.Add(int64(len(documents)))
 				return p.write(ctx, store.UserWeeks, documents)
 			})
-		}); err != nil {
+		})
+		if err != nil {
 			break
 		}
 	}
@@ -154,7 +167,8 @@ func (p *publisher) writePopulations(ctx context.Context, weeks []calendar.Week)
 	for i, week := range weeks {
 		documents[i].Week = week
 	}
-	if err := p.export(ctx, tables.FullWeek, p.view.Changes(tables.FullWeek, during(weeks), 0), weeks, func(found []store.Document) {
+	rows := p.source.View.Changes(tables.FullWeek, during(weeks), 0)
+	if err := p.export(ctx, tables.FullWeek, rows, weeks, func(found []store.Document) {
 		for _, d := range found {
 			documents[slices.Index(weeks, d.Week)] = d
 		}
@@ -164,21 +178,26 @@ func (p *publisher) writePopulations(ctx context.Context, weeks []calendar.Week)
 	return p.write(ctx, store.FullWeeks, documents)
 }
 
-// export hands on the weeks' rows of a query as documents, in the order of
+// export passes the weeks' rows of a query to visit as documents, in the order of
 // their keys. A deleted row is a document without a body.
-func (p *publisher) export(ctx context.Context, t *warehouse.Table, query string, weeks []calendar.Week, deliver func([]store.Document)) (err error) {
-	e, err := p.Warehouse.Engine()
+func (p *publisher) export(
+	ctx context.Context, t *warehouse.Table, query string, weeks []calendar.Week, visit func([]store.Document),
+) (err error) {
+	e, err := p.warehouse.Engine()
 	if err != nil {
 		return err
 	}
-	path, err := p.view.Path(".parquet")
+	path, err := p.source.View.Path(".parquet")
 	if err != nil {
 		return err
 	}
 	key := slices.Clone(t.Key)
 	slices.Reverse(key)
-	if _, err := e.WriteParquet(ctx, fmt.Sprintf("SELECT %s, %s FROM (%s) WHERE %s ORDER BY %s",
-		warehouse.Names(publishedColumns(t)), warehouse.DeletedColumn, query, weekIn(weeks), engine.List(key, engine.Name)), path); err != nil {
+	mondays := engine.List(weeks, func(week calendar.Week) string { return engine.Date(week.Monday()) })
+	sorted := fmt.Sprintf("SELECT %s, %s FROM (%s) WHERE %s IN (%s) ORDER BY %s",
+		warehouse.Names(publishedColumns(t)), warehouse.DeletedColumn, query,
+		tables.WeekStart, mondays, engine.List(key, engine.Name))
+	if _, err := e.WriteParquet(ctx, sorted, path); err != nil {
 		return err
 	}
 	file, err := batches.Open(path)
@@ -187,7 +206,7 @@ func (p *publisher) export(ctx context.Context, t *warehouse.Table, query string
 	}
 	defer func() { err = errors.Join(err, file.Close(), os.Remove(path)) }()
 	return file.Each(ctx, batchRows, func(batch arrow.RecordBatch) error {
-		deliver(documentsOf(batch))
+		visit(documentsOf(batch))
 		return nil
 	})
 }
@@ -197,11 +216,11 @@ func (p *publisher) write(ctx context.Context, c store.Collection, documents []s
 	var keys []store.Key
 	for _, d := range documents {
 		// In a week that the store has never seen, there is nothing to compare with.
-		if p.destination.started[d.Week] || p.destination.published[d.Week] {
+		if p.hasDocuments(d.Week) {
 			keys = append(keys, d.Key)
 		}
 	}
-	stored, err := p.Store.Fetch(ctx, c, keys)
+	stored, err := p.store.Fetch(ctx, c, keys)
 	if err != nil {
 		return err
 	}
@@ -222,46 +241,47 @@ func (p *publisher) write(ctx context.Context, c store.Collection, documents []s
 
 func (p *publisher) apply(ctx context.Context, c store.Collection, changes store.Changes) error {
 	if !changes.Empty() && !p.options.DryRun {
-		if err := p.Store.Write(ctx, c, changes); err != nil {
+		if err := p.store.Write(ctx, c, changes); err != nil {
 			return err
 		}
 	}
-	p.counting.Lock()
-	defer p.counting.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	for _, d := range slices.Concat(changes.Insert, changes.Replace) {
-		p.touched[d.Week] = true
+		p.changedWeeks[d.Week] = true
 	}
 	for _, key := range changes.Remove {
-		p.touched[key.Week] = true
+		p.changedWeeks[key.Week] = true
 	}
 	if c == store.UserWeeks {
-		p.summary.Written += int64(len(changes.Insert) + len(changes.Replace))
-		p.summary.Removed += int64(len(changes.Remove))
+		p.result.Written += int64(len(changes.Insert) + len(changes.Replace))
+		p.result.Removed += int64(len(changes.Remove))
 	}
 	return nil
 }
 
-// removeStrays removes the documents of a week that the warehouse has no row
+// removeOrphans removes the documents of a week that the warehouse has no row
 // for, not even a deleted one: those of erased users, or of another warehouse.
-func (p *publisher) removeStrays(ctx context.Context, week calendar.Week) error {
-	e, err := p.Warehouse.Engine()
+func (p *publisher) removeOrphans(ctx context.Context, week calendar.Week) error {
+	e, err := p.warehouse.Engine()
 	if err != nil {
 		return err
 	}
-	ids, err := engine.Column[string](ctx, e, "SELECT ssoid FROM ("+p.view.Changes(tables.UserWeek, during([]calendar.Week{week}), 0)+") ORDER BY ssoid")
+	rows := sql.Step{Name: "week_rows", Query: p.source.View.Changes(tables.UserWeek, during([]calendar.Week{week}), 0)}
+	ids, err := engine.Column[string](ctx, e, sql.With([]sql.Step{rows}, sql.Text("reports/week_users")))
 	if err != nil {
 		return err
 	}
-	var strays []store.Key
-	if err := p.Store.Scan(ctx, week, func(d store.Document) error {
+	var orphans []store.Key
+	if err := p.store.Scan(ctx, week, func(d store.Document) error {
 		if _, known := slices.BinarySearch(ids, d.SSOID); !known {
-			strays = append(strays, d.Key)
+			orphans = append(orphans, d.Key)
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	for keys := range slices.Chunk(strays, batchRows) {
+	for keys := range slices.Chunk(orphans, batchRows) {
 		if err := p.apply(ctx, store.UserWeeks, store.Changes{Remove: keys}); err != nil {
 			return err
 		}

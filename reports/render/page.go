@@ -1,5 +1,5 @@
 // Package page renders a report as one HTML page for a phone, with its charts as inline SVG.
-package page
+package render
 
 import (
 	"crypto/sha256"
@@ -54,8 +54,8 @@ type view struct {
 
 type badge struct{ Class, Text string }
 
-// Render writes a report's page.
-func Render(out io.Writer, r *reports.Report, o Options) error {
+// Page writes a report's page.
+func Page(out io.Writer, r *reports.Report, o Options) error {
 	week, err := calendar.ParseWeek(r.WeekCode)
 	if err != nil {
 		return err
@@ -94,8 +94,8 @@ func (v *view) addLinks(week calendar.Week, o Options) {
 	}
 }
 
-// RenderNotice writes the page for a link that opens nothing or, if busy, nothing just now.
-func RenderNotice(out io.Writer, l Language, busy bool) error {
+// Notice writes the page for a link that opens nothing or, if busy, nothing just now.
+func Notice(out io.Writer, l Language, busy bool) error {
 	w, key := words{l}, map[bool]string{false: "gone", true: "busy"}[busy]
 	return pages.ExecuteTemplate(out, "notice", view{words: w, Title: w.T("title"), Headline: w.T(key), Dates: w.T(key + ".advice")})
 }

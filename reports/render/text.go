@@ -1,4 +1,4 @@
-package reports
+package render
 
 import (
 	"fmt"
@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"healthctl/internal/layout"
+	"healthctl/reports"
 	"healthctl/rules"
 )
 
 const barWidth = 32
 
-// Draw writes the report for a terminal, with a bar a day. The rules give each summary's English wording.
-func (r *Report) Draw(out io.Writer, weekRules rules.WeekRules) error {
+// Text writes a report for a terminal, with a bar a day. The rules give each summary's English wording.
+func Text(out io.Writer, r *reports.Report, weekRules rules.WeekRules) error {
 	d := &drawing{report: r, rules: weekRules}
 	monday, err := time.Parse(time.DateOnly, r.WeekStart)
 	if err != nil {
@@ -36,7 +37,7 @@ func (r *Report) Draw(out io.Writer, weekRules rules.WeekRules) error {
 
 type drawing struct {
 	strings.Builder
-	report *Report
+	report *reports.Report
 	rules  rules.WeekRules
 }
 
@@ -84,7 +85,7 @@ func minutes(n int64) string { return layout.Number(n) + " min" }
 
 func kilometres(metres int64) string { return fmt.Sprintf("%.1f km", float64(metres)/1000) }
 
-func change(spell func(int64) string, by *int64) string {
+func changeText(spell func(int64) string, by *int64) string {
 	switch {
 	case by == nil:
 		return ""
@@ -96,7 +97,7 @@ func change(spell func(int64) string, by *int64) string {
 	return "as last week"
 }
 
-func (d *drawing) standing(s Standing, among *Distribution, spell func(int64) string) {
+func (d *drawing) standing(s reports.Standing, among *reports.Distribution, spell func(int64) string) {
 	if among != nil && s.Percentile != nil {
 		d.line(fmt.Sprintf("above %d%% of %s", *s.Percentile, layout.Count(among.Users, "user")),
 			say("rank %s", layout.Number, s.Rank), say("median %s", spell, &among.Median))
@@ -130,7 +131,7 @@ func (d *drawing) steps() {
 	}
 	d.heading("Steps", rules.Step)
 	d.bars(s.Daily, s.Goal, layout.Number)
-	d.line(layout.Count(s.Total, "step"), layout.Number(s.DailyMean)+" a day", change(layout.Number, s.Change))
+	d.line(layout.Count(s.Total, "step"), layout.Number(s.DailyMean)+" a day", changeText(layout.Number, s.Change))
 	d.line(fmt.Sprintf("goal of %s reached on %s", layout.Number(s.Goal), layout.Count(s.GoalDays, "day")), say("%s", kilometres, s.DistanceM))
 	d.standing(s.Standing, d.report.Population.Steps, layout.Number)
 }
@@ -146,7 +147,7 @@ func (d *drawing) sleep() {
 	if s.EfficiencyPct != nil {
 		efficiency = fmt.Sprintf("%.1f%% of the time in bed", *s.EfficiencyPct)
 	}
-	d.line(say("%s asleep a night", duration, s.AsleepMeanMin), efficiency, change(duration, s.Change))
+	d.line(say("%s asleep a night", duration, s.AsleepMeanMin), efficiency, changeText(duration, s.Change))
 	d.line(when(s.Bedtime != "", "bedtime "+s.Bedtime), when(s.WakeTime != "", "waking "+s.WakeTime),
 		say("regularity %s", layout.Number, s.Regularity), say("weekend shift %s", duration, s.SocialJetLagMin))
 	d.line(say("deep %s", duration, s.DeepMeanMin), say("light %s", duration, s.LightMeanMin), say("REM %s", duration, s.RemMeanMin),
@@ -160,7 +161,7 @@ func (d *drawing) exercise() {
 		return
 	}
 	d.heading("Exercise", rules.Exercise)
-	d.line(say("%s", count("active minute"), e.ActiveMin), when(e.GuidelineMet != nil && *e.GuidelineMet, "guideline of 150 met"), change(minutes, e.Change))
+	d.line(say("%s", count("active minute"), e.ActiveMin), when(e.GuidelineMet != nil && *e.GuidelineMet, "guideline of 150 met"), changeText(minutes, e.Change))
 	d.line(say("%s", count("workout"), e.Workouts), say("%s", duration, e.WorkoutMin), say("%s", kilometres, e.DistanceM),
 		say("%s kcal", layout.Number, e.Kcal), when(e.TopType != "", "mostly "+e.TopType))
 	d.standing(e.Standing, d.report.Population.Exercise, minutes)
@@ -176,7 +177,7 @@ func (d *drawing) vitals() {
 		d.line(say("%s active kcal a day", layout.Number, e.ActiveKcalMean), say("%s kcal a day in all", layout.Number, e.TotalKcalMean))
 	}
 	if h := r.Heart; h != nil {
-		d.line(say("resting heart rate %s", layout.Number, h.RestingMean), change(layout.Number, h.Change), say("highest heart rate %s", layout.Number, h.Max))
+		d.line(say("resting heart rate %s", layout.Number, h.RestingMean), changeText(layout.Number, h.Change), say("highest heart rate %s", layout.Number, h.Max))
 	}
 	if o := r.SpO2; o != nil {
 		d.line(fmt.Sprintf("blood oxygen %.1f%%", o.Mean), fmt.Sprintf("lowest %d%%", o.Min), fmt.Sprintf("%.1f%% of samples below 90", o.Below90Pct))
@@ -192,7 +193,7 @@ func (d *drawing) bests() {
 		return
 	}
 	d.heading("Personal bests", "")
-	best := func(name string, b *Best, spell func(int64) string) {
+	best := func(name string, b *reports.Best, spell func(int64) string) {
 		if b != nil {
 			fmt.Fprintf(d, "  %-16s %9s  %s%s\n", name, spell(b.Value), b.Day, when(b.New, "  new!"))
 		}

@@ -52,7 +52,7 @@ func (c *console) previewWeekRule(r request) error {
 	if err == nil && len(published) > 0 {
 		week := published[len(published)-1]
 		preview.Week = week.String()
-		preview.Shares, err = reports.Reader{Store: c.Store, Rules: given}.Shares(r.Context(), week, previewed)
+		preview.Shares, err = reports.NewReader(c.Store, c.Rules).Shares(r.Context(), week, given, previewed)
 	}
 	if err != nil {
 		return err
