@@ -85,7 +85,7 @@ func (a *App) Deliver(ctx context.Context) error {
 		dispatcher.PublicURL = a.PublicURL
 	}
 	if a.Cache != cache.InProcess {
-		dispatcher.Warm = o.Cache.Warm
+		dispatcher.Warm = o.Reports.Warm
 	}
 	dispatcher.Run(ctx)
 	return routes.Close()

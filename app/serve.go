@@ -39,11 +39,22 @@ func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Cache); err != nil {
+	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Reports); err != nil {
 		return err
 	}
 	o.Uploads = o.Campaigns.Uploads
-	o.Console = console.New(o.Campaigns, o.Status, o.Tokens)
+	o.Console = console.New(console.Options{
+		Campaigns: o.Campaigns,
+		Status:    o.Status,
+		Tokens:    o.Tokens,
+		Store:     o.Store,
+		Reports:   o.Reports,
+		Rules:     o.Rules,
+		Tables:    a.Tables,
+		Sources:   a.Sources,
+		Zone:      a.Zone,
+		Logger:    a.Logger,
+	})
 	scheduler := a.scheduler(w, o.Store, o.Campaigns)
 	a.Logger.Info("serving on http://" + listener.Addr().String())
 
@@ -72,7 +83,7 @@ func (a *App) serverOptions(ctx context.Context) (o server.Options, err error) {
 	o.Status.OpenStore = func(context.Context) (store.Store, error) { return o.Store, nil }
 	// A scrape of the metrics must end before Prometheus gives up on it.
 	o.Status.Timeout = 3 * time.Second
-	o.Cache, err = a.reportCache(o.Store, o.Rules)
+	o.Reports, err = a.reportCache(o.Store, o.Rules)
 	return o, err
 }
 

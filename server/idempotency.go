@@ -9,7 +9,7 @@ import (
 
 const (
 	idempotencyHeader = "Idempotency-Key"
-	mostKeyBytes      = 255
+	maxKeyBytes       = 255
 )
 
 // idempotencyOf reads a request's key, which belongs to the token and the path that it came with.
@@ -18,8 +18,8 @@ func idempotencyOf(r *http.Request, secret string, options etl.ReadOptions, body
 	if len(keys) == 0 {
 		return etl.Idempotency{}, nil
 	}
-	if len(keys) > 1 || keys[0] == "" || len(keys[0]) > mostKeyBytes {
-		detail := fmt.Sprintf("send one %s of 1 to %d bytes, such as a UUID, or none", idempotencyHeader, mostKeyBytes)
+	if len(keys) > 1 || keys[0] == "" || len(keys[0]) > maxKeyBytes {
+		detail := fmt.Sprintf("send one %s of 1 to %d bytes, such as a UUID, or none", idempotencyHeader, maxKeyBytes)
 		return etl.Idempotency{}, problem{http.StatusBadRequest, detail}
 	}
 	return etl.NewIdempotency(secret+" "+r.URL.Path, keys[0], options, body), nil

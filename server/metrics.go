@@ -21,6 +21,7 @@ import (
 	"healthctl/warehouse"
 )
 
+// metrics is what the server exports to Prometheus.
 type metrics struct {
 	server   *Server
 	handler  http.Handler
@@ -29,20 +30,37 @@ type metrics struct {
 }
 
 func newMetrics(s *Server) *metrics {
-	m := &metrics{server: s,
-		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "healthctl_http_requests_total", Help: "Requests answered."}, []string{"route", "code"}),
-		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "healthctl_http_request_seconds", Help: "Time to answer a request.",
-			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 8)}, []string{"route"})}
-	counter := func(name, help string, count *atomic.Int64) prometheus.Collector {
-		return prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(count.Load()) })
+	m := &metrics{
+		server: s,
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "healthctl_http_requests_total",
+			Help: "Requests answered.",
+		}, []string{"route", "code"}),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "healthctl_http_request_seconds",
+			Help:    "Time to answer a request.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 8),
+		}, []string{"route"}),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, m.requests, m.seconds, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		counter("healthctl_cache_hits_total", "Reports served from a cache.", &s.Cache.Hits),
-		counter("healthctl_cache_misses_total", "Reports asked of the store.", &s.Cache.Misses),
-		counter("healthctl_cache_errors_total", "Calls that the cache failed.", &s.Cache.CacheErrors))
+	registry.MustRegister(
+		m,
+		m.requests,
+		m.seconds,
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		counter("healthctl_cache_hits_total", "Reports served from a cache.", &s.Reports.Hits),
+		counter("healthctl_cache_misses_total", "Reports asked of the store.", &s.Reports.Misses),
+		counter("healthctl_cache_errors_total", "Calls that the cache failed.", &s.Reports.CacheErrors),
+	)
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
+}
+
+// counter exports a count that another package keeps.
+func counter(name, help string, count *atomic.Int64) prometheus.Collector {
+	read := func() float64 { return float64(count.Load()) }
+	return prometheus.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, read)
 }
 
 func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
@@ -53,22 +71,24 @@ func (m *metrics) serve(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// observer returns what counts a route's requests.
+// observer returns a function that counts a route's requests.
 func (m *metrics) observer(route string) func(status int, took time.Duration) {
-	seconds, fine := m.seconds.WithLabelValues(route), m.requests.WithLabelValues(route, "200")
+	seconds := m.seconds.WithLabelValues(route)
+	succeeded := m.requests.WithLabelValues(route, "200")
 	return func(status int, took time.Duration) {
-		if seconds.Observe(took.Seconds()); status == http.StatusOK {
-			fine.Inc()
+		seconds.Observe(took.Seconds())
+		if status == http.StatusOK {
+			succeeded.Inc()
 		} else {
 			m.requests.WithLabelValues(route, strconv.Itoa(status)).Inc()
 		}
 	}
 }
 
-// Describe leaves the gauges unchecked, since which there are depends on the settings.
+// Describe declares no gauge in advance, since the set of gauges depends on the settings.
 func (*metrics) Describe(chan<- *prometheus.Desc) {}
 
-// gauges takes the gauges of one scrape.
+// gauges receives the gauges of one scrape.
 type gauges chan<- prometheus.Metric
 
 func (g gauges) set(name, help string, value float64, labels prometheus.Labels) {
@@ -93,7 +113,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	// Prometheus waits ten seconds unless it is told otherwise.
 	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Second)
 	defer cancel()
-	s, g := m.server, gauges(out)
+	s := m.server
+	g := gauges(out)
 	report := s.Status.Check(ctx, status.Scope{Serving: s.Campaigns == nil})
 	g.problems(report)
 	g.flag("store_up", "Whether the store answers.", report.StoreUp, nil)
@@ -131,14 +152,16 @@ func (g gauges) problems(report status.Report) {
 	}
 }
 
-// jobs takes the runs newest first.
+// jobs sets the gauges of each job. The runs must be ordered newest first.
 func (g gauges) jobs(runs []warehouse.Run, report status.Report, now time.Time) {
-	seen, aged := map[string]bool{}, map[string]bool{}
+	seen := map[string]bool{}
+	aged := map[string]bool{}
 	for _, run := range runs {
 		job := prometheus.Labels{"name": run.Job}
 		if !seen[run.Job] {
 			seen[run.Job] = true
-			g.flag("job_failing", "Whether a job failed or was killed, and has work left.", report.Failing(run.Job), job)
+			g.flag("job_failing", "Whether a job failed or was killed, and has work left.",
+				report.Failing(run.Job), job)
 		}
 		if run.Outcome == warehouse.Done && run.Worked && !aged[run.Job] {
 			aged[run.Job] = true

@@ -12,7 +12,7 @@ import (
 	"healthctl/reports"
 )
 
-// problem is an error as RFC 9457 has it.
+// problem is an error that a client gets as a problem document of RFC 9457.
 type problem struct {
 	status int
 	detail string
@@ -39,10 +39,18 @@ func (p problem) write(w http.ResponseWriter, rejects ...etl.Reject) {
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(p.status)
-	_ = json.NewEncoder(w).Encode(problemDocument{"about:blank", http.StatusText(p.status), p.status, p.detail, rejects}) // the client may be gone
+	document := problemDocument{
+		Type:    "about:blank",
+		Title:   http.StatusText(p.status),
+		Status:  p.status,
+		Detail:  p.detail,
+		Rejects: rejects,
+	}
+	_ = json.NewEncoder(w).Encode(document) // the client may be gone
 }
 
-// problemOf decides what a client is told of an error. The server's own failures go to the log, and never with a request's path, which may be a link.
+// problemOf decides what a client is told of an error. The server's own failures go to the log.
+// The log names the route and never the request's path, which may be a signed link.
 func (s *Server) problemOf(r *http.Request, err error) problem {
 	if p, ok := errors.AsType[problem](err); ok {
 		return p
@@ -56,16 +64,19 @@ func (s *Server) problemOf(r *http.Request, err error) problem {
 		return problem{http.StatusServiceUnavailable, err.Error()}
 	}
 	// One line a second is enough, however many requests fail.
-	if now := time.Now().Unix(); r.Context().Err() == nil && s.toldAt.Swap(now) != now {
-		s.Logger.Warn(r.Pattern + ": " + err.Error())
+	if now := time.Now().Unix(); r.Context().Err() == nil && s.lastLogged.Swap(now) != now {
+		s.Logger.Warn(r.Pattern, "error", err)
 	}
 	return problem{http.StatusServiceUnavailable, "the server cannot do this just now; its log says why"}
 }
 
+// jsonType is shared by all responses, which saves an allocation in each.
 var jsonType = []string{"application/json"}
 
+// writeRaw answers with a body that is JSON already.
 func writeRaw(w http.ResponseWriter, body []byte) error {
-	w.Header()["Content-Type"], w.Header()["Content-Length"] = jsonType, []string{strconv.Itoa(len(body))}
+	w.Header()["Content-Type"] = jsonType
+	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	_, _ = w.Write(body) // the client may be gone
 	return nil
 }

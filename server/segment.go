@@ -9,15 +9,15 @@ import (
 	"healthctl/internal/access"
 )
 
-const mostSegmentBytes = 4 << 20
+const maxSegmentBytes = 4 << 20
 
-type segmentReceipt struct {
+type segmentResponse struct {
 	Success bool `json:"success"`
-	receipt
+	uploadResponse
 }
 
-// segment answers Segment's call of one type, or with no type its batch.
-func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Request) error {
+// segment returns the handler of one type of call in Segment's API. With the empty type, it handles a batch of calls.
+func (s *Server) segment(kind segment.Type) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		secret := secretOf(r)
 		if secret != "" {
@@ -25,8 +25,9 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 				return err
 			}
 		}
-		content, err := s.readBody(r, mostSegmentBytes)
+		content, err := s.readBody(r, maxSegmentBytes)
 		defer content.release()
+		// A client may send its token in the body. An unknown client gets 401 before any error in that body.
 		if secret == "" {
 			secret = segment.WriteKey(content.Bytes())
 			if err := s.authorise(r.Context(), secret, access.Ingest); err != nil {
@@ -36,7 +37,7 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 		if err != nil {
 			return err
 		}
-		once, err := idempotencyOf(r, secret, etl.ReadOptions{}, content.Bytes())
+		idempotency, err := idempotencyOf(r, secret, etl.ReadOptions{}, content.Bytes())
 		if err != nil {
 			return err
 		}
@@ -44,10 +45,12 @@ func (s *Server) segment(kind segment.Type) func(http.ResponseWriter, *http.Requ
 		if err != nil {
 			return problem{http.StatusBadRequest, err.Error()}
 		}
-		result, err := calls.Load(r.Context(), s.Uploads, once)
+		result, err := calls.Load(r.Context(), s.Uploads, idempotency)
 		if err == nil && result.Rejected > 0 && result.Rows+result.Erased == 0 {
 			err = etl.Refuse(errors.New(result.FirstRejects[0].Reason))
 		}
-		return answerUpload(w, result, err, func(r receipt) segmentReceipt { return segmentReceipt{true, r} })
+		return answerUpload(w, result, err, func(r uploadResponse) segmentResponse {
+			return segmentResponse{Success: true, uploadResponse: r}
+		})
 	}
 }

@@ -21,18 +21,20 @@ type builderData struct {
 	Rule          json.RawMessage `json:"rule,omitempty"`
 	// Version is 0 for a new campaign, and for a copy of one.
 	Version int `json:"version"`
-	// State is that of the campaign that is edited, which saving does not change.
+	// State is the state of the campaign that is edited, which saving does not change.
 	State delivery.State `json:"state,omitempty"`
 }
 
+// builder shows the editor, for a new campaign, for an existing one, or for a copy of one.
 func (c *console) builder(r request) (err error) {
-	d, title := builderData{WeekVariables: campaign.WeekVariables(), Zone: c.Zone.String()}, "New campaign"
+	d := builderData{WeekVariables: campaign.WeekVariables(), Zone: c.Zone.String()}
+	title := "New campaign"
 	if id := r.FormValue("id"); id != "" {
-		_, s, err := c.Rule(r.Context(), id)
+		_, s, err := c.Campaigns.Rule(r.Context(), id)
 		if err != nil {
 			return err
 		}
-		text, err := c.Text(r.Context(), id, s.Version)
+		text, err := c.Campaigns.Text(r.Context(), id, s.Version)
 		if err != nil {
 			return err
 		}
@@ -40,24 +42,27 @@ func (c *console) builder(r request) (err error) {
 			return err
 		}
 		if r.FormValue("copy") == "" {
-			d.Version, d.State, title = s.Version, s.State, "Edit "+id
+			d.Version = s.Version
+			d.State = s.State
+			title = "Edit " + id
 		}
 	}
-	if d.Vocabulary, err = c.Vocabulary(r.Context()); err != nil {
+	if d.Vocabulary, err = c.Campaigns.Vocabulary(r.Context()); err != nil {
 		return err
 	}
 	if d.Notes, err = c.notes(r); err != nil {
 		return err
 	}
-	return show(c, r, http.StatusOK, "edit", view[builderData]{Title: title, Tab: "campaigns", Data: d})
+	return c.show(r, http.StatusOK, view{Page: "edit", Title: title, Tab: "campaigns", Data: d})
 }
 
-type checked struct {
+type checkResult struct {
 	Count    int64             `json:"count"`
 	Preview  *campaign.Preview `json:"preview"`
 	Warnings []string          `json:"warnings"`
 }
 
+// check answers with the count, the preview and the warnings of a rule that is being edited.
 func (c *console) check(r request) error {
 	text, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -67,19 +72,21 @@ func (c *console) check(r request) error {
 	if err != nil {
 		return err
 	}
-	var result checked
-	if result.Warnings, err = c.Check(r.Context(), rule); err != nil {
+	var result checkResult
+	if result.Warnings, err = c.Campaigns.Check(r.Context(), rule); err != nil {
 		return err
 	}
-	if result.Count, err = c.Count(r.Context(), rule); err == nil && len(rule.Pushes) > 0 {
-		result.Preview, err = c.Preview(r.Context(), rule)
+	result.Count, err = c.Campaigns.Count(r.Context(), rule)
+	if err == nil && len(rule.Pushes) > 0 {
+		result.Preview, err = c.Campaigns.Preview(r.Context(), rule)
 	}
 	if err != nil {
 		return err
 	}
-	return answer(r, http.StatusOK, result)
+	return r.writeJSON(http.StatusOK, result)
 }
 
+// apply saves a rule, and answers with the page to go to.
 func (c *console) apply(r request) error {
 	text, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -90,22 +97,26 @@ func (c *console) apply(r request) error {
 		return err
 	}
 	// Neither a new campaign's name nor an old page may overwrite someone else's work.
-	_, s, err := c.Rule(r.Context(), rule.ID)
-	if seen := r.URL.Query().Get("version"); err == nil && seen == "0" {
+	_, s, err := c.Campaigns.Rule(r.Context(), rule.ID)
+	exists := err == nil
+	seenVersion := r.URL.Query().Get("version")
+	if exists && seenVersion == "0" {
 		return &audience.Error{Path: "batchId", Message: "another campaign has this name"}
-	} else if err == nil && seen != strconv.Itoa(s.Version) {
+	}
+	if exists && seenVersion != strconv.Itoa(s.Version) {
 		return errors.New("someone has saved another version since you opened this page; open it again")
 	}
-	if _, err := c.Apply(r.Context(), text, r.by); err != nil {
+	if _, err := c.Campaigns.Apply(r.Context(), text, r.operator); err != nil {
 		return err
 	}
-	return answer(r, http.StatusOK, map[string]string{"next": root + reportPath(rule.ID)})
+	return r.writeJSON(http.StatusOK, map[string]string{"next": root + reportPath(rule.ID)})
 }
 
+// values answers with the common values of a field, which the builder suggests.
 func (c *console) values(r request) error {
-	values, err := c.Values(r.Context(), audience.Relation(r.FormValue("relation")), r.FormValue("field"))
+	values, err := c.Campaigns.Values(r.Context(), audience.Relation(r.FormValue("relation")), r.FormValue("field"))
 	if err != nil {
 		return err
 	}
-	return answer(r, http.StatusOK, append([]string{}, values...))
+	return r.writeJSON(http.StatusOK, append([]string{}, values...))
 }

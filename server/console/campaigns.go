@@ -13,20 +13,20 @@ import (
 )
 
 func (c *console) list(r request) error {
-	list, err := c.List(r.Context())
+	list, err := c.Campaigns.List(r.Context())
 	if err != nil {
 		return err
 	}
-	return show(c, r, http.StatusOK, "campaigns", view[[]campaign.Listed]{Title: "Campaigns", Tab: "campaigns", Data: list})
+	return c.show(r, http.StatusOK, view{Page: "campaigns", Title: "Campaigns", Tab: "campaigns", Data: list})
 }
 
 func reportPath(id string) string { return "campaign?id=" + url.QueryEscape(id) }
 
 type reportData struct {
 	campaign.Report
-	// Conditions says the rule in words.
+	// Conditions describes the rule in words.
 	Conditions []campaign.Verdict
-	// Busy says that it is being sent, so the page is soon out of date.
+	// Busy says that the campaign is being sent, so the page reloads itself.
 	Busy     bool
 	Daily    []column
 	Outcomes []bar
@@ -34,26 +34,31 @@ type reportData struct {
 }
 
 func (c *console) report(r request) (err error) {
-	d, id := reportData{}, r.FormValue("id")
+	var d reportData
+	id := r.FormValue("id")
 	var postponed bool
 	if id != delivery.Weekly {
-		rule, s, err := c.Rule(r.Context(), id)
+		rule, s, err := c.Campaigns.Rule(r.Context(), id)
 		if err != nil {
 			return err
 		}
-		d.Conditions, d.Busy = campaign.Outline(rule), s.Running > 0
+		d.Conditions = campaign.Outline(rule)
+		d.Busy = s.Running > 0
 		postponed = s.Postponed
 	}
-	if d.Report, err = c.Report(r.Context(), id); err != nil {
+	if d.Report, err = c.Campaigns.Report(r.Context(), id); err != nil {
 		return err
 	}
 	d.Busy = d.State == delivery.Active && (d.Busy || d.Queued > 0 && !postponed)
-	d.Daily, d.Outcomes, d.Rates = dailyChart(d.Days), outcomeChart(d.Report), rateChart(d.Conversion)
-	return show(c, r, http.StatusOK, "campaign", view[reportData]{Title: id, Tab: "campaigns", Data: d})
+	d.Daily = dailyChart(d.Days)
+	d.Outcomes = outcomeChart(d.Report)
+	d.Rates = rateChart(d.Conversion)
+	return c.show(r, http.StatusOK, view{Page: "campaign", Title: id, Tab: "campaigns", Data: d})
 }
 
 func (c *console) setState(r request) error {
-	id, state := r.PostFormValue("id"), delivery.State(r.PostFormValue("state"))
+	id := r.PostFormValue("id")
+	state := delivery.State(r.PostFormValue("state"))
 	if !slices.Contains([]delivery.State{delivery.Active, delivery.Paused, delivery.Withdrawn}, state) {
 		return fmt.Errorf("there is no state %q", state)
 	}
@@ -62,41 +67,42 @@ func (c *console) setState(r request) error {
 			return err
 		}
 	}
-	if err := c.SetState(r.Context(), id, state, r.by); err != nil {
+	if err := c.Campaigns.SetState(r.Context(), id, state, r.operator); err != nil {
 		return err
 	}
 	return r.redirect(reportPath(id))
 }
 
-type confirmation struct {
+type sendData struct {
 	*audience.Rule
 	Version int
 	Count   int64
 	Preview *campaign.Preview
 }
 
-func (c *console) confirm(r request) (err error) {
-	ctx, id := r.Context(), r.FormValue("id")
-	if _, err := c.Runnable(ctx, id); err != nil {
+func (c *console) confirmSend(r request) (err error) {
+	ctx := r.Context()
+	id := r.FormValue("id")
+	if _, err := c.Campaigns.Runnable(ctx, id); err != nil {
 		return err
 	}
-	rule, s, err := c.Rule(ctx, id)
+	rule, s, err := c.Campaigns.Rule(ctx, id)
 	if err != nil {
 		return err
 	}
-	d := confirmation{Rule: rule, Version: s.Version}
-	if d.Count, err = c.Count(ctx, rule); err != nil {
+	d := sendData{Rule: rule, Version: s.Version}
+	if d.Count, err = c.Campaigns.Count(ctx, rule); err != nil {
 		return err
 	}
-	if d.Preview, err = c.Preview(ctx, rule); err != nil {
+	if d.Preview, err = c.Campaigns.Preview(ctx, rule); err != nil {
 		return err
 	}
-	return show(c, r, http.StatusOK, "send", view[confirmation]{Title: "Send " + id, Tab: "campaigns", Data: d})
+	return c.show(r, http.StatusOK, view{Page: "send", Title: "Send " + id, Tab: "campaigns", Data: d})
 }
 
 // checkVersion fails if the campaign has been edited since the page that showed its count.
 func (c *console) checkVersion(r request, id string) error {
-	_, s, err := c.Rule(r.Context(), id)
+	_, s, err := c.Campaigns.Rule(r.Context(), id)
 	if err == nil && fmt.Sprint(s.Version) != r.PostFormValue("version") {
 		return errors.New("the campaign has been edited since you saw its count; nothing was sent")
 	}
@@ -108,14 +114,15 @@ func (c *console) send(r request) error {
 	if err := c.checkVersion(r, id); err != nil {
 		return err
 	}
-	if err := c.Start(r.Context(), id, r.by); err != nil {
+	if err := c.Campaigns.Start(r.Context(), id, r.operator); err != nil {
 		return err
 	}
 	return r.redirect(reportPath(id))
 }
 
+// listed returns one campaign's entry in the list of campaigns.
 func (c *console) listed(r request, id string) (campaign.Listed, error) {
-	list, err := c.List(r.Context())
+	list, err := c.Campaigns.List(r.Context())
 	if err != nil {
 		return campaign.Listed{}, err
 	}
@@ -137,10 +144,10 @@ func (c *console) confirmResume(r request) (err error) {
 	if d.Listed, err = c.listed(r, id); err != nil {
 		return err
 	}
-	if d.Outlook, err = c.Outlook(r.Context(), id); err != nil {
+	if d.Outlook, err = c.Campaigns.Outlook(r.Context(), id); err != nil {
 		return err
 	}
-	return show(c, r, http.StatusOK, "resume", view[resumeData]{Title: "Resume " + id, Tab: "campaigns", Data: d})
+	return c.show(r, http.StatusOK, view{Page: "resume", Title: "Resume " + id, Tab: "campaigns", Data: d})
 }
 
 type retryData struct {
@@ -154,11 +161,11 @@ func (c *console) confirmRetry(r request) (err error) {
 	if d.Listed, err = c.listed(r, id); err != nil {
 		return err
 	}
-	if d.Count, err = c.CountRetry(r.Context(), id); err != nil {
+	if d.Count, err = c.Campaigns.CountRetry(r.Context(), id); err != nil {
 		return err
 	}
-	return show(c, r, http.StatusOK, "retry",
-		view[retryData]{Title: "Offer " + id + " again", Tab: "campaigns", Data: d})
+	title := "Offer " + id + " again"
+	return c.show(r, http.StatusOK, view{Page: "retry", Title: title, Tab: "campaigns", Data: d})
 }
 
 func (c *console) retry(r request) error {
@@ -166,7 +173,7 @@ func (c *console) retry(r request) error {
 	if err := c.checkVersion(r, id); err != nil {
 		return err
 	}
-	if err := c.QueueRetry(r.Context(), id, r.by); err != nil {
+	if err := c.Campaigns.QueueRetry(r.Context(), id, r.operator); err != nil {
 		return err
 	}
 	return r.redirect(reportPath(id))

@@ -10,8 +10,8 @@ import (
 	"healthctl/rules"
 )
 
-// previewed is how many of a week's reports a preview reads.
-const previewed = 10_000
+// maxPreviewReports is how many of a week's reports a preview reads.
+const maxPreviewReports = 10_000
 
 type weekRuleData struct {
 	Rules    map[rules.Category][]rules.Written `json:"rules"`
@@ -22,9 +22,13 @@ type weekRuleData struct {
 }
 
 func (c *console) weekRule(r request) error {
-	d := weekRuleData{Rules: c.Rules.Current().Written(), Metrics: slices.Sorted(maps.Keys(reports.Metrics())), Editable: c.Rules.Editable()}
+	d := weekRuleData{
+		Rules:    c.Rules.Current().Written(),
+		Metrics:  slices.Sorted(maps.Keys(reports.Metrics())),
+		Editable: c.Rules.Editable(),
+	}
 	_, d.Refused = c.Rules.Text()
-	return show(c, r, http.StatusOK, "weekrule", view[weekRuleData]{Title: "Weekly summaries", Tab: "weekrule", Data: d})
+	return c.show(r, http.StatusOK, view{Page: "weekrule", Title: "Weekly summaries", Tab: "weekrule", Data: d})
 }
 
 func readWeekRules(r request) (rules.WeekRules, error) {
@@ -48,16 +52,17 @@ func (c *console) previewWeekRule(r request) error {
 		return err
 	}
 	preview := weekRulePreview{Findings: given.Findings(reports.Metrics())}
-	published, err := c.Cache.Published(r.Context())
+	published, err := c.Reports.Published(r.Context())
 	if err == nil && len(published) > 0 {
 		week := published[len(published)-1]
 		preview.Week = week.String()
-		preview.Shares, err = reports.NewReader(c.Store, c.Rules).Shares(r.Context(), week, given, previewed)
+		reader := reports.NewReader(c.Store, c.Rules)
+		preview.Shares, err = reader.Shares(r.Context(), week, given, maxPreviewReports)
 	}
 	if err != nil {
 		return err
 	}
-	return answer(r, http.StatusOK, preview)
+	return r.writeJSON(http.StatusOK, preview)
 }
 
 func (c *console) saveWeekRule(r request) error {
@@ -66,10 +71,10 @@ func (c *console) saveWeekRule(r request) error {
 		err = c.Rules.Save(r.Context(), given)
 	}
 	if err == nil {
-		err = c.Log(r.Context(), r.by, "saved", "WeekRule")
+		err = c.Campaigns.Log(r.Context(), r.operator, "saved", "WeekRule")
 	}
 	if err != nil {
 		return err
 	}
-	return answer(r, http.StatusOK, struct{}{})
+	return r.writeJSON(http.StatusOK, struct{}{})
 }

@@ -1,0 +1,110 @@
+package server
+
+import (
+	_ "embed"
+	"net/http"
+	"time"
+
+	"healthctl/etl/segment"
+	"healthctl/internal/access"
+)
+
+//go:embed openapi.json
+var openAPI []byte
+
+// handler answers a request. If it returns an error, it has written nothing, and the client gets a problem document.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// route is one request of the API.
+type route struct {
+	// method is empty if any method is allowed.
+	method string
+	path   string
+	// scope is empty where no token is needed, or where the handler checks the token itself.
+	scope  access.Scope
+	handle handler
+}
+
+func (s *Server) routes() []route {
+	routes := []route{
+		{http.MethodGet, "/healthz", "", s.health},
+		{http.MethodGet, "/readyz", "", s.ready},
+		{http.MethodGet, "/openapi.json", "", describeAPI},
+		// It checks the token itself, so that it can answer during an outage of any length.
+		{http.MethodGet, "/metrics", "", s.metrics.serve},
+		{http.MethodGet, "/v1/reports/{ssoid}/{weekCode}", access.Read, s.report},
+		{http.MethodGet, "/v1/reports/{ssoid}", access.Read, s.weeks},
+		{http.MethodGet, "/r/{link}", "", s.page},
+	}
+	if s.Campaigns != nil {
+		routes = append(routes, route{http.MethodGet, "/v1/slots/{slot}", access.Read, s.slot})
+	}
+	if s.Uploads != nil {
+		routes = append(routes,
+			route{http.MethodPost, "/v1/ingest/{table}", access.Ingest, s.ingest},
+			// These may have their token in their body.
+			route{http.MethodPost, "/v1/track", "", s.segment(segment.Track)},
+			route{http.MethodPost, "/v1/identify", "", s.segment(segment.Identify)},
+			route{http.MethodPost, "/v1/batch", "", s.segment("")},
+		)
+	}
+	return routes
+}
+
+func (r route) allows(method string) bool {
+	return r.method == "" || method == r.method || method == http.MethodHead && r.method == http.MethodGet
+}
+
+// serve wraps a route with its checks, its errors and its metrics.
+func (s *Server) serve(r route) http.Handler {
+	observe := s.metrics.observer(r.path)
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		began := time.Now()
+		recorded := &recorder{ResponseWriter: w, status: http.StatusOK}
+		var err error
+		if !r.allows(request.Method) {
+			w.Header().Set("Allow", r.method)
+			err = problem{http.StatusMethodNotAllowed, "this path takes " + r.method}
+		} else if r.scope != "" {
+			err = s.authorise(request.Context(), secretOf(request), r.scope)
+		}
+		if err == nil {
+			err = r.handle(recorded, request)
+		}
+		if err != nil {
+			s.problemOf(request, err).write(recorded)
+		}
+		observe(recorded.status, time.Since(began))
+	})
+}
+
+// recorder remembers the status of a response.
+type recorder struct {
+	http.ResponseWriter
+	status int
+}
+
+func (r *recorder) WriteHeader(status int) {
+	r.status = status
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func notFound(http.ResponseWriter, *http.Request) error {
+	return problem{http.StatusNotFound, "there is nothing at this path; /openapi.json lists what there is"}
+}
+
+func describeAPI(w http.ResponseWriter, _ *http.Request) error { return writeRaw(w, openAPI) }
+
+func (s *Server) health(w http.ResponseWriter, _ *http.Request) error {
+	return writeRaw(w, []byte(`{"status":"ok"}`))
+}
+
+func (s *Server) ready(w http.ResponseWriter, r *http.Request) error {
+	if s.draining.Load() {
+		return problem{http.StatusServiceUnavailable, "the server is stopping"}
+	}
+	if err := s.Reports.Refresh(r.Context()); err != nil {
+		return err
+	}
+	return s.health(w, r)
+}
