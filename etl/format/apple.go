@@ -11,14 +11,12 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"unicode"
 
-	"healthctl/internal/naming"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
-// The units of an export, in the tables' own.
+// The factors that convert the units of an export to those of the tables.
 var (
 	metresIn = map[string]float64{"m": 1, "km": 1000, "mi": 1609.344, "yd": 0.9144, "ft": 0.3048, "cm": 0.01}
 	// "Cal" is the food calorie, and "cal" a thousandth of it.
@@ -32,7 +30,9 @@ var (
 		"InBed": "in_bed", "Asleep": "asleep", "AsleepUnspecified": "asleep",
 		"AsleepCore": "light", "AsleepDeep": "deep", "AsleepREM": "rem", "Awake": "awake",
 	}
-	appleWorkouts = map[string]string{"Running": "run", "Walking": "walk", "Cycling": "cycle", "Swimming": "swim", "Hiking": "hike", "Rowing": "row"}
+	appleWorkouts = map[string]string{
+		"Running": "run", "Walking": "walk", "Cycling": "cycle", "Swimming": "swim", "Hiking": "hike", "Rowing": "row",
+	}
 )
 
 // AppleTables is how many tables an export fills.
@@ -91,7 +91,8 @@ func (a *appleExport) readElements(text *xmlBytes) error {
 	var workout *appleWorkout
 	for depth := 0; ; {
 		line, _ := a.decoder.InputPos()
-		a.line, text.tokenBytes = a.skippedLines+int64(line), 0
+		a.line = a.skippedLines + int64(line)
+		text.tokenBytes = 0
 		token, err := a.decoder.RawToken()
 		if errors.Is(err, io.EOF) {
 			err = errors.New("it ends before </HealthData>")
@@ -101,19 +102,24 @@ func (a *appleExport) readElements(text *xmlBytes) error {
 		}
 		switch element := token.(type) {
 		case xml.StartElement:
-			// A record within a correlation is also there by itself.
-			if depth++; depth == 2 && element.Name.Local == "Record" {
+			depth++
+			// Deeper records belong to a correlation, and the export also lists each of them by itself.
+			switch name := element.Name.Local; {
+			case depth == 2 && name == "Record":
 				err = a.record(element.Attr)
-			} else if depth == 2 && element.Name.Local == "Workout" {
+			case depth == 2 && name == "Workout":
 				workout = newAppleWorkout(a.line, element.Attr)
-			} else if depth == 3 && element.Name.Local == "WorkoutStatistics" && workout != nil {
+			case depth == 3 && name == "WorkoutStatistics" && workout != nil:
 				workout.addStatistics(element.Attr)
 			}
 		case xml.EndElement:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return nil
-			} else if depth == 1 && workout != nil {
-				err, workout = a.send(a.workouts, workout.line, workout.cells()...), nil
+			}
+			if depth == 1 && workout != nil {
+				err = a.send(a.workouts, workout.line, workout.cells()...)
+				workout = nil
 			}
 		}
 		if err != nil {
@@ -147,8 +153,11 @@ func converted(value, unit string, units map[string]float64) Cell {
 }
 
 func (a *appleExport) record(attrs attributes) error {
-	device, start, end := TextCell(attrs.get("sourceName")), TextCell(attrs.get("startDate")), TextCell(attrs.get("endDate"))
-	value, unit := attrs.get("value"), attrs.get("unit")
+	device := TextCell(attrs.get("sourceName"))
+	start := TextCell(attrs.get("startDate"))
+	end := TextCell(attrs.get("endDate"))
+	value := attrs.get("value")
+	unit := attrs.get("unit")
 	switch strings.TrimPrefix(attrs.get("type"), "HKQuantityTypeIdentifier") {
 	case "StepCount":
 		return a.walking.add(a, stepsMeasure, device, start, end, converted(value, unit, stepsIn))
@@ -162,6 +171,7 @@ func (a *appleExport) record(attrs attributes) error {
 		return a.send(a.resting, a.line, device, start, converted(value, unit, bpmIn))
 	case "OxygenSaturation":
 		percent := converted(value, unit, map[string]float64{"%": 1})
+		// Some apps write a fraction, and others a percentage.
 		if percent.Kind == KindFloat && percent.Float() <= 1 {
 			percent = FloatCell(float64(int(percent.Float()*1e6+0.5)) / 1e4)
 		}
@@ -181,45 +191,6 @@ func (a *appleExport) send(s *Sheet, line int64, cells ...Cell) error {
 	return err
 }
 
-// appleWorkout is a workout whose totals may still come as child elements.
-type appleWorkout struct {
-	line             int64
-	attrs            attributes
-	distance, energy Cell
-}
-
-func newAppleWorkout(line int64, attrs attributes) *appleWorkout {
-	return &appleWorkout{
-		line: line, attrs: attrs,
-		distance: converted(attrs.get("totalDistance"), attrs.get("totalDistanceUnit"), metresIn),
-		energy:   converted(attrs.get("totalEnergyBurned"), attrs.get("totalEnergyBurnedUnit"), kcalIn),
-	}
-}
-
-func (w *appleWorkout) addStatistics(attrs attributes) {
-	switch kind := strings.TrimPrefix(attrs.get("type"), "HKQuantityTypeIdentifier"); {
-	case strings.HasPrefix(kind, "Distance"):
-		w.distance = cmp.Or(w.distance, converted(attrs.get("sum"), attrs.get("unit"), metresIn))
-	case kind == "ActiveEnergyBurned":
-		w.energy = cmp.Or(w.energy, converted(attrs.get("sum"), attrs.get("unit"), kcalIn))
-	}
-}
-
-func (w *appleWorkout) cells() []Cell {
-	activity := strings.TrimPrefix(w.attrs.get("workoutActivityType"), "HKWorkoutActivityType")
-	var words strings.Builder
-	for _, r := range activity {
-		if unicode.IsUpper(r) {
-			words.WriteByte(' ')
-		}
-		words.WriteRune(r)
-	}
-	return []Cell{
-		TextCell(w.attrs.get("sourceName")), TextCell(w.attrs.get("startDate")), TextCell(w.attrs.get("endDate")),
-		TextCell(cmp.Or(appleWorkouts[activity], naming.Column(words.String()))), w.distance, w.energy,
-	}
-}
-
 // xmlBytes hands the decoder text without the control characters that XML
 // forbids and exports contain, and holds each token to the limit of a row.
 type xmlBytes struct {
@@ -230,7 +201,8 @@ type xmlBytes struct {
 func (x *xmlBytes) ReadByte() (byte, error) {
 	for {
 		b, err := x.source.ReadByte()
-		if x.tokenBytes++; x.tokenBytes > MaxRowBytes {
+		x.tokenBytes++
+		if x.tokenBytes > MaxRowBytes {
 			return 0, errLongRow
 		}
 		if b >= ' ' || b == '\n' || b == '\t' || b == '\r' || err != nil {

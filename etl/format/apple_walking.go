@@ -14,11 +14,13 @@ import (
 
 	"healthctl/internal/batches"
 	"healthctl/internal/engine"
+	"healthctl/sql"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
 // measure is one of the three kinds of record that make up a row of steps.
+// The query apple/steps uses their numbers.
 type measure int
 
 const (
@@ -58,35 +60,44 @@ func (w *appleWalking) close() {
 
 func (w *appleWalking) add(a *appleExport, m measure, device, start, end, amount Cell) error {
 	if amount.Kind != KindFloat || !(amount.Float() >= 0 && amount.Float() <= MaxAmount) {
-		// Sent by itself, it is rejected without taking the other measures along.
+		// A bad amount gets a row of its own, so that the other measures are not rejected with it.
 		cells := []Cell{device, start, end, {Kind: KindWhole}, {}, {}}
 		cells[3+m] = cmp.Or(amount, TextCell("missing"))
 		return a.send(w.sheet, a.line, cells...)
 	}
 	w.count++
-	return w.records.Write([]string{strconv.FormatInt(a.line, 10), strconv.Itoa(int(m)), device.Text, start.Text, end.Text, amount.String()})
+	return w.records.Write([]string{
+		strconv.FormatInt(a.line, 10), strconv.Itoa(int(m)), device.Text, start.Text, end.Text, amount.String(),
+	})
 }
 
-// joinQuery has one row per device and start. Of two records of one measure, the later wins.
-const joinQuery = `SELECT min(line) AS line, device, start_at, arg_max(end_at, line - measure * 1e12) AS end_at,
-	round(coalesce(arg_max(amount, line) FILTER (WHERE measure = 0), 0)) AS steps,
-	arg_max(amount, line) FILTER (WHERE measure = 1) AS distance_m,
-	arg_max(amount, line) FILTER (WHERE measure = 2) AS active_kcal
-FROM read_csv(%s, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"', buffer_size = 4194304,
-	columns = {line: 'BIGINT', measure: 'INT', device: 'VARCHAR', start_at: 'VARCHAR', end_at: 'VARCHAR', amount: 'DOUBLE'})
-GROUP BY device, start_at ORDER BY start_at`
+// walkingRecords reads the scratch file that add writes.
+const walkingRecords = `SELECT * FROM read_csv(%s,
+	auto_detect = false, header = false, delim = ',', quote = '"', escape = '"', buffer_size = 4194304,
+	columns = {
+		line: 'BIGINT', measure: 'INT', device: 'VARCHAR', start_at: 'VARCHAR', end_at: 'VARCHAR', amount: 'DOUBLE'
+	})`
 
+// join writes the joined rows to a Parquet file, and returns its path.
 func (w *appleWalking) join(ctx context.Context) (string, error) {
-	spill, spillErr := w.scratch.Path("")
+	spill, err := w.scratch.Path("")
+	if err != nil {
+		return "", err
+	}
 	joined, err := w.scratch.Path(".parquet")
-	if w.records.Flush(); cmp.Or(spillErr, err, w.records.Error()) != nil {
-		return "", cmp.Or(spillErr, err, w.records.Error())
+	if err != nil {
+		return "", err
+	}
+	w.records.Flush()
+	if err := w.records.Error(); err != nil {
+		return "", err
 	}
 	e, err := engine.Open(engine.Options{Memory: 128 << 20, SpillDir: spill, Threads: 1})
 	if err != nil {
 		return "", err
 	}
-	_, err = e.WriteParquet(ctx, fmt.Sprintf(joinQuery, engine.Path(w.file.Name())), joined)
+	records := sql.Step{Name: "walking_record", Query: fmt.Sprintf(walkingRecords, engine.Path(w.file.Name()))}
+	_, err = e.WriteParquet(ctx, sql.With([]sql.Step{records}, sql.Text("apple/steps")), joined)
 	return joined, errors.Join(err, e.Close())
 }
 

@@ -14,13 +14,14 @@ import (
 	"healthctl/internal/naming"
 )
 
-// titleRows is how far down a header may stand.
+// titleRows is how many rows are searched for the header.
 const titleRows = 30
 
-// readDelimited reads CSV and its kin.
+// readDelimited reads CSV, and text with other separators.
 func readDelimited(text io.Reader, head []byte, name string, out *Feed) error {
 	if bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 {
-		text, head = carriageReturns{text}, bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+		text = carriageReturns{text}
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
 	s := &Sheet{Name: name}
 	headerLine := findHeader(s, string(head), out.matcher)
@@ -39,7 +40,8 @@ func readDelimited(text io.Reader, head []byte, name string, out *Feed) error {
 	if len(header) > MaxColumns {
 		return AtLine(headerLine, "%w", ErrTooManyColumns)
 	}
-	if s.Header = slices.Clone(header); !utf8.Valid(d.take()) {
+	s.Header = slices.Clone(header)
+	if !utf8.Valid(d.take()) {
 		return AtLine(headerLine, "%w", ErrNotUTF8)
 	}
 	if err := out.Begin(s); err != nil {
@@ -60,8 +62,13 @@ func findHeader(s *Sheet, head string, matcher Matcher) int64 {
 				continue
 			}
 			candidate := Sheet{Name: s.Name, Header: cells, Separator: separator}
-			if f := matcher.Fit(&candidate); f.Beats(best) || bestLine == int64(i+1) && f == best && len(cells) > len(s.Header) {
-				best, bestLine, *s = f, int64(i+1), candidate
+			fit := matcher.Fit(&candidate)
+			// Of two separators that suit one line equally, the one that gives more cells wins.
+			splitsBetter := bestLine == int64(i+1) && fit == best && len(cells) > len(s.Header)
+			if fit.Beats(best) || splitsBetter {
+				best = fit
+				bestLine = int64(i + 1)
+				*s = candidate
 			}
 		}
 		if best.Complete {
@@ -76,11 +83,15 @@ func findHeader(s *Sheet, head string, matcher Matcher) int64 {
 
 func newCSV(r io.Reader, separator rune, lazy bool) *csv.Reader {
 	c := csv.NewReader(r)
-	c.Comma, c.FieldsPerRecord, c.ReuseRecord, c.LazyQuotes = separator, -1, true, lazy
+	c.Comma = separator
+	c.FieldsPerRecord = -1
+	c.ReuseRecord = true
+	c.LazyQuotes = lazy
 	c.TrimLeadingSpace = lazy && separator != '\t'
 	return c
 }
 
+// delimited reads the records of delimited text, and keeps count of their lines.
 type delimited struct {
 	sheet  *Sheet
 	out    *Feed
@@ -93,14 +104,15 @@ type delimited struct {
 	passed, line int64
 }
 
-// restart begins reading anew, skip bytes into the present record.
+// restart begins reading anew, skip bytes into the current record.
 func (d *delimited) restart(skip int) {
 	d.window.rewind(skip)
 	if d.buffer == nil {
 		d.buffer = bufio.NewReaderSize(d.window, 64<<10)
 	}
 	d.buffer.Reset(d.window)
-	d.csv, d.taken = newCSV(d.buffer, d.sheet.Separator, false), 0
+	d.csv = newCSV(d.buffer, d.sheet.Separator, false)
+	d.taken = 0
 }
 
 func (d *delimited) skipLine() {
@@ -141,9 +153,9 @@ func (d *delimited) readRecords() error {
 			return nil
 		}
 		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-			err = d.recover(malformed.Err)
+			err = d.skipBadQuote(malformed.Err)
 		} else if errors.Is(err, errLongRow) && d.window.strayQuote() {
-			err = d.recover(csv.ErrQuote)
+			err = d.skipBadQuote(csv.ErrQuote)
 		} else if err == nil {
 			err = d.send(fields, d.take())
 		}
@@ -153,9 +165,9 @@ func (d *delimited) readRecords() error {
 	}
 }
 
-// recover deals with the first line of a record whose quotes are wrong, and
+// skipBadQuote deals with the first line of a record whose quotes are wrong, and
 // reads on from the next, so that one stray quote costs one row at most.
-func (d *delimited) recover(cause error) error {
+func (d *delimited) skipBadQuote(cause error) error {
 	pending := d.window.pending()
 	blank := len(pending) - len(bytes.TrimLeft(pending, "\r\n"))
 	line, _, _ := bytes.Cut(pending[blank:], newline)
@@ -166,9 +178,10 @@ func (d *delimited) recover(cause error) error {
 	if d.out.isLoaded(d.line, line) {
 		return nil
 	}
-	// People type `a, "b"` and `5'10"`, which say what they mean.
+	// People type `a, "b"` and `5'10"`, and the meaning of those is clear.
 	if errors.Is(cause, csv.ErrBareQuote) {
-		if fields, err := newCSV(bytes.NewReader(line), d.sheet.Separator, true).Read(); err == nil && len(fields) == len(d.sheet.Header) {
+		fields, err := newCSV(bytes.NewReader(line), d.sheet.Separator, true).Read()
+		if err == nil && len(fields) == len(d.sheet.Header) {
 			return d.send(fields, line)
 		}
 	}
@@ -216,45 +229,6 @@ func sendFields(out *Feed, s *Sheet, line int64, fields []string, size int) erro
 		r.Cells[i] = TextCell(field)
 	}
 	return nil
-}
-
-// window remembers what has been read of the present record, so that it can be
-// shown or read again, and refuses a record that outgrows the limit.
-type window struct {
-	source io.Reader
-	text   []byte
-	// start is where the present record begins in text, and next what Read returns next.
-	start, next int
-}
-
-func (w *window) Read(p []byte) (int, error) {
-	if w.next-w.start > MaxRowBytes+2 {
-		return 0, errLongRow
-	}
-	if w.next < len(w.text) {
-		n := copy(p, w.text[w.next:])
-		w.next += n
-		return n, nil
-	}
-	n, err := w.source.Read(p)
-	w.text = append(append(w.text[:0], w.text[w.start:]...), p[:n]...)
-	w.start, w.next = 0, len(w.text)
-	return n, err
-}
-
-func (w *window) pending() []byte { return w.text[w.start:w.next] }
-
-// strayQuote reports whether the present record has run over its first line.
-func (w *window) strayQuote() bool { return bytes.Contains(bytes.TrimSpace(w.pending()), newline) }
-
-func (w *window) take(n int) []byte {
-	w.start += n
-	return w.text[w.start-n : w.start]
-}
-
-func (w *window) rewind(skip int) {
-	w.start += skip
-	w.next = w.start
 }
 
 // carriageReturns reads text whose lines end as on old Macs.

@@ -16,10 +16,13 @@ import (
 	"healthctl/warehouse"
 )
 
-// mostGrowth is how many times larger than an archive its content may be.
-const mostGrowth = 500
+// maxGrowth is how many times larger than an archive its content may be.
+const maxGrowth = 500
 
-var errGrowth = fmt.Errorf("the archive grows more than %d-fold, which is the limit; unpack it yourself if it is genuine", mostGrowth)
+var errReplaced = errors.New("the archive was replaced while it was being loaded; try again")
+
+var errGrowth = fmt.Errorf("the archive grows more than %d-fold, which is the limit; "+
+	"unpack it yourself if it is genuine", maxGrowth)
 
 // File is a file on disk or a member of a zip archive. It can be read any number of times.
 type File struct {
@@ -30,28 +33,29 @@ type File struct {
 	Size         int64
 }
 
+// The first bytes of a zip archive and of a gzipped file.
 var (
 	ZipMagic  = []byte("PK\x03\x04")
-	GzipMagic = []byte{0x1f, 0x8b}
+	gzipMagic = []byte{0x1f, 0x8b}
 )
 
-// openZip opens s as an archive. The zip reader holds members to their declared sizes.
-func (s File) OpenZip() (*zip.ReadCloser, error) {
-	archive, err := zip.OpenReader(s.Path)
+// OpenZip opens the file as an archive. The zip reader holds members to their declared sizes.
+func (f File) OpenZip() (*zip.ReadCloser, error) {
+	archive, err := zip.OpenReader(f.Path)
 	if err != nil {
 		return nil, fmt.Errorf("the archive is damaged or cut short: %w", err)
 	}
 	var unpacked float64
-	for _, f := range archive.File {
-		unpacked += float64(f.UncompressedSize64)
+	for _, member := range archive.File {
+		unpacked += float64(member.UncompressedSize64)
 	}
-	if info, err := os.Stat(s.Path); err != nil || unpacked > mostGrowth*float64(info.Size()) {
+	if info, err := os.Stat(f.Path); err != nil || unpacked > maxGrowth*float64(info.Size()) {
 		return nil, errors.Join(errGrowth, archive.Close())
 	}
 	return archive, nil
 }
 
-// stream is a source's bytes, and what must be closed after them.
+// stream is a file's bytes, and what must be closed after them.
 type stream struct {
 	io.Reader
 	closers []io.Closer
@@ -65,19 +69,19 @@ func (s *stream) Close() error {
 	return err
 }
 
-// raw opens the source's bytes as they are stored.
-func (s File) OpenRaw() (*stream, error) {
-	if s.Member == "" {
-		f, err := os.Open(s.Path)
-		return &stream{f, []io.Closer{f}}, err
+// openRaw opens the file's bytes as they are stored.
+func (f File) openRaw() (*stream, error) {
+	if f.Member == "" {
+		plain, err := os.Open(f.Path)
+		return &stream{plain, []io.Closer{plain}}, err
 	}
-	archive, err := zip.OpenReader(s.Path)
+	archive, err := zip.OpenReader(f.Path)
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(archive.File, func(f *zip.File) bool { return f.Name == s.Member })
+	i := slices.IndexFunc(archive.File, func(member *zip.File) bool { return member.Name == f.Member })
 	if i < 0 {
-		return nil, errors.Join(errors.New("the archive was replaced while it was being loaded; try again"), archive.Close())
+		return nil, errors.Join(errReplaced, archive.Close())
 	}
 	member, err := archive.File[i].Open()
 	if err != nil {
@@ -86,8 +90,9 @@ func (s File) OpenRaw() (*stream, error) {
 	return &stream{member, []io.Closer{archive, member}}, nil
 }
 
-func (s File) Head() ([]byte, error) {
-	r, err := s.OpenRaw()
+// Head returns the first four bytes as they are stored, which tell the kind of an archive.
+func (f File) Head() ([]byte, error) {
+	r, err := f.openRaw()
 	if err != nil {
 		return nil, err
 	}
@@ -95,29 +100,30 @@ func (s File) Head() ([]byte, error) {
 	return io.ReadAll(io.LimitReader(r, 4))
 }
 
-// open returns the source's content, unpacked if it is gzipped, and moves bar as it is read.
-func (s File) Open(bar *progress.Bar) (*stream, error) {
-	head, err := s.Head()
+// Open returns the file's content, unpacked if it is gzipped, and moves bar as it is read.
+func (f File) Open(bar *progress.Bar) (io.ReadCloser, error) {
+	head, err := f.Head()
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.OpenRaw()
+	r, err := f.openRaw()
 	if err != nil {
 		return nil, err
 	}
 	packed := &counter{r: r.Reader, bar: bar}
-	if r.Reader = packed; !bytes.HasPrefix(head, GzipMagic) {
+	r.Reader = packed
+	if !bytes.HasPrefix(head, gzipMagic) {
 		return r, nil
 	}
 	unpacked, err := gzip.NewReader(packed)
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	info, err := os.Stat(s.Path)
+	info, err := os.Stat(f.Path)
 	if err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	r.Reader = &counter{r: unpacked, limit: mostGrowth * min(s.Size, info.Size())}
+	r.Reader = &counter{r: unpacked, limit: maxGrowth * min(f.Size, info.Size())}
 	return r, nil
 }
 
@@ -141,12 +147,12 @@ func (c *counter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// onDisk returns the path of a plain file with the source's content, for formats that need seeking.
-func (s File) onDisk(scratch *warehouse.Scratch) (string, error) {
-	if head, err := s.Head(); err != nil || s.Member == "" && !bytes.HasPrefix(head, GzipMagic) {
-		return s.Path, err
+// onDisk returns the path of a plain file with the file's content, for formats that need seeking.
+func (f File) onDisk(scratch *warehouse.Scratch) (string, error) {
+	if head, err := f.Head(); err != nil || f.Member == "" && !bytes.HasPrefix(head, gzipMagic) {
+		return f.Path, err
 	}
-	r, err := s.Open(nil)
+	r, err := f.Open(nil)
 	if err != nil {
 		return "", err
 	}
@@ -154,9 +160,9 @@ func (s File) onDisk(scratch *warehouse.Scratch) (string, error) {
 	return Spool(r, scratch)
 }
 
-// spooled copies a pipe, which can be read only once.
-func (s File) Spool(scratch *warehouse.Scratch) (string, error) {
-	r, err := s.OpenRaw()
+// Spool copies the file to a scratch file, and returns the path of that. A pipe can be read only once.
+func (f File) Spool(scratch *warehouse.Scratch) (string, error) {
+	r, err := f.openRaw()
 	if err != nil {
 		return "", err
 	}
@@ -164,6 +170,7 @@ func (s File) Spool(scratch *warehouse.Scratch) (string, error) {
 	return Spool(r, scratch)
 }
 
+// Spool copies a stream to a scratch file, and returns the path of that.
 func Spool(r io.Reader, scratch *warehouse.Scratch) (string, error) {
 	p, err := scratch.Path("")
 	if err != nil {

@@ -14,9 +14,15 @@ import (
 
 // readJSON reads JSON Lines, an array of objects, or objects spread over several lines.
 func readJSON(text *bufio.Reader, head []byte, name string, out *Feed) error {
-	j := &jsonObjects{sheet: &Sheet{Name: name, Loose: true}, out: out, byKey: map[string]int{}, byName: map[string]int{}}
+	j := &jsonObjects{
+		sheet:  &Sheet{Name: name, Loose: true},
+		out:    out,
+		byKey:  map[string]int{},
+		byName: map[string]int{},
+	}
 	head = bytes.TrimSpace(head)
-	if firstLine, _, _ := bytes.Cut(head, newline); head[0] == '[' || string(bytes.TrimSpace(firstLine)) == "{" {
+	firstLine, _, _ := bytes.Cut(head, newline)
+	if head[0] == '[' || string(bytes.TrimSpace(firstLine)) == "{" {
 		return j.readValues(text, head[0] == '[')
 	}
 	return j.readLines(text)
@@ -39,7 +45,8 @@ func (j *jsonObjects) readLines(text *bufio.Reader) error {
 		} else if err != nil && !last {
 			return err
 		}
-		if object = bytes.TrimSpace(object); len(object) > 0 {
+		object = bytes.TrimSpace(object)
+		if len(object) > 0 {
 			if err := j.send(line, object); err != nil {
 				return err
 			}
@@ -53,7 +60,8 @@ func (j *jsonObjects) readLines(text *bufio.Reader) error {
 func (j *jsonObjects) readValues(text io.Reader, array bool) error {
 	seen := &window{source: text}
 	decoder := json.NewDecoder(seen)
-	line, taken := int64(1), int64(0)
+	line := int64(1)
+	var taken int64
 	fail := func(err error) error {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return AtLine(line, "the JSON is cut short after this line")
@@ -133,7 +141,8 @@ func (j *jsonObjects) column(key string) int {
 	if !known {
 		i = len(j.cells)
 		j.byName[name] = i
-		j.sheet.Header, j.cells = append(j.sheet.Header, key), append(j.cells, Cell{})
+		j.sheet.Header = append(j.sheet.Header, key)
+		j.cells = append(j.cells, Cell{})
 	}
 	j.byKey[key] = i
 	return i

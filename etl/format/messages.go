@@ -19,13 +19,14 @@ func readMessages(text *bufio.Reader, out *Feed) error {
 		if out.isLoaded(line, message) {
 			message = nil
 		}
-		r, full := out.Add(s, line, 0, len(message))
-		if full == nil {
+		r, addErr := out.Add(s, line, 0, len(message))
+		if addErr == nil {
 			r.Text = strings.TrimSpace(string(message))
 		}
 		if errors.Is(err, io.EOF) {
-			return full
-		} else if err := cmp.Or(err, full); err != nil {
+			return addErr
+		}
+		if err := cmp.Or(err, addErr); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"healthctl/warehouse"
 )
 
-// readParquet reads a Parquet file. A row's number stands for its line.
+// ReadParquet reads a Parquet file. A row's number stands for its line.
 func ReadParquet(ctx context.Context, path string, s *Sheet, out *Feed, bar *progress.Bar) error {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -48,9 +48,10 @@ func ReadParquet(ctx context.Context, path string, s *Sheet, out *Feed, bar *pro
 // batchCells is how many cells are decoded at a time.
 const batchCells = 16 * blockCells
 
-// sendColumns adds the rows of some Arrow columns, a block at a time.
+// AddColumns adds the rows of some Arrow columns, a block at a time.
 func AddColumns(out *Feed, s *Sheet, columns []arrow.Array, lineOf func(row int) int64) error {
-	rows, step := columns[0].Len(), blockCells/len(columns)
+	rows := columns[0].Len()
+	step := blockCells / len(columns)
 	for from := 0; from < rows; from += step {
 		records, err := out.addBatch(s, min(step, rows-from))
 		if err != nil {
@@ -60,7 +61,8 @@ func AddColumns(out *Feed, s *Sheet, columns []arrow.Array, lineOf func(row int)
 			records[row].Line = lineOf(from + row)
 		}
 		for i, column := range columns {
-			if err := fillColumn(records, i, array.NewSlice(column, int64(from), int64(from+len(records)))); err != nil {
+			part := array.NewSlice(column, int64(from), int64(from+len(records)))
+			if err := fillColumn(records, i, part); err != nil {
 				return err
 			}
 		}
@@ -128,23 +130,30 @@ func fillTimes(records []Record, i int, a *array.Timestamp) {
 	}
 }
 
-// fillTexts serves text, and every type that is read by its spelling: small
+// fillTexts fills in text, and every type that is read as text: small
 // numbers, decimals, booleans and lists. place finds a row's value among values.
 func fillTexts(records []Record, i int, column, values arrow.Array, place func(row int) int) error {
 	id := values.DataType().ID()
 	numeric := arrow.IsInteger(id) || arrow.IsFloating(id) || arrow.IsDecimal(id)
-	c, last, nulls := Cell{}, -1, column.NullN() > 0
+	nulls := column.NullN() > 0
+	// Rows often repeat a value, so c keeps the cell for the value at the position last.
+	var c Cell
+	last := -1
 	for row := range records {
 		if nulls && column.IsNull(row) {
 			records[row].Cells[i] = Cell{}
 			continue
 		}
 		if at := place(row); at != last {
-			if c, last = TextCell(spell(values, at)), at; len(c.Text) > MaxRowBytes {
+			c = TextCell(formatValue(values, at))
+			last = at
+			switch {
+			case len(c.Text) > MaxRowBytes:
 				return AtLine(records[row].Line, "%w", errLongRow)
-			} else if !utf8.ValidString(c.Text) {
-				records[row].Fault, last = "it holds bytes that are not UTF-8 text", -1
-			} else if numeric {
+			case !utf8.ValidString(c.Text):
+				records[row].Fault = "it holds bytes that are not UTF-8 text"
+				last = -1
+			case numeric:
 				c.Kind = KindNumber
 			}
 		}
@@ -153,7 +162,7 @@ func fillTexts(records []Record, i int, column, values arrow.Array, place func(r
 	return nil
 }
 
-func spell(values arrow.Array, at int) string {
+func formatValue(values arrow.Array, at int) string {
 	switch a := values.(type) {
 	case *array.String:
 		return a.Value(at)

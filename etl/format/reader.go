@@ -26,7 +26,7 @@ import (
 	"healthctl/warehouse"
 )
 
-// The limits on a file's shape.
+// The limits on a file's content.
 const (
 	MaxRowBytes = 1 << 20
 	MaxColumns  = 1000
@@ -36,16 +36,18 @@ const (
 
 var delimitedExtensions = []string{".csv", ".tsv", ".tab"}
 
+// Extension returns the ending of a file's name in lower case, without a last ".gz".
 func Extension(name string) string {
 	return filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
 }
 
+// HasKnownExtension reports whether a file's name ends as that of a readable format does.
 func HasKnownExtension(name string) bool {
 	others := []string{".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".xml", ".zip"}
 	return slices.Contains(slices.Concat(delimitedExtensions, others), Extension(name))
 }
 
-// textEncoding returns the named encoding. UTF-8 passes unchanged, so that the
+// TextEncoding returns the named encoding. UTF-8 passes unchanged, so that the
 // readers can say which line is not valid.
 func TextEncoding(name string) (encoding.Encoding, error) {
 	if name == "" {
@@ -53,7 +55,8 @@ func TextEncoding(name string) (encoding.Encoding, error) {
 	}
 	named, err := htmlindex.Get(name)
 	if err != nil {
-		return nil, fmt.Errorf("--encoding %q is unknown; use a name such as gbk, big5, shift_jis, windows-1252 or utf-16le", name)
+		return nil, fmt.Errorf("--encoding %q is unknown; "+
+			"use a name such as gbk, big5, shift_jis, windows-1252 or utf-16le", name)
 	}
 	if named == unicode.UTF8 {
 		return encoding.Nop, nil
@@ -61,7 +64,7 @@ func TextEncoding(name string) (encoding.Encoding, error) {
 	return named, nil
 }
 
-// headBytes is how much of a text is looked at to find its form and its header.
+// HeadBytes is how much of a text is looked at to find its form and its header.
 const HeadBytes = 64 << 10
 
 // Reader reads files and uploads, in whichever format their content has.
@@ -82,34 +85,34 @@ func (r Reader) ReadUpload(ctx context.Context, name string, content *bufio.Read
 }
 
 // Read sends a file's rows to the feed, in whichever format its content has.
-func (r Reader) Read(ctx context.Context, s File, content io.Reader, out *Feed, bar *progress.Bar) error {
+func (r Reader) Read(ctx context.Context, file File, content io.Reader, out *Feed, bar *progress.Bar) error {
 	out.matcher = r.Matcher
 	buffered := bufio.NewReaderSize(content, HeadBytes)
 	magic, _ := buffered.Peek(4)
 	switch {
 	case string(magic) == "PAR1" || bytes.Equal(magic, ZipMagic):
-		path, err := s.onDisk(r.Scratch)
+		path, err := file.onDisk(r.Scratch)
 		if err != nil {
 			return err
 		}
 		if string(magic) == "PAR1" {
-			return ReadParquet(ctx, path, &Sheet{Name: s.Name}, out, bar)
+			return ReadParquet(ctx, path, &Sheet{Name: file.Name}, out, bar)
 		}
-		return readWorkbook(path, s.Name, r.Scratch, out)
+		return readWorkbook(path, file.Name, r.Scratch, out)
 	case string(magic) == "\xd0\xcf\x11\xe0":
 		return errors.New("this is an old or encrypted Excel file; save it as plain .xlsx or CSV")
-	case Extension(s.Name) == ".parquet":
+	case Extension(file.Name) == ".parquet":
 		return errors.New("this is not a Parquet file, or it is damaged")
 	}
-	return r.readText(ctx, s, buffered, out)
+	return r.readText(ctx, file, buffered, out)
 }
 
-func (r Reader) readText(ctx context.Context, s File, content *bufio.Reader, out *Feed) error {
+func (r Reader) readText(ctx context.Context, file File, content *bufio.Reader, out *Feed) error {
 	given, err := TextEncoding(r.Encoding)
 	if err != nil {
 		return err
 	}
-	// Plain UTF-8, the usual case, is spared a copy through the decoder.
+	// Plain UTF-8 is the usual case. It needs no decoder, which would copy it.
 	decoded := io.Reader(content)
 	if start, _ := content.Peek(1); given != encoding.Nop || len(start) == 1 && start[0] >= utf8.RuneSelf {
 		decoded = transform.NewReader(content, unicode.BOMOverride(given.NewDecoder()))
@@ -124,15 +127,18 @@ func (r Reader) readText(ctx context.Context, s File, content *bufio.Reader, out
 	}
 	first := bytes.TrimSpace(head)
 	if len(first) == 0 {
-		return r.Matcher.CheckName(s.Name)
+		return r.Matcher.CheckName(file.Name)
 	}
-	switch delimited := slices.Contains(delimitedExtensions, Extension(s.Name)); {
-	case !delimited && s.Path != "" && first[0] == '<':
+	delimited := slices.Contains(delimitedExtensions, Extension(file.Name))
+	isUpload := file.Path == ""
+	switch {
+	case !delimited && !isUpload && first[0] == '<':
 		return readAppleExport(ctx, text, r.Scratch, out)
 	case bytes.IndexByte(head[:min(len(head), 8)], 0) >= 0:
+		// Zero bytes are a sign of UTF-16 without a byte-order mark.
 		return AtLine(1, "%w", ErrNotUTF8)
 	case !delimited && (first[0] == '{' || first[0] == '['):
-		return readJSON(text, head, s.Name, out)
+		return readJSON(text, head, file.Name, out)
 	}
-	return readDelimited(text, head, s.Name, out)
+	return readDelimited(text, head, file.Name, out)
 }

@@ -14,6 +14,8 @@ import (
 	"healthctl/warehouse"
 )
 
+var errNoWorkbook = errors.New("this is no workbook, and an archive within an archive must be unpacked first")
+
 // readWorkbook reads every worksheet of an xlsx file that is for a table.
 func readWorkbook(path, name string, scratch *warehouse.Scratch, out *Feed) error {
 	archive, err := File{Path: path}.OpenZip()
@@ -26,7 +28,7 @@ func readWorkbook(path, name string, scratch *warehouse.Scratch, out *Feed) erro
 	}
 	book, err := excelize.OpenFile(path, excelize.Options{TmpDir: dir})
 	if err != nil || book.SheetCount == 0 {
-		return errors.Join(errors.New("this is no workbook, and an archive within an archive must be unpacked first"), err)
+		return errors.Join(errNoWorkbook, err)
 	}
 	defer book.Close()
 	properties, err := book.GetWorkbookProps()
@@ -40,9 +42,10 @@ func readWorkbook(path, name string, scratch *warehouse.Scratch, out *Feed) erro
 		if err := w.findHeader(name, out.matcher); err != nil {
 			return err
 		}
-		// A sheet of notes beside the data is no fault, but one named after a table is meant for it.
+		// A worksheet of notes is skipped. One that is named after a table is always read, so that its faults show.
 		if w.fit.Complete || w.fit.Known >= 2 || w.sheet.Name == title && w.sheet.Header != nil {
-			if read, err = true, w.read(out); err != nil {
+			read = true
+			if err := w.read(out); err != nil {
 				return err
 			}
 		} else if nearest == nil || w.fit.Beats(nearest.fit) {
@@ -116,7 +119,7 @@ func (w *worksheet) read(out *Feed) error {
 		}
 		fields := slices.Clone(stored)
 		for i := range min(len(stored), len(shown)) {
-			fields[i] = w.meaning(stored[i], shown[i])
+			fields[i] = w.cellText(stored[i], shown[i])
 		}
 		return true, sendFields(out, &w.sheet, line, fields, len(strings.Join(fields, "")))
 	})
@@ -127,9 +130,9 @@ var (
 	shownAsPadded = regexp.MustCompile(`^(0\d+|TRUE|FALSE)$`)
 )
 
-// meaning spells out a cell. A workbook stores dates, truth values and ids with
+// cellText returns what a cell means, as text. A workbook stores dates, truth values and ids with
 // leading zeros as bare numbers, and only their formats tell them apart.
-func (w *worksheet) meaning(stored, shown string) string {
+func (w *worksheet) cellText(stored, shown string) string {
 	number, err := strconv.ParseFloat(stored, 64)
 	switch {
 	case err != nil || stored == shown:
@@ -138,7 +141,8 @@ func (w *worksheet) meaning(stored, shown string) string {
 		return shown
 	case shownAsDate.MatchString(shown):
 		if w.from1904 {
-			number += 1462
+			const daysFrom1900To1904 = 1462
+			number += daysFrom1900To1904
 		}
 		text := FromSerial(number).Time().Format(time.DateTime)
 		return strings.TrimSuffix(text, " 00:00:00")
@@ -146,7 +150,7 @@ func (w *worksheet) meaning(stored, shown string) string {
 	return strconv.FormatFloat(number, 'f', -1, 64)
 }
 
-// fromSerial converts a spreadsheet's count of days to a clock, to the second.
+// FromSerial converts a spreadsheet's count of days to a clock, to the second.
 func FromSerial(days float64) calendar.Micros {
 	const serialOf1970 = 25569
 	return calendar.Micros((days-serialOf1970)*86400+0.5) * calendar.Second

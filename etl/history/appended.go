@@ -21,7 +21,7 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// eventKey finds a stored event that has no id, without naming its user.
+// EventKey finds a stored event that has no id, without naming its user.
 type EventKey struct {
 	// Line is where it stands in its file.
 	Line    int64           `json:"line"`

@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/text/encoding/htmlindex"
-
 	"healthctl/etl/parse"
 	"healthctl/internal/naming"
 	"healthctl/warehouse/tables"
 )
 
-// receipt records that some bytes were loaded, and how they were read. Bytes that were read in several
-// ways have a receipt for each. It holds no name, header or value in the clear, since any may be a user's id.
+// contentRecord records that some bytes were loaded, and how they were read. Bytes that were read in several
+// ways have a record for each. It holds no name, header or value as plain text, since any may be a user's id.
 type contentRecord struct {
 	// ID stands for this content in the records of names and paths.
 	ID string `json:"id"`
@@ -40,7 +38,7 @@ type contentRecord struct {
 	LastEvent *EventKey `json:"lastEvent,omitempty"`
 	// Outline is set for such content too.
 	Outline *outline `json:"outline,omitempty"`
-	// Format1 names the receipt of format 1 that this one was made from.
+	// Format1 names the record of format 1 that this one was made from.
 	Format1 string `json:"format1,omitempty"`
 
 	// Loads lists the latest files that loaded this content, and Touches those that were written again with it.
@@ -51,7 +49,7 @@ type contentRecord struct {
 // fileTime is nanoseconds on the clock that dates files. It is never the warehouse's clock, which --now sets.
 type fileTime int64
 
-// fileVersion is a file as an ingest met it.
+// fileVersion is a file as an ingest found it.
 type fileVersion struct {
 	Modified fileTime `json:"modified"`
 	At       fileTime `json:"at"`
@@ -66,11 +64,11 @@ func withVersion(versions []fileVersion, v fileVersion) []fileVersion {
 	return versions[max(0, len(versions)-kept):]
 }
 
-// readsAlike reports whether a file, whose bytes have the digest d, would be read as they were for this receipt.
-func (r *contentRecord) readsAlike(f candidate, d contentHash) bool {
+// readsAlike reports whether a file, whose bytes have the given hash, would be read as they were for this record.
+func (r *contentRecord) readsAlike(f candidate, hash contentHash) bool {
 	return r.Format == f.Format && r.hasTableOf(f) &&
-		r.Partitions == saltedHash(d, f.partitions...) &&
-		r.Mapping == saltedHash(d, r.mappingOf(f.Options)...) &&
+		r.Partitions == saltedHash(hash, f.partitions...) &&
+		r.Mapping == saltedHash(hash, r.mappingOf(f.Options)...) &&
 		r.DateOrder.Allows(f.DateOrder) && r.Decimal.Allows(f.Decimal) && r.allowsEncoding(f.Encoding)
 }
 
@@ -92,17 +90,7 @@ func (r *contentRecord) allowsEncoding(given string) bool {
 	return canonicalEncoding(given) == r.Encoding
 }
 
-// canonicalEncoding returns one name for all those of an encoding, or "" for none.
-func canonicalEncoding(name string) string {
-	named, err := htmlindex.Get(name)
-	if err != nil {
-		return ""
-	}
-	canonical, _ := htmlindex.Name(named) // every encoding of the index has a name
-	return canonical
-}
-
-// mappingOf returns those of the options --map and --set that have an effect on this content, in one spelling.
+// mappingOf returns those of the options --map and --set that have an effect on this content, in a normal form.
 func (r *contentRecord) mappingOf(options Options) []string {
 	var mapping []string
 	for target, header := range options.Map {
@@ -138,7 +126,8 @@ func (r *contentRecord) inherit(prefix *contentRecord) {
 	r.Hint = prefix.Hint
 	r.Tables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Tables, prefix.Tables))))
 	r.Headers = append(r.Headers, prefix.Headers...)
-	r.DateOrder, r.Decimal = r.DateOrder.After(prefix.DateOrder), r.Decimal.After(prefix.Decimal)
+	r.DateOrder = r.DateOrder.After(prefix.DateOrder)
+	r.Decimal = r.Decimal.After(prefix.Decimal)
 	r.WithoutIDs = r.WithoutIDs || prefix.WithoutIDs
 	if r.LastEvent == nil {
 		r.LastEvent = prefix.LastEvent

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// match is a receipt for the first bytes of a file. The zero value stands for none.
+// match is a record for the first bytes of a file. The zero value stands for none.
 type match struct {
 	*contentRecord
 	length int64
@@ -15,31 +15,31 @@ type match struct {
 	whole bool
 }
 
-// longestMatch returns the receipt for as much of a file as has been loaded, and was read alike.
-func (h *History) longestMatch(ctx context.Context, f candidate, fp *contentHasher, lengths []int64) (match, error) {
+// longestMatch returns the record for as much of a file as has been loaded, and was read alike.
+func (h *History) longestMatch(ctx context.Context, f candidate, hashed *contentHasher, lengths []int64) (match, error) {
 	for _, length := range lengths {
-		whole := fp.complete && length == fp.length
-		if length > fp.length || length == 0 && !whole {
+		whole := hashed.complete && length == hashed.length
+		if length > hashed.length || length == 0 && !whole {
 			continue
 		}
-		d, known := fp.hashOf(length)
+		hash, known := hashed.hashOf(length)
 		if !known {
 			return match{}, ErrChanged
 		}
-		receipts, err := h.recordsOf(ctx, d)
+		records, err := h.recordsOf(ctx, hash)
 		if err != nil {
 			return match{}, err
 		}
-		for _, r := range slices.Backward(receipts) {
-			if r.readsAlike(f, d) {
-				return match{contentRecord: r, length: length, hash: d, whole: whole}, nil
+		for _, r := range slices.Backward(records) {
+			if r.readsAlike(f, hash) {
+				return match{contentRecord: r, length: length, hash: hash, whole: whole}, nil
 			}
 		}
 	}
 	return match{}, nil
 }
 
-// decide returns errLoadedBefore for a replay, the loaded prefix of a file that has grown, and else no match.
+// decide returns ErrLoadedBefore for a replay, the loaded prefix of a file that has grown, and else no match.
 func (h *History) decide(ctx context.Context, f candidate, m match) (match, error) {
 	switch {
 	case m.contentRecord == nil:
@@ -63,7 +63,7 @@ func (h *History) decide(ctx context.Context, f candidate, m match) (match, erro
 	if err := h.get(ctx, f.nameState, &named); err != nil {
 		return match{}, err
 	}
-	// A file has several names if it is given through several folders, so its path has a say too.
+	// A file has several names if it is given through several folders, so its path counts too.
 	heldLast := named == m.ID && path.ContentID == "" || path.ContentID == m.ID && (named == m.ID || named == "")
 	switch {
 	case !m.whole && heldLast && path.ContentID == m.ID:
@@ -78,7 +78,7 @@ func (h *History) decide(ctx context.Context, f candidate, m match) (match, erro
 	if err != nil || !moved && !m.WithoutIDs {
 		return match{}, err
 	}
-	// An old file in another folder must not change what its name stands for.
+	// An old file in another folder must not change which content its name is recorded with.
 	return match{}, h.skip(ctx, f, m.contentRecord, named == "" || path.ContentID != "")
 }
 
@@ -88,7 +88,7 @@ func (h *History) isUnmodified(ctx context.Context, f candidate, r *contentRecor
 	if path.Waiting != nil && path.Waiting.Modified == f.modified {
 		listed = path.Waiting.At
 	}
-	// A file that was already waiting when an equal one loaded is not that file. It takes its own turn.
+	// A file that was already waiting when an equal one loaded is not that file. It must load too.
 	later := func(v fileVersion) bool { return v.At > listed }
 	loads := slices.DeleteFunc(slices.Clone(r.Loads), later)
 	touches := slices.DeleteFunc(slices.Clone(r.Touches), later)
@@ -122,8 +122,8 @@ func latestState(r *contentRecord) string { return latestPrefix + HashTexts(r.Ta
 
 // skipTouched skips a file that was written again with the same content. Its new time will be known after a move.
 func (h *History) skipTouched(ctx context.Context, f candidate, m match) error {
-	err := updateState(ctx, h.stateStore, contentState(m.hash), func(receipts *[]*contentRecord) {
-		for _, r := range *receipts {
+	err := updateState(ctx, h.stateStore, contentState(m.hash), func(records *[]*contentRecord) {
+		for _, r := range *records {
 			if r.ID == m.ID {
 				r.Touches = withVersion(r.Touches, f.version())
 			}
@@ -135,7 +135,7 @@ func (h *History) skipTouched(ctx context.Context, f candidate, m match) error {
 	return h.skip(ctx, f, m.contentRecord, true)
 }
 
-// skip notes what a file holds, and returns errLoadedBefore.
+// skip notes what a file holds, and returns ErrLoadedBefore.
 func (h *History) skip(ctx context.Context, f candidate, r *contentRecord, alsoName bool) error {
 	if err := h.noteHolder(ctx, f, r, alsoName); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (h *History) skip(ctx context.Context, f candidate, r *contentRecord, alsoN
 	return ErrLoadedBefore
 }
 
-// noteHolder records that a file's path, and perhaps its name, now holds the content of a receipt.
+// noteHolder records that a file's path, and perhaps its name, now holds the content of a record.
 func (h *History) noteHolder(ctx context.Context, f candidate, r *contentRecord, alsoName bool) error {
 	if f.pathState == "" {
 		return nil

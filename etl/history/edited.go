@@ -43,7 +43,7 @@ func (s eventSample) with(e sampledEvent) eventSample {
 	return s[:min(len(s), sampleSize)]
 }
 
-// eventSampler samples the events without an id that a load reads, and compares them with an earlier load's.
+// EventSampler samples the events without an id that a load reads, and compares them with an earlier load's.
 type EventSampler struct {
 	read    eventSample
 	earlier eventSample
@@ -51,6 +51,7 @@ type EventSampler struct {
 	repeats [sampleSize]int64
 }
 
+// Add takes the record of an event without an id.
 func (s *EventSampler) Add(r *format.Record) {
 	var hash uint64
 	for i := range r.Cells {
@@ -64,7 +65,8 @@ func (s *EventSampler) Add(r *format.Record) {
 	}
 }
 
-// Check returns an error if the file is an edit of a loaded one: if at least half of the earlier events were read again, cell for cell.
+// Check returns an error if the file is an edit of a loaded one: if at least half of
+// the earlier events were read again, cell for cell.
 func (s *EventSampler) Check() error {
 	var all, repeated int64
 	for i, e := range s.earlier {
@@ -93,13 +95,13 @@ func (s *EventSampler) outline(prefix *contentRecord) *outline {
 }
 
 // earlierEvents returns loaded events that the plan would read again if its file is an edit of what its path held.
-func (h *History) earlierEvents(ctx context.Context, p *Plan, fp *contentHasher) (eventSample, error) {
+func (h *History) earlierEvents(ctx context.Context, p *Plan, hashed *contentHasher) (eventSample, error) {
 	if p.candidate.pathState == "" {
 		return nil, nil
 	}
-	if fp.complete {
+	if hashed.complete {
 		// Known bytes are no edit. They load again only if the options read them in another way.
-		if receipts, err := h.recordsOf(ctx, fp.sum()); err != nil || len(receipts) > 0 {
+		if records, err := h.recordsOf(ctx, hashed.sum()); err != nil || len(records) > 0 {
 			return nil, err
 		}
 	}

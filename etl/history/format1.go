@@ -24,12 +24,12 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// A receipt of format 1 is the name of a state, and no more: a hash of the options followed by the content.
+// A record of format 1 is the name of a state, and no more: a hash of the options followed by the content.
 const (
 	format1Loaded = "loaded/"
-	// format1Begun is the same for the first headBytes of the content.
+	// format1Begun is the same for the first format.HeadBytes of the content.
 	format1Begun = "begun/"
-	// format1EndState holds format1Receipts.ended.
+	// format1EndState holds format1History.ended.
 	format1EndState = "receipts/format-1"
 )
 
@@ -43,7 +43,7 @@ type format1Options struct {
 	Format    string `json:",omitempty"`
 }
 
-// format1Receipts recognises the files that were loaded under format 1, by trying the options that they may have had.
+// format1History recognises the files that were loaded under format 1, by trying the options that they may have had.
 type format1History struct {
 	names map[string]bool
 	// ended gives, for each built-in table, a time after its last load under format 1. The name "" is for any other.
@@ -152,7 +152,7 @@ func withAndWithout(options map[string]string, hasEffect func(name, value string
 	return []map[string]string{all, effective}
 }
 
-// format1Match is a receipt of format 1 for the first bytes of a file.
+// format1Match is a record of format 1 for the first bytes of a file.
 type format1Match struct {
 	name    string
 	options format1Options
@@ -167,7 +167,7 @@ func (o format1Options) hasher() *xxh3.Hasher {
 	return hasher
 }
 
-// find returns the receipt for a whole file. For events it may be that of a prefix which is longer than after.
+// find returns the record for a whole file. For events it may be that of a prefix which is longer than after.
 func (old *format1History) find(f candidate, head []byte, after int64) (format1Match, error) {
 	var longest format1Match
 	ofEvents := f.hint == tables.Events.Name
@@ -202,14 +202,15 @@ func (old *format1History) loadedName(hasher *xxh3.Hasher) (string, bool) {
 	return name, old.names[name]
 }
 
-// search reads a file, and looks for a receipt for all of it and then, if asked, for some of its lines.
+// search reads a file, and looks for a record for all of it and then, if asked, for some of its lines.
 func (old *format1History) search(s input.File, guess format1Options, lines bool, after int64) (format1Match, error) {
 	content, err := s.Open(nil)
 	if err != nil {
 		return format1Match{}, err
 	}
 	defer content.Close()
-	hasher, plain := guess.hasher(), xxh3.New()
+	hasher := guess.hasher()
+	plain := xxh3.New()
 	var length byteCount
 	counted := io.TeeReader(content, io.MultiWriter(hasher, plain, &length))
 	var prefix format1Match
@@ -225,10 +226,11 @@ func (old *format1History) search(s input.File, guess format1Options, lines bool
 	return prefix, nil
 }
 
-// searchLines returns the receipt for the longest prefix that ends just before or after a line break.
+// searchLines returns the record for the longest prefix that ends just before or after a line break.
 // It stops at a failure to read, which the load then reports.
 func (old *format1History) searchLines(content io.Reader, guess format1Options, after int64) format1Match {
-	hasher, plain := guess.hasher(), xxh3.New()
+	hasher := guess.hasher()
+	plain := xxh3.New()
 	both := io.MultiWriter(hasher, plain)
 	length, err := io.CopyN(both, content, after)
 	var longest format1Match
@@ -248,19 +250,20 @@ func (old *format1History) searchLines(content io.Reader, guess format1Options, 
 	return longest
 }
 
-// adoptFormat1 makes a receipt from one of format 1 that covers more of a file than known does. Format 1 kept
-// no names, so the first file that is found with the content is taken for the one that was loaded, unless it is newer.
+// adoptFormat1 makes a record from one of format 1 that covers more of a file than known does.
+// Format 1 kept no names. So the first file that is found with the content is taken to be the loaded
+// one, unless it is newer.
 func (h *History) adoptFormat1(ctx context.Context, f candidate, head []byte, known match) (match, error) {
 	old, err := h.format1.find(f, head, known.length)
 	if err != nil || old.name == "" {
 		return known, err
 	}
 	r := h.format1.recordFor(f, old)
-	receipts, err := h.recordsOf(ctx, old.hash)
+	records, err := h.recordsOf(ctx, old.hash)
 	if err != nil {
 		return known, err
 	}
-	takenElsewhere := slices.ContainsFunc(receipts, func(other *contentRecord) bool {
+	takenElsewhere := slices.ContainsFunc(records, func(other *contentRecord) bool {
 		return other.Format1 == old.name && other.Partitions != r.Partitions
 	})
 	if takenElsewhere && f.modified > r.Loads[0].At {
@@ -270,10 +273,10 @@ func (h *History) adoptFormat1(ctx context.Context, f candidate, head []byte, kn
 	if err := h.get(ctx, f.nameState, &named); err != nil {
 		return known, err
 	}
-	touched := slices.ContainsFunc(receipts, func(other *contentRecord) bool { return other.ID == named })
+	touched := slices.ContainsFunc(records, func(other *contentRecord) bool { return other.ID == named })
 	rewritten := old.whole && !touched && h.format1.isNewer(f)
 	if rewritten {
-		// The receipt is for another file, whose time is not known.
+		// The record is for another file, whose time is not known.
 		r.Loads[0] = fileVersion{Modified: h.format1.ended[""], At: h.format1.ended[""]}
 	}
 	err = updateState(ctx, h.stateStore, contentState(old.hash), func(all *[]*contentRecord) { *all = append(*all, r) })

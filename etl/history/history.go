@@ -44,11 +44,11 @@ type Options struct {
 	HasColumn func(table, column string) bool
 }
 
-// history knows what has been loaded. It alone decides whether a file is new, has grown, or is a replay.
+// History knows what has been loaded. It alone decides whether a file is new, has grown, or is a replay.
 type History struct {
 	*stateStore
 	options Options
-	// format1 is nil unless the warehouse has receipts of that format.
+	// format1 is nil unless the warehouse has records of that format.
 	format1 *format1History
 	// began is when this ingest listed its files.
 	began fileTime
@@ -56,19 +56,19 @@ type History struct {
 
 func fileTimeNow() fileTime { return fileTime(time.Now().UnixNano()) }
 
-// openHistory notes which of an ingest's files are waiting, before any of them loads.
-func Open(ctx context.Context, w *warehouse.Warehouse, o Options, sources []input.File) (*History, error) {
+// Open notes which of an ingest's files are waiting, before any of them loads.
+func Open(ctx context.Context, w *warehouse.Warehouse, o Options, files []input.File) (*History, error) {
 	h := &History{stateStore: &stateStore{w: w, buffered: map[string]stateChange{}}, options: o}
 	var err error
 	if h.format1, err = readFormat1History(ctx, h.stateStore); err != nil {
 		return nil, err
 	}
 	h.began = fileTimeNow()
-	for _, s := range sources {
-		if s.Fault != nil || s.Location == input.StdinPath {
+	for _, file := range files {
+		if file.Fault != nil || file.Location == input.StdinPath {
 			continue
 		}
-		f := h.candidate(s)
+		f := h.candidate(file)
 		err := updateState(ctx, h.stateStore, f.pathState, func(p *pathRecord) {
 			if p.Modified != f.modified && (p.Waiting == nil || p.Waiting.Modified != f.modified) {
 				p.Waiting = &fileVersion{Modified: f.modified, At: h.began}
@@ -81,7 +81,7 @@ func Open(ctx context.Context, w *warehouse.Warehouse, o Options, sources []inpu
 	return h, h.flush(ctx, 0)
 }
 
-// candidate is a file that is up for loading, with all that identifies it apart from its bytes.
+// candidate is a file that may have to be loaded, with all that identifies it apart from its bytes.
 type candidate struct {
 	Options
 	file       input.File
@@ -94,27 +94,27 @@ type candidate struct {
 
 var partitionFolder = regexp.MustCompile(`^[\p{L}\d_. -]+=`)
 
-func (h *History) candidate(s input.File) candidate {
-	f := candidate{Options: h.options, file: s, hint: h.options.TableHint(s.Name)}
-	if s.Location == input.StdinPath {
+func (h *History) candidate(file input.File) candidate {
+	f := candidate{Options: h.options, file: file, hint: h.options.TableHint(file.Name)}
+	if file.Location == input.StdinPath {
 		f.modified = fileTimeNow()
 		return f
 	}
-	f.modified = fileTime(s.Modified.UnixNano())
+	f.modified = fileTime(file.Modified.UnixNano())
 	// Folders above the argument count too, or a file would be one thing by itself and another by its folder.
-	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(filepath.Join(s.Location, s.Member))), "/") {
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(filepath.Join(file.Location, file.Member))), "/") {
 		if partitionFolder.MatchString(folder) {
 			f.partitions = append(f.partitions, folder)
 		}
 	}
-	location := s.Location
+	location := file.Location
 	if target, err := filepath.EvalSymlinks(location); err == nil {
 		location = target
 	}
 	// One file may be loaded by two cron lines, with other values of --set.
 	scope := fmt.Sprint(f.hint, f.partitions, f.Map, f.Set)
-	f.pathState = pathPrefix + HashTexts(h.w.ID(), location, s.Member, scope)
-	f.nameState = namePrefix + HashTexts(h.w.ID(), strings.TrimSuffix(s.Relative, ".gz"))
+	f.pathState = pathPrefix + HashTexts(h.w.ID(), location, file.Member, scope)
+	f.nameState = namePrefix + HashTexts(h.w.ID(), strings.TrimSuffix(file.Relative, ".gz"))
 	return f
 }
 

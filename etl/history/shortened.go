@@ -23,11 +23,11 @@ type outline struct {
 }
 
 // outlineOf also reports whether the outline covers every byte of the file.
-func outlineOf(fp *contentHasher) (o outline, exact bool) {
-	o.Length = fp.length
+func outlineOf(hashed *contentHasher) (o outline, exact bool) {
+	o.Length = hashed.length
 	var sum uint32
 	var covered int64
-	for line := range bytes.Lines(fp.head) {
+	for line := range bytes.Lines(hashed.head) {
 		if !bytes.HasSuffix(line, []byte("\n")) || len(o.Lines) == outlineLines*crc32.Size {
 			break
 		}
@@ -35,23 +35,23 @@ func outlineOf(fp *contentHasher) (o outline, exact bool) {
 		o.Lines = binary.BigEndian.AppendUint32(o.Lines, sum)
 		covered += int64(len(line))
 	}
-	return o, covered == fp.length
+	return o, covered == hashed.length
 }
 
 var errShortened = errors.New("it begins as it did when it was loaded but is shorter, so its events without an id " +
 	"would be stored twice; let it be written to its end, put new events in another file, or pass --again")
 
 // checkNotShortened keeps a file of events without ids from loading anew because it has lost lines, as
-// while it is being fetched again. It returns errLoadedBefore if all that is left is known to be loaded.
-func (h *History) checkNotShortened(ctx context.Context, f candidate, fp *contentHasher) error {
-	if f.pathState == "" || !fp.complete {
+// while it is being fetched again. It returns ErrLoadedBefore if all that is left is known to be loaded.
+func (h *History) checkNotShortened(ctx context.Context, f candidate, hashed *contentHasher) error {
+	if f.pathState == "" || !hashed.complete {
 		return nil
 	}
 	var path pathRecord
 	if err := h.get(ctx, f.pathState, &path); err != nil {
 		return err
 	}
-	now, exact := outlineOf(fp)
+	now, exact := outlineOf(hashed)
 	if path.Outline == nil || now.Length >= path.Outline.Length || !bytes.HasPrefix(path.Outline.Lines, now.Lines) {
 		return nil
 	}

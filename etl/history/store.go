@@ -17,35 +17,36 @@ import (
 	"healthctl/warehouse"
 )
 
-// The states that say what has been loaded. Each name goes on with a hash.
+// The states that say what has been loaded. Each name is a prefix followed by a hash.
 const (
-	// contentPrefix: the receipts of some bytes.
+	// contentPrefix: holds the records of some bytes.
 	contentPrefix = "receipts/content/"
-	// headPrefix: that content of some length begins with some bytes. It spares most new files a second reading.
+	// prefixHashPrefix: says that content of some length begins with bytes that have this hash.
+	// It lets most new files load without being read twice.
 	prefixHashPrefix = "receipts/head/"
-	// namePrefix: the ID of the receipt for what a name last held.
+	// namePrefix: holds the ID of the record for what a name last held.
 	namePrefix = "receipts/name/"
-	// pathPrefix: a pathRecord.
+	// pathPrefix: holds a pathRecord.
 	pathPrefix = "receipts/path/"
-	// latestPrefix: the fileVersion that was last loaded into some tables.
+	// latestPrefix: holds the fileVersion that was last loaded into some tables.
 	latestPrefix = "receipts/latest/"
 )
 
-// receiptsLock is held by whoever writes those states.
+// historyLock is held by whoever writes those states.
 const historyLock = "receipts"
 
 // pathRecord is what is known of the file at an absolute path.
 type pathRecord struct {
-	// Receipt is the ID for what it held when it was last loaded or skipped, and Modified its time then.
+	// ContentID is the ID of the record for what it held when it was last loaded or skipped, and Modified its time then.
 	ContentID string   `json:"receipt,omitempty"`
 	Modified  fileTime `json:"modified,omitempty"`
-	// Outline is that receipt's.
+	// Outline is that record's.
 	Outline *outline `json:"outline,omitempty"`
 	// Waiting is set from when an ingest lists a new version of the file until that is loaded or skipped.
 	Waiting *fileVersion `json:"waiting,omitempty"`
 }
 
-// receiptStore reads and writes the states of receipts. It buffers writes, since a
+// stateStore reads and writes the states of records. It buffers writes, since a
 // transaction for each of a thousand skipped files would take far longer than skipping them.
 type stateStore struct {
 	w        *warehouse.Warehouse
@@ -109,7 +110,7 @@ func (s *stateStore) take() func(warehouse.StateTx) error {
 	}
 }
 
-// lock waits for the right to write receipts, and stores the buffer.
+// lock waits for the right to write records, and stores the buffer.
 func (s *stateStore) lock(ctx context.Context) (warehouse.Unlock, error) {
 	unlock, err := s.w.Lock(ctx, historyLock)
 	if err != nil || len(s.buffered) == 0 {
@@ -122,7 +123,7 @@ func (s *stateStore) lock(ctx context.Context) (warehouse.Unlock, error) {
 	return unlock, nil
 }
 
-// flush stores the buffer if it holds more than some changes.
+// flush stores the buffer if it holds more changes than moreThan.
 func (s *stateStore) flush(ctx context.Context, moreThan int) error {
 	if len(s.buffered) <= moreThan {
 		return nil
@@ -134,15 +135,15 @@ func (s *stateStore) flush(ctx context.Context, moreThan int) error {
 	return err
 }
 
-func contentState(d contentHash) string { return contentPrefix + saltedHash(d, "content") }
+func contentState(hash contentHash) string { return contentPrefix + saltedHash(hash, "content") }
 
-func (s *stateStore) recordsOf(ctx context.Context, d contentHash) ([]*contentRecord, error) {
-	var receipts []*contentRecord
-	err := s.get(ctx, contentState(d), &receipts)
-	return receipts, err
+func (s *stateStore) recordsOf(ctx context.Context, hash contentHash) ([]*contentRecord, error) {
+	var records []*contentRecord
+	err := s.get(ctx, contentState(hash), &records)
+	return records, err
 }
 
-// headState begins the names of the states for content with this head.
+// prefixHashState begins the names of the states for content with this head.
 func prefixHashState(head []byte) string {
 	return fmt.Sprintf("%s%016x/", prefixHashPrefix, xxh3.Hash(head))
 }
@@ -156,7 +157,7 @@ func indexedBytes(length int64) int64 {
 	return min(format.HeadBytes, int64(1)<<(bits.Len64(uint64(length))-1))
 }
 
-// index notes that the first length bytes of a file with this head have a receipt.
+// index notes that the first length bytes of a file with this head have a record.
 func (s *stateStore) index(ctx context.Context, head []byte, length int64) error {
 	name := prefixHashState(head[:indexedBytes(length)]) + strconv.FormatInt(length, 10)
 	return updateState(ctx, s, name, func(present *bool) { *present = true })

@@ -32,14 +32,15 @@ func CheckPaths(paths []string) error {
 	return nil
 }
 
-// argument is a path that an ingest was given.
+// Argument is a path that an ingest was given.
 type Argument struct {
 	Path string
-	// location is the absolute path, or "-" for standard input and pipes.
+	// Location is the absolute path, or "-" for standard input and pipes.
 	Location string
 	IsFolder bool
 }
 
+// Arguments returns the argument for each path.
 func Arguments(paths []string) ([]Argument, error) {
 	arguments := make([]Argument, len(paths))
 	for i, p := range paths {
@@ -56,7 +57,7 @@ func Arguments(paths []string) ([]Argument, error) {
 	return arguments, nil
 }
 
-// folder returns the location of a folder, and "" for any other argument.
+// Folder returns the location of a folder, and "" for any other argument.
 func (a Argument) Folder() string {
 	if a.IsFolder {
 		return a.Location
@@ -64,25 +65,25 @@ func (a Argument) Folder() string {
 	return ""
 }
 
-// sources returns the files of an argument, with those in its folders and archives, in the order in which they load.
+// Files returns the files of an argument, with those in its folders and archives, in the order in which they load.
 func (a Argument) Files(o Options) ([]File, error) {
-	s := File{File: format.File{Name: a.Path, Path: a.Path}, Location: a.Location, Argument: a, Explicit: true}
+	f := File{File: format.File{Name: a.Path, Path: a.Path}, Location: a.Location, Argument: a, Explicit: true}
 	var err error
 	switch {
 	case a.Path == StdinPath:
-		s.Name = StdinName
-		s.Path, err = format.Spool(o.Stdin, o.Scratch)
+		f.Name = StdinName
+		f.Path, err = format.Spool(o.Stdin, o.Scratch)
 	case a.Location == StdinPath:
-		s.Path, err = s.Spool(o.Scratch)
+		f.Path, err = f.Spool(o.Scratch)
 	case !a.IsFolder:
-		s.Relative = filepath.Base(a.Path)
+		f.Relative = filepath.Base(a.Path)
 	}
 	if err != nil {
 		return nil, err
 	}
-	sources := s.expand(o, nil)
-	sortNaturally(sources)
-	return sources, nil
+	files := f.expand(o, nil)
+	sortNaturally(files)
+	return files, nil
 }
 
 // readsByExtension reports whether a file that was found in a folder or an archive is worth opening.
@@ -95,93 +96,97 @@ func (o Options) readsByExtension(name string) bool {
 	return rotation != "" && o.HoldsEvents(name)
 }
 
-// expand returns the files in s. within lists the folders above it, since links can form a ring.
-func (s File) expand(o Options, within []fs.FileInfo) []File {
-	info, err := os.Stat(s.Path)
+// expand returns the files in f. within lists the folders above it, since links can form a cycle.
+func (f File) expand(o Options, within []fs.FileInfo) []File {
+	info, err := os.Stat(f.Path)
 	switch {
 	case err != nil:
-		s.Fault = err
+		f.Fault = err
 	case info.IsDir() && slices.ContainsFunc(within, func(above fs.FileInfo) bool { return os.SameFile(above, info) }):
 		return nil
 	case info.IsDir():
-		return s.expandFolder(o, append(within, info))
-	case !s.Explicit && (!info.Mode().IsRegular() || !o.readsByExtension(s.Name)):
-		s.Fault = format.ErrNoTable
+		return f.expandFolder(o, append(within, info))
+	case !f.Explicit && (!info.Mode().IsRegular() || !o.readsByExtension(f.Name)):
+		f.Fault = format.ErrNoTable
 	default:
-		s.Size, s.Modified = info.Size(), info.ModTime()
-		return s.expandZip(o)
+		f.Size = info.Size()
+		f.Modified = info.ModTime()
+		return f.expandZip(o)
 	}
-	return []File{s}
+	return []File{f}
 }
 
-func (s File) expandFolder(o Options, within []fs.FileInfo) []File {
-	entries, err := os.ReadDir(s.Path)
+func (f File) expandFolder(o Options, within []fs.FileInfo) []File {
+	entries, err := os.ReadDir(f.Path)
 	if err != nil {
-		s.Fault = err
-		return []File{s}
+		f.Fault = err
+		return []File{f}
 	}
-	var sources []File
+	var files []File
 	for _, entry := range entries {
 		if IsHidden(entry.Name()) {
 			continue
 		}
-		p := filepath.Join(s.Path, entry.Name())
+		p := filepath.Join(f.Path, entry.Name())
 		child := File{
-			File: format.File{Name: p, Path: p}, Argument: s.Argument,
-			Location: filepath.Join(s.Location, entry.Name()), Relative: path.Join(s.Relative, entry.Name()),
+			File: format.File{Name: p, Path: p}, Argument: f.Argument,
+			Location: filepath.Join(f.Location, entry.Name()), Relative: path.Join(f.Relative, entry.Name()),
 		}
-		sources = append(sources, child.expand(o, within)...)
+		files = append(files, child.expand(o, within)...)
 	}
-	return sources
+	return files
 }
 
-// hidden is true of the files that systems and spreadsheets leave beside real ones.
+// IsHidden reports whether a name is of the kind that systems and spreadsheets leave beside real files.
 func IsHidden(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__MACOSX"
 }
 
-// expandZip returns the members of s if it is a zip archive, and otherwise s itself.
-func (s File) expandZip(o Options) []File {
-	if head, _ := s.Head(); !bytes.HasPrefix(head, format.ZipMagic) {
-		return []File{s}
+// expandZip returns the members of f if it is a zip archive, and otherwise f itself.
+func (f File) expandZip(o Options) []File {
+	if head, _ := f.Head(); !bytes.HasPrefix(head, format.ZipMagic) {
+		return []File{f}
 	}
-	archive, err := s.OpenZip()
+	archive, err := f.OpenZip()
 	if err != nil {
-		s.Fault = err
-		return []File{s}
+		f.Fault = err
+		return []File{f}
 	}
 	defer archive.Close()
 	var members []File
-	for _, f := range archive.File {
-		if f.Name == "xl/workbook.xml" {
-			return []File{s}
+	for _, entry := range archive.File {
+		if entry.Name == "xl/workbook.xml" {
+			return []File{f}
 		}
-		if f.FileInfo().IsDir() || slices.ContainsFunc(strings.Split(path.Clean(f.Name), "/"), IsHidden) {
+		if entry.FileInfo().IsDir() || slices.ContainsFunc(strings.Split(path.Clean(entry.Name), "/"), IsHidden) {
 			continue
 		}
-		member := s.memberOf(f)
-		if !o.readsByExtension(f.Name) {
+		member := f.memberOf(entry)
+		if !o.readsByExtension(entry.Name) {
 			member.Fault = format.ErrNoTable
 		}
 		members = append(members, member)
 	}
 	if len(members) == 1 {
-		members[0].Explicit = s.Explicit
+		members[0].Explicit = f.Explicit
 	}
 	return members
 }
 
-func (s File) memberOf(f *zip.File) File {
-	member := s
-	member.Name, member.Relative = s.Name+"/"+f.Name, path.Join(s.Relative, f.Name)
-	if s.Explicit {
+func (f File) memberOf(entry *zip.File) File {
+	member := f
+	member.Name = f.Name + "/" + entry.Name
+	member.Relative = path.Join(f.Relative, entry.Name)
+	if f.Explicit {
 		// An archive that was named is the argument, as a folder would be.
-		member.Relative = path.Clean(f.Name)
+		member.Relative = path.Clean(entry.Name)
 	}
-	member.Member, member.Size, member.Explicit = f.Name, int64(f.UncompressedSize64), false
-	member.Packed = f.Modified
+	member.Member = entry.Name
+	member.Size = int64(entry.UncompressedSize64)
+	member.Explicit = false
+	member.Packed = entry.Modified
 	// The zip package labels a clock without a zone as UTC. Archivers write their local one.
-	if t := f.Modified; t.Location() == time.UTC {
+	if t := entry.Modified; t.Location() == time.UTC {
 		member.Packed = time.Date(t.Year(), t.Month(), t.Day(), t.Hour(), t.Minute(), t.Second(), 0, time.Local)
 	}
 	return member

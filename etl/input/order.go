@@ -39,12 +39,12 @@ func orderKeysOf(path string) []orderKey {
 }
 
 // sortNaturally puts the files of one argument in the order in which they load, so that the newest wins.
-func sortNaturally(sources []File) {
-	keys := make(map[string][]orderKey, len(sources))
-	for _, s := range sources {
+func sortNaturally(files []File) {
+	keys := make(map[string][]orderKey, len(files))
+	for _, s := range files {
 		keys[s.Relative] = orderKeysOf(s.Relative)
 	}
-	slices.SortStableFunc(sources, func(a, b File) int {
+	slices.SortStableFunc(files, func(a, b File) int {
 		return slices.CompareFunc(keys[a.Relative], keys[b.Relative], compareOrderKeys)
 	})
 }
@@ -71,7 +71,8 @@ func compareRotations(a, b string) int {
 // compareNaturally compares runs of digits by their value, and all else byte by byte.
 func compareNaturally(a, b string) int {
 	for a != "" && b != "" {
-		numberA, numberB := leadingDigits(a), leadingDigits(b)
+		numberA := leadingDigits(a)
+		numberB := leadingDigits(b)
 		if numberA == "" || numberB == "" {
 			if a[0] != b[0] {
 				return cmp.Compare(a[0], b[0])
@@ -79,8 +80,10 @@ func compareNaturally(a, b string) int {
 			a, b = a[1:], b[1:]
 			continue
 		}
-		a, b = a[len(numberA):], b[len(numberB):]
-		numberA, numberB = strings.TrimLeft(numberA, "0"), strings.TrimLeft(numberB, "0")
+		a = a[len(numberA):]
+		b = b[len(numberB):]
+		numberA = strings.TrimLeft(numberA, "0")
+		numberB = strings.TrimLeft(numberB, "0")
 		if order := cmp.Or(cmp.Compare(len(numberA), len(numberB)), cmp.Compare(numberA, numberB)); order != 0 {
 			return order
 		}

@@ -24,61 +24,65 @@ const (
 	DecimalComma DecimalMark = "comma"
 )
 
-// sighting is a value, and the line on which it stands.
-type sighting struct {
+// example is a value, and the line on which it stands.
+type example struct {
 	line int64
 	text string
 }
 
-// convention is one of two habits of spelling, which the whole of a file must
-// reveal. Doubtful values are read on a guess; if the file turns out to show
-// the other habit, it is read again.
+// convention is one of two ways of writing, such as the order of day and month. Only the whole
+// file shows which one it uses. Ambiguous values are read on a guess, and if the file then
+// shows the other convention, it must be read again.
 type convention[T comparable] struct {
-	// given is the habit that the user named, or that an earlier reading showed.
+	// Given is the convention that the user named, or that an earlier reading showed.
 	Given T
-	// usual is the habit to assume when the file shows none.
+	// Usual is the convention to assume when the file shows none.
 	Usual T
-	shown map[T]sighting
-	first T // the habit shown first
+	// shown holds the first example of each convention, and first is the one that was shown first.
+	shown map[T]example
+	first T
 
-	doubt sighting
-	guess T
+	// ambiguous is the first value that could be read both ways, and guess is how it was read.
+	ambiguous example
+	guess     T
 }
 
-func (c *convention[T]) show(habit T, line int64, text string) {
-	if habit == c.first {
+// show notes a text that can be read by only one convention.
+func (c *convention[T]) show(value T, line int64, text string) {
+	if value == c.first {
 		return
 	}
-	if _, seen := c.shown[habit]; !seen {
+	if _, seen := c.shown[value]; !seen {
 		if c.shown == nil {
-			c.shown, c.first = map[T]sighting{}, habit
+			c.shown, c.first = map[T]example{}, value
 		}
-		c.shown[habit] = sighting{line, text}
+		c.shown[value] = example{line, text}
 	}
 }
 
-// choose returns the habit by which to read a doubtful value.
+// choose returns the convention by which to read an ambiguous text.
 func (c *convention[T]) choose(fallback T, line int64, text string) T {
-	if c.doubt.line == 0 {
-		c.doubt, c.guess = sighting{line, text}, cmp.Or(c.Given, c.first, c.Usual, fallback)
+	if c.ambiguous.line == 0 {
+		c.ambiguous = example{line, text}
+		c.guess = cmp.Or(c.Given, c.first, c.Usual, fallback)
 	}
 	return c.guess
 }
 
-// settled reports whether the doubtful values need no further thought.
-func (c *convention[T]) settled() bool {
+// decided reports whether the convention was given, or does not matter.
+func (c *convention[T]) decided() bool {
 	var none T
-	return c.Given != none || c.doubt.line == 0
+	return c.Given != none || c.ambiguous.line == 0
 }
 
-// conclude takes habit as the file's, and reports whether the guess was another.
-func (c *convention[T]) conclude(habit T) (misread bool) {
-	misread = habit != c.guess
-	c.Given = habit
+// conclude takes value as the file's convention, and reports whether the guess was another.
+func (c *convention[T]) conclude(value T) (misread bool) {
+	misread = value != c.guess
+	c.Given = value
 	return misread
 }
 
-// finding is what reading a file has found out about one convention. Both fields are empty if it never mattered.
+// Finding is what reading a file has found out about one convention. Both fields are empty if it never mattered.
 type Finding[T comparable] struct {
 	// Shown is the convention that the file itself proves.
 	Shown T `json:"shown,omitempty"`
@@ -86,40 +90,41 @@ type Finding[T comparable] struct {
 	Assumed T `json:"assumed,omitempty"`
 }
 
-// finding is called after the last row.
+// Finding returns what the file has shown of its date order. Call it after Finish.
 func (t *Times) Finding() Finding[DateOrder] {
 	used := cmp.Or(t.Given, t.first)
 	switch {
 	case len(t.shown) == 1 && t.first == used:
 		return Finding[DateOrder]{Shown: used}
-	case len(t.shown) > 0 || t.doubt.line > 0:
+	case len(t.shown) > 0 || t.ambiguous.line > 0:
 		return Finding[DateOrder]{Assumed: used}
 	}
 	return Finding[DateOrder]{}
 }
 
-// finding is called after the last row. Only doubtful numbers depend on the mark.
+// Finding returns what the file has shown of its decimal mark. Call it after Finish.
+// Only ambiguous numbers depend on the mark.
 func (n *Numbers) Finding() Finding[DecimalMark] {
 	var shown DecimalMark
 	if len(n.shown) <= 1 {
 		shown = cmp.Or(n.first, n.hinted)
 	}
-	if n.doubt.line > 0 && n.Given != shown {
+	if n.ambiguous.line > 0 && n.Given != shown {
 		return Finding[DecimalMark]{Assumed: n.Given}
 	}
 	return Finding[DecimalMark]{Shown: shown}
 }
 
-// allows reports whether an option leaves the file to be read as it was. It does not overrule the file's own proof.
+// Allows reports whether an option leaves the file to be read as it was. It does not overrule the file's own proof.
 func (f Finding[T]) Allows(given T) bool {
 	var none T
 	return f.Assumed == none || given == none || given == f.Assumed
 }
 
-// forLaterLines returns the convention by which to read lines that were appended to the file.
+// ForLaterLines returns the convention by which to read lines that were appended to the file.
 func (f Finding[T]) ForLaterLines(given T) T { return cmp.Or(f.Shown, f.Assumed, given) }
 
-// after returns the finding for a whole file, of which f is that of the appended lines.
+// After returns the finding for a whole file, given that f is the finding for its appended lines.
 func (f Finding[T]) After(prefix Finding[T]) Finding[T] {
 	return cmp.Or(prefix, f)
 }

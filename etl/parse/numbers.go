@@ -12,14 +12,14 @@ import (
 	"healthctl/etl/format"
 )
 
-// numbers reads the numbers of one file.
+// Numbers reads the numbers of one file.
 type Numbers struct {
 	convention[DecimalMark]
 	// hinted is the mark that a count such as 12,345 implies, since counts have no fractions.
 	hinted DecimalMark
 }
 
-// read returns a cell's number. whole says that the column holds counts.
+// Read returns a cell's number. whole says that the column holds counts.
 func (n *Numbers) Read(c *format.Cell, whole bool, line int64) (float64, bool) {
 	var f float64
 	switch c.Kind {
@@ -42,7 +42,7 @@ func (n *Numbers) Read(c *format.Cell, whole bool, line int64) (float64, bool) {
 
 var (
 	// 1,234 and 1.234 are each a fraction in one country and thousands in another.
-	doubtful = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
+	ambiguous = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 	// A number with an exponent has no separators between thousands.
 	withPoint = regexp.MustCompile(`^[-+]?(\d*(\.\d*)?([eE][-+]?\d+)?|\d{1,3}(,\d{2,3})*,\d{3}(\.\d*)?)$`)
 	withComma = regexp.MustCompile(`^[-+]?(\d*(,\d*)?([eE][-+]?\d+)?|\d{1,3}(\.\d{3})+(,\d*)?)$`)
@@ -50,7 +50,7 @@ var (
 	spaces    = strings.NewReplacer(" ", "", "'", "", "’", "", "\u00a0", "", "\u202f", "", "\u2009", "")
 )
 
-// parse reads digits with at most one mark among them itself, since nearly every number is such.
+// Parse reads a number from text. It has a fast path for digits with at most one mark, which nearly all numbers are.
 func (n *Numbers) Parse(text string, whole bool, line int64) (float64, bool) {
 	const exactDigits = 15
 	at, digits := -1, int64(0)
@@ -75,6 +75,7 @@ func (n *Numbers) marksFraction(text string, at int, whole bool, line int64) boo
 	if text[at] == ',' {
 		written, other = other, written
 	}
+	// Only one to three digits, a mark and exactly three digits can also be thousands.
 	if len(text)-at != 4 || at == 0 || at > 3 || text[0] == '0' {
 		n.show(written, line, text)
 		return true
@@ -85,11 +86,14 @@ func (n *Numbers) marksFraction(text string, at int, whole bool, line int64) boo
 	return n.choose(cmp.Or(n.hinted, DecimalPoint), line, text) == written
 }
 
+func onlyDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
 // parseGrouped reads signs, exponents and separators between thousands.
 func (n *Numbers) parseGrouped(text string, line int64) (float64, bool) {
 	digits := strings.Replace(width.Fold.String(text), "−", "-", 1)
 	// Programs print fractions with more digits than a float holds.
-	if whole, fraction, _ := strings.Cut(digits, "."); len(fraction) > 3 && strings.Trim(whole, "0123456789") == "" && strings.Trim(fraction, "0123456789") == "" {
+	whole, fraction, _ := strings.Cut(digits, ".")
+	if len(fraction) > 3 && onlyDigits(whole) && onlyDigits(fraction) {
 		n.show(DecimalPoint, line, text)
 		f, err := strconv.ParseFloat(digits, 64)
 		return f, err == nil
@@ -97,9 +101,10 @@ func (n *Numbers) parseGrouped(text string, line int64) (float64, bool) {
 	if spaced.MatchString(digits) {
 		digits = spaces.Replace(digits)
 	}
-	point, comma := withPoint.MatchString(digits), withComma.MatchString(digits)
+	point := withPoint.MatchString(digits)
+	comma := withComma.MatchString(digits)
 	switch {
-	case doubtful.MatchString(digits):
+	case ambiguous.MatchString(digits):
 		comma = n.choose(DecimalPoint, line, text) == DecimalComma
 	case point && comma:
 		comma = false // it has no mark at all
@@ -117,9 +122,9 @@ func (n *Numbers) parseGrouped(text string, line int64) (float64, bool) {
 	return f, err == nil
 }
 
-// verdict is called after the last row. It reports whether the file must be read again.
+// Finish is called after the last row. It reports whether the file must be read again.
 func (n *Numbers) Finish() (again bool, err error) {
-	if n.settled() {
+	if n.decided() {
 		return false, nil
 	}
 	mark := cmp.Or(n.first, n.hinted, n.Usual)
@@ -127,8 +132,9 @@ func (n *Numbers) Finish() (again bool, err error) {
 		mark = n.Usual
 	}
 	if mark == "" {
-		return false, format.AtLine(n.doubt.line, "cannot tell whether %q has a fraction or thousands; pass --decimal %s or %s",
-			n.doubt.text, DecimalPoint, DecimalComma)
+		return false, format.AtLine(n.ambiguous.line,
+			"cannot tell whether %q has a fraction or thousands; pass --decimal %s or %s",
+			n.ambiguous.text, DecimalPoint, DecimalComma)
 	}
 	return n.conclude(mark), nil
 }

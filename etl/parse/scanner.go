@@ -114,17 +114,20 @@ func (s *scanner) timeOfDay() (calendar.Micros, bool) {
 	}
 	if !s.atDigit() {
 		s.accept("at", "t")
-		morning, afternoon = s.accept("上午"), s.accept("下午")
+		morning = s.accept("上午")
+		afternoon = s.accept("下午")
 		s.skipSpaces()
 	}
 	hour, since, ok := s.clock()
 	s.skipSpaces()
-	if letter := s.peek() | 0x20; letter == 'a' || letter == 'p' {
-		morning, afternoon = s.accept("am", "a.m."), s.accept("pm", "p.m.")
+	if lower := s.peek() | 0x20; lower == 'a' || lower == 'p' {
+		morning = s.accept("am", "a.m.")
+		afternoon = s.accept("pm", "p.m.")
 		s.skipSpaces()
 	}
 	if morning || afternoon {
-		ok, hour = ok && hour <= 12, hour%12
+		ok = ok && hour <= 12
+		hour %= 12
 	}
 	if afternoon {
 		hour += 12
@@ -133,10 +136,13 @@ func (s *scanner) timeOfDay() (calendar.Micros, bool) {
 	return since, ok && since <= calendar.FullDay
 }
 
-// isoTime reads THH:MM:SS, the spelling of nearly every large file, without a step for each byte.
+// isoTime reads THH:MM:SS, which nearly every large file uses, faster than the general code does.
 func (s *scanner) isoTime() (calendar.Micros, bool) {
 	t := s.text[s.at:]
-	if len(t) < 9 || t[0] != 'T' && t[0] != ' ' || t[3] != ':' || t[6] != ':' || len(t) > 9 && t[9] != '+' && t[9] != '-' && t[9] != 'Z' {
+	if len(t) < 9 || t[0] != 'T' && t[0] != ' ' || t[3] != ':' || t[6] != ':' {
+		return 0, false
+	}
+	if len(t) > 9 && t[9] != '+' && t[9] != '-' && t[9] != 'Z' {
 		return 0, false
 	}
 	pair := func(at int, limit byte) (calendar.Micros, bool) {
@@ -165,7 +171,8 @@ func (s *scanner) clock() (hour int, rest calendar.Micros, ok bool) {
 		}
 		mark := s.peek()
 		s.at++
-		if minute, digits = s.number(); digits == 2 && s.acceptByte(mark) {
+		minute, digits = s.number()
+		if digits == 2 && s.acceptByte(mark) {
 			second, digits = s.number()
 		}
 		if digits != 2 {
@@ -192,7 +199,8 @@ func (s *scanner) offset() (int32, bool) {
 		return 0, false
 	}
 	hours, digits := s.number()
-	minutes, ok := 0, digits == 1 || digits == 2 || digits == 4
+	minutes := 0
+	ok := digits == 1 || digits == 2 || digits == 4
 	if digits == 4 {
 		hours, minutes = hours/100, hours%100
 	} else if s.acceptByte(':') {
@@ -200,7 +208,8 @@ func (s *scanner) offset() (int32, bool) {
 		ok = ok && digits == 2
 	}
 	total := int32(hours*60 + minutes)
-	if ok = ok && minutes < 60 && total <= 14*60; west {
+	ok = ok && minutes < 60 && total <= 14*60
+	if west {
 		return -total, ok
 	}
 	return total, ok

@@ -12,34 +12,35 @@ import (
 	"healthctl/internal/calendar"
 )
 
-// timeForm is how much a written time says.
+// TimeForm says how much a written time tells.
 type TimeForm uint8
 
 const (
-	// floating is a local clock without an offset.
+	// Floating is a local clock without an offset.
 	Floating TimeForm = iota
-	// universal is an instant without a local clock.
+	// Universal is an instant without a local clock.
 	Universal
-	// fixed has both.
+	// Fixed is a local clock with its offset, and so also an instant.
 	Fixed
 )
 
-// written is a time as a file gives it.
+// Time is a time as a file gives it.
 type Time struct {
-	// clock is the local clock, or the instant of a universal time.
+	// Clock is the local clock, or the instant of a Universal time.
 	Clock  calendar.Micros
-	Offset int32 // minutes
+	Offset int32 // minutes east of UTC
 	Form   TimeForm
 }
 
-// times reads the dates and times of one file.
+// Times reads the dates and times of one file.
 type Times struct {
 	convention[DateOrder]
-	// lastDate is the latest date that was spelled YYYY-MM-DD, and lastDay its value.
+	// lastDate is the latest date that was written YYYY-MM-DD, and lastDay its value.
 	lastDate string
 	lastDay  calendar.Day
 }
 
+// Read returns the time in a cell, and reports whether there is one.
 func (t *Times) Read(c *format.Cell, line int64) (Time, bool) {
 	switch c.Kind {
 	case format.KindClock:
@@ -61,7 +62,8 @@ func (t *Times) Read(c *format.Cell, line int64) (Time, bool) {
 	return w, ok && err == nil
 }
 
-// fromNumber tells a time's unit by its size.
+// fromNumber tells a time's unit by its size: a spreadsheet's serial number, YYYYMMDD,
+// or seconds or milliseconds since 1970.
 func fromNumber(n float64) (Time, bool) {
 	switch {
 	case n >= 30_000 && n < 80_000:
@@ -82,7 +84,7 @@ func civilDay(year, month, day int) (calendar.Day, bool) {
 	return calendar.At(t).Day(), month >= 1 && month <= 12 && day >= 1 && (day <= 28 || t.Day() == day)
 }
 
-// parse reads a date in digits or with a month's name, and then a time of day
+// Parse reads a date in digits or with a month's name, and then a time of day
 // and an offset if there are any.
 func (t *Times) Parse(text string, line int64) (Time, bool) {
 	s := scanner{text: text, at: len(t.lastDate)}
@@ -103,11 +105,13 @@ func (t *Times) Parse(text string, line int64) (Time, bool) {
 		return w, true
 	}
 	since, ok := s.timeOfDay()
-	if w.Clock += since; !ok || s.done() {
+	w.Clock += since
+	if !ok || s.done() {
 		return w, ok
 	}
 	w.Offset, ok = s.offset()
-	if w.Form = Fixed; w.Offset == 0 {
+	w.Form = Fixed
+	if w.Offset == 0 {
 		w.Form = Universal
 	}
 	return w, ok && s.done()
@@ -167,25 +171,28 @@ func (t *Times) dayOrMonthFirst(first, second, year int, text string, line int64
 	return monthFirst, canBeMonthFirst
 }
 
-// verdict is called after the last row. It reports whether the file must be read again.
+// Finish is called after the last row. It reports whether the file must be read again.
 func (t *Times) Finish() (again bool, err error) {
 	if len(t.shown) > 1 && t.Given == "" {
 		dayFirst, monthFirst := t.shown[DayFirst], t.shown[MonthFirst]
 		return false, format.AtLine(max(dayFirst.line, monthFirst.line),
-			"line %d has the day first (%q) and line %d the month first (%q); mend the dates, or pass --date-order dmy or mdy",
+			"line %d has the day first (%q) and line %d the month first (%q); "+
+				"mend the dates, or pass --date-order dmy or mdy",
 			dayFirst.line, dayFirst.text, monthFirst.line, monthFirst.text)
 	}
-	if t.settled() {
+	if t.decided() {
 		return false, nil
 	}
 	order := cmp.Or(t.first, t.Usual)
 	if order == "" {
 		read := func(order DateOrder) string {
-			w, _ := (&Times{convention: convention[DateOrder]{Given: order}}).Parse(t.doubt.text, 0)
+			var times Times
+			times.Given = order
+			w, _ := times.Parse(t.ambiguous.text, 0)
 			return w.Clock.Time().Format("2 January")
 		}
-		return false, format.AtLine(t.doubt.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
-			t.doubt.text, read(DayFirst), read(MonthFirst))
+		return false, format.AtLine(t.ambiguous.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
+			t.ambiguous.text, read(DayFirst), read(MonthFirst))
 	}
 	return t.conclude(order), nil
 }

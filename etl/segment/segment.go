@@ -1,4 +1,6 @@
 // Package segment turns the calls of Segment's HTTP API into rows: track into events, and identify into users.
+//
+// It imports etl, the warehouse and internal.
 package segment
 
 import (
@@ -32,8 +34,8 @@ const (
 	Screen   Type = "screen"
 )
 
-// mostCallBytes is Segment's own limit.
-const mostCallBytes = 32 << 10
+// maxCallBytes is Segment's own limit.
+const maxCallBytes = 32 << 10
 
 // WriteKey returns the key in a request's body, if it has one.
 func WriteKey(body []byte) string { return gjson.GetBytes(body, "writeKey").Str }
@@ -57,9 +59,11 @@ func Read(body []byte, kind Type, now time.Time) (*Calls, error) {
 		return nil, errors.New("the body must be one JSON object, in UTF-8")
 	}
 	list := []gjson.Result{root}
-	if batch := root.Get("batch"); kind == "" && !batch.IsArray() {
-		return nil, errors.New(`the body must have a list of calls under "batch"`)
-	} else if kind == "" {
+	if kind == "" {
+		batch := root.Get("batch")
+		if !batch.IsArray() {
+			return nil, errors.New(`the body must have a list of calls under "batch"`)
+		}
 		list = batch.Array()
 	}
 	c := &Calls{}
@@ -74,12 +78,12 @@ func Read(body []byte, kind Type, now time.Time) (*Calls, error) {
 func (c *Calls) add(call gjson.Result, kind Type, position int64, now time.Time) error {
 	user := call.Get("userId")
 	switch {
-	case len(call.Raw) > mostCallBytes:
+	case len(call.Raw) > maxCallBytes:
 		return errors.New("the call is larger than 32 KiB, which is the limit")
 	case user.Type != gjson.Number && user.Str == "":
 		return errors.New("it has no userId; calls with only an anonymousId are not kept")
 	case kind == Identify:
-		return c.users.add(position, tables.Users, call.Get("traits"), tables.SSOID, user.Raw)
+		return c.users.add(position, tables.Users, call.Get("traits"), column{tables.SSOID, user.Raw})
 	case kind != Track && kind != Page && kind != Screen:
 		return fmt.Errorf("calls of the type %.40q are not kept", kind)
 	}
@@ -100,25 +104,37 @@ func (c *Calls) add(call gjson.Result, kind Type, position int64, now time.Time)
 	if id.Type == gjson.JSON {
 		return errors.New("its messageId is not text")
 	}
-	return c.events.add(position, tables.Events, call.Get("properties"), tables.SSOID, user.Raw, "name", name.Raw, "ts", at, "id", cmp.Or(id.Raw, "null"))
+	return c.events.add(position, tables.Events, call.Get("properties"),
+		column{tables.SSOID, user.Raw},
+		column{"name", name.Raw},
+		column{"ts", at},
+		column{"id", cmp.Or(id.Raw, "null")})
 }
 
-// add writes a row of some properties, and of its own columns, each given by its name and its JSON.
-func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, own ...string) error {
+// column is one of a table's own columns, with its value as JSON.
+type column struct{ name, value string }
+
+// isReserved reports whether a property with this name would replace one of the row's own columns, or delete the row.
+func isReserved(t *warehouse.Table, name string) bool {
+	name = strings.ReplaceAll(name, "_", "")
+	return name == tables.SSOID || name == "deleted" || t == tables.Events && t.Index(name) >= 0
+}
+
+// add writes a row of its own columns and some properties.
+func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, own ...column) error {
 	if properties.Type != gjson.Null && !properties.IsObject() {
 		return errors.New("its properties or traits are not an object")
 	}
 	var members []string
-	for pair := range slices.Chunk(own, 2) {
-		members = append(members, `"`+pair[0]+`":`+pair[1])
+	for _, c := range own {
+		members = append(members, `"`+c.name+`":`+c.value)
 	}
 	for key, value := range properties.ForEach {
 		if !properties.IsObject() {
 			break
 		}
-		// No property may pass for one of the row's own columns, or delete it.
 		name := naming.Column(key.Str)
-		if squashed := strings.ReplaceAll(name, "_", ""); squashed == tables.SSOID || squashed == "deleted" || t == tables.Events && t.Index(squashed) >= 0 {
+		if isReserved(t, name) {
 			name = naming.PropertyPrefix + name
 		}
 		quoted := `"` + name + `"`
@@ -137,20 +153,30 @@ func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, 
 
 // Load stores the rows, the users first. A bad call is rejected alone, and its line is its position in the request.
 func (c *Calls) Load(ctx context.Context, uploads *etl.Uploads, once etl.Idempotency) (etl.FileResult, error) {
-	var total etl.FileResult
-	total.FirstRejects, total.Rejected = c.rejects, int64(len(c.rejects))
-	for i, r := range []*rows{&c.users, &c.events} {
-		if len(r.calls) == 0 {
+	total := etl.FileResult{FirstRejects: c.rejects, Rejected: int64(len(c.rejects))}
+	parts := []struct {
+		table *warehouse.Table
+		rows  *rows
+	}{{tables.Users, &c.users}, {tables.Events, &c.events}}
+	for _, part := range parts {
+		if len(part.rows.calls) == 0 {
 			continue
 		}
-		reading := etl.ReadOptions{Table: []string{tables.Users.Name, tables.Events.Name}[i]}
-		result, err := uploads.Load(ctx, etl.Upload{ReadOptions: reading, Content: r.Bytes(), Live: true, Idempotency: once})
+		result, err := uploads.Load(ctx, etl.Upload{
+			ReadOptions: etl.ReadOptions{Table: part.table.Name},
+			Content:     part.rows.Bytes(),
+			Live:        true,
+			Idempotency: once,
+		})
 		if err != nil {
 			return total, err
 		}
-		total.Rows, total.Rejected, total.Erased = total.Rows+result.Rows, total.Rejected+result.Rejected, total.Erased+result.Erased
+		total.Rows += result.Rows
+		total.Rejected += result.Rejected
+		total.Erased += result.Erased
 		for _, reject := range result.FirstRejects {
-			total.FirstRejects = append(total.FirstRejects, etl.Reject{Line: r.calls[reject.Line-1], Reason: reject.Reason})
+			reject.Line = part.rows.calls[reject.Line-1]
+			total.FirstRejects = append(total.FirstRejects, reject)
 		}
 	}
 	slices.SortFunc(total.FirstRejects, func(a, b etl.Reject) int { return cmp.Compare(a.Line, b.Line) })

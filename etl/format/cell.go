@@ -1,0 +1,71 @@
+package format
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"healthctl/internal/calendar"
+)
+
+// Kind says what a file's format knows about the value of a cell.
+type Kind uint8
+
+// The kinds of cell. The two that have no value come first, so Kind > KindNull means that there is one.
+const (
+	KindEmpty   Kind = iota
+	KindNull         // JSON's null, which clears a stored value
+	KindText         // Text, written in any way that its author chose
+	KindNumber       // Text is a number in JSON's notation
+	KindString       // Text comes from a database, and means exactly what it says
+	KindWhole        // N, with its last Scale digits after the point
+	KindFloat        // N holds the bits of a float64
+	KindDate         // N days since 1970
+	KindClock        // N microseconds on a local clock
+	KindInstant      // N microseconds on the UTC clock
+)
+
+// Cell is one value of a record. Its Kind says which of the other fields hold the value.
+type Cell struct {
+	Text  string
+	N     int64
+	Kind  Kind
+	Scale uint8
+}
+
+// TextCell returns the cell for a field of text, without the spaces around it.
+func TextCell(s string) Cell {
+	s = strings.TrimSpace(s)
+	if s == "" {
+		return Cell{}
+	}
+	return Cell{Kind: KindText, Text: s}
+}
+
+// FloatCell returns the cell for a floating-point number.
+func FloatCell(f float64) Cell { return Cell{Kind: KindFloat, N: int64(math.Float64bits(f))} }
+
+// Float returns the value of a cell of KindFloat.
+func (c *Cell) Float() float64 { return math.Float64frombits(uint64(c.N)) }
+
+func (c *Cell) String() string {
+	switch c.Kind {
+	case KindWhole:
+		if c.Scale > 0 {
+			return decimal128.FromI64(c.N).ToString(int32(c.Scale))
+		}
+		return strconv.FormatInt(c.N, 10)
+	case KindFloat:
+		return strconv.FormatFloat(c.Float(), 'f', -1, 64)
+	case KindDate:
+		return calendar.Day(c.N).String()
+	case KindClock:
+		return calendar.Micros(c.N).Time().Format("2006-01-02 15:04:05.999999")
+	case KindInstant:
+		return calendar.Micros(c.N).Time().Format(time.RFC3339Nano)
+	}
+	return c.Text
+}

@@ -1,0 +1,65 @@
+package format
+
+import (
+	"cmp"
+	"encoding/csv"
+	"slices"
+	"strings"
+
+	"healthctl/internal/naming"
+	"healthctl/warehouse"
+)
+
+// Sheet is a run of records with one header: a file, or a part of one.
+type Sheet struct {
+	// Name is the file's, or the worksheet's where that names a table.
+	Name string
+	// Table is set when the format itself decides the table.
+	Table  *warehouse.Table
+	Header []string
+	// Loose says that records need not have the same columns, so the header grows.
+	Loose bool
+	// Separator is what stood between cells in delimited text.
+	Separator rune
+	// Exported says that all times have the UTC offset of the moment of export, and not their own.
+	Exported bool
+	// Clears says that a missing value empties its column, as in a database.
+	Clears bool
+}
+
+// Find returns the position of a header, or -1. Case, spaces and punctuation do not count.
+func (s *Sheet) Find(header string) int {
+	header = naming.Key(header)
+	return slices.IndexFunc(s.Header, func(h string) bool { return naming.Key(h) == header })
+}
+
+// Record is one row of a file.
+type Record struct {
+	Line  int64
+	Cells []Cell
+	// Text is the row as it came. It is set only if the cells would not show that.
+	Text string
+	// Fault is why the row could not be split into cells.
+	Fault string
+}
+
+// String returns the row as text, for the table of rejects.
+func (r *Record) String(separator rune) string {
+	if r.Text != "" {
+		return r.Text
+	}
+	texts := make([]string, len(r.Cells))
+	for i := range r.Cells {
+		texts[i] = r.Cells[i].String()
+	}
+	return joinCells(texts, separator)
+}
+
+// joinCells formats a row as delimited text, so that it can be corrected and loaded again.
+func joinCells(texts []string, separator rune) string {
+	var row strings.Builder
+	w := csv.NewWriter(&row)
+	w.Comma = cmp.Or(separator, ',')
+	_ = w.WriteAll([][]string{texts}) // a builder cannot fail
+	return strings.TrimSuffix(row.String(), "\n")
+}
