@@ -1,6 +1,7 @@
 package etl_test
 
 import (
+	_ "embed"
 	"os"
 	"path/filepath"
 	"testing"
@@ -10,24 +11,32 @@ import (
 
 func TestFitabaseLayouts(t *testing.T) {
 	b := testbed.New(t)
-	b.Load("a.csv", "Id,ActivityDate,TotalSteps,TotalDistance,VeryActiveMinutes,FairlyActiveMinutes,Calories", "1,4/5/2016,100,1.5,2,3,1800")
-	b.Load("b.csv", "Id,SleepDay,TotalSleepRecords,TotalMinutesAsleep,TotalTimeInBed", "1,4/5/2016 12:00:00 AM,1,327,346")
-	b.Expect("SELECT day, steps, distance_m, vigorous_min, moderate_min, total_kcal, asleep_min, in_bed_min FROM daily", "2016-04-05,100,1500.0,2.0,3.0,1800.0,327.0,346.0")
+	b.Load("a.csv", "Id,ActivityDate,TotalSteps,TotalDistance,VeryActiveMinutes,FairlyActiveMinutes,Calories",
+		"1,4/5/2016,100,1.5,2,3,1800")
+	b.Load("b.csv", "Id,SleepDay,TotalSleepRecords,TotalMinutesAsleep,TotalTimeInBed",
+		"1,4/5/2016 12:00:00 AM,1,327,346")
+	b.Expect("SELECT day, steps, distance_m, vigorous_min, moderate_min, total_kcal, asleep_min, in_bed_min FROM daily",
+		"2016-04-05,100,1500.0,2.0,3.0,1800.0,327.0,346.0")
 	own := b.Write("c.csv", testbed.Lines("ActivityHour,StepTotal", "5/4/2016 1:00:00 PM,7", "13/4/2016 1:00:00 PM,8"))
 	refused(t, b, own, "--set ssoid=")
 	b.Options.Set = map[string]string{"ssoid": "ann"}
 	b.Ingest(own)
 	b.Load("d.csv", "ActivityDay,StepTotal", "4/6/2016,9")
-	b.Expect("SELECT start_local, steps FROM steps UNION ALL SELECT day, steps FROM daily WHERE ssoid = 'ann' ORDER BY 2",
+	b.Expect("SELECT start_local, steps FROM steps "+
+		"UNION ALL SELECT day, steps FROM daily WHERE ssoid = 'ann' ORDER BY 2",
 		"2016-04-05 13:00:00,7", "2016-04-13 13:00:00,8", "2016-04-06 00:00:00,9")
 }
 
 func TestResavedFitbitFilesEqualTheCleanOnes(t *testing.T) {
-	const everything = `SELECT ssoid, day, steps, round(distance_m), total_kcal, moderate_min, vigorous_min, asleep_min, in_bed_min FROM daily ORDER BY ALL;
+	const everything = `SELECT ssoid, day, steps, round(distance_m), total_kcal,
+			moderate_min, vigorous_min, asleep_min, in_bed_min FROM daily ORDER BY ALL;
 		SELECT ssoid, start_local, steps FROM steps ORDER BY ALL`
-	for resaved, original := range map[string]string{"march-24h": "march", "april-mixed": "april", "april-date-only": "april"} {
+	for resaved, original := range map[string]string{
+		"march-24h": "march", "april-mixed": "april", "april-date-only": "april",
+	} {
 		dir := testbed.PublicData(t, "fitbit/resaved/"+resaved)
-		got, want := testbed.New(t), testbed.New(t)
+		got := testbed.New(t)
+		want := testbed.New(t)
 		files, err := os.ReadDir(dir)
 		got.Must(err)
 		for _, f := range files {
@@ -37,47 +46,36 @@ func TestResavedFitbitFilesEqualTheCleanOnes(t *testing.T) {
 			t.Errorf("%s differs from %s", resaved, original)
 		}
 	}
-	refused(t, testbed.New(t), testbed.PublicData(t, "fitbit/resaved/april-both-orders"), "line 3", "line 5", "--date-order")
+	refused(t, testbed.New(t), testbed.PublicData(t, "fitbit/resaved/april-both-orders"),
+		"line 3", "line 5", "--date-order")
 }
 
-const appleExport = `<?xml version="1.0" encoding="UTF-8"?>
-<!DOCTYPE HealthData [
-<!ATTLIST Broken date CDATA #IMPLIED
-<!ELEMENT Record ((MetadataEntry)*)>>
-]>
-<HealthData locale="zh_CN">
- <Record type="HKQuantityTypeIdentifierStepCount" sourceName="Watch` + "\x0b" + `" unit="count" startDate="2026-01-10 23:30:00 +0200" endDate="2026-01-10 23:40:00 +0200" value="100"/>
- <Record type="HKQuantityTypeIdentifierStepCount" sourceName="Watch" unit="count" startDate="2026-01-10 23:45:00 +0200" endDate="2026-01-10 23:50:00 +0200" value="-1"/>
- <Record type="HKQuantityTypeIdentifierDistanceWalkingRunning" sourceName="Watch" unit="mi" startDate="2026-01-10 23:30:00 +0200" endDate="2026-01-10 23:39:00 +0200" value="0.05"/>
- <Record type="HKQuantityTypeIdentifierActiveEnergyBurned" sourceName="Watch" unit="kJ" startDate="2026-01-10 23:31:00 +0200" endDate="2026-01-10 23:32:00 +0200" value="41.84"/>
- <Record type="HKQuantityTypeIdentifierOxygenSaturation" sourceName="Watch" unit="%" startDate="2026-01-11 03:00:00 +0200" value="0.9"/>
- <Record type="HKQuantityTypeIdentifierOxygenSaturation" sourceName="Watch" unit="%" startDate="2026-01-11 04:00:00 +0200" value="96"/>
- <Record type="HKQuantityTypeIdentifierHeartRate" sourceName="Watch" unit="count/min" startDate="2026-01-11 04:00:00 +0200" value="58"><MetadataEntry key="a" value="b"/></Record>
- <Record type="HKQuantityTypeIdentifierRestingHeartRate" sourceName="Watch" unit="count/min" startDate="2026-01-11 00:01:00 +0200" value="55"/>
- <Record type="HKCategoryTypeIdentifierSleepAnalysis" sourceName="Watch" startDate="2026-01-11 00:00:00 +0200" endDate="2026-01-11 07:00:00 +0200" value="HKCategoryValueSleepAnalysisAsleepCore"/>
- <Workout workoutActivityType="HKWorkoutActivityTypeRunning" totalDistance="5" totalDistanceUnit="km" sourceName="Watch" startDate="2026-01-11 10:00:00 +0200" endDate="2026-01-11 10:30:00 +0200"/>
- <Workout workoutActivityType="HKWorkoutActivityTypeCrossCountrySkiing" sourceName="Watch" startDate="2026-01-11 12:00:00 +0200" endDate="2026-01-11 13:00:00 +0200">
-  <WorkoutStatistics type="HKQuantityTypeIdentifierDistanceCrossCountrySkiing" sum="8" unit="km"/>
-  <WorkoutStatistics type="HKQuantityTypeIdentifierActiveEnergyBurned" sum="400" unit="Cal"/>
- </Workout>
-</HealthData>
-`
+// appleExport has a broken document type and a control character, as real exports do.
+//
+//go:embed testdata/apple_export.xml
+var appleExport string
 
 func TestAppleHealth(t *testing.T) {
 	b := inZone(t, "Europe/Berlin")
-	archive := b.Write("导出.zip", zipped("apple_health_export/export_cda.xml", "<ClinicalDocument/>", "apple_health_export/导出.xml", appleExport))
+	archive := b.Write("导出.zip", zipped(
+		"apple_health_export/export_cda.xml", "<ClinicalDocument/>",
+		"apple_health_export/导出.xml", appleExport))
 	refused(t, b, archive, "--set ssoid=")
 	b.Options.Set = map[string]string{"ssoid": "ann"}
 	refused(t, b, b.Write("export.xml", appleExport[:1500]), "cut short")
 	_, err := b.TryIngest(archive)
 	b.Must(err)
 	// The export was made in summer, and Berlin was an hour ahead of UTC in January.
-	b.Expect("SELECT device, start_local, end_local, steps, round(distance_m, 2), round(active_kcal, 2) FROM steps ORDER BY start_at",
-		"Watch,2026-01-10 22:30:00,2026-01-10 22:40:00,100,80.47,", "Watch,2026-01-10 22:31:00,2026-01-10 22:32:00,0,,10.0")
+	b.Expect("SELECT device, start_local, end_local, steps, round(distance_m, 2), round(active_kcal, 2) "+
+		"FROM steps ORDER BY start_at",
+		"Watch,2026-01-10 22:30:00,2026-01-10 22:40:00,100,80.47,",
+		"Watch,2026-01-10 22:31:00,2026-01-10 22:32:00,0,,10.0")
 	b.Expect("SELECT line, reason FROM rejects", "8,steps is negative (-1)")
 	b.Expect("SELECT percent FROM spo2 UNION ALL SELECT bpm FROM heart_rate ORDER BY 1", "58.0", "90.0", "96.0")
-	b.Expect("SELECT day, resting_bpm, stage, start_local FROM daily JOIN sleep USING (day)", "2026-01-10,55.0,light,2026-01-10 23:00:00")
-	b.Expect("SELECT type, distance_m, active_kcal FROM workouts ORDER BY start_at", "run,5000.0,", "cross_country_skiing,8000.0,400.0")
+	b.Expect("SELECT day, resting_bpm, stage, start_local FROM daily JOIN sleep USING (day)",
+		"2026-01-10,55.0,light,2026-01-10 23:00:00")
+	b.Expect("SELECT type, distance_m, active_kcal FROM workouts ORDER BY start_at",
+		"run,5000.0,", "cross_country_skiing,8000.0,400.0")
 }
 
 func TestRealAppleExports(t *testing.T) {
@@ -91,7 +89,8 @@ func TestRealAppleExports(t *testing.T) {
 		b := testbed.New(t)
 		b.Options.Set = map[string]string{"ssoid": "ann"}
 		b.Ingest(testbed.PublicData(t, "apple/"+name))
-		b.Expect(`SELECT (SELECT coalesce(sum(steps), 0) FROM steps), (SELECT count(*) FROM heart_rate), (SELECT count(*) FROM sleep),
-			(SELECT count(*) FROM spo2), count(*), round(sum(distance_m)) FROM workouts`, want)
+		b.Expect(`SELECT (SELECT coalesce(sum(steps), 0) FROM steps), (SELECT count(*) FROM heart_rate),
+			(SELECT count(*) FROM sleep), (SELECT count(*) FROM spo2),
+			count(*), round(sum(distance_m)) FROM workouts`, want)
 	}
 }

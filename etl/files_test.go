@@ -21,7 +21,9 @@ import (
 )
 
 const (
-	clean = "ssoid,device,start_at,steps,distance_m\n007,手表,2026-03-04 08:00:00,1234,850.5\n007,手表,2026-03-15 18:30:00,20,\n"
+	clean = "ssoid,device,start_at,steps,distance_m\n" +
+		"007,手表,2026-03-04 08:00:00,1234,850.5\n" +
+		"007,手表,2026-03-15 18:30:00,20,\n"
 	shown = "SELECT ssoid, device, start_local, steps, distance_m FROM steps ORDER BY start_at"
 )
 
@@ -68,11 +70,15 @@ func workbook(t *testing.T) string {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))
-	const first, second = `{"ssoid": "007", "device": "手表", "start_at": "2026-03-04 08:00", "steps": 1234, "distance_m": 850.5}`,
-		`{"Steps": "20", "ssoid": "007", "device": "\u624b\u8868", "Start At": "2026-03-15T18:30:00", "distance_m": null}`
-	parquet, err := testbed.New(t).TryQuery(t.Context(), `FROM (VALUES ('007', '手表', TIMESTAMP_NS '2026-03-04 08:00', 1234::SMALLINT, 850.5::DECIMAL(6, 1)),
-		('007', '手表', TIMESTAMP_NS '2026-03-15 18:30', 20, NULL)) t(ssoid, device, start_at, steps, distance_m)`, query.AsParquet)
+	encoder := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	utf16, _ := encoder.String(strings.ReplaceAll(clean, ",", "\t"))
+	const first = `{"ssoid": "007", "device": "手表", "start_at": "2026-03-04 08:00", "steps": 1234, "distance_m": 850.5}`
+	const second = `{"Steps": "20", "ssoid": "007", "device": "\u624b\u8868", ` +
+		`"Start At": "2026-03-15T18:30:00", "distance_m": null}`
+	parquet, err := testbed.New(t).TryQuery(t.Context(), `FROM (VALUES
+		('007', '手表', TIMESTAMP_NS '2026-03-04 08:00', 1234::SMALLINT, 850.5::DECIMAL(6, 1)),
+		('007', '手表', TIMESTAMP_NS '2026-03-15 18:30', 20, NULL)
+	) t(ssoid, device, start_at, steps, distance_m)`, query.AsParquet)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,19 +88,24 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"steps-old-mac.csv":       strings.ReplaceAll(clean, "\n", "\r"),
 		"steps-no-last-break.csv": strings.TrimSpace(clean),
 		"steps-utf16.txt":         utf16,
-		"Steps (1).CSV":           "\"Steps, March\",,\nexported by \"hand\n\n SSOID , Device,Start At,STEPS,Distance (m),\n,,,,\n" + clean[39:] + "\n\n",
-		"steps-german.csv":        "sep=;\nssoid;device;start_at;steps;distance_m\n007;手表;04.03.2026 08:00;1.234;850,5\n007;手表;15.03.2026 18:30;20;\n",
-		"steps-american.csv":      "ssoid,device,start_at,steps,distance_m\n007,手表,3/4/2026 8:00 AM,\"1,234\",850.50\n007,手表,3/15/2026 6:30 PM,20.0,N/A\n",
-		"steps-typed.csv":         "ssoid, device, start_at, steps, distance_m\n007, \"手表\", 4 Mar 2026 8:00, 1234, 850.5\n007, 手表, 15 Mar 2026 18:30, 20\n",
-		"steps-joined.csv":        clean + clean,
-		"steps.jsonl":             first + "\r\n\n" + second,
-		"steps.json":              "[\n" + first + ",\n" + second + "\n]\n",
-		"steps-indented.json":     strings.NewReplacer("{", "{\n", ", ", ",\n").Replace(first + "\n" + second),
-		"steps.csv.gz":            gzipped(clean),
-		"steps.parquet":           parquet,
-		"steps.parquet.gz":        gzipped(parquet),
-		"steps.xlsx":              workbook(t),
-		"export.zip":              zipped("__MACOSX/._steps.csv", "\x00\x05", "a/readme.md", "hello", "a/steps.xlsx", workbook(t)),
+		"Steps (1).CSV": "\"Steps, March\",,\nexported by \"hand\n\n" +
+			" SSOID , Device,Start At,STEPS,Distance (m),\n,,,,\n" + clean[39:] + "\n\n",
+		"steps-german.csv": "sep=;\nssoid;device;start_at;steps;distance_m\n" +
+			"007;手表;04.03.2026 08:00;1.234;850,5\n007;手表;15.03.2026 18:30;20;\n",
+		"steps-american.csv": "ssoid,device,start_at,steps,distance_m\n" +
+			"007,手表,3/4/2026 8:00 AM,\"1,234\",850.50\n007,手表,3/15/2026 6:30 PM,20.0,N/A\n",
+		"steps-typed.csv": "ssoid, device, start_at, steps, distance_m\n" +
+			"007, \"手表\", 4 Mar 2026 8:00, 1234, 850.5\n007, 手表, 15 Mar 2026 18:30, 20\n",
+		"steps-joined.csv":    clean + clean,
+		"steps.jsonl":         first + "\r\n\n" + second,
+		"steps.json":          "[\n" + first + ",\n" + second + "\n]\n",
+		"steps-indented.json": strings.NewReplacer("{", "{\n", ", ", ",\n").Replace(first + "\n" + second),
+		"steps.csv.gz":        gzipped(clean),
+		"steps.parquet":       parquet,
+		"steps.parquet.gz":    gzipped(parquet),
+		"steps.xlsx":          workbook(t),
+		"export.zip": zipped(
+			"__MACOSX/._steps.csv", "\x00\x05", "a/readme.md", "hello", "a/steps.xlsx", workbook(t)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := testbed.New(t)
@@ -106,7 +117,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestStandardInput(t *testing.T) {
 	b := testbed.New(t)
-	b.Options.Table, b.Options.Stdin = "steps", strings.NewReader(gzipped(clean))
+	b.Options.Table = "steps"
+	b.Options.Stdin = strings.NewReader(gzipped(clean))
 	b.Ingest("-")
 	b.Expect(shown, cleanRows...)
 }
@@ -114,8 +126,10 @@ func TestStandardInput(t *testing.T) {
 func TestAmbiguousFilesNameTheCauseAndTheFlag(t *testing.T) {
 	b := testbed.New(t)
 	dates := b.Write("daily.csv", testbed.Lines("ssoid,day,steps", "ann,04/04/2026,1", "ann,04/05/2026,2"))
-	refused(t, b, dates, `daily.csv:3: cannot tell whether "04/05/2026" is 4 May or 5 April; pass --date-order dmy or mdy`)
-	refused(t, b, b.Write("daily.csv", testbed.Lines("ssoid,day", "ann,13/04/2026", "ann,04/14/2026")), "line 2", "line 3", "--date-order")
+	refused(t, b, dates,
+		`daily.csv:3: cannot tell whether "04/05/2026" is 4 May or 5 April; pass --date-order dmy or mdy`)
+	refused(t, b, b.Write("daily.csv", testbed.Lines("ssoid,day", "ann,13/04/2026", "ann,04/14/2026")),
+		"line 2", "line 3", "--date-order")
 	numbers := b.Write("daily.csv", testbed.Lines("ssoid;day;distance_m", "ann;2026-01-01;1.234"))
 	refused(t, b, numbers, "daily.csv:2:", "--decimal")
 	gbk, _ := simplifiedchinese.GBK.NewEncoder().String(clean)
@@ -125,12 +139,14 @@ func TestAmbiguousFilesNameTheCauseAndTheFlag(t *testing.T) {
 
 	b.Options.ReadOptions = etl.ReadOptions{DateOrder: parse.DayFirst, Decimal: parse.DecimalComma, Encoding: "gbk"}
 	b.Ingest(dates, numbers, b.Write("steps.csv", strings.Replace(gbk, "850.5", `"850,5"`, 1)))
-	b.Expect("SELECT day, steps, distance_m FROM daily ORDER BY 1", "2026-01-01,,1234.0", "2026-04-04,1,", "2026-05-04,2,")
+	b.Expect("SELECT day, steps, distance_m FROM daily ORDER BY 1",
+		"2026-01-01,,1234.0", "2026-04-04,1,", "2026-05-04,2,")
 	b.Expect(shown, cleanRows...)
 }
 
 func TestLimitsAndDamageRefuseTheFile(t *testing.T) {
-	b, huge := testbed.New(t), strings.Repeat("x", 1<<20)
+	b := testbed.New(t)
+	huge := strings.Repeat("x", 1<<20)
 	refused(t, b, b.Write("users.csv", "ssoid,name\nann,Ann\nbob,"+huge+"\n"), "users.csv:3:", "1 MiB")
 	refused(t, b, b.Write("users.jsonl", `{"ssoid": "ann", "name": "`+huge+`"}`), "users.jsonl:1:", "1 MiB")
 	refused(t, b, b.Write("users.json", `[{"ssoid": "ann", "name": "`+huge+huge+`"}]`), "1 MiB")
@@ -146,9 +162,12 @@ func TestLimitsAndDamageRefuseTheFile(t *testing.T) {
 
 func TestOneBrokenLineCostsOneRow(t *testing.T) {
 	b := testbed.New(t)
-	text := "ssoid,name,locale\nann,\"two\nlines\",en\nbob,\"never closed,en\n" + strings.Repeat("cat,Cat,en\n", 120_000) + "dan,Da"
-	summary, err := b.TryIngest(b.Write("users.csv", text), b.Write("users.jsonl", testbed.Lines(`{"ssoid": "eve"}`, `{"ssoid": "fay"`, `{"ssoid": "gus"}`)))
-	if b.Must(err); summary.Rows != 120_003 {
+	text := "ssoid,name,locale\nann,\"two\nlines\",en\nbob,\"never closed,en\n" +
+		strings.Repeat("cat,Cat,en\n", 120_000) + "dan,Da"
+	summary, err := b.TryIngest(b.Write("users.csv", text),
+		b.Write("users.jsonl", testbed.Lines(`{"ssoid": "eve"}`, `{"ssoid": "fay"`, `{"ssoid": "gus"}`)))
+	b.Must(err)
+	if summary.Rows != 120_003 {
 		t.Errorf("got %+v", summary)
 	}
 	b.Expect("SELECT line FROM rejects ORDER BY 1", "2", "4", "120005")
@@ -156,7 +175,8 @@ func TestOneBrokenLineCostsOneRow(t *testing.T) {
 }
 
 func TestAFolderLoadsInNameOrderAndListsWhatItSkips(t *testing.T) {
-	b, dir := testbed.New(t), t.TempDir()
+	b := testbed.New(t)
+	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"daily-2.csv": "ssoid,day,steps\nann,2026-03-01,2\n", "daily-1.csv": "ssoid,day,steps\nann,2026-03-01,1\n",
 		"dailyNotes.csv": "caf\xe9,b\n", "photo.png": "\x89PNG", ".daily.csv": "hidden", "steps.csv": "ssoid\nann\n",
@@ -168,7 +188,8 @@ func TestAFolderLoadsInNameOrderAndListsWhatItSkips(t *testing.T) {
 	for _, f := range summary.Files {
 		got = append(got, filepath.Base(f.Path)+" "+string(f.Status))
 	}
-	if want := "daily-1.csv loaded, daily-2.csv loaded, dailyNotes.csv skipped, photo.png skipped, steps.csv refused"; err == nil || strings.Join(got, ", ") != want {
+	want := "daily-1.csv loaded, daily-2.csv loaded, dailyNotes.csv skipped, photo.png skipped, steps.csv refused"
+	if err == nil || strings.Join(got, ", ") != want {
 		t.Errorf("got %v, %v", got, err)
 	}
 	b.Expect("SELECT steps FROM daily", "2")

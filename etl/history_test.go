@@ -205,10 +205,13 @@ func TestStandardInputAndEventsWithoutIDsGoByContent(t *testing.T) {
 	in.loads(1, in.put("events-1.csv", eventsHeader+csvEvent("a")))
 	in.loads(0, in.put("events-2.csv", eventsHeader+csvEvent("a")))
 	in.Options.Table = "users"
-	for i, content := range []string{optedOut, optedIn, optedOut} {
+	pipe := func(content string, rows int64) {
 		in.Options.Stdin = strings.NewReader(content)
-		in.loads([]int64{1, 1, 0}[i], "-")
+		in.loads(rows, "-")
 	}
+	pipe(optedOut, 1)
+	pipe(optedIn, 1)
+	pipe(optedOut, 0)
 	in.Options.Table, in.Options.Again = "", true
 	in.loads(1, in.path("events-1.csv"))
 	in.Options.Again = false
@@ -272,7 +275,8 @@ func TestAnOptionThatChangesTheReadingLoadsTheFileAgain(t *testing.T) {
 	expect(in.put("users-1.csv", russian), []int64{1, 0, 1, 0},
 		etl.ReadOptions{Encoding: "latin1"}, etl.ReadOptions{Encoding: "cp1252"},
 		etl.ReadOptions{Encoding: "windows-1251"}, etl.ReadOptions{})
-	expect(in.put("users-2.csv", "ssoid,name\nzoe,Zoë\n"), []int64{1, 1}, etl.ReadOptions{Encoding: "latin1"}, etl.ReadOptions{})
+	expect(in.put("users-2.csv", "ssoid,name\nzoe,Zoë\n"), []int64{1, 1},
+		etl.ReadOptions{Encoding: "latin1"}, etl.ReadOptions{})
 	in.Expect("SELECT name FROM users ORDER BY ssoid", "Анна", "Zoë")
 }
 
@@ -280,7 +284,10 @@ func TestOnlyAppendedLinesLoadAlsoAfterRotation(t *testing.T) {
 	for name, event := range map[string]func(string) string{"events.csv": csvEvent, "events.jsonl": jsonEvent} {
 		t.Run(name, func(t *testing.T) {
 			in := newInbox(t)
-			header := map[string]string{"events.csv": eventsHeader}[name]
+			var header string
+			if name == "events.csv" {
+				header = eventsHeader
+			}
 			in.put(name, header+strings.Repeat(event("old"), 3000))
 			in.loads(3000)
 			for _, added := range []string{"a", "b"} {
@@ -358,7 +365,8 @@ func TestAppendedLinesAreReadAsPartOfTheWholeFile(t *testing.T) {
 	in.add("events.csv", "ann;never;d;1\n")
 	for _, rejected := range []int64{1, 0} {
 		summary, err := in.TryIngest(in.dir)
-		if in.Must(err); summary.Rejected != rejected {
+		in.Must(err)
+		if summary.Rejected != rejected {
 			t.Errorf("got %+v", summary)
 		}
 	}
@@ -432,7 +440,8 @@ func TestTheCatalogKeepsNoIDFromNamesOptionsOrErrors(t *testing.T) {
 		names, err := states.Names("")
 		for _, name := range names {
 			var value any
-			if in.Must(states.Get(name, &value)); strings.Contains(fmt.Sprint(name, value), id) {
+			in.Must(states.Get(name, &value))
+			if strings.Contains(fmt.Sprint(name, value), id) {
 				t.Errorf("%s holds the id: %v", name, value)
 			}
 		}

@@ -14,15 +14,15 @@ import (
 	"healthctl/warehouse"
 )
 
-// The states about folders. Each name goes on with a hash of the absolute path.
+// The states about folders. Each name is a prefix followed by a hash of the absolute path.
 const (
-	// knownFolderPrefix: that an ingest has found the folder, which tells a vanished one from a mistyped one.
+	// knownFolderPrefix says that an ingest has found the folder. That tells a vanished one from a mistyped one.
 	knownFolderPrefix = "receipts/folder/"
-	// missingFolderPrefix: a missingFolder.
+	// missingFolderPrefix holds a missingFolder.
 	missingFolderPrefix = warehouse.PersonalPrefix + "missing-folder/"
 )
 
-// missingFolderLife is longer than a week, so that a weekly cron line keeps its problem standing.
+// missingFolderLife is longer than a week, so that a weekly cron line keeps the problem in the status.
 const missingFolderLife = 8 * 24 * time.Hour
 
 // missingFolder is a known folder that an ingest did not find.

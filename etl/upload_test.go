@@ -13,7 +13,8 @@ import (
 
 // Two servers take turns at random, so each must learn of the other's events.
 func TestAnEventThatComesAgainIsStoredOnce(t *testing.T) {
-	b, r := testbed.New(t), rand.New(rand.NewPCG(1, 1))
+	b := testbed.New(t)
+	r := rand.New(rand.NewPCG(1, 1))
 	servers := []*etl.Uploads{{Warehouse: b.Warehouse}, {Warehouse: b.Warehouse}}
 	const days = 4
 	ids := map[string]bool{}
@@ -23,9 +24,14 @@ func TestAnEventThatComesAgainIsStoredOnce(t *testing.T) {
 		for range 1 + r.IntN(3) {
 			id := fmt.Sprint("u", r.IntN(3), ",e", r.IntN(60))
 			at := b.Now.Add(-time.Duration(r.IntN(days*24*60)) * time.Minute)
-			lines, ids[id] = append(lines, id+","+at.Format(time.RFC3339)+",login"), true
+			lines = append(lines, id+","+at.Format(time.RFC3339)+",login")
+			ids[id] = true
 		}
-		_, err := servers[r.IntN(2)].Load(t.Context(), etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(strings.Join(lines, "\n")), Live: true})
+		_, err := servers[r.IntN(2)].Load(t.Context(), etl.Upload{
+			ReadOptions: etl.ReadOptions{Table: "events"},
+			Content:     []byte(strings.Join(lines, "\n")),
+			Live:        true,
+		})
 		b.Must(err)
 	}
 	for _, s := range servers {

@@ -44,8 +44,9 @@ func (h *contentHasher) Write(p []byte) (int, error) {
 	for len(h.wanted) > 0 && h.wanted[0] <= h.length+int64(len(rest)) {
 		n := h.wanted[0] - h.length
 		h.add(rest[:n])
-		h.prefixHashes[h.length] = h.state.Sum128().Bytes()
-		rest, h.wanted = rest[n:], h.wanted[1:]
+		h.prefixHashes[h.length] = h.sum()
+		rest = rest[n:]
+		h.wanted = h.wanted[1:]
 	}
 	h.add(rest)
 	return len(p), nil
@@ -63,7 +64,7 @@ func (h *contentHasher) sum() contentHash { return h.state.Sum128().Bytes() }
 func (h *contentHasher) hashOf(length int64) (hash contentHash, known bool) {
 	switch {
 	case length == h.length:
-		return h.state.Sum128().Bytes(), true
+		return h.sum(), true
 	case length <= int64(len(h.head)):
 		return xxh3.Hash128(h.head[:length]).Bytes(), true
 	}

@@ -16,7 +16,9 @@ type match struct {
 }
 
 // longestMatch returns the record for as much of a file as has been loaded, and was read alike.
-func (h *History) longestMatch(ctx context.Context, f candidate, hashed *contentHasher, lengths []int64) (match, error) {
+func (h *History) longestMatch(
+	ctx context.Context, f candidate, hashed *contentHasher, lengths []int64,
+) (match, error) {
 	for _, length := range lengths {
 		whole := hashed.complete && length == hashed.length
 		if length > hashed.length || length == 0 && !whole {

@@ -101,8 +101,9 @@ func (h *History) candidate(file input.File) candidate {
 		return f
 	}
 	f.modified = fileTime(file.Modified.UnixNano())
-	// Folders above the argument count too, or a file would be one thing by itself and another by its folder.
-	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(filepath.Join(file.Location, file.Member))), "/") {
+	// Folders above the argument count too, so that it does not matter whether the file or its folder was named.
+	parent := filepath.Dir(filepath.Join(file.Location, file.Member))
+	for folder := range strings.SplitSeq(filepath.ToSlash(parent), "/") {
 		if partitionFolder.MatchString(folder) {
 			f.partitions = append(f.partitions, folder)
 		}

@@ -19,16 +19,16 @@ import (
 
 // The states that say what has been loaded. Each name is a prefix followed by a hash.
 const (
-	// contentPrefix: holds the records of some bytes.
+	// contentPrefix holds the records of some bytes.
 	contentPrefix = "receipts/content/"
-	// prefixHashPrefix: says that content of some length begins with bytes that have this hash.
+	// prefixHashPrefix says that content of some length begins with bytes that have this hash.
 	// It lets most new files load without being read twice.
 	prefixHashPrefix = "receipts/head/"
-	// namePrefix: holds the ID of the record for what a name last held.
+	// namePrefix holds the ID of the record for what a name last held.
 	namePrefix = "receipts/name/"
-	// pathPrefix: holds a pathRecord.
+	// pathPrefix holds a pathRecord.
 	pathPrefix = "receipts/path/"
-	// latestPrefix: holds the fileVersion that was last loaded into some tables.
+	// latestPrefix holds the fileVersion that was last loaded into some tables.
 	latestPrefix = "receipts/latest/"
 )
 
@@ -37,7 +37,8 @@ const historyLock = "receipts"
 
 // pathRecord is what is known of the file at an absolute path.
 type pathRecord struct {
-	// ContentID is the ID of the record for what it held when it was last loaded or skipped, and Modified its time then.
+	// ContentID is the ID of the record for what it held when it was last loaded or skipped.
+	// Modified is the time that it had then.
 	ContentID string   `json:"receipt,omitempty"`
 	Modified  fileTime `json:"modified,omitempty"`
 	// Outline is that record's.

@@ -191,7 +191,8 @@ func (t *Times) Finish() (again bool, err error) {
 			w, _ := times.Parse(t.ambiguous.text, 0)
 			return w.Clock.Time().Format("2 January")
 		}
-		return false, format.AtLine(t.ambiguous.line, "cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
+		return false, format.AtLine(t.ambiguous.line,
+			"cannot tell whether %q is %s or %s; pass --date-order dmy or mdy",
 			t.ambiguous.text, read(DayFirst), read(MonthFirst))
 	}
 	return t.conclude(order), nil

@@ -12,7 +12,7 @@ import (
 	"healthctl/etl/parse"
 )
 
-// loadedInFormat1 writes a file and the receipt that format 1 stored for it, but none of its rows.
+// loadedInFormat1 writes a file and the record that format 1 stored for it, but none of its rows.
 func (in *inbox) loadedInFormat1(name, content, table, dateOrder, encoding string) {
 	in.put(name, content)
 	options := fmt.Sprintf(`{"Table":%q,"Map":{},"Set":{},"DateOrder":%q,"Decimal":"","Encoding":%q}`+"\n",

@@ -3,7 +3,6 @@ package etl
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 
 	"healthctl/etl/history"
 	"healthctl/etl/input"
-	"healthctl/internal/problem"
 	"healthctl/warehouse"
 )
 
@@ -49,8 +47,16 @@ type runLog struct {
 }
 
 // beginRunLog records that the arguments are being loaded, so that a kill leaves a trace.
-func beginRunLog(ctx context.Context, w *warehouse.Warehouse, lease string, arguments []input.Argument) (*runLog, error) {
-	log := &runLog{w: w, lease: lease, runs: map[string]*ingestRun{}, done: map[string]bool{}, failed: map[string]bool{}}
+func beginRunLog(
+	ctx context.Context, w *warehouse.Warehouse, lease string, arguments []input.Argument,
+) (*runLog, error) {
+	log := &runLog{
+		w:      w,
+		lease:  lease,
+		runs:   map[string]*ingestRun{},
+		done:   map[string]bool{},
+		failed: map[string]bool{},
+	}
 	for _, a := range arguments {
 		run := log.runs[a.Folder()]
 		if run == nil {
@@ -75,7 +81,7 @@ func (log *runLog) store(states warehouse.StateTx) error {
 }
 
 // succeed notes that nothing is left to do for a file.
-func (log *runLog) succeed(s input.File) { log.done[s.Location] = true }
+func (log *runLog) succeed(f input.File) { log.done[f.Location] = true }
 
 // fail notes that an argument is not wholly loaded, because of the file at a location.
 func (log *runLog) fail(a input.Argument, location string, cause error) {
@@ -93,10 +99,11 @@ func (log *runLog) failAll(arguments []input.Argument, cause error) {
 	}
 }
 
-// end stores this ingest's failures, and removes the earlier ones that it has mended or repeated.
+// end stores this ingest's failures, and removes the earlier ones that it has resolved or repeated.
 func (log *runLog) end(ctx context.Context) error {
 	for _, run := range log.runs {
-		run.Lease, run.Paths = "", nil
+		run.Lease = ""
+		run.Paths = nil
 	}
 	return log.w.EditStates(context.WithoutCancel(ctx), func(states warehouse.StateTx) error {
 		err := eachIngestRun(states, func(name string, earlier ingestRun) error {
@@ -112,6 +119,7 @@ func (log *runLog) end(ctx context.Context) error {
 	})
 }
 
+// revise removes from an earlier run the failures that this ingest has resolved.
 func (log *runLog) revise(states warehouse.StateTx, name string, earlier ingestRun) error {
 	if earlier.Lease == log.lease {
 		return states.Delete(name)
@@ -122,15 +130,15 @@ func (log *runLog) revise(states warehouse.StateTx, name string, earlier ingestR
 	if earlier.Folder == "" && len(log.failed) == 0 || log.covers(earlier.Folder) {
 		return states.Delete(name)
 	}
-	settled := func(path string) bool {
+	resolved := func(path string) bool {
 		if log.failed[path] {
 			// A folder keeps its own failure, since any later success ends that of a named file.
 			return earlier.Folder == ""
 		}
 		return log.done[path] || gone(path)
 	}
-	earlier.Paths = slices.DeleteFunc(earlier.Paths, settled)
-	earlier.Failures = slices.DeleteFunc(earlier.Failures, func(f ingestFailure) bool { return settled(f.Path) })
+	earlier.Paths = slices.DeleteFunc(earlier.Paths, resolved)
+	earlier.Failures = slices.DeleteFunc(earlier.Failures, func(f ingestFailure) bool { return resolved(f.Path) })
 	if len(earlier.Paths)+len(earlier.Failures) == 0 {
 		return states.Delete(name)
 	}
@@ -200,75 +208,4 @@ func gone(path string) bool {
 	defer folder.Close()
 	names, err := folder.Readdirnames(-1)
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool { return !input.IsHidden(name) })
-}
-
-// IngestMonitor reports the ingests that failed or were killed.
-type IngestMonitor struct{ Warehouse *warehouse.Warehouse }
-
-// Problems returns one problem for each folder that is not wholly loaded, and one for the files that were named.
-func (m IngestMonitor) Problems(ctx context.Context) ([]problem.Problem, error) {
-	var problems []problem.Problem
-	err := m.Warehouse.ReadStates(ctx, func(states warehouse.StateTx) error {
-		err := eachMissingFolder(states, func(_ string, folder missingFolder) error {
-			if !folder.expired(m.Warehouse.Now()) {
-				problems = append(problems, folder.problem())
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		return eachIngestRun(states, func(_ string, run ingestRun) error {
-			if running, err := run.running(m.Warehouse); err != nil || running {
-				return err
-			}
-			if p, stands := run.problem(); stands && !slices.Contains(problems, p) {
-				problems = append(problems, p)
-			}
-			return nil
-		})
-	})
-	slices.SortStableFunc(problems, func(a, b problem.Problem) int { return strings.Compare(a.Name, b.Name) })
-	return problems, err
-}
-
-func (run ingestRun) problem() (p problem.Problem, stands bool) {
-	p = problem.Problem{Area: problem.Ingest, Name: run.Folder}
-	if paths := slices.DeleteFunc(run.Paths, gone); len(paths) > 0 {
-		p.Cause = fmt.Sprintf("the ingest of %s was killed%s", describePath(paths[0]), andMore(len(paths)-1))
-		p.Remedy = fmt.Sprintf("Run `healthctl ingest %s` again. What it has loaded is skipped.", paths[0])
-		return p, true
-	}
-	failures := slices.DeleteFunc(run.Failures, func(f ingestFailure) bool { return gone(f.Path) })
-	if len(failures) == 0 {
-		return p, false
-	}
-	first := failures[0]
-	p.Cause = first.Cause + andMore(len(failures)-1)
-	switch {
-	case first.Path == input.StdinPath:
-		p.Remedy = "Mend the cause, and give the input to `healthctl ingest` again."
-	case run.Folder == "":
-		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove that file.", first.Path)
-	case first.Path == run.Folder:
-		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again.", run.Folder)
-	default:
-		p.Remedy = fmt.Sprintf("Mend the cause and run `healthctl ingest %s` again, or remove %s.",
-			run.Folder, first.Path)
-	}
-	return p, true
-}
-
-func describePath(path string) string {
-	if path == input.StdinPath {
-		return input.StdinName
-	}
-	return path
-}
-
-func andMore(files int) string {
-	if files == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" (and %d more not loaded)", files)
 }

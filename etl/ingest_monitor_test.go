@@ -96,11 +96,13 @@ func TestTheNextSuccessEndsTheProblemOfANamedFile(t *testing.T) {
 	in.Must(os.Remove(bad))
 	in.expectProblems()
 
-	in.Options.Table, in.Options.Stdin = "daily", strings.NewReader(unclearDate)
+	in.Options.Table = "daily"
+	in.Options.Stdin = strings.NewReader(unclearDate)
 	_ = in.fails("-")
 	in.expectProblems("standard input")
 	summary, err := in.TryIngest(in.put("daily-2.csv", goodDaily+"ann,2026-03-02,-1\n"))
-	if in.Must(err); summary.Rejected != 1 {
+	in.Must(err)
+	if summary.Rejected != 1 {
 		t.Errorf("got %+v", summary)
 	}
 	in.expectProblems()
