@@ -221,7 +221,7 @@ func (f *follower) copy(ctx context.Context, t config.Entry[config.Table]) error
 	if err != nil {
 		return err
 	}
-	at, err := f.db.Settle(ctx)
+	at, err := f.db.WaitUntilVisible(ctx)
 	for more := true; more && err == nil; {
 		if state.Copy.Began == nil && f.source.Kind() != config.Kafka {
 			state.Skip = at

@@ -129,7 +129,7 @@ func (m *mirror) selection(schema *change.Schema, days *warehouse.Days) change.S
 
 func readSource(ctx context.Context, db change.Database, into *applier, selection change.Selection) error {
 	// What is read must be at least as new as all that the mirror had when the load began.
-	if _, err := db.Settle(ctx); err != nil {
+	if _, err := db.WaitUntilVisible(ctx); err != nil {
 		return err
 	}
 	if _, err := db.Read(ctx, selection, func(values []change.Value) error {

@@ -1,6 +1,6 @@
 // Package kafkaurl reads the URL of a topic:
 // kafka://[user:password@]host:port[,host:port]/topic. Its parameters are
-// group, tls=true, and sasl=plain, scram-sha-256 or scram-sha-512.
+// group, tls=true, and sasl=plain, scram-sha-256 or scram-sha-512. It imports nothing of this project.
 package kafkaurl
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
@@ -23,28 +24,38 @@ type Address struct {
 
 // Parse reads a URL.
 func Parse(address string) (Address, error) {
-	// A list of hosts is more than a URL may have.
+	// url.Parse refuses a list of hosts, so it gets a placeholder for them.
 	rest, isKafka := strings.CutPrefix(address, "kafka://")
-	head, tail, _ := strings.Cut(rest, "/")
-	at := strings.LastIndex(head, "@") + 1
-	u, err := url.Parse("kafka://" + head[:at] + "brokers/" + tail)
-	if err != nil || !isKafka || len(u.Path) < 2 || head[at:] == "" {
+	authority, tail, _ := strings.Cut(rest, "/")
+	hostsStart := strings.LastIndex(authority, "@") + 1
+	user, hosts := authority[:hostsStart], authority[hostsStart:]
+	u, err := url.Parse("kafka://" + user + "brokers/" + tail)
+	if err != nil || !isKafka || len(u.Path) < 2 || hosts == "" {
 		return Address{}, errors.New("the URL must be like kafka://host:9092/topic")
 	}
-	a := Address{Topic: u.Path[1:], Group: u.Query().Get("group"),
-		Options: []kgo.Opt{kgo.SeedBrokers(strings.Split(head[at:], ",")...), kgo.ClientID("healthctl"), kgo.RetryTimeout(10 * time.Second)}}
-	if u.Query().Get("tls") == "true" {
-		a.Options = append(a.Options, kgo.DialTLSConfig(&tls.Config{MinVersion: tls.VersionTLS12}))
+	parameters := u.Query()
+	options := []kgo.Opt{
+		kgo.SeedBrokers(strings.Split(hosts, ",")...),
+		kgo.ClientID("healthctl"),
+		kgo.RetryTimeout(10 * time.Second),
 	}
-	password, _ := u.User.Password()
-	switch secret := (scram.Auth{User: u.User.Username(), Pass: password}); {
-	case u.User == nil:
-	case u.Query().Get("sasl") == "plain":
-		a.Options = append(a.Options, kgo.SASL(plain.Auth{User: secret.User, Pass: password}.AsMechanism()))
-	case u.Query().Get("sasl") == "scram-sha-256":
-		a.Options = append(a.Options, kgo.SASL(secret.AsSha256Mechanism()))
+	if parameters.Get("tls") == "true" {
+		options = append(options, kgo.DialTLSConfig(&tls.Config{MinVersion: tls.VersionTLS12}))
+	}
+	if u.User != nil {
+		options = append(options, kgo.SASL(mechanism(parameters.Get("sasl"), u.User)))
+	}
+	return Address{Topic: u.Path[1:], Group: parameters.Get("group"), Options: options}, nil
+}
+
+func mechanism(name string, user *url.Userinfo) sasl.Mechanism {
+	password, _ := user.Password()
+	switch name {
+	case "plain":
+		return plain.Auth{User: user.Username(), Pass: password}.AsMechanism()
+	case "scram-sha-256":
+		return scram.Auth{User: user.Username(), Pass: password}.AsSha256Mechanism()
 	default:
-		a.Options = append(a.Options, kgo.SASL(secret.AsSha512Mechanism()))
+		return scram.Auth{User: user.Username(), Pass: password}.AsSha512Mechanism()
 	}
-	return a, nil
 }

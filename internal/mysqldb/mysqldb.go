@@ -1,4 +1,5 @@
 // Package mysqldb connects to MySQL and MariaDB by URL, for sources and sinks alike.
+// It imports nothing of this project.
 package mysqldb
 
 import (
@@ -18,15 +19,19 @@ import (
 func Parse(address string) (*mysql.Config, error) {
 	u, err := url.Parse(address)
 	if err != nil || len(u.Path) < 2 {
-		return nil, errors.New("the URL must be like mysql://user:password@host:3306/database, with any @ / ? # % in the password percent-encoded")
+		return nil, errors.New("the URL must be like mysql://user:password@host:3306/database, " +
+			"with any @ / ? # % in the password percent-encoded")
 	}
-	c, err := mysql.ParseDSN(fmt.Sprintf("tcp(%s)%s?%s", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306")), u.EscapedPath(), u.RawQuery))
+	host := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
+	c, err := mysql.ParseDSN(fmt.Sprintf("tcp(%s)%s?%s", host, u.EscapedPath(), u.RawQuery))
 	if err != nil {
 		return nil, fmt.Errorf("the URL's parameters are wrong: %w", err)
 	}
 	c.User = u.User.Username()
 	c.Passwd, _ = u.User.Password()
-	c.Timeout, c.ParseTime, c.Logger = cmp.Or(c.Timeout, 10*time.Second), false, &mysql.NopLogger{}
+	c.Timeout = cmp.Or(c.Timeout, 10*time.Second)
+	c.ParseTime = false
+	c.Logger = &mysql.NopLogger{}
 	if c.Params == nil {
 		c.Params = map[string]string{}
 	}
@@ -34,7 +39,7 @@ func Parse(address string) (*mysql.Config, error) {
 	return c, nil
 }
 
-// Open returns a pool of connections, whose clock is UTC.
+// Open returns a pool of connections. With settings from Parse, their time zone is UTC.
 func Open(c *mysql.Config) (*sql.DB, error) {
 	connector, err := mysql.NewConnector(c)
 	if err != nil {
@@ -58,7 +63,8 @@ func Rows(rows *sql.Rows, err error) ([][]string, error) {
 	}
 	var all [][]string
 	for rows.Next() {
-		cells, dest := make([]sql.NullString, len(names)), make([]any, len(names))
+		cells := make([]sql.NullString, len(names))
+		dest := make([]any, len(names))
 		for i := range cells {
 			dest[i] = &cells[i]
 		}

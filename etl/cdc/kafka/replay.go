@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -12,37 +11,36 @@ import (
 	"healthctl/etl/cdc/change"
 )
 
+// replayTimeout is how long Replay waits for messages that the topic is known to have.
+const replayTimeout = time.Minute
+
 // Replay reads again the messages before a position, as far as the topic still has them. It joins no group.
 func (t *Topic) Replay(ctx context.Context, position change.Position, applier change.Applier) error {
 	var until offsets
 	if err := json.Unmarshal([]byte(position.Detail), &until); err != nil {
 		return fmt.Errorf("the stored position in %s is damaged: %w", t.name, err)
 	}
-	starts, err := t.list(t.admin.ListStartOffsets(ctx, t.name))
+	oldest, err := t.listOffsets(ctx, t.admin.ListStartOffsets)
 	if err != nil {
 		return err
 	}
-	left := map[int32]kgo.Offset{}
-	for partition, first := range starts {
+	starts := map[int32]kgo.Offset{}
+	for partition, first := range oldest {
 		if first < until[partition] {
-			left[partition] = kgo.NewOffset().At(first)
+			starts[partition] = kgo.NewOffset().At(first)
 		}
 	}
-	if len(left) == 0 {
+	if len(starts) == 0 {
 		return nil
 	}
-	client, err := kgo.NewClient(append(slices.Clone(t.options),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: left}),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())...)
+	client, err := t.newConsumer(kgo.ConsumePartitions(topicOffsets{t.name: starts}))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	for done := map[int32]bool{}; len(done) < len(left); {
-		const silence = time.Minute
-		wait, cancel := context.WithTimeout(ctx, silence)
-		fetches := client.PollRecords(wait, pollRecords)
-		cancel()
+	done := map[int32]bool{}
+	for len(done) < len(starts) {
+		fetches := poll(ctx, client, replayTimeout)
 		if err := fetches.Err(); err != nil {
 			return fmt.Errorf("read %s: %w", t.name, err)
 		}

@@ -13,45 +13,66 @@ import (
 	"healthctl/internal/mysqldb"
 )
 
-// cell takes a value from the driver without another copy.
-type cell struct {
+// scanner takes one column's values from the driver, without the copy that database/sql would make.
+type scanner struct {
 	column *column
 	value  *change.Value
-	// raw is the value as the server gave it, kept for the columns of the key.
-	raw  any
-	keep bool
+	inKey  bool
+	// raw is the latest value as the server gave it. It is kept only for the columns of the key.
+	raw any
 }
 
-func (c *cell) Scan(v any) error {
-	*c.value = c.column.value(v)
-	if text, isText := v.([]byte); c.keep && isText {
-		old, _ := c.raw.([]byte)
-		c.raw = append(old[:0], text...)
-	} else if c.keep {
-		c.raw = v
+// Scan implements sql.Scanner.
+func (s *scanner) Scan(v any) error {
+	*s.value = s.column.value(v)
+	if !s.inKey {
+		return nil
 	}
+	text, isText := v.([]byte)
+	if !isText {
+		s.raw = v
+		return nil
+	}
+	// The driver reuses its buffer for the next row.
+	buffer, _ := s.raw.([]byte)
+	s.raw = append(buffer[:0], text...)
 	return nil
 }
 
+func (s *scanner) rawText() []byte {
+	if text, isText := s.raw.([]byte); isText {
+		return text
+	}
+	return fmt.Append(nil, s.raw)
+}
+
 // Read visits the selected rows. It takes no lock.
-func (s *Server) Read(ctx context.Context, selection change.Selection, visit func([]change.Value) error) ([][]byte, error) {
-	all, _, err := s.columns(ctx, selection.Schema.Table)
+func (s *Server) Read(
+	ctx context.Context, selection change.Selection, visit func([]change.Value) error,
+) ([][]byte, error) {
+	schema := selection.Schema
+	current, err := s.columns(ctx, schema.Table)
 	if err != nil {
 		return nil, err
 	}
-	row, cells, dest := make([]change.Value, len(selection.Schema.Columns)), map[string]*cell{}, []any{}
+	row := make([]change.Value, len(schema.Columns))
+	scanners := map[string]*scanner{}
+	var destinations []any
 	var names []string
-	for i, wanted := range selection.Schema.Columns {
-		at := slices.IndexFunc(all, func(c column) bool { return c.Column == wanted })
+	for i, wanted := range schema.Columns {
+		at := slices.IndexFunc(current, func(c column) bool { return c.Column == wanted })
 		if at < 0 {
-			return nil, fmt.Errorf("the column %s of %s has just changed", wanted.Name, selection.Schema.Table)
+			return nil, fmt.Errorf("the column %s of %s has just changed", wanted.Name, schema.Table)
 		}
-		cells[wanted.Name] = &cell{column: &all[at], value: &row[i], keep: slices.Contains(selection.Key, wanted.Name)}
-		names, dest = append(names, mysqldb.Name(wanted.Name)), append(dest, cells[wanted.Name])
+		next := &scanner{column: &current[at], value: &row[i], inKey: slices.Contains(selection.Key, wanted.Name)}
+		scanners[wanted.Name] = next
+		destinations = append(destinations, next)
+		names = append(names, mysqldb.Name(wanted.Name))
 	}
-	condition, args := where(selection, cells)
-	// A prepared statement gets numbers as they are stored; as text, a FLOAT has only six digits.
-	statement, err := cmp.Or(s.replica, s.primary).PrepareContext(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+mysqldb.Name(selection.Schema.Table)+condition)
+	clauses, args := selectionClauses(selection, current)
+	query := "SELECT " + strings.Join(names, ", ") + " FROM " + mysqldb.Name(schema.Table) + clauses
+	// A prepared statement gets numbers as they are stored. As text, a FLOAT would have only six digits.
+	statement, err := cmp.Or(s.replica, s.primary).PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -62,50 +83,54 @@ func (s *Server) Read(ctx context.Context, selection change.Selection, visit fun
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
+		if err := rows.Scan(destinations...); err != nil {
 			return nil, err
 		}
 		if err := visit(row); err != nil {
 			return nil, err
 		}
 	}
-	var last [][]byte
+	var lastKey [][]byte
 	for _, name := range selection.Key {
-		text, isText := cells[name].raw.([]byte)
-		if !isText {
-			text = fmt.Append(nil, cells[name].raw)
-		}
-		last = append(last, text)
+		lastKey = append(lastKey, scanners[name].rawText())
 	}
-	return last, rows.Err()
+	return lastKey, rows.Err()
 }
 
-func where(s change.Selection, cells map[string]*cell) (condition string, args []any) {
+// selectionClauses returns what follows the FROM clause in the query for a selection, and the arguments for it.
+func selectionClauses(s change.Selection, columns []column) (clauses string, args []any) {
 	if s.Time != nil {
 		const layout = time.DateTime + ".999999"
-		return fmt.Sprintf(" WHERE %s BETWEEN ? AND ?", mysqldb.Name(s.Date)), []any{s.Time.First.Time().Format(layout), s.Time.Last.Time().Format(layout)}
+		args = []any{s.Time.First.Time().Format(layout), s.Time.Last.Time().Format(layout)}
+		return fmt.Sprintf(" WHERE %s BETWEEN ? AND ?", mysqldb.Name(s.Date)), args
 	}
 	if s.Limit == 0 {
 		return "", nil
 	}
-	// An ENUM sorts by its place in the list, but compares as text.
+	// An ENUM or a SET sorts by its number, but compares as text. CONCAT makes it text in both cases.
 	sortable := func(name string) string {
-		if base := cells[name].column.base; base == "enum" || base == "set" {
+		at := slices.IndexFunc(columns, func(c column) bool { return c.Name == name })
+		if dataType := columns[at].dataType; dataType == "enum" || dataType == "set" {
 			return "CONCAT(" + mysqldb.Name(name) + ")"
 		}
 		return mysqldb.Name(name)
 	}
-	// Spelled out term by term, since MySQL uses no index for (a, b) > (?, ?).
+	// The comparison is written out term by term, because MySQL uses no index for (a, b) > (?, ?).
 	var terms []string
 	for n := range s.After {
 		var parts []string
 		for i, name := range s.Key[:n+1] {
-			parts, args = append(parts, sortable(name)+map[bool]string{true: " = ?", false: " > ?"}[i < n]), append(args, string(s.After[i]))
+			operator := " = ?"
+			if i == n {
+				operator = " > ?"
+			}
+			parts = append(parts, sortable(name)+operator)
+			args = append(args, string(s.After[i]))
 		}
 		terms = append(terms, "("+strings.Join(parts, " AND ")+")")
 	}
 	if len(terms) > 0 {
-		condition = " WHERE " + strings.Join(terms, " OR ")
+		clauses = " WHERE " + strings.Join(terms, " OR ")
 	}
-	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", condition, engine.List(s.Key, sortable), s.Limit), args
+	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", clauses, engine.List(s.Key, sortable), s.Limit), args
 }

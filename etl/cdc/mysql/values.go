@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 	"healthctl/warehouse"
 )
 
-// value returns a cell of a query or of the binlog. Both give the same for the same row.
+// value converts a value from a query or from the binlog. For the same row, both must give the same result.
 func (c *column) value(v any) change.Value {
 	switch v := v.(type) {
 	case nil:
@@ -26,7 +27,7 @@ func (c *column) value(v any) change.Value {
 	case []byte:
 		return c.text(string(v))
 	case int64:
-		if c.base == "bit" {
+		if c.dataType == "bit" {
 			return unsigned(uint64(v))
 		}
 		return change.Int(v)
@@ -72,9 +73,9 @@ func (c *column) text(s string) change.Value {
 			s += "Z"
 		}
 	case warehouse.Text:
-		s = c.spell(s)
+		s = c.format(s)
 	default:
-		if c.base == "bit" {
+		if c.dataType == "bit" {
 			n, _ := strconv.ParseUint(hex.EncodeToString([]byte(s)), 16, 64)
 			return unsigned(n)
 		}
@@ -82,45 +83,62 @@ func (c *column) text(s string) change.Value {
 	return change.Text(s)
 }
 
-func (c *column) spell(s string) string {
+// format returns the one form in which a value is stored as text, whether it came from a query or from the binlog.
+func (c *column) format(s string) string {
 	switch {
-	case c.base == "json":
-		// The server and the binlog's decoder differ in spaces, escapes and the order of keys.
-		var value any
-		decoder := json.NewDecoder(strings.NewReader(s))
-		if decoder.UseNumber(); decoder.Decode(&value) != nil {
-			return s
-		}
-		var out bytes.Buffer
-		encoder := json.NewEncoder(&out)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(value) // it was JSON a moment ago
-		return strings.TrimSpace(out.String())
-	case c.base == "time":
-		if whole, fraction, _ := strings.Cut(s, "."); strings.Trim(fraction, "0") == "" {
+	case c.dataType == "json":
+		return normalizeJSON(s)
+	case c.dataType == "time":
+		whole, fraction, _ := strings.Cut(s, ".")
+		if strings.Trim(fraction, "0") == "" {
 			return whole
 		}
-	case c.base == "binary":
+	case c.dataType == "binary":
 		// The binlog leaves out the padding.
-		return hex.EncodeToString([]byte(s + strings.Repeat("\x00", max(0, c.width-len(s)))))
-	case c.charset == "" && c.base != "uuid" && c.base != "inet6":
+		padding := strings.Repeat("\x00", max(0, c.width-len(s)))
+		return hex.EncodeToString([]byte(s + padding))
+	case c.charset == "" && c.dataType != "uuid" && c.dataType != "inet6":
 		return hex.EncodeToString([]byte(s))
 	}
 	return s
 }
 
-// decoderFor returns the decoder of a character set's bytes in the binlog; nil for UTF-8.
+// normalizeJSON is needed because the server and the binlog's decoder differ in spaces, escapes and the order of keys.
+func normalizeJSON(s string) string {
+	decoder := json.NewDecoder(strings.NewReader(s))
+	decoder.UseNumber()
+	var value any
+	if decoder.Decode(&value) != nil {
+		return s
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // a decoded value can always be encoded
+	return strings.TrimSpace(out.String())
+}
+
+// encodingNames gives the standard names of the character sets that MySQL names in its own way.
+var encodingNames = map[string]string{
+	"ucs2":    "utf-16be",
+	"utf16":   "utf-16be",
+	"utf16le": "utf-16le",
+	"ujis":    "euc-jp",
+	"eucjpms": "euc-jp",
+	"cp932":   "sjis",
+	"euckr":   "euc-kr",
+	"koi8r":   "koi8-r",
+}
+
+// decoderFor returns the decoder for text that the binlog gives in a character set. It is nil for UTF-8.
 func decoderFor(charset string) (*encoding.Decoder, error) {
 	if charset == "" || charset == "ascii" || strings.HasPrefix(charset, "utf8") {
 		return nil, nil
 	}
-	name := map[string]string{"ucs2": "utf-16be", "utf16": "utf-16be", "utf16le": "utf-16le", "ujis": "euc-jp", "eucjpms": "euc-jp", "cp932": "sjis", "euckr": "euc-kr", "koi8r": "koi8-r"}[charset]
-	if name == "" {
-		name = charset
-	}
-	e, err := htmlindex.Get(name)
+	e, err := htmlindex.Get(cmp.Or(encodingNames[charset], charset))
 	if err != nil {
-		return nil, change.Refuse(fmt.Errorf("text in the character set %s cannot be read from the binlog; convert the column to utf8mb4", charset))
+		return nil, change.Refuse(fmt.Errorf(
+			"text in the character set %s cannot be read from the binlog; convert the column to utf8mb4", charset))
 	}
 	return e.NewDecoder(), nil
 }

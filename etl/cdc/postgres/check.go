@@ -10,17 +10,17 @@ import (
 	"healthctl/etl/cdc/change"
 )
 
-// Check reports every setting and grant that is wrong, with the statement that mends it. It writes nothing.
+// Check reports every setting and grant that is wrong, with the statement that corrects it. It writes nothing.
 func (s *Server) Check(ctx context.Context) error {
 	faults, err := s.serverFaults(ctx)
 	if err != nil {
 		return err
 	}
-	v, err := s.survey(ctx)
+	c, err := s.readCatalog(ctx)
 	if err != nil {
 		return err
 	}
-	return change.Refuse(asError(append(faults, s.faults(v)...)))
+	return change.Refuse(asError(append(faults, s.faults(c)...)))
 }
 
 func asError(faults []string) error {
@@ -36,12 +36,13 @@ func (s *Server) serverFaults(ctx context.Context) (faults []string, err error) 
 	if err != nil {
 		return nil, err
 	}
-	if server[0] != "logical" {
+	walLevel, mayReplicate, role := server[0], server[1] == "t", server[2]
+	if walLevel != "logical" {
 		faults = append(faults, fmt.Sprintf(
-			"wal_level is %s; run: ALTER SYSTEM SET wal_level = logical; and restart the server", server[0]))
+			"wal_level is %s; run: ALTER SYSTEM SET wal_level = logical; and restart the server", walLevel))
 	}
-	if server[1] != "t" {
-		faults = append(faults, fmt.Sprintf("the log cannot be read; run: ALTER ROLE %s REPLICATION;", server[2]))
+	if !mayReplicate {
+		faults = append(faults, fmt.Sprintf("the log cannot be read; run: ALTER ROLE %s REPLICATION;", role))
 	}
 	// The names of slots are shared by all the databases of a server.
 	const foreignSlot = "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND NOT (" + ownSlot + ")"
@@ -53,32 +54,30 @@ func (s *Server) serverFaults(ctx context.Context) (faults []string, err error) 
 	return faults, err
 }
 
-// ownSlot is true of a row of pg_replication_slots that has this follower's name, if this follower made it.
-const ownSlot = "database IS NOT DISTINCT FROM current_database() AND plugin IS NOT DISTINCT FROM 'pgoutput'"
-
 // faults lists what keeps the tables from being published, or from staying so.
-func (s *Server) faults(v *survey) (faults []string) {
-	if v.Publication != nil && v.Publication.Foreign {
+func (s *Server) faults(c *catalog) (faults []string) {
+	if c.Publication != nil && c.Publication.Foreign {
 		return []string{fmt.Sprintf("the publication %s is not one that healthctl makes, so it is left alone; "+
 			"rename it, or declare the source under another name", s.name)}
 	}
 	for i := range s.tables {
-		faults = append(faults, s.tableFaults(v, i)...)
+		faults = append(faults, s.tableFaults(c, i)...)
 	}
-	faults = append(faults, s.blockingFaults(v)...)
+	faults = append(faults, s.blockingFaults(c)...)
 	// The owner is asked to publish only tables that are fit for it.
 	if len(faults) > 0 {
 		return faults
 	}
-	missing := v.additions()
-	if statement := s.publishing(v, missing); statement != "" && !v.mayPublish(missing) {
+	missing := c.additions()
+	if statement := s.addStatement(c, missing); statement != "" && !c.mayPublish(missing) {
 		return []string{"the tables are not published; as their owner, run: " + statement + ";"}
 	}
 	return nil
 }
 
-func (s *Server) tableFaults(v *survey, position int) (faults []string) {
-	name, root := s.tables[position], v.Relations[v.Followed[position]]
+func (s *Server) tableFaults(c *catalog, position int) (faults []string) {
+	name := s.tables[position]
+	root := c.Relations[c.Followed[position]]
 	add := func(format string, args ...any) {
 		faults = append(faults, name+" cannot be followed: "+fmt.Sprintf(format, args...))
 	}
@@ -87,17 +86,18 @@ func (s *Server) tableFaults(v *survey, position int) (faults []string) {
 		return faults
 	}
 	if !root.Readable {
-		add("it cannot be read; run: GRANT SELECT ON %s TO %s;", root.Name, v.Role)
+		add("it cannot be read; run: GRANT SELECT ON %s TO %s;", root.Name, c.Role)
 	}
 	if root.Kind == ordinaryTable && len(root.Children) > 0 {
-		add("other tables inherit from it, and the log does not give their rows as its own; follow those tables instead")
+		add("other tables inherit from it, and the log does not give their rows as its own; " +
+			"follow those tables instead")
 	}
-	for _, t := range v.tree(root.OID)[1:] {
-		if slices.Contains(v.Followed, t.OID) {
+	for _, t := range c.tree(root.OID)[1:] {
+		if slices.Contains(c.Followed, t.OID) {
 			add("its partition %s is followed too; declare only one of them", t.Name)
 		}
 	}
-	for _, leaf := range v.leaves(root.OID) {
+	for _, leaf := range c.leaves(root.OID) {
 		if leaf.Kind != ordinaryTable {
 			add("%s is a view or a foreign table, whose changes are in no log; follow an ordinary table", leaf.Name)
 		} else if !leaf.Logged {
@@ -111,19 +111,19 @@ func (s *Server) tableFaults(v *survey, position int) (faults []string) {
 }
 
 // blockingFaults lists the writes that the publication blocks now, or would once it holds every table.
-func (s *Server) blockingFaults(v *survey) (faults []string) {
+func (s *Server) blockingFaults(c *catalog) (faults []string) {
 	generated := false
-	for _, t := range v.Relations {
+	for _, t := range c.Relations {
 		generated = generated || t.GeneratedIdentity
 	}
-	if generated && v.lacksGenerated() && !v.manages() {
+	if generated && c.lacksGenerated() && !c.mayManage() {
 		faults = append(faults, fmt.Sprintf("the publication %s leaves out generated columns, which makes UPDATE and "+
-			"DELETE fail; as its owner, run: %s;", s.name, s.publishingGenerated()))
+			"DELETE fail; as its owner, run: %s;", s.name, s.publishGeneratedStatement()))
 	}
-	for _, t := range v.held() {
-		if v.blocksWrites(t) {
+	for _, t := range c.held() {
+		if c.blocksWrites(t) {
 			faults = append(faults, fmt.Sprintf("the publication %s makes UPDATE and DELETE on %s fail now; "+
-				"to end that at once, as its owner, run: %s;", s.name, t.Name, s.withdrawing([]*table{t})))
+				"to end that at once, as its owner, run: %s;", s.name, t.Name, s.dropStatement([]*table{t})))
 		}
 	}
 	return faults

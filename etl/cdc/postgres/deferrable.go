@@ -15,19 +15,21 @@ type newKeys struct {
 	taken map[uint64]bool
 }
 
-// mostNewKeys bounds the memory for one transaction. A larger one is taken to be ambiguous.
-const mostNewKeys = 1 << 20
+// maxNewKeys bounds the memory for one transaction. A larger one is taken to be ambiguous.
+const maxNewKeys = 1 << 20
 
 // ambiguous notes a change, and reports whether it frees a key that another row may have taken.
 func (k *newKeys) ambiguous(row change.Row, key []int) bool {
 	if k.taken == nil {
-		k.seed, k.taken = maphash.MakeSeed(), map[uint64]bool{}
+		k.seed = maphash.MakeSeed()
+		k.taken = map[uint64]bool{}
 	}
-	before, after := k.hash(row.Shape.Table, row.Before, key), k.hash(row.Shape.Table, row.After, key)
+	before := k.hash(row.Shape.Table, row.Before, key)
+	after := k.hash(row.Shape.Table, row.After, key)
 	if before == after {
 		return false
 	}
-	if row.Before != nil && k.taken[before] || len(k.taken) == mostNewKeys {
+	if row.Before != nil && k.taken[before] || len(k.taken) == maxNewKeys {
 		return true
 	}
 	if row.After != nil {

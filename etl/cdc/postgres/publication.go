@@ -24,27 +24,27 @@ type Gaps interface {
 
 // Withdraw takes out of the publication whatever blocks the application's writes, as far as the role may.
 func (s *Server) Withdraw(ctx context.Context, gaps Gaps) error {
-	v, err := s.survey(ctx)
+	c, err := s.readCatalog(ctx)
 	switch {
 	case err != nil:
 		return err
-	case v.Publication == nil:
+	case c.Publication == nil:
 		return gaps.PublicationMissing()
-	case v.Publication.Foreign:
+	case c.Publication.Foreign:
 		return nil
 	}
-	if v.lacksGenerated() && v.manages() {
-		if _, err := s.primary.rows(ctx, s.publishingGenerated()); err != nil {
+	if c.lacksGenerated() && c.mayManage() {
+		if _, err := s.primary.rows(ctx, s.publishGeneratedStatement()); err != nil {
 			return err
 		}
-		v.Publication.Generated = true
+		c.Publication.Generated = true
 	}
-	blocking := slices.DeleteFunc(v.held(), func(t *table) bool { return !v.manages() || !v.blocksWrites(t) })
+	blocking := slices.DeleteFunc(c.held(), func(t *table) bool { return !c.mayManage() || !c.blocksWrites(t) })
 	for _, t := range blocking {
 		t.Held = false
 	}
-	for i, oid := range v.Followed {
-		if len(v.unpublished(oid)) == 0 {
+	for i, oid := range c.Followed {
+		if len(c.unpublished(oid)) == 0 {
 			continue
 		}
 		if err := gaps.TableUnpublished(s.tables[i]); err != nil {
@@ -57,51 +57,52 @@ func (s *Server) Withdraw(ctx context.Context, gaps Gaps) error {
 // Publish makes the publication hold just the followed tables, if all of them are fit for it.
 // It must come before Start, before Follow, and before a table is copied.
 func (s *Server) Publish(ctx context.Context, gaps Gaps) error {
-	before, err := s.survey(ctx)
+	before, err := s.readCatalog(ctx)
 	if err != nil {
 		return err
 	}
 	if err := s.Withdraw(ctx, gaps); err != nil {
 		return err
 	}
-	v, err := s.survey(ctx)
+	c, err := s.readCatalog(ctx)
 	if err != nil {
 		return err
 	}
 	// The gaps that were reported must be those that are closed here.
-	if v.text != before.text {
+	if c.text != before.text {
 		return change.ErrChanged
 	}
-	if err := asError(s.faults(v)); err != nil {
+	if err := asError(s.faults(c)); err != nil {
 		return err
 	}
-	missing := v.additions()
-	if statement := s.publishing(v, missing); statement != "" {
+	missing := c.additions()
+	if statement := s.addStatement(c, missing); statement != "" {
 		if err := s.add(ctx, statement, missing); err != nil {
 			return err
 		}
 		return s.Publish(ctx, gaps)
 	}
-	if unneeded := v.unneeded(); len(unneeded) > 0 && v.manages() {
+	if unneeded := c.unneeded(); len(unneeded) > 0 && c.mayManage() {
 		if err := s.drop(ctx, unneeded); err != nil {
 			return err
 		}
 		return s.Publish(ctx, gaps)
 	}
-	s.published = v
+	s.published = c
 	return nil
 }
 
 // additions returns what the publication must gain.
-func (v *survey) additions() (missing []*table) {
-	for _, oid := range v.Followed {
-		root, leaves := v.Relations[oid], v.leaves(oid)
-		unpublished := v.unpublished(oid)
+func (c *catalog) additions() (missing []*table) {
+	for _, oid := range c.Followed {
+		root := c.Relations[oid]
+		leaves := c.leaves(oid)
+		unpublished := c.unpublished(oid)
 		switch {
-		case v.mayPublish(leaves):
+		case c.mayPublish(leaves):
 			missing = append(missing, slices.DeleteFunc(leaves, func(t *table) bool { return t.Held })...)
-		case len(unpublished) > 0 && root.PrimaryKey && (v.Publication == nil || v.Publication.ViaRoot):
-			// New partitions get the key, so their owner need not be asked again for each.
+		case len(unpublished) > 0 && root.PrimaryKey && (c.Publication == nil || c.Publication.ViaRoot):
+			// New partitions inherit the primary key, so the owner need not be asked to publish each of them.
 			missing = append(missing, root)
 		default:
 			missing = append(missing, unpublished...)
@@ -111,17 +112,18 @@ func (v *survey) additions() (missing []*table) {
 }
 
 // mayPublish reports whether the role may put the tables in the publication.
-func (v *survey) mayPublish(tables []*table) bool {
-	return v.manages() && !slices.ContainsFunc(tables, func(t *table) bool { return !t.Owned })
+func (c *catalog) mayPublish(tables []*table) bool {
+	return c.mayManage() && !slices.ContainsFunc(tables, func(t *table) bool { return !t.Owned })
 }
 
 // unneeded returns the relations that the publication can lose: those that are not followed,
 // and partitioned tables whose partitions it holds one by one.
-func (v *survey) unneeded() (unneeded []*table) {
-	owners := v.owners()
-	for _, t := range v.held() {
-		_, followed := owners[t.OID]
-		needed := t.Kind != partitionedTable || slices.ContainsFunc(v.leaves(t.OID), func(t *table) bool { return !t.Held })
+func (c *catalog) unneeded() (unneeded []*table) {
+	tableIndex := c.tableIndex()
+	for _, t := range c.held() {
+		_, followed := tableIndex[t.OID]
+		coversLeaf := slices.ContainsFunc(c.leaves(t.OID), func(leaf *table) bool { return !leaf.Held })
+		needed := t.Kind != partitionedTable || coversLeaf
 		if !followed || !needed {
 			unneeded = append(unneeded, t)
 		}
@@ -129,21 +131,21 @@ func (v *survey) unneeded() (unneeded []*table) {
 	return unneeded
 }
 
-// only lists tables without those that inherit from them.
+// only lists tables for a statement. ONLY leaves out the tables that inherit from them.
 func only(tables []*table) string {
 	return engine.List(tables, func(t *table) string { return "ONLY " + t.Name })
 }
 
-// publishing returns the statement that publishes some tables, or "" if none is needed.
-func (s *Server) publishing(v *survey, tables []*table) string {
+// addStatement returns the statement that publishes some tables, or "" if none is needed.
+func (s *Server) addStatement(c *catalog, tables []*table) string {
 	options := "publish_via_partition_root = true"
-	if v.Version >= generatedSince {
+	if c.Version >= generatedColumnsVersion {
 		options += ", publish_generated_columns = stored"
 	}
 	switch {
-	case v.Publication == nil && len(tables) == 0:
+	case c.Publication == nil && len(tables) == 0:
 		return fmt.Sprintf("CREATE PUBLICATION %s WITH (%s)", s.name, options)
-	case v.Publication == nil:
+	case c.Publication == nil:
 		return fmt.Sprintf("CREATE PUBLICATION %s FOR TABLE %s WITH (%s)", s.name, only(tables), options)
 	case len(tables) == 0:
 		return ""
@@ -152,11 +154,11 @@ func (s *Server) publishing(v *survey, tables []*table) string {
 	}
 }
 
-func (s *Server) publishingGenerated() string {
+func (s *Server) publishGeneratedStatement() string {
 	return fmt.Sprintf("ALTER PUBLICATION %s SET (publish_generated_columns = stored)", s.name)
 }
 
-func (s *Server) withdrawing(tables []*table) string {
+func (s *Server) dropStatement(tables []*table) string {
 	return fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE %s", s.name, only(tables))
 }
 
@@ -164,7 +166,7 @@ func (s *Server) drop(ctx context.Context, tables []*table) error {
 	if len(tables) == 0 {
 		return nil
 	}
-	_, err := s.primary.rows(ctx, s.withdrawing(tables))
+	_, err := s.primary.rows(ctx, s.dropStatement(tables))
 	return err
 }
 
@@ -180,7 +182,7 @@ func (s *Server) add(ctx context.Context, statement string, tables []*table) err
 	oids := "{" + engine.List(tables, func(t *table) string { return fmt.Sprint(t.OID) }) + "}"
 	earlier, err := s.primary.rows(ctx, writers, oids)
 	for err == nil && len(earlier) > 0 {
-		time.Sleep(grace)
+		time.Sleep(commitDelay)
 		var present [][]string
 		present, err = s.primary.rows(ctx, writers, oids)
 		earlier = slices.DeleteFunc(earlier, func(old []string) bool {

@@ -56,4 +56,4 @@ SELECT json_build_object(
     FROM publication p),
   'followed', (SELECT json_agg(coalesce(oid::bigint, 0) ORDER BY position) FROM followed),
   'relations', (SELECT json_object_agg(oid, relation ORDER BY oid) FROM relation)
-)::text AS survey
+)::text AS catalog

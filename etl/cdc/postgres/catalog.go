@@ -9,15 +9,15 @@ import (
 	"slices"
 )
 
-//go:embed survey.sql
-var surveyQuery string
+//go:embed catalog.sql
+var catalogQuery string
 
-// survey is what the server's catalog says of the followed tables and of their publication.
-type survey struct {
+// catalog is what the server's catalog says of the followed tables and of their publication.
+type catalog struct {
 	Version   int
 	Role      string
 	MayCreate bool
-	// Publication is nil if there is none of this follower's name.
+	// Publication is nil if there is none of this reader's name.
 	Publication *publication
 	// Followed gives each followed table's relation, in the order of Server.tables; 0 if there is none.
 	Followed  []uint32
@@ -44,7 +44,7 @@ type table struct {
 	// Kind and Identity are pg_class's relkind and relreplident.
 	Kind, Identity          string
 	Logged, Readable, Owned bool
-	// Held says that the publication names this very relation.
+	// Held says that the publication names this relation itself, and not only a table above it.
 	Held     bool
 	Children []uint32
 	// PrimaryKey and IdentityIndex say that it has such an index, and that the server can identify rows by it.
@@ -67,60 +67,61 @@ const (
 	identityFull    = "f"
 )
 
-// generatedSince is the first version that refuses updates when a replica identity has an unpublished column.
-const generatedSince = 180000
+// generatedColumnsVersion is the first version of the server that refuses updates
+// when a replica identity has an unpublished generated column.
+const generatedColumnsVersion = 180000
 
-func (s *Server) surveyArguments() []string {
+func (s *Server) catalogArguments() []string {
 	names := make([]string, len(s.tables))
 	for i, name := range s.tables {
-		names[i] = qualified(name)
+		names[i] = quoteTable(name)
 	}
 	list, _ := json.Marshal(names)
 	return []string{s.name, string(list)}
 }
 
-func (s *Server) survey(ctx context.Context) (*survey, error) {
-	row, err := s.primary.row(ctx, surveyQuery, s.surveyArguments()...)
+func (s *Server) readCatalog(ctx context.Context) (*catalog, error) {
+	row, err := s.primary.row(ctx, catalogQuery, s.catalogArguments()...)
 	if err != nil {
 		return nil, err
 	}
-	v := &survey{text: row[0]}
-	return v, json.Unmarshal([]byte(row[0]), v)
+	c := &catalog{text: row[0]}
+	return c, json.Unmarshal([]byte(row[0]), c)
 }
 
 // tree returns a table and all its partitions, or nothing if it does not exist.
-func (v *survey) tree(oid uint32) []*table {
-	t := v.Relations[oid]
+func (c *catalog) tree(oid uint32) []*table {
+	t := c.Relations[oid]
 	if t == nil {
 		return nil
 	}
 	all := []*table{t}
 	if t.Kind == partitionedTable {
 		for _, child := range t.Children {
-			all = append(all, v.tree(child)...)
+			all = append(all, c.tree(child)...)
 		}
 	}
 	return all
 }
 
 // leaves returns the relations that hold a table's rows.
-func (v *survey) leaves(oid uint32) []*table {
-	return slices.DeleteFunc(v.tree(oid), func(t *table) bool { return t.Kind == partitionedTable })
+func (c *catalog) leaves(oid uint32) []*table {
+	return slices.DeleteFunc(c.tree(oid), func(t *table) bool { return t.Kind == partitionedTable })
 }
 
 // held returns the relations that the publication names.
-func (v *survey) held() (held []*table) {
-	for _, oid := range slices.Sorted(maps.Keys(v.Relations)) {
-		if v.Relations[oid].Held {
-			held = append(held, v.Relations[oid])
+func (c *catalog) held() (held []*table) {
+	for _, oid := range slices.Sorted(maps.Keys(c.Relations)) {
+		if c.Relations[oid].Held {
+			held = append(held, c.Relations[oid])
 		}
 	}
 	return held
 }
 
 // unpublished returns the leaves of a table whose changes the log does not give.
-func (v *survey) unpublished(oid uint32) (leaves []*table) {
-	t := v.Relations[oid]
+func (c *catalog) unpublished(oid uint32) (leaves []*table) {
+	t := c.Relations[oid]
 	switch {
 	case t == nil || t.Held:
 		return nil
@@ -128,37 +129,37 @@ func (v *survey) unpublished(oid uint32) (leaves []*table) {
 		return []*table{t}
 	}
 	for _, child := range t.Children {
-		leaves = append(leaves, v.unpublished(child)...)
+		leaves = append(leaves, c.unpublished(child)...)
 	}
 	return leaves
 }
 
-// owners gives, for each relation under a followed table, that table's position in Followed.
-func (v *survey) owners() map[uint32]int {
-	owners := map[uint32]int{}
-	for i, oid := range v.Followed {
-		for _, t := range v.tree(oid) {
-			owners[t.OID] = i
+// tableIndex gives, for each relation under a followed table, that table's position in Followed.
+func (c *catalog) tableIndex() map[uint32]int {
+	index := map[uint32]int{}
+	for i, oid := range c.Followed {
+		for _, t := range c.tree(oid) {
+			index[t.OID] = i
 		}
 	}
-	return owners
+	return index
 }
 
-// manages reports whether the role may make or change the publication.
-func (v *survey) manages() bool {
-	if v.Publication == nil {
-		return v.MayCreate
+// mayManage reports whether the role may make or change the publication.
+func (c *catalog) mayManage() bool {
+	if c.Publication == nil {
+		return c.MayCreate
 	}
-	return v.Publication.Owned
+	return c.Publication.Owned
 }
 
 // lacksGenerated reports whether the publication leaves out stored generated columns, where that matters.
-func (v *survey) lacksGenerated() bool {
-	return v.Version >= generatedSince && v.Publication != nil && !v.Publication.Generated
+func (c *catalog) lacksGenerated() bool {
+	return c.Version >= generatedColumnsVersion && c.Publication != nil && !c.Publication.Generated
 }
 
-// identityFault says why the server refuses UPDATE and DELETE on a leaf while it is published, and how to mend that.
-// It is empty if the server does not. Stored generated columns are the publication's concern, and not the leaf's.
+// identityFault says why the server refuses UPDATE and DELETE on a leaf while it is published, and how to correct
+// that. It is empty if the server accepts them. Stored generated columns are checked with the publication, not here.
 func (t *table) identityFault() string {
 	var cause string
 	switch {
@@ -179,15 +180,16 @@ func (t *table) identityFault() string {
 	case t.PrimaryKey:
 		return fmt.Sprintf("%[1]s %[2]s; run: ALTER TABLE %[1]s REPLICA IDENTITY DEFAULT;", t.Name, cause)
 	case t.Virtual:
-		return fmt.Sprintf("%s %s; give it a primary key that is not deferrable, and REPLICA IDENTITY DEFAULT", t.Name, cause)
+		return fmt.Sprintf("%s %s; give it a primary key that is not deferrable, and REPLICA IDENTITY DEFAULT",
+			t.Name, cause)
 	default:
 		return fmt.Sprintf("%[1]s %[2]s; run: ALTER TABLE %[1]s REPLICA IDENTITY FULL;", t.Name, cause)
 	}
 }
 
 // blocksWrites reports whether publishing a relation makes the application's own UPDATE and DELETE fail.
-func (v *survey) blocksWrites(t *table) bool {
-	return slices.ContainsFunc(v.leaves(t.OID), func(leaf *table) bool {
-		return leaf.identityFault() != "" || leaf.GeneratedIdentity && v.lacksGenerated()
+func (c *catalog) blocksWrites(t *table) bool {
+	return slices.ContainsFunc(c.leaves(t.OID), func(leaf *table) bool {
+		return leaf.identityFault() != "" || leaf.GeneratedIdentity && c.lacksGenerated()
 	})
 }

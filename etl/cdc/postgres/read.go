@@ -1,0 +1,67 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"healthctl/etl/cdc/change"
+	"healthctl/internal/engine"
+	"healthctl/warehouse"
+)
+
+// Read visits the selected rows. It takes no lock that holds up writers.
+func (s *Server) Read(
+	ctx context.Context, selection change.Selection, visit func([]change.Value) error,
+) (lastKey [][]byte, err error) {
+	columns := selection.Schema.Columns
+	query, args := selectionQuery(selection)
+	row := make([]change.Value, len(columns))
+	err = cmp.Or(s.replica, s.primary).each(ctx, query, args, func(cells [][]byte) error {
+		for i, text := range cells {
+			row[i] = valueOf(columns[i], text)
+		}
+		return visit(row)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range selection.Key {
+		lastKey = append(lastKey, []byte(row[columnIndex(columns, name)].Text))
+	}
+	return lastKey, nil
+}
+
+func selectionQuery(s change.Selection) (query string, args [][]byte) {
+	columns := engine.List(s.Schema.Columns, func(c warehouse.Column) string { return quote(c.Name) })
+	key := engine.List(s.Key, quote)
+	query = "SELECT " + columns + " FROM " + quoteTable(s.Schema.Table)
+	switch {
+	case s.Time != nil:
+		const layout = time.DateTime + ".999999"
+		query += fmt.Sprintf(" WHERE %s BETWEEN $1 AND $2", quote(s.Date))
+		args = [][]byte{[]byte(s.Time.First.Time().Format(layout)), []byte(s.Time.Last.Time().Format(layout))}
+	case len(s.After) > 0:
+		query += fmt.Sprintf(" WHERE (%s) > (%s)", key, placeholders(len(s.After)))
+		args = s.After
+	}
+	if s.Limit > 0 {
+		query += fmt.Sprintf(" ORDER BY %s LIMIT %d", key, s.Limit)
+	}
+	return query, args
+}
+
+func columnIndex(columns []warehouse.Column, name string) int {
+	return slices.IndexFunc(columns, func(c warehouse.Column) bool { return c.Name == name })
+}
+
+// valueOf converts a cell's text. An infinite date or time becomes NULL.
+func valueOf(c warehouse.Column, text []byte) change.Value {
+	infinite := c.Type != warehouse.Text && (string(text) == "infinity" || string(text) == "-infinity")
+	if text == nil || infinite {
+		return change.Value{}
+	}
+	return change.Text(string(text))
+}
