@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
-	"healthctl/warehouse/tables"
 )
 
-// Backfill is dates to recompute, dirty or not.
+// Backfill asks for a range of dates to be recomputed, dirty or not.
 type Backfill struct {
 	Days warehouse.Days
-	// Refresh, if set, reads a table's days again from its source; a lookup's days are nil.
+	// Refresh, if set, reads a table's days again from its source. For a lookup, days is nil.
 	Refresh func(ctx context.Context, table string, days *warehouse.Days) error
 	// AllowEmpty lets a date without rows lose its summaries.
 	AllowEmpty bool
@@ -28,8 +26,8 @@ type backfillState struct {
 
 const backfillJob = "backfill"
 
-// Backfill recomputes the dates in order. It holds a rollup for one round at a
-// time, so live dates go on meanwhile. Asked for again after a failure, it resumes.
+// Backfill recomputes the dates in order. It locks a rollup for one round at a time, so that
+// a running sync can work in between. If the same backfill is asked for after a failure, it resumes.
 func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 	summary := Summary{Dates: []calendar.Day{}}
 	unlock, err := r.Warehouse.TryLock(backfillJob)
@@ -37,12 +35,15 @@ func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 		return summary, err
 	}
 	defer unlock()
+	if err := r.DropRemoved(ctx); err != nil {
+		return summary, err
+	}
 	var at backfillState
 	if err := r.Warehouse.State(ctx, backfillJob, &at); err != nil {
 		return summary, err
 	}
 	if request := digest(b.Days, r.Only, b.AllowEmpty, b.Refresh != nil); at.Request != request {
-		at = backfillState{request, b.Days.First}
+		at = backfillState{Request: request, Next: b.Days.First}
 	}
 	dated, lookups := r.Inputs()
 	if err := b.refresh(ctx, lookups, nil); err != nil {
@@ -51,7 +52,7 @@ func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 	bar := r.Progress.Start("backfilling", int64(b.Days.Last-at.Next+1))
 	defer bar.Finish()
 	for at.Next <= b.Days.Last {
-		days, err := r.stride(ctx, dated, warehouse.Days{First: at.Next, Last: b.Days.Last})
+		days, err := r.nextBatch(ctx, dated, warehouse.Days{First: at.Next, Last: b.Days.Last})
 		if err != nil {
 			return summary, err
 		}
@@ -75,10 +76,10 @@ func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 }
 
 func (b Backfill) refresh(ctx context.Context, names []string, days *warehouse.Days) error {
+	if b.Refresh == nil {
+		return nil
+	}
 	for _, table := range names {
-		if b.Refresh == nil {
-			break
-		}
 		if err := b.Refresh(ctx, table, days); err != nil {
 			return fmt.Errorf("read %s again: %w", table, err)
 		}
@@ -86,72 +87,48 @@ func (b Backfill) refresh(ctx context.Context, names []string, days *warehouse.D
 	return nil
 }
 
-// stride returns the next days to do together: one large day, or up to a month of small ones.
-func (r *Rollups) stride(ctx context.Context, names []string, left warehouse.Days) (days warehouse.Days, err error) {
-	var stubs []*warehouse.Table
-	for _, name := range names {
-		stubs = append(stubs, &warehouse.Table{Name: name})
-	}
-	s, err := r.Warehouse.Snapshot(ctx, stubs...)
+// nextBatch returns the next days to do together: one large day, or up to a month of small ones.
+func (r *Rollups) nextBatch(
+	ctx context.Context, names []string, remaining warehouse.Days,
+) (days warehouse.Days, err error) {
+	const maxDays = 31
+	inputs := tablesNamed(names)
+	s, err := r.Warehouse.Snapshot(ctx, inputs...)
 	if err != nil {
 		return days, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	const month = 31
-	for days = (warehouse.Days{First: left.First, Last: left.First}); days.Last < min(left.Last, left.First+month-1); days.Last++ {
+	days = warehouse.Days{First: remaining.First, Last: remaining.First}
+	for days.Last < min(remaining.Last, remaining.First+maxDays-1) {
+		longer := warehouse.Days{First: days.First, Last: days.Last + 1}
 		var rows int64
-		for _, t := range stubs {
-			rows += warehouse.CountRows(s.Part(t, warehouse.SpanOf(warehouse.Days{First: days.First, Last: days.Last + 1})).Files)
+		for _, t := range inputs {
+			rows += warehouse.CountRows(s.Part(t, warehouse.SpanOf(longer)).Files)
 		}
-		if rows > roundRows {
+		if rows > maxRoundRows {
 			break
 		}
+		days = longer
 	}
 	return days, nil
 }
 
-// Dates lists a run of days.
-func Dates(days warehouse.Days) (dates []calendar.Day) {
-	for day := days.First; day <= days.Last; day++ {
-		dates = append(dates, day)
-	}
-	return dates
-}
-
 func (r *Rollups) recompute(ctx context.Context, days warehouse.Days, allowEmpty bool, summary *Summary) error {
 	for _, d := range r.chosen() {
-		result, err := r.round(ctx, d, request{dates: Dates(days), allowEmpty: allowEmpty})
-		if summary.add(result.dates); result.waiting {
+		result, err := r.round(ctx, d, roundRequest{dates: Dates(days), allowEmpty: allowEmpty})
+		summary.add(result.dates)
+		if result.waiting {
 			return fmt.Errorf("rollup %s: its tables are not loaded yet", d.name)
 		}
 		if err == nil {
 			err = r.deliver(ctx, d)
 		}
 		if err == nil && allowEmpty && r.Only == "" {
-			err = r.release(ctx, d.From, days)
+			err = r.forgetEmptied(ctx, d.From, days)
 		}
 		if err != nil {
 			return fmt.Errorf("rollup %s: %w", d.name, err)
 		}
 	}
 	return nil
-}
-
-// release takes some days off a table's list of emptied ones.
-func (r *Rollups) release(ctx context.Context, table string, days warehouse.Days) (err error) {
-	unlock, err := r.Warehouse.LockTables(ctx, &warehouse.Table{Name: table})
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	emptied, err := tables.Emptied(ctx, r.Warehouse, table)
-	if err != nil || len(emptied) == 0 {
-		return err
-	}
-	tx, err := r.Warehouse.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	tables.SetEmptied(tx, table, slices.DeleteFunc(emptied, func(d calendar.Day) bool { return days.First <= d && d <= days.Last }))
-	return errors.Join(tx.Commit(ctx), tx.Close())
 }

@@ -2,51 +2,278 @@ package rollup
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/internal/layout"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
-// archivedState holds a table's emptied dates whose rows were removed on purpose.
-func archivedState(table string) string { return "archived/" + table }
+// This file decides which dates are recomputed. Stale dates are. Emptied dates, which lost all
+// their rows to a TRUNCATE or a dropped partition, are not: they keep their summaries.
+
+// collectStale adds to the state the dates that the changes above the cursors have made stale.
+func (v *view) collectStale(ctx context.Context) error {
+	missed, err := v.missedErasures(ctx)
+	if err != nil {
+		return err
+	}
+	if !v.computed() || missed {
+		dates, err := v.datesChangedSince(ctx, 0)
+		v.addToBacklog(slices.AppendSeq(dates, maps.Keys(v.state.Computed)))
+		return err
+	}
+	if err := v.collectChangedRows(ctx); err != nil {
+		return err
+	}
+	v.addToBacklog(v.purgedDates())
+	return nil
+}
+
+// collectChangedRows is the part of collectStale that deals with new, changed and deleted rows.
+func (v *view) collectChangedRows(ctx context.Context) error {
+	changed, err := v.datesChangedSince(ctx, v.tx.Since(v.inputs[0]))
+	if err != nil {
+		return err
+	}
+	v.state.Dirty = appendDates(v.state.Dirty, changed)
+	joined, err := v.datesOfChangedLookups(ctx)
+	v.addToBacklog(joined)
+	return err
+}
+
+// addToBacklog adds the latest of the dates first, since those matter most to a dashboard.
+func (v *view) addToBacklog(dates []calendar.Day) {
+	slices.Sort(dates)
+	slices.Reverse(dates)
+	v.state.Backlog = appendDates(v.state.Backlog, dates)
+}
+
+// missedErasures reports whether the levels may include erased users. Format 1 did not
+// remove them from the levels, and it kept no record of the days that it purged.
+func (v *view) missedErasures(ctx context.Context) (bool, error) {
+	if !v.state.isFormat1() || !slices.ContainsFunc(v.declared, hasUsers) {
+		return false, nil
+	}
+	done, err := v.r.Warehouse.ErasuresDone(ctx)
+	return done > 0, err
+}
+
+func (v *view) datesChangedSince(ctx context.Context, since warehouse.Commit) ([]calendar.Day, error) {
+	from := v.inputs[0]
+	counts, err := v.tx.CountByDay(ctx, from, v.tx.ChangesSince(from, since).Files, since)
+	return slices.Sorted(maps.Keys(counts)), err
+}
+
+// purgedDates returns the computed dates whose summaries may include rows that were purged since.
+func (v *view) purgedDates() (dates []calendar.Day) {
+	// A purge leaves no key behind, so any date may have used the purged rows of a lookup.
+	wasPurged := func(t *warehouse.Table) bool { return len(v.tx.Pending(t).Purged) > 0 }
+	if slices.ContainsFunc(v.inputs[1:], wasPurged) {
+		return slices.Collect(maps.Keys(v.state.Computed))
+	}
+	for _, days := range v.tx.Pending(v.inputs[0]).Purged {
+		for day := range v.state.Computed {
+			if within(days, day) {
+				dates = append(dates, day)
+			}
+		}
+	}
+	return dates
+}
+
+// datesOfChangedLookups returns the dates that have a row whose lookup has changed.
+func (v *view) datesOfChangedLookups(ctx context.Context) (dates []calendar.Day, err error) {
+	for i, join := range v.Join {
+		lookup := v.inputs[i+1]
+		if len(v.tx.Pending(lookup).Files) == 0 {
+			continue
+		}
+		// A deleted row keeps only its key, and a lookup may be joined through another lookup.
+		untraceable := func(column string) bool {
+			inKey := slices.Contains(lookup.Key, v.declared[i+1].Spelled(column)[0])
+			return !inKey || v.declared[0].Index(column) < 0
+		}
+		if slices.ContainsFunc(join.Value, untraceable) {
+			return v.datesChangedSince(ctx, 0)
+		}
+		db, err := v.r.Warehouse.WideEngine()
+		if err != nil {
+			return nil, err
+		}
+		rows := v.tx.Rows(v.inputs[0], warehouse.Region{})
+		changes := v.tx.Changes(lookup, warehouse.Region{}, v.tx.Since(lookup))
+		query := fmt.Sprintf("SELECT DISTINCT %s - DATE '1970-01-01' FROM (%s) SEMI JOIN (%s) USING (%s)",
+			tables.Filed, rows, changes, engine.List(join.Value, engine.Name))
+		found, err := engine.Column[calendar.Day](ctx, db, query)
+		if err != nil {
+			return nil, err
+		}
+		dates = append(dates, found...)
+	}
+	return dates, nil
+}
+
+// withoutEmptied leaves out the dates that keep their summaries although their rows are gone.
+func (v *view) withoutEmptied(ctx context.Context, dates []calendar.Day) (kept []calendar.Day, err error) {
+	emptied, err := tables.Emptied(ctx, v.r.Warehouse, v.From)
+	if err != nil {
+		return nil, err
+	}
+	for _, day := range dates {
+		if slices.Contains(emptied, day) {
+			refilled, err := v.r.hasRows(ctx, v.tx.Rows(v.inputs[0], onDay(day)))
+			if err != nil {
+				return nil, err
+			}
+			if !refilled {
+				continue
+			}
+		}
+		kept = append(kept, day)
+	}
+	return kept, nil
+}
+
+func (r *Rollups) hasRows(ctx context.Context, query string) (bool, error) {
+	db, err := r.Warehouse.WideEngine()
+	if err != nil {
+		return false, err
+	}
+	found, err := engine.Column[int](ctx, db, "SELECT 1 FROM ("+query+") LIMIT 1")
+	return len(found) > 0, err
+}
+
+// emptied returns the dates that have lost their rows, and of which this rollup has summaries.
+func (v *view) emptied(ctx context.Context) ([]calendar.Day, error) {
+	dates, err := tables.Emptied(ctx, v.r.Warehouse, v.From)
+	return slices.DeleteFunc(dates, func(day calendar.Day) bool { return !v.state.hasComputed(day) }), err
+}
+
+// forgetEmptied removes some days from a table's list of emptied dates.
+func (r *Rollups) forgetEmptied(ctx context.Context, table string, days warehouse.Days) (err error) {
+	unlock, err := r.Warehouse.LockTables(ctx, &warehouse.Table{Name: table})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	emptied, err := tables.Emptied(ctx, r.Warehouse, table)
+	if err != nil || len(emptied) == 0 {
+		return err
+	}
+	tx, err := r.Warehouse.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, tx.Close()) }()
+	emptied = slices.DeleteFunc(emptied, func(day calendar.Day) bool { return within(days, day) })
+	tables.SetEmptied(tx, table, emptied)
+	return tx.Commit(ctx)
+}
+
+// archivedPrefix begins the name of the state with a table's emptied dates whose rows were removed on purpose.
+const archivedPrefix = "archived/"
 
 // Archive records that the emptied dates among some days are meant to keep their
 // summaries, so that they are no longer a problem. It returns those dates.
 func (r *Rollups) Archive(ctx context.Context, days warehouse.Days, dryRun bool) ([]calendar.Day, error) {
-	all := []calendar.Day{}
+	if !dryRun {
+		if err := r.DropRemoved(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var all []calendar.Day
 	for _, d := range r.chosen() {
 		emptied, err := tables.Emptied(ctx, r.Warehouse, d.From)
 		if err != nil {
 			return nil, err
 		}
-		emptied = slices.DeleteFunc(emptied, func(day calendar.Day) bool { return day < days.First || day > days.Last })
+		emptied = slices.DeleteFunc(emptied, func(day calendar.Day) bool { return !within(days, day) })
 		all = append(all, emptied...)
 		if dryRun || len(emptied) == 0 {
 			continue
 		}
 		if err := r.Warehouse.EditStates(ctx, func(states warehouse.StateTx) error {
 			var archived []calendar.Day
-			if err := states.Get(archivedState(d.From), &archived); err != nil {
+			if err := states.Get(archivedPrefix+d.From, &archived); err != nil {
 				return err
 			}
-			return states.Set(archivedState(d.From), distinctDays(append(archived, emptied...)))
+			return states.Set(archivedPrefix+d.From, sortedDates(archived, emptied))
 		}); err != nil {
 			return nil, err
 		}
 	}
-	return distinctDays(all), nil
-}
-
-func distinctDays(days []calendar.Day) []calendar.Day {
-	slices.Sort(days)
-	return slices.Compact(days)
+	return sortedDates(all), nil
 }
 
 // withoutArchived leaves out the dates that were emptied on purpose.
 func (v *view) withoutArchived(ctx context.Context, emptied []calendar.Day) ([]calendar.Day, error) {
 	var archived []calendar.Day
-	err := v.r.Warehouse.State(ctx, archivedState(v.From), &archived)
-	return slices.DeleteFunc(emptied, func(day calendar.Day) bool { return slices.Contains(archived, day) }), err
+	err := v.r.Warehouse.State(ctx, archivedPrefix+v.From, &archived)
+	return withoutDates(emptied, archived), err
+}
+
+// Dates lists the days of a range.
+func Dates(days warehouse.Days) (dates []calendar.Day) {
+	for day := days.First; day <= days.Last; day++ {
+		dates = append(dates, day)
+	}
+	return dates
+}
+
+func within(days warehouse.Days, day calendar.Day) bool { return days.First <= day && day <= days.Last }
+
+func onDay(day calendar.Day) warehouse.Region {
+	return warehouse.Region{}.During(warehouse.SpanOfDay(day))
+}
+
+// spanning returns the region from the earliest of the dates to the latest.
+func spanning(dates []calendar.Day) warehouse.Region {
+	days := warehouse.Days{First: slices.Min(dates), Last: slices.Max(dates)}
+	return warehouse.Region{}.During(warehouse.SpanOf(days))
+}
+
+// appendDates appends the dates that the list lacks. Rows without a date belong to no summary.
+func appendDates(list, more []calendar.Day) []calendar.Day {
+	for _, day := range more {
+		if day != tables.Undated {
+			list = appendMissing(list, day)
+		}
+	}
+	return list
+}
+
+func appendMissing[T comparable](list []T, more ...T) []T {
+	for _, item := range more {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// withoutDates removes the unwanted dates from a list, in place.
+func withoutDates(list, unwanted []calendar.Day) []calendar.Day {
+	return slices.DeleteFunc(list, func(day calendar.Day) bool { return slices.Contains(unwanted, day) })
+}
+
+// sortedDates returns each date of the lists once, in order. It never returns nil, which JSON would show as null.
+func sortedDates(lists ...[]calendar.Day) []calendar.Day {
+	dates := append([]calendar.Day{}, slices.Concat(lists...)...)
+	slices.Sort(dates)
+	return slices.Compact(dates)
+}
+
+// describeDates names one date, or the number and the bounds of several.
+func describeDates(dates []calendar.Day) string {
+	if len(dates) == 1 {
+		return dates[0].String()
+	}
+	count := layout.Count(int64(len(dates)), "date")
+	return fmt.Sprintf("%s from %s to %s", count, slices.Min(dates), slices.Max(dates))
 }

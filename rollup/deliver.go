@@ -6,16 +6,17 @@ import (
 	"fmt"
 	"slices"
 
-	"healthctl/internal/calendar"
 	"healthctl/internal/config"
-	"healthctl/internal/layout"
+	"healthctl/rollup/sink"
 	"healthctl/warehouse"
-	"healthctl/warehouse/tables"
 )
 
-// delivery is the warehouse's own note of how far a sink has been written, for
-// the status. What counts is the sink's ledger.
-type delivery struct {
+// Adoption is a table of a sink that a rollup takes over.
+type Adoption = sink.Adoption
+
+// sinkState is the warehouse's own record of how far a sink has been written, so that the
+// status needs no connection. Writing goes by the checkpoint that the sink itself keeps.
+type sinkState struct {
 	Commit warehouse.Commit `json:"commit"`
 	Error  string           `json:"error,omitempty"`
 	// Sinks lists every source that the rollup has written to, for erasures. Format 1 has no such list.
@@ -24,221 +25,243 @@ type delivery struct {
 	Marked []string `json:"marked,omitempty"`
 }
 
-func deliveryState(rollup string) string { return "sink/" + rollup }
+const sinkStatePrefix = "sink/"
 
-func (r *Rollups) readDelivery(ctx context.Context, rollup string) (delivery, error) {
-	var noted delivery
-	err := r.Warehouse.State(ctx, deliveryState(rollup), &noted)
-	return noted, err
+func (r *Rollups) readSinkState(ctx context.Context, rollup string) (sinkState, error) {
+	var sent sinkState
+	err := r.Warehouse.State(ctx, sinkStatePrefix+rollup, &sent)
+	return sent, err
 }
 
-// updateDelivery changes the note. The caller holds the rollup's lock.
-func (r *Rollups) updateDelivery(ctx context.Context, rollup string, change func(*delivery)) error {
-	noted, err := r.readDelivery(ctx, rollup)
+// updateSinkState stores a change, if it is one. The caller holds the rollup's lock.
+func (r *Rollups) updateSinkState(ctx context.Context, rollup string, change func(*sinkState)) error {
+	sent, err := r.readSinkState(ctx, rollup)
 	if err != nil {
 		return err
 	}
-	before := digest(noted)
-	change(&noted)
-	if digest(noted) == before {
+	before := digest(sent)
+	change(&sent)
+	if digest(sent) == before {
 		return nil
 	}
-	return r.Warehouse.Note(ctx, deliveryState(rollup), noted)
+	return r.Warehouse.Note(ctx, sinkStatePrefix+rollup, sent)
 }
 
-// withView runs work while no round can change a rollup's levels.
-func (r *Rollups) withView(ctx context.Context, d definition, work func(*view) error) (err error) {
-	unlock, err := r.Warehouse.Lock(ctx, d.job())
+func (r *Rollups) openSink(name string) (*sink.Sink, error) {
+	source, _ := r.Sources.Get(name)
+	s, err := sink.Open(name, source.URL)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("sources.%s: %w", name, err)
 	}
-	defer unlock()
-	v, err := r.view(ctx, d)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	return work(v)
+	return s, nil
 }
 
-// computed reports whether the stored levels are those of this definition.
-func (v *view) computed() bool { return v.state.Signature == v.signature() }
+// connect returns a source as a sink, if it answers. The sink stays open until Close.
+func (r *Rollups) connect(ctx context.Context, name string) (*sink.Sink, error) {
+	if r.sinks[name] == nil {
+		s, err := r.openSink(name)
+		if err != nil {
+			return nil, err
+		}
+		if r.sinks == nil {
+			r.sinks = map[string]*sink.Sink{}
+		}
+		r.sinks[name] = s
+	}
+	if err := r.sinks[name].Ping(ctx); err != nil {
+		return nil, err
+	}
+	return r.sinks[name], nil
+}
 
-// deliver writes the dates that the sink lacks, and then its ledger.
+// deliver writes the dates that a rollup's sink lacks, and records the result.
 func (r *Rollups) deliver(ctx context.Context, d definition) error {
 	if d.Sink == "" {
 		return nil
 	}
-	// A sink that does not answer must not keep the rollup's lock from others.
+	// Connecting comes before locking, so that a sink that does not answer blocks nobody else.
 	s, failure := r.connect(ctx, d.Sink)
-	return r.withView(ctx, d, func(v *view) error {
+	return r.withLockedView(ctx, d, func(v *view) error {
 		if err := r.checkNotOutdated(ctx, d); err != nil || !v.computed() {
 			return err
 		}
 		var written warehouse.Commit
 		if failure == nil {
-			written, failure = v.write(ctx, s)
+			written, failure = v.writeSink(ctx, s)
 		}
 		if failure == nil {
-			return r.updateDelivery(ctx, d.name, func(n *delivery) { n.Commit, n.Error = written, "" })
+			return r.updateSinkState(ctx, d.name, func(sent *sinkState) {
+				sent.Commit = written
+				sent.Error = ""
+			})
 		}
 		failure = fmt.Errorf("the sink %s: %w", d.Sink, failure)
 		if ctx.Err() != nil {
 			return failure
 		}
 		cause := config.Redact(failure.Error())
-		return errors.Join(failure, r.updateDelivery(ctx, d.name, func(n *delivery) { n.Error = cause }))
+		err := r.updateSinkState(ctx, d.name, func(sent *sinkState) { sent.Error = cause })
+		return errors.Join(failure, err)
 	})
 }
 
-// write returns the commit up to which the sink is then written.
-func (v *view) write(ctx context.Context, s *sink) (warehouse.Commit, error) {
-	c, err := v.claim(ctx, s)
+// writeSink returns the commit up to which the sink is then written.
+func (v *view) writeSink(ctx context.Context, s *sink.Sink) (warehouse.Commit, error) {
+	claim, err := v.acquireSink(ctx, s)
 	if err != nil {
 		return 0, err
 	}
-	dates := v.state.since(c.written)
-	if c.written == 0 {
-		// Whatever the sink has of other dates, or of none, did not come from here.
-		if err := s.deleteUndated(ctx, c, v.levels); err != nil {
-			return 0, err
-		}
-		strays, err := s.dates(ctx, v.levels)
-		if err != nil {
-			return 0, err
-		}
-		dates = appendNew(dates, strays)
-	}
-	if len(dates) == 0 {
-		return c.written, nil
-	}
-	if _, err := v.r.send(ctx, s, v.tx.Snapshot, v.levels, dates, &c); err != nil {
+	if err := claim.Write(ctx, v.sinkLevels(), v.state.computedSince(claim.Written())); err != nil {
 		return 0, err
 	}
-	return v.tx.Position.Commit, s.saveLedger(ctx, v.name, v.tx.Position, v.tx.Position.Commit)
+	return claim.Written(), nil
 }
 
-// claim makes sure that the sink has the levels' tables, and that each is this rollup's.
-// Nothing is changed until all of them have been found so, or are adopted.
-func (v *view) claim(ctx context.Context, s *sink) (claim, error) {
-	c, err := v.review(ctx, s)
-	if err != nil {
-		return c, err
-	}
-	refusal := c.refusal()
-	if refusal != nil && (!v.r.Adopt || slices.Contains(v.r.claimed, v.name)) {
-		return c, refusal
-	}
-	adopted := c.contested()
-	if err := v.announceAdoptions(ctx, s, c); err != nil {
-		return c, err
-	}
-	if err := v.r.updateDelivery(ctx, v.name, func(n *delivery) { place(&n.Sinks, s.name) }); err != nil {
-		return c, err
-	}
-	statements := c.changesFor(v.levels)
-	// The ledger comes first, so that a new table or column is filled even if this process is killed.
-	if refusal != nil || c.ledger.Warehouse == "" || len(statements) > 0 {
-		c.written = 0
-		if err := s.resetLedger(ctx, v.name, v.tx.Position); err != nil {
-			return c, err
-		}
-	}
-	if err := v.markTables(ctx, s, c, adopted); err != nil {
-		return c, err
-	}
-	if err := s.execAll(ctx, statements); err != nil {
-		return c, err
-	}
-	for _, name := range c.names {
-		if c.tables[name] == nil {
-			c.tables[name] = &sinkTable{comment: c.mark(name)}
-		}
-	}
-	place(&v.r.claimed, v.name)
-	return c, v.noteMarked(ctx, c)
+func (v *view) sinkLevels() sink.Levels {
+	return sink.Levels{Warehouse: v.r.Warehouse, Snapshot: v.tx.Snapshot, Tables: v.levels}
 }
 
-// announceAdoptions says which rows are about to be deleted, if any are.
-func (v *view) announceAdoptions(ctx context.Context, s *sink, c claim) error {
-	if err := c.checkAdoptable(v.levels); err != nil {
-		return err
-	}
-	adoptions, err := c.adoptions(ctx, s)
-	if err != nil {
-		return err
-	}
-	for _, a := range adoptions {
-		v.r.notify("--adopt will " + a.String())
-	}
-	v.r.adopted = append(v.r.adopted, adoptions...)
-	return nil
-}
-
-// String says what adopting the table does.
-func (a Adoption) String() string {
-	return fmt.Sprintf("delete the %s of %s in the sink %s (%s), and write those of the rollup %s there",
-		layout.Count(a.Rows, "row"), a.Table, a.Sink, a.Reason, a.Rollup)
-}
-
-// markTables gives the adopted tables their mark, and those of format 1 too.
-func (v *view) markTables(ctx context.Context, s *sink, c claim, adopted []string) error {
-	for _, name := range c.names {
-		isAdopted := slices.Contains(adopted, name)
-		if c.tables[name] == nil || c.isMarked(name) || !isAdopted && slices.Contains(s.unmarkable, name) {
-			continue
-		}
-		switch err := c.addMark(ctx, s, name); {
-		case err == nil:
-		case !isAdopted && (isDenied(err) || hasCode(err, lockWaitTimeout)):
-			// Writing needs no ALTER, and the table can still be told by its shape.
-			s.unmarkable = append(s.unmarkable, name)
-		case isDenied(err):
-			return s.lacksGrant(ctx, name, "ALTER")
-		default:
-			return fmt.Errorf("record the owner of %s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-// noteMarked records the tables of format 1 that have a mark, so that no table without one is taken for them again.
-func (v *view) noteMarked(ctx context.Context, c claim) error {
-	return v.r.updateDelivery(ctx, v.name, func(n *delivery) {
-		for _, name := range c.unmarked {
-			if c.isMarked(name) {
-				place(&n.Marked, name)
-			}
-		}
-	})
-}
-
-// send compares some dates of the levels with the sink, and counts the rows that differ.
-// Given a claim on the tables, it mends each date in one transaction.
-func (r *Rollups) send(ctx context.Context, s *sink, snapshot *warehouse.Snapshot, levels []*tables.Declared,
-	dates []calendar.Day, c *claim,
-) (map[calendar.Day]int64, error) {
-	e, err := r.Warehouse.Engine()
+// inspectSink finds out who owns the named tables of a rollup in a sink.
+func (r *Rollups) inspectSink(
+	ctx context.Context, s *sink.Sink, rollup string, stored state, names []string,
+) (*sink.Claim, error) {
+	sent, err := r.readSinkState(ctx, rollup)
 	if err != nil {
 		return nil, err
 	}
-	differences := map[calendar.Day]int64{}
-	const together = 32
-	for some := range slices.Chunk(dates, together) {
-		wanted := make([]map[calendar.Day][]row, len(levels))
-		for i, level := range levels {
-			if wanted[i], err = levelRows(ctx, e, snapshot, level, some); err != nil {
-				return nil, err
-			}
-		}
-		for _, day := range some {
-			n, err := s.mend(ctx, levels, wanted, day, c)
-			if err != nil {
-				return nil, err
-			} else if n > 0 {
-				differences[day] = n
-			}
+	owner := sink.Owner{Warehouse: r.Warehouse.ID(), Rollup: rollup}
+	for _, table := range stored.Format1Tables {
+		if !slices.Contains(sent.Marked, table) {
+			owner.Unmarked = append(owner.Unmarked, table)
 		}
 	}
-	return differences, nil
+	return s.Inspect(ctx, r.Warehouse, owner, names)
+}
+
+func (v *view) inspectSink(ctx context.Context, s *sink.Sink) (*sink.Claim, error) {
+	return v.r.inspectSink(ctx, s, v.name, v.state, v.levelTables())
+}
+
+// acquireSink makes sure that the sink has the levels' tables, and that this rollup owns each.
+// It changes nothing unless the rollup owns all the existing ones, or may adopt them.
+func (v *view) acquireSink(ctx context.Context, s *sink.Sink) (*sink.Claim, error) {
+	claim, err := v.inspectSink(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	mayAdopt := v.r.Adopt && !slices.Contains(v.r.acquired, v.name)
+	if refusal := claim.Refusal(); refusal != nil && !mayAdopt {
+		return nil, refusal
+	}
+	adoptions, err := claim.Adoptions(ctx, v.levels)
+	if err != nil {
+		return nil, err
+	}
+	for _, adoption := range adoptions {
+		v.r.warn("--adopt will " + adoption.String())
+	}
+	v.r.adopted = append(v.r.adopted, adoptions...)
+	addSink := func(sent *sinkState) { sent.Sinks = appendMissing(sent.Sinks, s.Name) }
+	if err := v.r.updateSinkState(ctx, v.name, addSink); err != nil {
+		return nil, err
+	}
+	if err := claim.Acquire(ctx, v.levels, v.tx.Position); err != nil {
+		return nil, err
+	}
+	v.r.acquired = appendMissing(v.r.acquired, v.name)
+	// Once a table of format 1 has its mark, no table without a mark may be mistaken for it.
+	addMarked := func(sent *sinkState) { sent.Marked = appendMissing(sent.Marked, claim.NewlyMarked()...) }
+	return claim, v.r.updateSinkState(ctx, v.name, addMarked)
+}
+
+// Adoptions lists what a run with Adopt would delete. It writes nothing.
+func (r *Rollups) Adoptions(ctx context.Context) (all []Adoption, err error) {
+	for _, d := range r.chosen() {
+		if d.Sink == "" {
+			continue
+		}
+		adoptions, err := r.adoptionsOf(ctx, d)
+		if err != nil {
+			return nil, fmt.Errorf("rollup %s: the sink %s: %w", d.name, d.Sink, err)
+		}
+		all = append(all, adoptions...)
+	}
+	return all, nil
+}
+
+func (r *Rollups) adoptionsOf(ctx context.Context, d definition) (adoptions []Adoption, err error) {
+	s, err := r.connect(ctx, d.Sink)
+	if err != nil {
+		return nil, err
+	}
+	v, err := r.openView(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, v.tx.Close()) }()
+	if v.inputsLoaded() {
+		if err := v.fitLevels(ctx); err != nil {
+			return nil, err
+		}
+	}
+	claim, err := v.inspectSink(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return claim.Adoptions(ctx, v.levels)
+}
+
+// CheckSink connects to a source, and reports what keeps the chosen rollups from writing their levels there.
+// It writes nothing, and several calls may run at once. Without a warehouse it cannot tell who owns a table.
+func (r *Rollups) CheckSink(ctx context.Context, sourceName string) (err error) {
+	s, err := r.openSink(sourceName)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if err := s.CheckWritable(ctx); err != nil {
+		return err
+	}
+	faults := []error{s.CheckGrants(ctx, sink.CheckpointTable)}
+	for _, d := range r.chosen() {
+		if d.Sink == sourceName {
+			faults = append(faults, r.checkSinkTables(ctx, s, d))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func (r *Rollups) checkSinkTables(ctx context.Context, s *sink.Sink, d definition) (err error) {
+	var faults []error
+	for _, name := range d.levelTables() {
+		faults = append(faults, s.CheckGrants(ctx, name))
+	}
+	if err := errors.Join(faults...); err != nil || r.Warehouse == nil {
+		return err
+	}
+	v, err := r.openView(ctx, d)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, v.tx.Close()) }()
+	claim, err := v.inspectSink(ctx, s)
+	if sink.IsDenied(err) {
+		return nil // CheckSink reports the grants that the checkpoint table lacks
+	}
+	if err != nil {
+		return err
+	}
+	if err := claim.Refusal(); err != nil {
+		return err
+	}
+	sent, err := r.readSinkState(ctx, d.name)
+	if err != nil || sent.Commit == 0 || !v.computed() {
+		return err
+	}
+	for _, name := range d.levelTables() {
+		if !claim.Exists(name) {
+			return fmt.Errorf("the table %s is missing; `healthctl rollup` makes and fills it", name)
+		}
+	}
+	return nil
 }

@@ -14,18 +14,23 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// Erase takes users out of every stored level, also of rollups and levels that the settings no longer have.
-// purgeInputs must remove their rows from the declared tables; it is called once the dates that they touch are noted.
-// If Erase is cut short, another call finishes it. The sinks are left to FinishErasures.
+// A purge makes its days dirty, so the next round of a working rollup would remove erased users by itself.
+// This file does what a round cannot: it removes them at once, and also from emptied dates,
+// from stopped rollups, and from levels that the settings no longer have.
+
+// Erase removes users from every stored level. It records the dates that have the users, and then calls
+// purgeInputs, which must remove their rows from the declared tables.
+// If Erase is interrupted, another call finishes it. The sinks are left to FinishErasures.
 func (r *Rollups) Erase(ctx context.Context, ssoids []string, purgeInputs func() error) error {
 	levels, err := r.storedLevels(ctx)
 	if err != nil {
 		return err
 	}
 	// A round that had read the users' rows must not commit after the purge.
-	names := slices.Sorted(slices.Values(slices.AppendSeq(r.Rollups.Names(), maps.Keys(levels))))
+	names := slices.AppendSeq(r.Rollups.Names(), maps.Keys(levels))
+	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		unlock, err := r.Warehouse.Lock(ctx, definition{name: name}.job())
+		unlock, err := r.Warehouse.Lock(ctx, consumerName(name))
 		if err != nil {
 			return err
 		}
@@ -42,7 +47,7 @@ func (r *Rollups) Erase(ctx context.Context, ssoids []string, purgeInputs func()
 	var erasures []*erasure
 	for name, stored := range levels {
 		e := &erasure{r: r, name: name, levels: stored, ssoids: ssoids}
-		if err := e.noteDates(ctx); err != nil {
+		if err := e.recordDates(ctx); err != nil {
 			return fmt.Errorf("rollup %s: %w", name, err)
 		}
 		erasures = append(erasures, e)
@@ -68,51 +73,40 @@ type erasure struct {
 	state state
 	// inputs are the tables that the rollup has ever read.
 	inputs []*tables.Declared
-	// unsure holds the dates that were deleted, or computed while a table was being copied.
-	unsure []calendar.Day
+	// recomputeLater holds the dates that were deleted, or computed while a table was being copied.
+	recomputeLater []calendar.Day
 }
 
-func (e *erasure) job() string { return definition{name: e.name}.job() }
-
-// noteDates stores the dates whose summaries include the users. After the purge nothing could tell them.
-func (e *erasure) noteDates(ctx context.Context) (err error) {
-	if e.state, err = e.r.readState(ctx, definition{name: e.name}); err != nil {
+// recordDates stores the dates whose summaries include the users. After the purge they cannot be found.
+func (e *erasure) recordDates(ctx context.Context) (err error) {
+	if e.state, err = e.r.readState(ctx, e.name); err != nil {
 		return err
 	}
-	declared, err := tables.AllDeclared(ctx, e.r.Warehouse)
-	if err != nil {
+	if e.inputs, err = e.r.inputsEverRead(ctx, e.name); err != nil {
 		return err
 	}
-	s, err := e.r.Warehouse.Snapshot(ctx, tablesOf(declared)...)
+	read := slices.Concat(e.inputs, declaredOf(e.levels))
+	s, err := e.r.Warehouse.Snapshot(ctx, tablesOf(read)...)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	e.inputs = slices.DeleteFunc(declared, func(d *tables.Declared) bool { return s.Cursor(e.job(), d.Table()) == 0 })
 	dates, err := e.datesOfUsers(ctx, s)
 	if err != nil || len(dates) == 0 {
 		return err
 	}
 	dates = slices.DeleteFunc(dates, func(day calendar.Day) bool { return !e.state.hasComputed(day) })
-	e.state.Erasing = appendNew(e.state.Erasing, dates)
-	return e.r.Warehouse.Note(ctx, e.job(), e.state)
+	e.state.Erasing = appendDates(e.state.Erasing, dates)
+	return e.r.Warehouse.Note(ctx, consumerName(e.name), e.state)
 }
 
-func tablesOf(declared []*tables.Declared) []*warehouse.Table {
-	stored := make([]*warehouse.Table, len(declared))
-	for i, d := range declared {
-		stored[i] = d.Table()
-	}
-	return stored
-}
-
-// finish recomputes the noted dates, and leaves the sinks a note of them.
+// finish recomputes the recorded dates, and records that the sinks need them.
 func (e *erasure) finish(ctx context.Context) error {
 	if !slices.ContainsFunc(e.inputs, hasUsers) && len(e.state.Erasing) == 0 {
 		return nil
 	}
 	for _, level := range e.levels {
-		if err := e.deleteNamingRows(ctx, level); err != nil {
+		if err := e.deleteRowsWithIDs(ctx, level); err != nil {
 			return err
 		}
 	}
@@ -122,7 +116,7 @@ func (e *erasure) finish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		changed = appendNew(changed, stale)
+		changed = appendDates(changed, stale)
 	}
 	return e.commit(ctx, changed)
 }
@@ -169,41 +163,45 @@ func (e *erasure) recomputeGroup(ctx context.Context, g *levelGroup) (stale []ca
 	return stale, nil
 }
 
-// staleDates returns the computed dates that have changed since, but for the users' own.
+// staleDates returns the computed dates that have changed since, except the users' own dates.
 func (e *erasure) staleDates(ctx context.Context, d definition) (dates []calendar.Day, err error) {
-	v, err := e.r.view(ctx, d)
+	v, err := e.r.openView(ctx, d)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	if v.waiting(false) {
+	if !v.inputsReady() {
 		return nil, nil
 	}
-	// The definition may have only some of the rollup's levels, which does not make all dates stale.
-	v.state.Signature, v.state.Recorded = v.signature(), true
-	if err := v.collect(ctx); err != nil {
+	// Without a cursor, nothing tells what has changed: deleted rows may have been compacted away.
+	lacksCursor := func(t *warehouse.Table) bool { return v.tx.Since(t) == 0 }
+	if slices.ContainsFunc(v.inputs, lacksCursor) {
+		return withoutDates(v.state.computedSince(0), e.state.Erasing), nil
+	}
+	// The purged days are left to the next round. Erasing has exactly those of them that had the users.
+	if err := v.collectChangedRows(ctx); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(appendNew(v.state.Dirty, v.state.Backlog), func(day calendar.Day) bool {
-		return !v.state.hasComputed(day) || slices.Contains(e.state.Erasing, day)
-	}), nil
+	dates = withoutDates(appendDates(v.state.Dirty, v.state.Backlog), e.state.Erasing)
+	return slices.DeleteFunc(dates, func(day calendar.Day) bool { return !v.state.hasComputed(day) }), nil
 }
 
-// recompute replaces dates in the levels of a definition, a round's worth at a time. It moves no cursor.
+// recompute replaces dates in the levels of a definition, one round's dates at a time. It moves no cursor.
 func (e *erasure) recompute(ctx context.Context, d definition, dates []calendar.Day) error {
 	for len(dates) > 0 {
-		v, err := e.r.view(ctx, d)
+		v, err := e.r.openView(ctx, d)
 		if err != nil {
 			return err
 		}
-		some := v.firstRound(dates)
-		if v.waiting(false) {
-			e.unsure = appendNew(e.unsure, some)
+		batch := v.firstRound(dates)
+		if !v.inputsReady() {
+			e.recomputeLater = appendDates(e.recomputeLater, batch)
 		}
-		if err := errors.Join(v.replaceDates(ctx, some), v.tx.Close()); err != nil {
+		err = v.replaceDates(ctx, batch)
+		if err := errors.Join(err, v.tx.Close()); err != nil {
 			return err
 		}
-		dates = dates[len(some):]
+		dates = dates[len(batch):]
 	}
 	return nil
 }
@@ -212,7 +210,7 @@ func (v *view) replaceDates(ctx context.Context, dates []calendar.Day) error {
 	if err := v.fitLevels(ctx); err != nil {
 		return err
 	}
-	dates, err := v.withoutEmptied(ctx, dates, false)
+	dates, err := v.withoutEmptied(ctx, dates)
 	if err != nil || len(dates) == 0 {
 		return err
 	}
@@ -234,7 +232,7 @@ func (e *erasure) deleteSummaries(ctx context.Context, g *levelGroup, cause erro
 		if err != nil {
 			return err
 		}
-		dates = slices.DeleteFunc(dates, func(day calendar.Day) bool { return slices.Contains(emptied, day) })
+		dates = withoutDates(dates, emptied)
 	}
 	for _, level := range g.levels {
 		if len(dates) == 0 || e.groupsByUser(level) {
@@ -244,8 +242,8 @@ func (e *erasure) deleteSummaries(ctx context.Context, g *levelGroup, cause erro
 		if _, err := e.r.Warehouse.Purge(ctx, level.Table(), warehouse.Purge{Condition: condition}); err != nil {
 			return err
 		}
-		e.unsure = appendNew(e.unsure, dates)
-		e.r.notify(fmt.Sprintf("%s loses its summaries of %s until `healthctl rollup` can compute them, because %v",
+		e.recomputeLater = appendDates(e.recomputeLater, dates)
+		e.r.warn(fmt.Sprintf("%s loses its summaries of %s until `healthctl rollup` can compute them, because %v",
 			level.Name, describeDates(dates), cause))
 	}
 	return nil
@@ -261,11 +259,11 @@ func (e *erasure) commit(ctx context.Context, changed []calendar.Day) (err error
 	for _, day := range changed {
 		e.state.Computed[day] = tx.Position.Commit
 	}
-	if err := e.noteForSinks(ctx, tx); err != nil {
+	if err := e.recordForSinks(ctx, tx); err != nil {
 		return err
 	}
-	e.state.Backlog = appendNew(e.state.Backlog, e.unsure)
+	e.state.Backlog = appendDates(e.state.Backlog, e.recomputeLater)
 	e.state.Erasing = nil
-	tx.SetState(e.job(), e.state)
+	tx.SetState(consumerName(e.name), e.state)
 	return tx.Commit(ctx)
 }

@@ -66,7 +66,7 @@ func (e *erasure) datesOfUsers(ctx context.Context, s *warehouse.Snapshot) (date
 		dates = append(dates, found...)
 	}
 	for _, level := range e.levels {
-		t, condition := e.namingRows(level)
+		t, condition := e.rowsWithIDs(level)
 		found, err := e.datesWhere(ctx, s.Versions(t, warehouse.Region{}), level.Date, condition)
 		if err != nil {
 			return nil, err
@@ -87,12 +87,9 @@ func (e *erasure) datesWhere(ctx context.Context, rows, date, condition string) 
 }
 
 // datesInInput returns the dates with rows of the users, or with rows that join to theirs in a lookup.
-func (e *erasure) datesInInput(ctx context.Context, s *warehouse.Snapshot, input *tables.Declared,
+func (e *erasure) datesInInput(
+	ctx context.Context, s *warehouse.Snapshot, input *tables.Declared,
 ) ([]calendar.Day, error) {
-	db, err := e.r.Warehouse.WideEngine()
-	if err != nil {
-		return nil, err
-	}
 	conditions := []string{"false"}
 	if hasUsers(input) {
 		conditions = append(conditions, e.isErased(input.User))
@@ -105,11 +102,11 @@ func (e *erasure) datesInInput(ctx context.Context, s *warehouse.Snapshot, input
 		key := "[" + engine.List(lookup.Key, func(name string) string { return engine.Name(name) + "::VARCHAR" }) + "]"
 		keys := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s",
 			key, s.Versions(lookup.Table(), warehouse.Region{}), e.isErased(lookup.User))
-		found, err := engine.Column[int](ctx, db, "SELECT 1 FROM ("+keys+") LIMIT 1")
+		found, err := e.r.hasRows(ctx, keys)
 		if err != nil {
 			return nil, err
 		}
-		if len(found) == 0 {
+		if !found {
 			continue
 		}
 		if slices.ContainsFunc(lookup.Key, func(name string) bool { return input.Index(name) < 0 }) {
@@ -118,7 +115,8 @@ func (e *erasure) datesInInput(ctx context.Context, s *warehouse.Snapshot, input
 		}
 		conditions = append(conditions, fmt.Sprintf("%s IN (%s)", key, keys))
 	}
-	return e.datesWhere(ctx, s.Versions(input.Table(), warehouse.Region{}), tables.Filed, strings.Join(conditions, " OR "))
+	versions := s.Versions(input.Table(), warehouse.Region{})
+	return e.datesWhere(ctx, versions, tables.Filed, strings.Join(conditions, " OR "))
 }
 
 // userColumns returns the names under which a level can only hold users' ids. A name such as id is
@@ -129,7 +127,7 @@ func (e *erasure) userColumns() (names []string) {
 			return other.Index(input.User) >= 0 && !strings.EqualFold(other.User, input.User)
 		}
 		if hasUsers(input) && (input.User == tables.SSOID || !slices.ContainsFunc(e.inputs, usedOtherwise)) {
-			place(&names, input.Spelled(input.User)[0])
+			names = appendMissing(names, input.Spelled(input.User)...)
 		}
 	}
 	return names
@@ -142,9 +140,9 @@ func (e *erasure) groupsByUser(level storedLevel) bool {
 	})
 }
 
-// namingRows returns the condition for a level's rows that hold the users' ids, and the table to test it on.
-// That has every column of ids, since files may still hold one that the level no longer groups by.
-func (e *erasure) namingRows(level storedLevel) (*warehouse.Table, string) {
+// rowsWithIDs returns the condition for a level's rows that hold the users' ids, and the table to test it on.
+// That table has every column of ids, since files may still hold one that the level no longer groups by.
+func (e *erasure) rowsWithIDs(level storedLevel) (*warehouse.Table, string) {
 	t := level.Table()
 	conditions := []string{"false"}
 	for _, name := range e.userColumns() {
@@ -183,9 +181,9 @@ func (e *erasure) metricsOfIDs(level storedLevel) (names []string) {
 	return names
 }
 
-// deleteNamingRows takes the users' ids out of a level, also on the dates that cannot be recomputed.
-func (e *erasure) deleteNamingRows(ctx context.Context, level storedLevel) error {
-	t, condition := e.namingRows(level)
+// deleteRowsWithIDs takes the users' ids out of a level, also on the dates that cannot be recomputed.
+func (e *erasure) deleteRowsWithIDs(ctx context.Context, level storedLevel) error {
+	t, condition := e.rowsWithIDs(level)
 	_, err := e.r.Warehouse.Purge(ctx, t, warehouse.Purge{Condition: condition})
 	return err
 }

@@ -3,135 +3,191 @@ package rollup
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 )
 
+const (
+	pollInterval   = 50 * time.Millisecond
+	retryPause     = 2 * time.Second
+	upkeepInterval = 3 * time.Second
+)
+
 // Follow recomputes dates as they change, until ctx ends. A date waits until it
-// has been quiet for a while, but no longer than MaxWait.
+// has not changed for Quiet, but no longer than MaxWait.
 func (r *Rollups) Follow(ctx context.Context, log *slog.Logger) {
-	const tick, pause = 50 * time.Millisecond, 2 * time.Second
-	watches := map[string]*watch{}
-	var erasures watch
+	var followers []*follower
+	for _, d := range r.chosen() {
+		followers = append(followers, newFollower(r, d))
+	}
+	upkeep := retrier{backOff: backoff.NewConstantBackOff(upkeepInterval)}
 	for ctx.Err() == nil {
-		r.followErasures(ctx, &erasures, log)
+		if upkeep.ready() {
+			// The same call finishes the erasures that a sink still lacks, so it is repeated after a success too.
+			err := errors.Join(r.DropRemoved(ctx), r.FinishErasures(ctx))
+			if upkeep.pause(err) && ctx.Err() == nil {
+				log.Warn(err.Error())
+			}
+		}
 		busy := false
-		for _, d := range r.chosen() {
-			if watches[d.name] == nil {
-				watches[d.name] = &watch{first: map[calendar.Day]time.Time{}, last: map[calendar.Day]time.Time{}, due: true}
-			}
-			w := watches[d.name]
-			if time.Now().Before(w.resting) {
-				continue
-			}
-			worked, err := r.step(ctx, d, w)
-			if busy = busy || worked; err != nil && ctx.Err() == nil {
-				if w.resting, w.due = time.Now().Add(pause), true; err.Error() != w.trouble {
-					log.Warn(fmt.Sprintf("rollup %s: %v", d.name, err))
-				}
-				w.trouble = err.Error()
+		for _, f := range followers {
+			if f.poll(ctx, log) {
+				busy = true
 			}
 		}
 		if !busy {
 			select {
 			case <-ctx.Done():
-			case <-time.After(tick):
+			case <-time.After(pollInterval):
 			}
 		}
 	}
 }
 
-// followErasures finishes, every few seconds, the erasures that a sink still lacks.
-func (r *Rollups) followErasures(ctx context.Context, w *watch, log *slog.Logger) {
-	const pause = 3 * time.Second
-	if time.Now().Before(w.resting) {
-		return
-	}
-	trouble := ""
-	if err := r.FinishErasures(ctx); err != nil && ctx.Err() == nil {
-		trouble = err.Error()
-	}
-	if trouble != "" && trouble != w.trouble {
-		log.Warn(trouble)
-	}
-	w.trouble, w.resting = trouble, time.Now().Add(pause)
+// retrier spaces out the attempts of one task. It never sleeps, because one goroutine serves all the tasks.
+type retrier struct {
+	backOff   backoff.BackOff
+	notBefore time.Time
+	lastError string
 }
 
-// watch is when a rollup's dirty dates first and last changed.
-type watch struct {
-	// head is the warehouse's latest commit that has been looked at, and seen that of the rollup's table.
-	head, seen  warehouse.Commit
-	first, last map[calendar.Day]time.Time
-	// due says that there is work besides the watched dates.
-	due     bool
-	resting time.Time
-	trouble string
+func (r *retrier) ready() bool { return !time.Now().Before(r.notBefore) }
+
+// pause delays the next attempt. It reports whether err is a new failure, so that a lasting one is logged once.
+func (r *retrier) pause(err error) (isNew bool) {
+	r.notBefore = time.Now().Add(r.backOff.NextBackOff())
+	if err == nil {
+		r.lastError = ""
+		return false
+	}
+	isNew = err.Error() != r.lastError
+	r.lastError = err.Error()
+	return isNew
 }
 
-func (r *Rollups) step(ctx context.Context, d definition, w *watch) (worked bool, err error) {
-	if err := r.observe(ctx, d, w); err != nil {
+func (r *retrier) reset() {
+	r.backOff.Reset()
+	r.lastError = ""
+}
+
+// follower keeps one rollup current.
+type follower struct {
+	definition
+	r *Rollups
+	// head is the warehouse's latest commit at the last poll. Changes up to the commit seen are in changed.
+	head, seen warehouse.Commit
+	changed    map[calendar.Day]changeTimes
+	// due says that there is work besides the changed dates.
+	due   bool
+	retry retrier
+}
+
+// changeTimes is when a dirty date was first and last seen to change.
+type changeTimes struct{ first, last time.Time }
+
+func newFollower(r *Rollups, d definition) *follower {
+	return &follower{
+		definition: d,
+		r:          r,
+		changed:    map[calendar.Day]changeTimes{},
+		due:        true,
+		retry:      retrier{backOff: backoff.NewConstantBackOff(retryPause)},
+	}
+}
+
+// poll runs a round if one is due, and reports whether that recomputed any date.
+func (f *follower) poll(ctx context.Context, log *slog.Logger) bool {
+	if !f.retry.ready() {
+		return false
+	}
+	worked, err := f.step(ctx)
+	if err != nil && ctx.Err() == nil {
+		f.due = true
+		if f.retry.pause(err) {
+			log.Warn("rollup "+f.name, "error", err)
+		}
+	}
+	return worked
+}
+
+func (f *follower) step(ctx context.Context) (worked bool, err error) {
+	if err := f.observe(ctx); err != nil {
 		return false, err
 	}
 	now := time.Now()
 	ready := func(day calendar.Day) bool {
-		_, watched := w.first[day]
-		return !watched || now.Sub(w.last[day]) >= r.Quiet || now.Sub(w.first[day]) >= r.MaxWait
+		times, watched := f.changed[day]
+		return !watched || now.Sub(times.last) >= f.r.Quiet || now.Sub(times.first) >= f.r.MaxWait
 	}
-	if !w.due && !slices.ContainsFunc(slices.Collect(maps.Keys(w.first)), ready) {
+	if !f.due && !slices.ContainsFunc(slices.Collect(maps.Keys(f.changed)), ready) {
 		return false, nil
 	}
-	result, err := r.round(ctx, d, request{ready: ready})
+	result, err := f.r.round(ctx, f.definition, roundRequest{ready: ready})
 	if err != nil {
 		return false, err
 	}
-	// A date that stays ready and was not taken is waiting its turn, or for a copy.
-	for day := range w.first {
-		if ready(day) {
-			delete(w.first, day)
-			delete(w.last, day)
-		}
-	}
-	w.due = result.left > 0 && len(result.dates) > 0
-	if err := r.deliver(ctx, d); err != nil {
+	// A ready date that the round did not take stays ready. It waits for a later round, or for a copy to end.
+	maps.DeleteFunc(f.changed, func(day calendar.Day, _ changeTimes) bool { return ready(day) })
+	f.due = result.remaining > 0 && len(result.dates) > 0
+	if err := f.r.deliver(ctx, f.definition); err != nil {
 		return false, err
 	}
-	w.trouble = ""
+	f.retry.reset()
 	return len(result.dates) > 0, nil
 }
 
-// observe notes the dates that have changed since it last looked.
-func (r *Rollups) observe(ctx context.Context, d definition, w *watch) (err error) {
-	head, err := r.Warehouse.Head(ctx)
-	if err != nil || head == w.head {
+// observe records the dates that have changed since the last poll.
+func (f *follower) observe(ctx context.Context) (err error) {
+	head, err := f.r.Warehouse.Head(ctx)
+	if err != nil || head == f.head {
 		return err
 	}
-	v, err := r.view(ctx, d)
+	v, err := f.r.openView(ctx, f.definition)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	if w.head = head; v.waiting(false) {
-		w.due = true
+	f.head = head
+	if !v.inputsReady() {
+		f.due = true
 		return nil
 	}
-	t, since := v.inputs[0], max(w.seen, v.tx.Cursor(d.job(), v.inputs[0]))
-	changed, err := v.tx.CountByDay(ctx, t, v.tx.Changed(t, warehouse.Region{}, since), since)
+	dates, err := v.datesChangedSince(ctx, max(f.seen, v.tx.Since(v.inputs[0])))
 	if err != nil {
 		return err
 	}
-	for day := range changed {
-		if w.last[day] = time.Now(); w.first[day].IsZero() {
-			w.first[day] = w.last[day]
+	now := time.Now()
+	for _, day := range dates {
+		times, watched := f.changed[day]
+		if !watched {
+			times.first = now
 		}
+		times.last = now
+		f.changed[day] = times
 	}
-	w.seen = v.tx.Position.Commit
-	w.due = w.due || v.state.Signature != v.signature() || v.state.Columns != v.columns() || len(v.changedLookups()) > 0 || len(v.state.Backlog) > 0 ||
-		slices.ContainsFunc(v.state.Dirty, func(day calendar.Day) bool { return w.first[day].IsZero() })
+	f.seen = v.tx.Position.Commit
+	f.due = f.due || f.hasOtherWork(v)
 	return nil
+}
+
+// hasOtherWork reports whether a round is needed for anything but the changed dates.
+func (f *follower) hasOtherWork(v *view) bool {
+	if !v.computed() || !v.fitted() || len(v.state.Backlog) > 0 {
+		return true
+	}
+	hasChanges := func(t *warehouse.Table) bool { return v.tx.Pending(t).Any() }
+	if slices.ContainsFunc(v.inputs[1:], hasChanges) || len(v.tx.Pending(v.inputs[0]).Purged) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(v.state.Dirty, func(day calendar.Day) bool {
+		_, watched := f.changed[day]
+		return !watched
+	})
 }

@@ -14,13 +14,19 @@ import (
 // processStart is when this process read its settings. It is real time, whatever the warehouse's clock says.
 var processStart = time.Now()
 
-// definitionInForce is the definition of the newest process that has run a rollup.
-type definitionInForce struct {
+// latestDefinition is the definition of the newest process that has run a rollup.
+type latestDefinition struct {
 	Digest string    `json:"digest"`
 	Read   time.Time `json:"read"`
 }
 
-func inForceState(rollup string) string { return "definition/" + rollup }
+const latestDefinitionPrefix = "definition/"
+
+func (r *Rollups) readLatestDefinition(ctx context.Context, rollup string) (latestDefinition, error) {
+	var stored latestDefinition
+	err := r.Warehouse.State(ctx, latestDefinitionPrefix+rollup, &stored)
+	return stored, err
+}
 
 // outdatedName names a state that is true once a process has been outdated, and the lock that it holds meanwhile.
 func outdatedName(rollup string) string { return "outdated rollup " + rollup }
@@ -30,14 +36,13 @@ var errOutdated = errors.New("its definition was changed after this process read
 
 // outdated reports whether a newer process has run the rollup with another definition.
 func (r *Rollups) outdated(ctx context.Context, d definition) (bool, error) {
-	var stored definitionInForce
-	err := r.Warehouse.State(ctx, inForceState(d.name), &stored)
+	stored, err := r.readLatestDefinition(ctx, d.name)
 	return stored.isNewer() && stored.Digest != digest(d.Rollup), err
 }
 
 // isNewer reports whether its process started after this one. A time in the future came from a wrong clock.
-func (f definitionInForce) isNewer() bool {
-	return f.Read.After(processStart) && !f.Read.After(time.Now())
+func (d latestDefinition) isNewer() bool {
+	return d.Read.After(processStart) && !d.Read.After(time.Now())
 }
 
 // checkNotOutdated must come before anything is written for a rollup. The caller holds the rollup's lock.
@@ -57,11 +62,12 @@ func (r *Rollups) checkNotOutdated(ctx context.Context, d definition) error {
 	if release != nil {
 		return errOutdated
 	}
-	// The lock ends with this process, and so does the problem that it stands for.
+	// The lock ends with this process, and so does the problem that the status reports for it.
 	release, err = r.Warehouse.TryLock(outdatedName(d.name))
 	if errors.Is(err, warehouse.ErrBusy) {
 		return errOutdated
-	} else if err != nil {
+	}
+	if err != nil {
 		return errors.Join(errOutdated, err)
 	}
 	if r.outdatedLocks == nil {
@@ -71,17 +77,17 @@ func (r *Rollups) checkNotOutdated(ctx context.Context, d definition) error {
 	return errors.Join(errOutdated, r.Warehouse.Note(ctx, outdatedName(d.name), true))
 }
 
-// putInForce records this process's definition, once that has been found to fit the tables.
-func (r *Rollups) putInForce(ctx context.Context, d definition) error {
-	var stored definitionInForce
-	if err := r.Warehouse.State(ctx, inForceState(d.name), &stored); err != nil {
+// recordDefinition records this process's definition, once that has been found to fit the tables.
+func (r *Rollups) recordDefinition(ctx context.Context, d definition) error {
+	stored, err := r.readLatestDefinition(ctx, d.name)
+	if err != nil {
 		return err
 	}
-	own := definitionInForce{Digest: digest(d.Rollup), Read: processStart}
+	own := latestDefinition{Digest: digest(d.Rollup), Read: processStart}
 	if stored.isNewer() || stored.Digest == own.Digest && stored.Read.Equal(own.Read) {
 		return nil
 	}
-	return r.Warehouse.Note(ctx, inForceState(d.name), own)
+	return r.Warehouse.Note(ctx, latestDefinitionPrefix+d.name, own)
 }
 
 // hasOutdatedProcess reports whether this process is outdated, or another is running that has stopped the rollup.
@@ -96,7 +102,8 @@ func (r *Rollups) hasOutdatedProcess(ctx context.Context, d definition) (bool, e
 	unlock, err := r.Warehouse.TryLock(outdatedName(d.name))
 	if errors.Is(err, warehouse.ErrBusy) {
 		return true, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	unlock()

@@ -3,6 +3,7 @@ package rollup
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,26 +17,23 @@ import (
 // scan is one pass over a date's rows, which serves all the levels with the same filter.
 type scan struct {
 	where string
-	// by and metrics hold each distinct expression once; the result numbers them.
+	// by and metrics hold each distinct expression once. The result calls them __b0, __b1, … and __m0, __m1, ….
 	by, metrics []string
 	levels      []levelPlan
 }
 
 // levelPlan says where a level's columns are in the result of its scan.
 type levelPlan struct {
-	// position is the level's own among the rollup's.
+	// position is the level's index among the rollup's levels.
 	position int
-	by       []int
-	// names and sources give each column after the date, and its name in the result.
-	names, sources []string
+	// by holds indexes into the scan's own list.
+	by []int
+	// columns lists the level's columns after the date.
+	columns []plannedColumn
 }
 
-func place(list *[]string, item string) int {
-	if !slices.Contains(*list, item) {
-		*list = append(*list, item)
-	}
-	return slices.Index(*list, item)
-}
+// plannedColumn is a column's name in its level, and its name in the result of the scan.
+type plannedColumn struct{ name, source string }
 
 // metricsOf returns a level's metrics: the shared ones, replaced or added to by its own.
 func (d definition) metricsOf(level config.Level) config.Named[string] {
@@ -50,59 +48,49 @@ func (d definition) metricsOf(level config.Level) config.Named[string] {
 	return metrics
 }
 
-func (d definition) scans() []*scan {
-	var scans []*scan
-	for position, level := range d.Levels {
-		i := slices.IndexFunc(scans, func(s *scan) bool { return s.where == level.Value.Where })
+func (d definition) scans() (scans []*scan) {
+	for position, entry := range d.Levels {
+		level := entry.Value
+		i := slices.IndexFunc(scans, func(s *scan) bool { return s.where == level.Where })
 		if i < 0 {
-			i, scans = len(scans), append(scans, &scan{where: level.Value.Where})
+			i = len(scans)
+			scans = append(scans, &scan{where: level.Where})
 		}
-		s, plan := scans[i], levelPlan{position: position}
-		for _, column := range level.Value.By {
-			parts := strings.Split(column, ".") // table.column, where two tables have it
-			plan.by = append(plan.by, place(&s.by, strings.ReplaceAll(engine.List(parts, engine.Name), `", "`, `"."`)))
-			plan.names, plan.sources = append(plan.names, parts[len(parts)-1]), append(plan.sources, fmt.Sprint("__b", plan.by[len(plan.by)-1]))
-		}
-		for _, metric := range d.metricsOf(level.Value) {
-			plan.names, plan.sources = append(plan.names, metric.Name), append(plan.sources, fmt.Sprint("__m", place(&s.metrics, metric.Value)))
-		}
-		s.levels = append(s.levels, plan)
+		scans[i].addLevel(position, level.By, d.metricsOf(level))
 	}
 	return scans
 }
 
-// rowsOf returns the FROM clause for some dates' rows, with their lookups beside them.
-func (v *view) rowsOf(dates []calendar.Day) string {
-	var parts []string
-	for _, day := range dates {
-		parts = append(parts, "("+v.tx.Rows(v.inputs[0], v.onDay(day))+")")
+func (s *scan) addLevel(position int, by []string, metrics config.Named[string]) {
+	plan := levelPlan{position: position}
+	for _, column := range by {
+		parts := strings.Split(column, ".") // table.column, where two tables have the column
+		name := parts[len(parts)-1]
+		for i, part := range parts {
+			parts[i] = engine.Name(part)
+		}
+		quoted := strings.Join(parts, ".")
+		s.by = appendMissing(s.by, quoted)
+		index := slices.Index(s.by, quoted)
+		plan.by = append(plan.by, index)
+		plan.columns = append(plan.columns, plannedColumn{name: name, source: fmt.Sprint("__b", index)})
 	}
-	// Many small dates are read quicker as one stretch.
-	if span := warehouse.SpanOf(warehouse.Days{First: slices.Min(dates), Last: slices.Max(dates)}); len(dates) > 4 {
-		parts = []string{fmt.Sprintf("SELECT * FROM (%s) WHERE %s IN (%s)", v.tx.Rows(v.inputs[0], warehouse.Region{}.During(span)), tables.Filed, engine.List(dates, engine.Date))}
+	for _, metric := range metrics {
+		s.metrics = appendMissing(s.metrics, metric.Value)
+		index := slices.Index(s.metrics, metric.Value)
+		plan.columns = append(plan.columns, plannedColumn{name: metric.Name, source: fmt.Sprint("__m", index)})
 	}
-	from := fmt.Sprintf("(%s) AS %s", untyping(v.declared[0], strings.Join(parts, " UNION ALL ")), engine.Name(v.From))
-	for i, join := range v.Join {
-		from += fmt.Sprintf(" LEFT JOIN (SELECT %s FROM (%s)) AS %s USING (%s)", warehouse.Names(v.declared[i+1].Columns),
-			untyping(v.declared[i+1], v.tx.Rows(v.inputs[i+1], warehouse.Region{})), engine.Name(join.Name), engine.List(join.Value, engine.Name))
-	}
-	return from
+	s.levels = append(s.levels, plan)
 }
 
-// untyping lets any expression use a column that has had no value yet, such as a retention whose day has not come.
-func untyping(d *tables.Declared, rows string) string {
-	if len(d.Untyped) == 0 {
-		return rows
-	}
-	return fmt.Sprintf("SELECT * REPLACE (%s) FROM (%s)", engine.List(d.Untyped, func(name string) string { return "NULL AS " + engine.Name(name) }), rows)
-}
-
-// query returns the SQL of a scan. Every level is computed from the source rows, so any aggregate will do.
+// query returns the SQL of a scan. Every level is computed from the source rows, so any aggregate works.
+// A line break follows each expression from the settings, since that may end in a comment.
 func (s *scan) query(from string) string {
-	list := []string{tables.Filed, "0 AS __level"}
+	level := "0"
 	if len(s.by) > 0 {
-		list[1] = "GROUPING(" + strings.Join(s.by, ", ") + ") AS __level"
+		level = "GROUPING(" + strings.Join(s.by, ", ") + ")"
 	}
+	list := []string{tables.Filed, level + " AS __level"}
 	for i, column := range s.by {
 		list = append(list, fmt.Sprintf("%s AS __b%d", column, i))
 	}
@@ -110,22 +98,86 @@ func (s *scan) query(from string) string {
 		list = append(list, fmt.Sprintf("(%s\n) AS __m%d", metric, i))
 	}
 	var sets []string
-	for _, level := range s.levels {
+	for _, plan := range s.levels {
 		columns := []string{tables.Filed}
-		for _, i := range slices.Sorted(slices.Values(level.by)) {
+		for _, i := range slices.Sorted(slices.Values(plan.by)) {
 			columns = append(columns, s.by[i])
 		}
-		place(&sets, "("+strings.Join(columns, ", ")+")")
+		sets = appendMissing(sets, "("+strings.Join(columns, ", ")+")")
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE (%s\n) GROUP BY GROUPING SETS (%s)", strings.Join(list, ", "), from, cmp.Or(s.where, "true"), strings.Join(sets, ", "))
+	return fmt.Sprintf("SELECT %s FROM %s WHERE (%s\n) GROUP BY GROUPING SETS (%s)",
+		strings.Join(list, ", "), from, cmp.Or(s.where, "true"), strings.Join(sets, ", "))
 }
 
 // grouping returns what GROUPING gives for a level's rows: a bit for each column that it does not group by.
-func (s *scan) grouping(level levelPlan) (bits uint64) {
+func (s *scan) grouping(plan levelPlan) (bits uint64) {
 	for i := range s.by {
-		if bits <<= 1; !slices.Contains(level.by, i) {
+		bits <<= 1
+		if !slices.Contains(plan.by, i) {
 			bits |= 1
 		}
 	}
 	return bits
+}
+
+// typedQuery returns a scan of some dates, with the types of the levels' columns.
+// Without the casts, Parquet would store a sum of whole numbers as floating-point.
+func (v *view) typedQuery(s *scan, dates []calendar.Day) string {
+	types := map[string]warehouse.Type{}
+	for _, plan := range s.levels {
+		for i, column := range plan.columns {
+			types[column.source] = v.levels[plan.position].Columns[i+1].Type
+		}
+	}
+	list := []string{tables.Filed, "__level"}
+	for _, source := range slices.Sorted(maps.Keys(types)) {
+		list = append(list, fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", source, types[source]))
+	}
+	return fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(list, ", "), s.query(v.fromClause(dates)))
+}
+
+// levelQuery returns a query for a level's rows in the file that holds the result of its scan.
+func (v *view) levelQuery(s *scan, plan levelPlan, path string) string {
+	list := tables.Filed + " AS " + engine.Name(v.levels[plan.position].Date)
+	for _, column := range plan.columns {
+		list += ", " + column.source + " AS " + engine.Name(column.name)
+	}
+	return fmt.Sprintf("SELECT %s FROM %s WHERE __level = %d", list, engine.ReadParquet(path), s.grouping(plan))
+}
+
+// fromClause returns the FROM clause for some dates' rows, joined to their lookups.
+func (v *view) fromClause(dates []calendar.Day) string {
+	from := fmt.Sprintf("(%s) AS %s", withUntypedNulls(v.declared[0], v.rowsOn(dates)), engine.Name(v.From))
+	for i, join := range v.Join {
+		lookup := v.declared[i+1]
+		rows := withUntypedNulls(lookup, v.tx.Rows(v.inputs[i+1], warehouse.Region{}))
+		from += fmt.Sprintf(" LEFT JOIN (SELECT %s FROM (%s)) AS %s USING (%s)",
+			warehouse.Names(lookup.Columns), rows, engine.Name(join.Name), engine.List(join.Value, engine.Name))
+	}
+	return from
+}
+
+// maxSeparateDates is how many dates are read one by one. More dates are small ones, and one range reads them faster.
+const maxSeparateDates = 4
+
+func (v *view) rowsOn(dates []calendar.Day) string {
+	if len(dates) > maxSeparateDates {
+		return fmt.Sprintf("SELECT * FROM (%s) WHERE %s IN (%s)",
+			v.tx.Rows(v.inputs[0], spanning(dates)), tables.Filed, engine.List(dates, engine.Date))
+	}
+	var parts []string
+	for _, day := range dates {
+		parts = append(parts, "("+v.tx.Rows(v.inputs[0], onDay(day))+")")
+	}
+	return strings.Join(parts, " UNION ALL ")
+}
+
+// withUntypedNulls lets any expression use a column that has had no value yet,
+// such as a seven-day retention in a table's first week.
+func withUntypedNulls(d *tables.Declared, rows string) string {
+	if len(d.Untyped) == 0 {
+		return rows
+	}
+	nulls := engine.List(d.Untyped, func(name string) string { return "NULL AS " + engine.Name(name) })
+	return fmt.Sprintf("SELECT * REPLACE (%s) FROM (%s)", nulls, rows)
 }

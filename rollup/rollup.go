@@ -1,7 +1,8 @@
 // Package rollup keeps summary tables equal to what their source rows give, by
 // recomputing the dates that changed. A date's levels are replaced together.
 //
-// It imports the warehouse and internal, and no other job.
+// Each rollup is a consumer of the warehouse. The package imports the warehouse, internal and its own sink,
+// and no other job.
 package rollup
 
 import (
@@ -16,11 +17,12 @@ import (
 	"healthctl/internal/config"
 	"healthctl/internal/progress"
 	"healthctl/internal/suggest"
+	"healthctl/rollup/sink"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
-// Rollups is the job. It must be closed.
+// Rollups computes the rollups of the settings, and writes their sinks. It must be closed.
 type Rollups struct {
 	Warehouse *warehouse.Warehouse
 	config.Declarations
@@ -33,17 +35,19 @@ type Rollups struct {
 	Logger *slog.Logger
 
 	// sinks holds the open ones, by the name of their source.
-	sinks map[string]*sink
-	// claimed lists the rollups that have used their chance to adopt, and adopted the tables that they took.
-	claimed []string
-	adopted []Adoption
+	sinks map[string]*sink.Sink
+	// acquired lists the rollups that have written to their sink. Only the first write may adopt tables.
+	acquired []string
+	adopted  []Adoption
+	// droppedRemoved says that DropRemoved has done its work.
+	droppedRemoved bool
 	// outdatedLocks holds a lock for each rollup that this process leaves to a newer one.
 	outdatedLocks map[string]warehouse.Unlock
 }
 
-func (r *Rollups) notify(message string) {
+func (r *Rollups) warn(message string) {
 	if r.Logger != nil {
-		r.Logger.Info(message)
+		r.Logger.Warn(message)
 	}
 }
 
@@ -52,20 +56,25 @@ func Check(d config.Declarations, only string) error {
 	if _, known := d.Rollups.Get(only); only != "" && !known {
 		return fmt.Errorf("there is no rollup %q; %s", only, suggest.Hint(only, d.Rollups.Names()))
 	}
-	taken := strings.Fields(strings.ToLower(strings.Join(append(tables.Names(tables.All()), d.Tables.Names()...), " ") + " " + ledgerTable))
-	// A sink's ledger does not tell names apart by their letter case.
-	inLedger := map[[2]string]string{}
+	taken := []string{sink.CheckpointTable}
+	for _, name := range append(tables.Names(tables.All()), d.Tables.Names()...) {
+		taken = append(taken, strings.ToLower(name))
+	}
+	// A sink's checkpoint table does not tell names apart by their letter case.
+	type checkpointKey struct{ sink, rollup string }
+	checkpoints := map[checkpointKey]string{}
 	for _, r := range d.Rollups {
-		entry := [2]string{r.Value.Sink, strings.ToLower(r.Name)}
-		if other := inLedger[entry]; other != "" && r.Value.Sink != "" {
+		key := checkpointKey{sink: r.Value.Sink, rollup: strings.ToLower(r.Name)}
+		if other := checkpoints[key]; other != "" && r.Value.Sink != "" {
 			return fmt.Errorf("rollups.%s and rollups.%s share a sink, so their names must differ in more than case",
 				other, r.Name)
 		}
-		inLedger[entry] = r.Name
+		checkpoints[key] = r.Name
 		for _, level := range r.Value.Levels.Names() {
 			name := strings.ToLower(levelName(r.Name, level))
 			if slices.Contains(taken, name) {
-				return fmt.Errorf("rollups.%s: the level %s would be the table %s, and that name is taken", r.Name, level, name)
+				return fmt.Errorf("rollups.%s: the level %s would be the table %s, and that name is taken",
+					r.Name, level, name)
 			}
 			taken = append(taken, name)
 		}
@@ -81,11 +90,13 @@ type definition struct {
 	config.Rollup
 }
 
-// job names a rollup's cursors, its state and its lock.
-func (d definition) job() string { return "rollup " + d.name }
+const consumerPrefix = "rollup "
 
-// inputs names the tables that it reads, its own first.
-func (d definition) inputs() []string { return append([]string{d.From}, d.Join.Names()...) }
+// consumerName names a rollup's cursors, its state and its lock.
+func consumerName(rollup string) string { return consumerPrefix + rollup }
+
+// inputNames names the table that it summarises, and then its lookups.
+func (d definition) inputNames() []string { return append([]string{d.From}, d.Join.Names()...) }
 
 // levelTables names the tables that it writes.
 func (d definition) levelTables() (names []string) {
@@ -95,6 +106,7 @@ func (d definition) levelTables() (names []string) {
 	return names
 }
 
+// chosen returns all the rollups of the settings, or the one that Only names.
 func (r *Rollups) chosen() []definition {
 	var chosen []definition
 	for _, e := range r.Rollups {
@@ -108,7 +120,8 @@ func (r *Rollups) chosen() []definition {
 // Inputs names the tables that the chosen rollups read: those with dates, and the lookups.
 func (r *Rollups) Inputs() (dated, lookups []string) {
 	for _, d := range r.chosen() {
-		dated, lookups = append(dated, d.From), append(lookups, d.Join.Names()...)
+		dated = append(dated, d.From)
+		lookups = append(lookups, d.Join.Names()...)
 	}
 	slices.Sort(dated)
 	slices.Sort(lookups)
@@ -121,7 +134,7 @@ func (r *Rollups) Close() (err error) {
 		unlock()
 	}
 	for _, s := range r.sinks {
-		err = errors.Join(err, s.db.Close())
+		err = errors.Join(err, s.Close())
 	}
 	return err
 }
@@ -136,22 +149,21 @@ type Summary struct {
 	Adopted []Adoption `json:"adopted,omitempty"`
 }
 
-func (s *Summary) add(dates []calendar.Day) {
-	s.Dates = append([]calendar.Day{}, slices.Compact(slices.Sorted(slices.Values(append(s.Dates, dates...))))...)
-}
+func (s *Summary) add(dates []calendar.Day) { s.Dates = sortedDates(s.Dates, dates) }
 
 // Run recomputes every dirty date, and writes the sinks. A rollup that fails does not stop the others.
 func (r *Rollups) Run(ctx context.Context) (Summary, error) {
 	summary := Summary{Dates: []calendar.Day{}}
-	var failures []error
+	failures := []error{r.DropRemoved(ctx)}
 	for _, d := range r.chosen() {
 		failures = append(failures, r.drain(ctx, d, &summary))
 	}
 	summary.Adopted = r.adopted
-	return summary, errors.Join(append(failures, r.FinishErasures(ctx))...)
+	failures = append(failures, r.FinishErasures(ctx))
+	return summary, errors.Join(failures...)
 }
 
-// RunAlone is Run, but fails with warehouse.ErrBusy beside another such call.
+// RunAlone is Run, but fails with warehouse.ErrBusy while another process is in this call.
 func (r *Rollups) RunAlone(ctx context.Context) (Summary, error) {
 	unlock, err := r.Warehouse.TryLock("rollup")
 	if err != nil {
@@ -161,16 +173,17 @@ func (r *Rollups) RunAlone(ctx context.Context) (Summary, error) {
 	return r.Run(ctx)
 }
 
-// drain works until the dates that were waiting at first are done.
+// drain runs rounds until every stale date has been recomputed once.
 func (r *Rollups) drain(ctx context.Context, d definition, summary *Summary) error {
 	var bar *progress.Bar
 	defer func() { bar.Finish() }()
 	var done []calendar.Day
 	// A date that keeps changing must not keep the run from ending.
-	req := request{ready: func(day calendar.Day) bool { return !slices.Contains(done, day) }}
+	request := roundRequest{ready: func(day calendar.Day) bool { return !slices.Contains(done, day) }}
 	for first := true; ; first = false {
-		result, err := r.round(ctx, d, req)
-		if summary.add(result.dates); result.waiting {
+		result, err := r.round(ctx, d, request)
+		summary.add(result.dates)
+		if result.waiting {
 			summary.Waiting = append(summary.Waiting, d.name)
 		}
 		if err == nil {
@@ -179,11 +192,11 @@ func (r *Rollups) drain(ctx context.Context, d definition, summary *Summary) err
 		if err != nil {
 			return fmt.Errorf("rollup %s: %w", d.name, err)
 		}
-		if result.left == 0 || len(result.dates) == 0 {
+		if result.remaining == 0 || len(result.dates) == 0 {
 			return nil
 		}
 		if first {
-			bar = r.Progress.Start("rollup "+d.name, int64(len(result.dates)+result.left))
+			bar = r.Progress.Start("rollup "+d.name, int64(len(result.dates)+result.remaining))
 		}
 		bar.Add(int64(len(result.dates)))
 		done = append(done, result.dates...)

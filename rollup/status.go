@@ -3,12 +3,11 @@ package rollup
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
+	"fmt"
 	"time"
 
 	"healthctl/internal/calendar"
-	"healthctl/warehouse"
+	"healthctl/internal/problem"
 )
 
 // Status is how current one rollup is.
@@ -24,7 +23,7 @@ type Status struct {
 	Error       string    `json:"error,omitempty"`
 }
 
-// Status tells of each rollup, without connecting to any sink.
+// Status returns the status of each rollup, without connecting to any sink.
 func (r *Rollups) Status(ctx context.Context) ([]Status, error) {
 	statuses := []Status{}
 	for _, d := range r.chosen() {
@@ -38,35 +37,122 @@ func (r *Rollups) Status(ctx context.Context) ([]Status, error) {
 }
 
 func (r *Rollups) status(ctx context.Context, d definition) (s Status, err error) {
-	v, err := r.view(ctx, d)
+	v, err := r.openView(ctx, d)
 	if err != nil {
 		return s, err
 	}
 	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	s = Status{Name: d.name, Waiting: v.waiting(false), LastSuccess: v.state.Success, Error: v.stoppedBy(ctx)}
+	s = Status{Name: d.name, Waiting: !v.inputsReady(), LastSuccess: v.state.Success, Error: v.stoppedBy(ctx)}
 	if !s.Waiting && v.fitLevels(ctx) == nil {
-		if err := v.collect(ctx); err != nil {
+		if err := v.collectStale(ctx); err != nil {
 			return s, err
 		}
 	}
-	dirty := slices.Concat(v.state.Dirty, v.state.Backlog)
+	dirty := v.state.stale()
 	if d.Sink != "" {
-		sent, err := r.readDelivery(ctx, d.name)
+		sent, err := r.readSinkState(ctx, d.name)
 		if err != nil {
 			return s, err
 		}
-		if dirty = append(dirty, v.state.since(sent.Commit)...); s.Error == "" {
+		dirty = append(dirty, v.state.computedSince(sent.Commit)...)
+		if s.Error == "" {
 			s.Error = sent.Error
 		}
 	}
-	s.Dirty = append([]calendar.Day{}, slices.Compact(slices.Sorted(slices.Values(dirty)))...)
+	s.Dirty = sortedDates(dirty)
 	s.Emptied, err = v.emptied(ctx)
 	return s, err
 }
 
-// since returns the dates that a sink lacks if it has all up to a commit, the latest first.
-func (s state) since(written warehouse.Commit) []calendar.Day {
-	dates := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Computed)), func(day calendar.Day) bool { return s.Computed[day] < written })
-	slices.Reverse(dates)
-	return dates
+// Problems lists what keeps the rollups and their sinks from being current. It connects to no sink, and writes nothing.
+// A problem of a rollup or of its sink carries the rollup's name.
+func (r *Rollups) Problems(ctx context.Context) ([]problem.Problem, error) {
+	var problems []problem.Problem
+	for _, d := range r.chosen() {
+		found, err := r.problemsOf(ctx, d)
+		if err != nil {
+			return nil, fmt.Errorf("rollup %s: %w", d.name, err)
+		}
+		problems = append(problems, found...)
+	}
+	unfinished, err := r.erasureProblems(ctx)
+	return append(problems, unfinished...), err
+}
+
+func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []problem.Problem, err error) {
+	v, err := r.openView(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, v.tx.Close()) }()
+	add := func(area problem.Area, cause, remedy string) {
+		problems = append(problems, problem.Problem{Area: area, Name: d.name, Cause: cause, Remedy: remedy})
+	}
+	if cause := v.stoppedBy(ctx); cause != "" {
+		add(problem.Rollup, "stopped: "+cause,
+			fmt.Sprintf("Correct rollups.%s in the settings, or its tables. Then run `healthctl rollup`.", d.name))
+	}
+	outdated, err := r.hasOutdatedProcess(ctx, d)
+	if err != nil {
+		return nil, err
+	}
+	if outdated {
+		add(problem.Rollup, "stopped in a running process, which read the settings before its definition was changed",
+			"Restart `healthctl sync` and `healthctl serve`.")
+	}
+	if lookup := v.unloadedLookup(); lookup != "" {
+		add(problem.Rollup, fmt.Sprintf("it waits for the lookup table %s, which was never loaded", lookup),
+			"Load that table with `healthctl ingest`. Then run `healthctl rollup`.")
+	}
+	emptied, err := v.emptied(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if emptied, err = v.withoutArchived(ctx, emptied); err != nil {
+		return nil, err
+	}
+	if len(emptied) > 0 {
+		add(problem.Rollup, "it keeps the summaries of emptied "+describeDates(emptied),
+			"Put the rows back at the source, or drop the summaries with `healthctl rollup --date D --allow-empty`. "+
+				"If the rows were removed on purpose, "+
+				"keep the summaries with `healthctl rollup --from A --to B --archive`.")
+	}
+	sent, err := r.readSinkState(ctx, d.name)
+	if err != nil {
+		return nil, err
+	}
+	if d.Sink != "" && sent.Error != "" {
+		add(problem.Sink, sent.Error,
+			"Check the server of sources."+d.Sink+", and do what is said here. Then run `healthctl rollup`.")
+	}
+	return problems, ctx.Err()
+}
+
+// stoppedBy returns why the rollup cannot be computed, or "" if nothing is known to stop it.
+func (v *view) stoppedBy(ctx context.Context) string {
+	if !v.inputsLoaded() {
+		return ""
+	}
+	if err := v.fitLevels(ctx); err != nil {
+		return err.Error()
+	}
+	if v.state.ErrorOf != "" && v.state.ErrorOf != v.attemptDigest() {
+		return ""
+	}
+	return v.state.Error
+}
+
+// unloadedLookup names a lookup that no file has been loaded into, although there are rows to summarise.
+// It skips a lookup that has a source, because the source reports that problem.
+func (v *view) unloadedLookup() string {
+	if len(v.declared[0].Columns) == 0 {
+		return ""
+	}
+	for _, lookup := range v.declared[1:] {
+		settings, _ := v.r.Tables.Get(lookup.Name)
+		if len(lookup.Columns) == 0 && settings.Source == "" {
+			return lookup.Name
+		}
+	}
+	return ""
 }

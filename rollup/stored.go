@@ -2,7 +2,6 @@ package rollup
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -12,8 +11,10 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// levelRecord says whose a level's table is, and how it is computed. It outlives the level's
-// place in the settings, since an erasure must recompute every table that is still stored.
+// This file keeps what the warehouse must remember of a rollup after the settings have changed.
+
+// levelRecord says which rollup owns a level's table, and how the level is computed. It stays when the level
+// leaves the settings, since an erasure must recompute every table that is still stored.
 type levelRecord struct {
 	Rollup string `json:"rollup"`
 	// Definition has this one level, and no sink.
@@ -33,15 +34,11 @@ func (d definition) recordOf(level int) levelRecord {
 	return levelRecord{Rollup: d.name, Definition: only}
 }
 
-// saveLevelRecords has the commit record the levels, unless they are recorded as they are.
+// saveLevelRecords has the commit record the levels.
 func (v *view) saveLevelRecords() {
-	if v.state.Recorded && v.computed() {
-		return
-	}
 	for i, level := range v.levels {
 		v.tx.SetState(levelState(level.Name), v.recordOf(i))
 	}
-	v.state.Recorded = true
 }
 
 // checkLevelRecords has everything recomputed if another rollup has since used the name of a level's table.
@@ -57,9 +54,6 @@ func (v *view) checkLevelRecords(ctx context.Context) error {
 	}
 	return nil
 }
-
-// isFormat1 reports whether the rollup was last computed without records of its levels.
-func (s state) isFormat1() bool { return s.Signature != "" && !s.Recorded }
 
 // format1Tables lists the stored levels that format 1 computed for a rollup.
 func (r *Rollups) format1Tables(ctx context.Context, rollup string) (names []string, err error) {
@@ -82,8 +76,9 @@ func (r *Rollups) format1Tables(ctx context.Context, rollup string) (names []str
 	return names, nil
 }
 
-// recordFor returns the record of a stored level. Format 1 has none, so the rollup is then found by the table's
-// name and the definition is left empty: the rollup of the settings, or else the longest name that has been run.
+// recordFor returns the record of a stored level. Format 1 has no records. The definition is then left empty,
+// and the rollup is found from the table's name: it is the rollup of the settings that has this table,
+// or else the rollup with the longest matching name that has ever been run.
 func (r *Rollups) recordFor(ctx context.Context, table string) (levelRecord, error) {
 	record, err := r.readLevelRecord(ctx, table)
 	if err != nil || record.Rollup != "" {
@@ -92,7 +87,7 @@ func (r *Rollups) recordFor(ctx context.Context, table string) (levelRecord, err
 	for end := strings.LastIndex(table, "_"); end > 0; end = strings.LastIndex(table[:end], "_") {
 		d := definition{name: table[:end]}
 		var s state
-		if err := r.Warehouse.State(ctx, d.job(), &s); err != nil {
+		if err := r.Warehouse.State(ctx, consumerName(d.name), &s); err != nil {
 			return record, err
 		}
 		d.Rollup, _ = r.Rollups.Get(d.name)
@@ -108,6 +103,13 @@ type storedLevel struct {
 	*tables.Declared
 	// definition has no levels if it is not known.
 	definition config.Rollup
+}
+
+func declaredOf(levels []storedLevel) (declared []*tables.Declared) {
+	for _, level := range levels {
+		declared = append(declared, level.Declared)
+	}
+	return declared
 }
 
 // storedLevels returns the levels in the warehouse, by the name of their rollup.
@@ -132,27 +134,124 @@ func (r *Rollups) storedLevels(ctx context.Context) (map[string][]storedLevel, e
 
 // recordFormat1Levels records the levels that format 1 computed by the definition that the settings still have.
 func (r *Rollups) recordFormat1Levels(ctx context.Context, d definition) (err error) {
-	v, err := r.view(ctx, d)
+	v, err := r.openView(ctx, d)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, v.tx.Close()) }()
-	if !v.state.isFormat1() || !v.computed() {
+	if !v.state.isFormat1() || !v.sameDefinition() {
 		return nil
 	}
-	for i, level := range v.levels {
-		v.tx.SetState(levelState(level.Name), v.recordOf(i))
-	}
+	v.saveLevelRecords()
 	return v.tx.Commit(ctx)
 }
 
-// readAll returns the JSON values whose names have a prefix.
-func readAll[T any](ctx context.Context, w *warehouse.Warehouse, prefix string) (all []T, err error) {
-	err = w.States(ctx, prefix, func(text []byte) error {
-		var value T
-		err := json.Unmarshal(text, &value)
-		all = append(all, value)
+// inputsPrefix begins the name of the state that lists every table that a rollup has read. An erasure
+// needs that list, and the cursors do not keep it: they are dropped with an input, and with the rollup.
+const inputsPrefix = "rollup-inputs/"
+
+// inputsEverRead returns the tables that a rollup's stored levels may have been computed from.
+func (r *Rollups) inputsEverRead(ctx context.Context, rollup string) (inputs []*tables.Declared, err error) {
+	declared, err := tables.AllDeclared(ctx, r.Warehouse)
+	if err != nil {
+		return nil, err
+	}
+	s, err := r.Warehouse.Snapshot(ctx, tablesOf(declared)...)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	// The list is read after the cursors, because it is saved before a cursor is dropped.
+	var saved []string
+	if err := r.Warehouse.State(ctx, inputsPrefix+rollup, &saved); err != nil {
+		return nil, err
+	}
+	for _, d := range declared {
+		// A rollup that was stored without the list still has all its cursors.
+		if slices.Contains(saved, d.Name) || s.Cursor(consumerName(rollup), d.Table()) > 0 {
+			inputs = append(inputs, d)
+		}
+	}
+	return inputs, nil
+}
+
+func addInputs(states warehouse.StateTx, rollup string, inputs []*tables.Declared) error {
+	var names []string
+	if err := states.Get(inputsPrefix+rollup, &names); err != nil {
 		return err
+	}
+	known := len(names)
+	for _, input := range inputs {
+		names = appendMissing(names, input.Name)
+	}
+	if len(names) == known {
+		return nil
+	}
+	return states.Set(inputsPrefix+rollup, names)
+}
+
+// saveInputs has the commit record the present and the former inputs. They change only with the version.
+func (v *view) saveInputs(ctx context.Context) error {
+	if !v.tx.Outdated() {
+		return nil
+	}
+	former, err := v.r.inputsEverRead(ctx, v.name)
+	if err != nil {
+		return err
+	}
+	inputs := slices.Concat(former, v.declared)
+	v.tx.EditStates(func(states warehouse.StateTx) error { return addInputs(states, v.name, inputs) })
+	return nil
+}
+
+// DropRemoved drops the cursors of the rollups that the settings no longer have, whatever Only says. Otherwise
+// those cursors would keep deleted rows in the files for ever. The levels stay, and a rollup that is added back
+// recomputes every date. Run, Follow, Backfill and Archive call it first.
+//
+// It works only once, because the settings of a long-running process get old.
+func (r *Rollups) DropRemoved(ctx context.Context) error {
+	if r.droppedRemoved {
+		return nil
+	}
+	var stored, kept []string
+	if err := r.Warehouse.ReadStates(ctx, func(states warehouse.StateTx) (err error) {
+		stored, err = states.Names(consumerPrefix)
+		return err
+	}); err != nil {
+		return err
+	}
+	for _, name := range r.Rollups.Names() {
+		kept = append(kept, consumerName(name))
+	}
+	for _, consumer := range stored {
+		if slices.Contains(kept, consumer) {
+			continue
+		}
+		name := strings.TrimPrefix(consumer, consumerPrefix)
+		latest, err := r.readLatestDefinition(ctx, name)
+		if err != nil {
+			return err
+		}
+		if latest.isNewer() {
+			// The rollup was added after this process read the settings.
+			kept = append(kept, consumer)
+			continue
+		}
+		if err := r.saveRemovedInputs(ctx, name); err != nil {
+			return err
+		}
+	}
+	err := r.Warehouse.DropConsumers(ctx, consumerPrefix, kept)
+	r.droppedRemoved = err == nil
+	return err
+}
+
+func (r *Rollups) saveRemovedInputs(ctx context.Context, rollup string) error {
+	inputs, err := r.inputsEverRead(ctx, rollup)
+	if err != nil {
+		return err
+	}
+	return r.Warehouse.EditStates(ctx, func(states warehouse.StateTx) error {
+		return addInputs(states, rollup, inputs)
 	})
-	return all, err
 }

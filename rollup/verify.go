@@ -12,6 +12,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/engine"
+	"healthctl/rollup/sink"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -29,7 +30,7 @@ type Difference struct {
 // Differences lists counts by date, in order.
 func Differences(between, name string, counts map[calendar.Day]int64) (list []Difference) {
 	for _, day := range slices.Sorted(maps.Keys(counts)) {
-		d := Difference{between, name, &day, counts[day]}
+		d := Difference{Between: between, Name: name, Date: &day, Rows: counts[day]}
 		if day == tables.Undated {
 			d.Date = nil
 		}
@@ -56,16 +57,15 @@ type Verification struct {
 type VerifyOptions struct {
 	// Days is nil for all of them.
 	Days *warehouse.Days
-	// Repair mends what differs. Without it nothing is written.
+	// Repair corrects what differs. Without it nothing is written.
 	Repair bool
 	// Syncing says that a sync is running, so that dirty dates are no fault.
 	Syncing bool
 }
 
-func (o VerifyOptions) within(dates []calendar.Day) []calendar.Day {
-	return slices.DeleteFunc(dates, func(day calendar.Day) bool {
-		return o.Days != nil && (day < o.Days.First || day > o.Days.Last)
-	})
+// filter removes the dates that are not to be compared.
+func (o VerifyOptions) filter(dates []calendar.Day) []calendar.Day {
+	return slices.DeleteFunc(dates, func(day calendar.Day) bool { return o.Days != nil && !within(*o.Days, day) })
 }
 
 // Verify compares each rollup's levels with what its rows give, and its sink with its levels.
@@ -85,12 +85,12 @@ func (r *Rollups) Verify(ctx context.Context, o VerifyOptions, into *Verificatio
 	return nil
 }
 
-// checkComparable fails if the rollup has no levels that its definition and its tables could be held to.
+// checkComparable fails if the rollup has no levels that can be compared with its rows.
 func (v *view) checkComparable(ctx context.Context) error {
 	if cause := v.stoppedBy(ctx); cause != "" {
 		return errors.New("it has stopped: " + cause)
 	}
-	if v.waiting(false) {
+	if !v.inputsReady() {
 		return errors.New("it waits for its tables to be loaded or copied")
 	}
 	if !v.computed() {
@@ -99,9 +99,9 @@ func (v *view) checkComparable(ctx context.Context) error {
 	return nil
 }
 
-// datesToVerify takes no lock, whose file a rollup that has never run would not have.
+// datesToVerify takes no lock. For a rollup that has never run, locking would create a file.
 func (r *Rollups) datesToVerify(ctx context.Context, d definition, o VerifyOptions) (dates []calendar.Day, err error) {
-	v, err := r.view(ctx, d)
+	v, err := r.openView(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -109,40 +109,40 @@ func (r *Rollups) datesToVerify(ctx context.Context, d definition, o VerifyOptio
 	if err := v.checkComparable(ctx); err != nil {
 		return nil, err
 	}
-	if err := v.collect(ctx); err != nil {
+	if err := v.collectStale(ctx); err != nil {
 		return nil, err
 	}
-	return o.within(appendNew(v.state.since(0), slices.Concat(v.state.Dirty, v.state.Backlog))), nil
+	return o.filter(appendDates(v.state.computedSince(0), v.state.stale())), nil
 }
 
 func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOptions, into *Verification) error {
-	left, err := r.datesToVerify(ctx, d, o)
+	remaining, err := r.datesToVerify(ctx, d, o)
 	if err != nil {
 		return err
 	}
 	counts := map[calendar.Day]int64{}
 	var changing []calendar.Day
-	// The lock is held for a round's worth of dates at a time, so that a running sync goes on.
-	for len(left) > 0 {
-		if err := r.withView(ctx, d, func(v *view) error {
+	// The lock is held for the dates of one round at a time, so that a running sync goes on.
+	for len(remaining) > 0 {
+		if err := r.withLockedView(ctx, d, func(v *view) error {
 			if err := v.checkComparable(ctx); err != nil {
 				return err
 			}
-			if err := v.collect(ctx); err != nil {
+			if err := v.collectStale(ctx); err != nil {
 				return err
 			}
-			dirty := slices.Concat(v.state.Dirty, v.state.Backlog)
-			some := v.firstRound(left)
-			left = left[len(some):]
-			var settled []calendar.Day
-			for _, day := range some {
-				if o.Syncing && slices.Contains(dirty, day) {
+			stale := v.state.stale()
+			batch := v.firstRound(remaining)
+			remaining = remaining[len(batch):]
+			var stable []calendar.Day
+			for _, day := range batch {
+				if o.Syncing && slices.Contains(stale, day) {
 					changing = append(changing, day)
 				} else {
-					settled = append(settled, day)
+					stable = append(stable, day)
 				}
 			}
-			return v.compareLevels(ctx, settled, counts)
+			return v.compareLevels(ctx, stable, counts)
 		}); err != nil {
 			return err
 		}
@@ -155,7 +155,7 @@ func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOption
 	if !o.Repair || len(counts) == 0 {
 		return nil
 	}
-	if _, err := r.round(ctx, d, request{dates: slices.Sorted(maps.Keys(counts))}); err != nil {
+	if _, err := r.round(ctx, d, roundRequest{dates: slices.Sorted(maps.Keys(counts))}); err != nil {
 		return err
 	}
 	return r.deliver(ctx, d)
@@ -163,7 +163,7 @@ func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOption
 
 // compareLevels adds to counts the rows in which the stored levels differ from freshly computed ones.
 func (v *view) compareLevels(ctx context.Context, dates []calendar.Day, counts map[calendar.Day]int64) error {
-	dates, err := v.withoutEmptied(ctx, dates, false)
+	dates, err := v.withoutEmptied(ctx, dates)
 	if err != nil || len(dates) == 0 {
 		return err
 	}
@@ -198,7 +198,8 @@ func (v *view) differingRows(s *scan, plan levelPlan, path string, dates []calen
 	var same []string
 	differs := []string{"a.__there IS NULL", "b.__there IS NULL"}
 	for i, c := range level.Columns {
-		a, b := "a."+engine.Name(c.Name), "b."+engine.Name(c.Name)
+		a := "a." + engine.Name(c.Name)
+		b := "b." + engine.Name(c.Name)
 		expression, _ := metrics.Get(c.Name)
 		switch {
 		case i <= level.By:
@@ -207,26 +208,25 @@ func (v *view) differingRows(s *scan, plan levelPlan, path string, dates []calen
 			// Text, such as a list, depends on the order of the rows.
 		case c.Type == warehouse.Float:
 			// So does a floating-point sum, in its last digits.
-			differs = append(differs, fmt.Sprintf(
-				"%[1]s IS DISTINCT FROM %[2]s AND (abs(%[1]s - %[2]s) <= 1e-6 * greatest(1, abs(%[1]s))) IS NOT TRUE", a, b))
+			near := fmt.Sprintf("abs(%[1]s - %[2]s) <= 1e-6 * greatest(1, abs(%[1]s))", a, b)
+			differs = append(differs, fmt.Sprintf("%s IS DISTINCT FROM %s AND (%s) IS NOT TRUE", a, b, near))
 		default:
 			differs = append(differs, a+" IS DISTINCT FROM "+b)
 		}
 	}
 	date := engine.Name(level.Date)
-	span := warehouse.SpanOf(warehouse.Days{First: slices.Min(dates), Last: slices.Max(dates)})
 	return fmt.Sprintf(`SELECT coalesce(a.%[1]s, b.%[1]s) - DATE '1970-01-01', count(*)
 		FROM (SELECT *, true AS __there FROM (%[2]s) WHERE %[1]s IN (%[3]s)) a
 		FULL JOIN (SELECT *, true AS __there FROM (%[4]s)) b ON %[5]s
 		WHERE %[6]s GROUP BY 1`,
-		date, v.tx.Rows(level.Table(), warehouse.Region{}.During(span)), engine.List(dates, engine.Date),
-		v.levelIn(s, plan, path), strings.Join(same, " AND "), strings.Join(differs, " OR "))
+		date, v.tx.Rows(level.Table(), spanning(dates)), engine.List(dates, engine.Date),
+		v.levelQuery(s, plan, path), strings.Join(same, " AND "), strings.Join(differs, " OR "))
 }
 
 func (r *Rollups) verifySink(ctx context.Context, d definition, o VerifyOptions, into *Verification) error {
 	s, err := r.connect(ctx, d.Sink)
 	if err == nil {
-		err = r.withView(ctx, d, func(v *view) error { return v.compareSink(ctx, s, o, into) })
+		err = r.withLockedView(ctx, d, func(v *view) error { return v.compareSink(ctx, s, o, into) })
 	}
 	if err != nil {
 		return fmt.Errorf("the sink %s: %w", d.Sink, err)
@@ -234,34 +234,35 @@ func (r *Rollups) verifySink(ctx context.Context, d definition, o VerifyOptions,
 	return nil
 }
 
-func (v *view) compareSink(ctx context.Context, s *sink, o VerifyOptions, into *Verification) error {
-	var mending *claim
+func (v *view) compareSink(ctx context.Context, s *sink.Sink, o VerifyOptions, into *Verification) error {
+	compare := s.Compare
 	if o.Repair {
 		if err := v.r.checkNotOutdated(ctx, v.definition); err != nil {
 			return err
 		}
-		c, err := v.claim(ctx, s)
+		claim, err := v.acquireSink(ctx, s)
 		if err != nil {
 			return err
 		}
-		mending = &c
+		compare = claim.Repair
 	} else if err := v.checkOwnership(ctx, s); err != nil {
 		return err
 	}
-	dates, err := s.dates(ctx, v.levels)
+	dates, err := s.Dates(ctx, v.levels)
 	if err != nil {
 		return err
 	}
-	counts, err := v.r.send(ctx, s, v.tx.Snapshot, v.levels, o.within(appendNew(dates, v.state.since(0))), mending)
+	dates = appendDates(dates, v.state.computedSince(0))
+	counts, err := compare(ctx, v.sinkLevels(), o.filter(dates))
 	into.Differences = append(into.Differences, Differences("sink", v.name, counts)...)
 	return err
 }
 
 // checkOwnership fails if the rollup may not write its tables in the sink.
-func (v *view) checkOwnership(ctx context.Context, s *sink) error {
-	c, err := v.review(ctx, s)
+func (v *view) checkOwnership(ctx context.Context, s *sink.Sink) error {
+	claim, err := v.inspectSink(ctx, s)
 	if err != nil {
 		return err
 	}
-	return c.refusal()
+	return claim.Refusal()
 }

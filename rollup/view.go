@@ -11,202 +11,191 @@ import (
 	"time"
 
 	"healthctl/internal/calendar"
-	"healthctl/internal/engine"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
-// state is what a rollup keeps in the warehouse, committed with its levels.
+// state is what a rollup keeps in the warehouse. It is committed together with the levels.
 type state struct {
-	// Signature stands for the definition that the levels follow, and Columns for the columns that it last fitted.
+	// Signature is a hash of the definition that the levels follow.
 	Signature string `json:"signature"`
-	Columns   string `json:"columns"`
-	// Dirty holds changed dates, longest waiting first. Backlog holds those that
-	// became stale all at once, and yields to them.
-	Dirty   []calendar.Day `json:"dirty,omitempty"`
+	// Columns is a hash of the inputs' columns, from which the levels' columns were derived.
+	Columns string `json:"columns"`
+	// Dirty holds the changed dates. The one that has waited longest comes first.
+	Dirty []calendar.Day `json:"dirty,omitempty"`
+	// Backlog holds the dates that became stale all at once. A round takes the dates of Dirty before these.
 	Backlog []calendar.Day `json:"backlog,omitempty"`
-	// Computed gives, for every date ever computed, the commit at which that last began.
+	// Computed gives, for every date ever computed, the commit at which its latest computation began.
 	Computed map[calendar.Day]warehouse.Commit `json:"computed"`
 	Success  time.Time                         `json:"success,omitzero"`
 	Error    string                            `json:"error,omitempty"`
-	// ErrorOf stands for the definition and the columns with which Error happened.
+	// ErrorOf is a hash of the definition and the columns with which Error happened.
 	ErrorOf string `json:"errorOf,omitempty"`
-	// Recorded says that the levels have records. Format1Tables lists those that were stored before that.
+	// Recorded says that each level has a levelRecord. Format1Tables lists the levels that were stored before that.
 	Recorded      bool     `json:"recorded,omitempty"`
 	Format1Tables []string `json:"format1Tables,omitempty"`
 	// Erasing holds the dates that an unfinished erasure has to recompute.
 	Erasing []calendar.Day `json:"erasing,omitempty"`
 }
 
-func (r *Rollups) readState(ctx context.Context, d definition) (state, error) {
+func (r *Rollups) readState(ctx context.Context, rollup string) (state, error) {
 	s := state{Computed: map[calendar.Day]warehouse.Commit{}}
-	err := r.Warehouse.State(ctx, d.job(), &s)
+	err := r.Warehouse.State(ctx, consumerName(rollup), &s)
 	if err == nil && s.isFormat1() && s.Format1Tables == nil {
-		s.Format1Tables, err = r.format1Tables(ctx, d.name)
+		s.Format1Tables, err = r.format1Tables(ctx, rollup)
 	}
 	return s, err
 }
 
-// view is a rollup with its tables as they are at one commit.
+// isFormat1 reports whether the rollup was last computed without records of its levels.
+func (s state) isFormat1() bool { return s.Signature != "" && !s.Recorded }
+
+// stale returns the dates that wait to be recomputed, in their order. A date may come twice.
+func (s state) stale() []calendar.Day { return slices.Concat(s.Dirty, s.Backlog) }
+
+func (s state) hasComputed(day calendar.Day) bool {
+	_, computed := s.Computed[day]
+	return computed
+}
+
+// computedSince returns the dates whose latest computation began at a commit or after it, the latest date first.
+func (s state) computedSince(commit warehouse.Commit) []calendar.Day {
+	dates := slices.Sorted(maps.Keys(s.Computed))
+	slices.Reverse(dates)
+	return slices.DeleteFunc(dates, func(day calendar.Day) bool { return s.Computed[day] < commit })
+}
+
+// view is a rollup with its tables as they are at one commit. Its transaction must be closed.
 type view struct {
 	definition
 	r     *Rollups
-	tx    *warehouse.Tx
+	tx    *warehouse.ConsumerTx
 	state state
-	// declared and inputs are the table that is summed up, and then its lookups.
+	// declared and inputs each list the table that is summarised, and then its lookups.
 	declared []*tables.Declared
 	inputs   []*warehouse.Table
 	levels   []*tables.Declared
 }
 
-func (r *Rollups) view(ctx context.Context, d definition) (*view, error) {
-	names := append(d.inputs(), d.levelTables()...)
-	stubs := make([]*warehouse.Table, len(names))
-	for i, name := range names {
-		stubs[i] = &warehouse.Table{Name: name}
-	}
-	// A table that is being copied at either side of the snapshot may be so within it.
-	before, err := r.readDeclared(ctx, d.inputs())
+func (r *Rollups) openView(ctx context.Context, d definition) (*view, error) {
+	before, err := r.readDeclared(ctx, d.inputNames())
 	if err != nil {
 		return nil, err
 	}
 	v := &view{definition: d, r: r}
-	if v.state, err = r.readState(ctx, d); err != nil {
+	if v.state, err = r.readState(ctx, d.name); err != nil {
 		return nil, err
 	}
-	if v.tx, err = r.Warehouse.Begin(ctx, stubs...); err != nil {
+	consumer := warehouse.Consumer{Name: consumerName(d.name), Inputs: tablesNamed(d.inputNames())}
+	if v.tx, err = r.Warehouse.Consume(ctx, consumer, tablesNamed(d.levelTables())...); err != nil {
 		return nil, err
 	}
-	all, err := r.readDeclared(ctx, names)
-	if err != nil {
-		return nil, errors.Join(err, v.tx.Close())
-	}
-	v.declared, v.levels = all[:len(before)], all[len(before):]
-	for i, declared := range v.declared {
-		declared.Copying = declared.Copying || before[i].Copying
-		v.inputs = append(v.inputs, declared.Table())
-	}
-	if err := v.checkLevelRecords(ctx); err != nil {
+	if err := v.readTables(ctx, before); err != nil {
 		return nil, errors.Join(err, v.tx.Close())
 	}
 	return v, nil
 }
 
-func (r *Rollups) readDeclared(ctx context.Context, names []string) ([]*tables.Declared, error) {
-	all := make([]*tables.Declared, len(names))
-	for i, name := range names {
-		var err error
-		if all[i], err = tables.ReadDeclared(ctx, r.Warehouse, name); err != nil {
+// readTables reads the tables' declarations, and completes the consumer with them.
+// It is given the inputs as they were just before the snapshot.
+func (v *view) readTables(ctx context.Context, before []*tables.Declared) (err error) {
+	if v.declared, err = v.r.readDeclared(ctx, v.inputNames()); err != nil {
+		return err
+	}
+	if v.levels, err = v.r.readDeclared(ctx, v.levelTables()); err != nil {
+		return err
+	}
+	for i, input := range v.declared {
+		// A table that is being copied before or after the snapshot may be incomplete in it.
+		input.Copying = input.Copying || before[i].Copying
+	}
+	v.inputs = tablesOf(v.declared)
+	v.tx.Consumer.Inputs = v.inputs
+	v.tx.Consumer.Version = v.signature()
+	return v.checkLevelRecords(ctx)
+}
+
+// withLockedView runs work while no round can change a rollup's levels.
+func (r *Rollups) withLockedView(ctx context.Context, d definition, work func(*view) error) (err error) {
+	unlock, err := r.Warehouse.Lock(ctx, consumerName(d.name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	v, err := r.openView(ctx, d)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, v.tx.Close()) }()
+	return work(v)
+}
+
+func (r *Rollups) readDeclared(ctx context.Context, names []string) (all []*tables.Declared, err error) {
+	for _, name := range names {
+		declared, err := tables.ReadDeclared(ctx, r.Warehouse, name)
+		if err != nil {
 			return nil, err
 		}
+		all = append(all, declared)
 	}
 	return all, nil
 }
 
-// waiting reports whether a table is not there yet or, unless its dates have just been read, is being copied.
-func (v *view) waiting(justRead bool) bool {
-	return slices.ContainsFunc(v.declared, func(d *tables.Declared) bool { return len(d.Columns) == 0 || d.Copying && !justRead })
+// tablesNamed returns tables without columns, which is enough to take a snapshot of them.
+func tablesNamed(names []string) (named []*warehouse.Table) {
+	for _, name := range names {
+		named = append(named, &warehouse.Table{Name: name})
+	}
+	return named
 }
 
+func tablesOf(declared []*tables.Declared) (stored []*warehouse.Table) {
+	for _, d := range declared {
+		stored = append(stored, d.Table())
+	}
+	return stored
+}
+
+// inputsLoaded reports whether every input exists. Some may be incomplete.
+func (v *view) inputsLoaded() bool {
+	return !slices.ContainsFunc(v.declared, func(d *tables.Declared) bool { return len(d.Columns) == 0 })
+}
+
+// inputsReady reports whether every input exists, and none is being copied.
+func (v *view) inputsReady() bool {
+	return v.inputsLoaded() && !slices.ContainsFunc(v.declared, func(d *tables.Declared) bool { return d.Copying })
+}
+
+// digest hashes the JSON of some values. Digests are stored, so that JSON must not change.
 func digest(values ...any) string {
 	text, _ := json.Marshal(values)
 	return fmt.Sprintf("%d-%x", len(text), crc32.ChecksumIEEE(text))
 }
 
-// signature changes with anything that makes all dates dirty.
+// signature changes with anything that makes all dates dirty. It is the consumer's version.
 func (v *view) signature() string {
 	return digest(v.From, v.Join, v.Metrics, v.Levels, v.declared[0].Key, v.declared[0].Date)
 }
 
-func (v *view) columns() string {
-	var all [][]warehouse.Column
+func (v *view) columnsDigest() string {
+	var columns [][]warehouse.Column
 	var untyped [][]string
 	for _, d := range v.declared {
-		all, untyped = append(all, d.Columns), append(untyped, d.Untyped)
+		columns = append(columns, d.Columns)
+		untyped = append(untyped, d.Untyped)
 	}
-	return digest(all, untyped)
+	return digest(columns, untyped)
 }
 
-// changedLookups returns the positions, among the inputs, of the lookups that have changed.
-func (v *view) changedLookups() (changed []int) {
-	for i, t := range v.inputs {
-		if i > 0 && len(v.tx.Changed(t, warehouse.Region{}, v.tx.Cursor(v.job(), t))) > 0 {
-			changed = append(changed, i)
-		}
-	}
-	return changed
-}
+// sameDefinition reports whether the stored levels were computed by this definition.
+func (v *view) sameDefinition() bool { return v.state.Signature == v.tx.Consumer.Version }
 
-func (v *view) datesSince(ctx context.Context, since warehouse.Commit) ([]calendar.Day, error) {
-	counts, err := v.tx.CountByDay(ctx, v.inputs[0], v.tx.Changed(v.inputs[0], warehouse.Region{}, since), since)
-	return slices.Sorted(maps.Keys(counts)), err
-}
+// fitted reports whether the stored levels have the columns that this definition and the inputs give them.
+func (v *view) fitted() bool { return v.sameDefinition() && v.state.Columns == v.columnsDigest() }
 
-// collect adds to the state the dates that changes above the cursors have made stale.
-func (v *view) collect(ctx context.Context) error {
-	stale := v.datesOfLookups
-	missed, err := v.missedErasures(ctx)
-	if err != nil {
-		return err
-	}
-	if !v.computed() || missed {
-		stale = func(ctx context.Context) ([]calendar.Day, error) {
-			dates, err := v.datesSince(ctx, 0)
-			return append(dates, slices.Collect(maps.Keys(v.state.Computed))...), err
-		}
-	} else {
-		changed, err := v.datesSince(ctx, v.tx.Cursor(v.job(), v.inputs[0]))
-		if err != nil {
-			return err
-		}
-		v.state.Dirty = appendNew(v.state.Dirty, changed)
-	}
-	backlog, err := stale(ctx)
-	// The latest dates matter most to a dashboard.
-	slices.Sort(backlog)
-	slices.Reverse(backlog)
-	v.state.Backlog = appendNew(v.state.Backlog, backlog)
-	return err
-}
-
-// missedErasures reports whether the levels may include erased users, since format 1 did not take them out.
-func (v *view) missedErasures(ctx context.Context) (bool, error) {
-	if !v.state.isFormat1() || !slices.ContainsFunc(v.declared, hasUsers) {
-		return false, nil
-	}
-	done, err := v.r.Warehouse.ErasuresDone(ctx)
-	return done > 0, err
-}
-
-func appendNew(list, more []calendar.Day) []calendar.Day {
-	for _, day := range more {
-		if day != tables.Undated && !slices.Contains(list, day) {
-			list = append(list, day)
-		}
-	}
-	return list
-}
-
-// datesOfLookups returns the dates that have a row whose lookup has changed.
-func (v *view) datesOfLookups(ctx context.Context) (dates []calendar.Day, err error) {
-	for _, i := range v.changedLookups() {
-		lookup, on := v.inputs[i], v.Join[i-1].Value
-		// A deleted row keeps only its key, and a lookup may hang on another.
-		if slices.ContainsFunc(on, func(name string) bool {
-			return !slices.Contains(lookup.Key, v.declared[i].Spelled(name)[0]) || v.declared[0].Index(name) < 0
-		}) {
-			return v.datesSince(ctx, 0)
-		}
-		e, err := v.r.Warehouse.WideEngine()
-		if err != nil {
-			return nil, err
-		}
-		found, err := engine.Column[calendar.Day](ctx, e, fmt.Sprintf("SELECT DISTINCT %s - DATE '1970-01-01' FROM (%s) SEMI JOIN (%s) USING (%s)",
-			tables.Filed, v.tx.Rows(v.inputs[0], warehouse.Region{}), v.tx.Changes(lookup, warehouse.Region{}, v.tx.Cursor(v.job(), lookup)), engine.List(on, engine.Name)))
-		if err != nil {
-			return nil, err
-		}
-		dates = append(dates, found...)
-	}
-	return dates, nil
+// computed reports whether the stored levels follow this definition, and the cursors tell what has changed since.
+// The cursors do not tell that once they have been dropped. A rollup that was stored without a consumer
+// version has only the signature in its state, and is not recomputed for that.
+func (v *view) computed() bool {
+	return v.sameDefinition() && (v.tx.StoredVersion == "" || !v.tx.Outdated())
 }

@@ -1,0 +1,234 @@
+package sink
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/internal/mysqldb"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+const (
+	// datesPerRead bounds the rows that are held in memory.
+	datesPerRead     = 32
+	rowsPerStatement = 500
+)
+
+// Levels is a rollup's tables as they are in one snapshot of the warehouse.
+type Levels struct {
+	Warehouse *warehouse.Warehouse
+	Snapshot  *warehouse.Snapshot
+	Tables    []*tables.Declared
+}
+
+// Write sends the dates that have changed since Written, and then moves the sink's checkpoint.
+// Acquire must come first.
+func (c *Claim) Write(ctx context.Context, levels Levels, dates []calendar.Day) error {
+	if c.written == 0 {
+		// Any rows of other dates, or without a date, did not come from this rollup.
+		for _, level := range levels.Tables {
+			if err := c.deleteWhere(ctx, level.Name, mysqldb.Name(level.Date)+" IS NULL"); err != nil {
+				return err
+			}
+		}
+		stored, err := c.sink.Dates(ctx, levels.Tables)
+		if err != nil {
+			return err
+		}
+		for _, day := range stored {
+			if day != tables.Undated && !slices.Contains(dates, day) {
+				dates = append(dates, day)
+			}
+		}
+	}
+	if len(dates) == 0 {
+		return nil
+	}
+	if _, err := c.Repair(ctx, levels, dates); err != nil {
+		return err
+	}
+	at := levels.Snapshot.Position
+	c.written = at.Commit
+	return c.sink.saveProgress(ctx, c.owner.Rollup, progress{checkpoint: at, written: at.Commit})
+}
+
+// Dates returns the dates for which any level's table has rows.
+func (s *Sink) Dates(ctx context.Context, levels []*tables.Declared) (dates []calendar.Day, err error) {
+	for _, level := range levels {
+		query := fmt.Sprintf("SELECT DISTINCT %s FROM %s", mysqldb.Name(level.Date), mysqldb.Name(level.Name))
+		rows, err := s.query(ctx, query)
+		if err != nil && !isMissingTable(err) {
+			return nil, err
+		}
+		for _, r := range rows {
+			var day calendar.Day
+			if day.UnmarshalText([]byte(r[0])) == nil && !slices.Contains(dates, day) {
+				dates = append(dates, day)
+			}
+		}
+	}
+	return dates, nil
+}
+
+// Compare counts, by date, the rows in which the sink differs from the levels. It writes nothing.
+func (s *Sink) Compare(ctx context.Context, levels Levels, dates []calendar.Day) (map[calendar.Day]int64, error) {
+	return s.reconcile(ctx, levels, dates, nil)
+}
+
+// Repair is Compare, but it also makes each date equal to the levels, in one transaction.
+func (c *Claim) Repair(ctx context.Context, levels Levels, dates []calendar.Day) (map[calendar.Day]int64, error) {
+	return c.sink.reconcile(ctx, levels, dates, c)
+}
+
+// reconcile counts the rows that differ on each date. Given a claim, it also corrects them.
+func (s *Sink) reconcile(
+	ctx context.Context, levels Levels, dates []calendar.Day, c *Claim,
+) (map[calendar.Day]int64, error) {
+	db, err := levels.Warehouse.Engine()
+	if err != nil {
+		return nil, err
+	}
+	differences := map[calendar.Day]int64{}
+	for batch := range slices.Chunk(dates, datesPerRead) {
+		wanted := make([]rowsByDate, len(levels.Tables))
+		for i, level := range levels.Tables {
+			if wanted[i], err = levelRows(ctx, db, levels.Snapshot, level, batch); err != nil {
+				return nil, err
+			}
+		}
+		for _, day := range batch {
+			differing, err := s.reconcileDate(ctx, levels.Tables, wanted, day, c)
+			if err != nil {
+				return nil, err
+			}
+			if differing > 0 {
+				differences[day] = differing
+			}
+		}
+	}
+	return differences, nil
+}
+
+func (s *Sink) reconcileDate(
+	ctx context.Context, levels []*tables.Declared, wanted []rowsByDate, day calendar.Day, c *Claim,
+) (differing int64, err error) {
+	writes := c != nil
+	tx, err := s.begin(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	for i, level := range levels {
+		stored, err := storedRows(ctx, tx, level, day)
+		if err != nil && (writes || !isMissingTable(err)) {
+			return 0, err
+		}
+		diff := diffRows(level, stored, wanted[i][day])
+		differing += diff.groups
+		if !writes || diff.groups == 0 {
+			continue
+		}
+		if err := c.confirm(ctx, tx, level.Name); err != nil {
+			return 0, err
+		}
+		if err := deleteGroups(ctx, tx, level, day, diff.stale); err != nil {
+			return 0, fmt.Errorf("write %s: %w", level.Name, err)
+		}
+		if err := insertRows(ctx, tx, level, diff.fresh); err != nil {
+			return 0, fmt.Errorf("write %s: %w", level.Name, err)
+		}
+	}
+	return differing, tx.Commit()
+}
+
+func columnList(level *tables.Declared) string {
+	return engine.List(level.Columns, func(c warehouse.Column) string { return mysqldb.Name(c.Name) })
+}
+
+func storedRows(ctx context.Context, tx *sql.Tx, level *tables.Declared, day calendar.Day) (stored []row, err error) {
+	query := fmt.Sprintf("SELECT %s FROM %s WHERE %s = ?",
+		columnList(level), mysqldb.Name(level.Name), mysqldb.Name(level.Date))
+	rows, err := tx.QueryContext(ctx, query, day.String())
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		r := make(row, len(level.Columns))
+		if err := rows.Scan(r.pointers()...); err != nil {
+			return nil, err
+		}
+		stored = append(stored, r)
+	}
+	return stored, rows.Err()
+}
+
+// deleteGroups deletes the rows of a date that have the same grouping values as one of the given rows.
+func deleteGroups(ctx context.Context, tx *sql.Tx, level *tables.Declared, day calendar.Day, rows []row) error {
+	conditions := []string{"true"}
+	for _, c := range level.Columns[1 : 1+level.By] {
+		column := mysqldb.Name(c.Name)
+		if c.Type == warehouse.Text {
+			// Without the cast, MySQL treats "a" and "a " as equal.
+			column = "CAST(" + column + " AS BINARY)"
+		}
+		conditions = append(conditions, column+" <=> ?")
+	}
+	orGroup := " OR (" + strings.Join(conditions, " AND ") + ")"
+	for batch := range slices.Chunk(rows, rowsPerStatement) {
+		args := []any{day.String()}
+		for _, r := range batch {
+			args = append(args, r[1:1+level.By].values()...)
+		}
+		statement := fmt.Sprintf("DELETE FROM %s WHERE %s = ? AND (false%s)",
+			mysqldb.Name(level.Name), mysqldb.Name(level.Date), strings.Repeat(orGroup, len(batch)))
+		if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func insertRows(ctx context.Context, tx *sql.Tx, level *tables.Declared, rows []row) error {
+	tuple := "(" + repeatList("?", len(level.Columns)) + ")"
+	for batch := range slices.Chunk(rows, rowsPerStatement) {
+		var args []any
+		for _, r := range batch {
+			args = append(args, r.values()...)
+		}
+		statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES %s",
+			mysqldb.Name(level.Name), columnList(level), repeatList(tuple, len(batch)))
+		if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repeatList returns an item several times, with commas between.
+func repeatList(item string, count int) string { return item + strings.Repeat(", "+item, count-1) }
+
+// deleteWhere deletes rows from a table, if the rollup still owns it.
+func (c *Claim) deleteWhere(ctx context.Context, table, condition string, args ...any) error {
+	tx, err := c.sink.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, "SELECT 1 FROM "+mysqldb.Name(table)+" LIMIT 1"); err != nil {
+		return err
+	}
+	if err := c.confirm(ctx, tx, table); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "DELETE FROM "+mysqldb.Name(table)+" WHERE "+condition, args...); err != nil {
+		return fmt.Errorf("write %s: %w", table, err)
+	}
+	return tx.Commit()
+}
