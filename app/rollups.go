@@ -85,11 +85,15 @@ func (a *App) SyncOnce(ctx context.Context) (*SyncResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	rollups := a.rollups(w, "")
+	if err := rollups.DropRemoved(ctx); err != nil {
+		return nil, err
+	}
 	var result SyncResult
 	if result.Sources, err = a.sources(w).Sync(ctx, true); err != nil {
 		return nil, err
 	}
-	result.Summary, err = a.rollups(w, "").Run(ctx)
+	result.Summary, err = rollups.Run(ctx)
 	return &result, err
 }
 
