@@ -10,7 +10,8 @@ import (
 	"healthctl/warehouse"
 )
 
-// abandonedAfter is how long after its last attempt a folder is taken to be no longer in use. It allows for a weekly backup.
+// abandonedAfter is how long after its last attempt a folder is taken to be no longer in use.
+// It allows for a weekly backup.
 const abandonedAfter = 8 * 24 * time.Hour
 
 // FailurePrefix begins the error of a backup to a folder, so that the list of runs tells the folders apart.

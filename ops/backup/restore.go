@@ -29,7 +29,8 @@ func Restore(ctx context.Context, dir string, o warehouse.Options) (s Summary, e
 	m, err := readManifest(dir)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && m.State == "" {
 		return s, fmt.Errorf("%s holds no finished backup; name a folder that `healthctl backup` has written", dir)
-	} else if err != nil {
+	}
+	if err != nil {
 		return s, err
 	}
 	data, err := filepath.Abs(o.Dir)
@@ -37,7 +38,7 @@ func Restore(ctx context.Context, dir string, o warehouse.Options) (s Summary, e
 		return s, err
 	}
 	o.Dir = filepath.Join(data, warehouse.RestoringDir)
-	if err := makeRoom(data, o.Dir); err != nil {
+	if err := clearDataFolder(data, o.Dir); err != nil {
 		return s, err
 	}
 	files, err := stage(ctx, dir, m, o)
@@ -46,7 +47,10 @@ func Restore(ctx context.Context, dir string, o warehouse.Options) (s Summary, e
 	}
 	// The catalog goes last: until it is there, this is no warehouse.
 	for _, name := range append(slices.Clone(warehouse.Folders), warehouse.CatalogFile) {
-		if err := errors.Join(os.Rename(filepath.Join(o.Dir, name), filepath.Join(data, name)), warehouse.SyncPath(data)); err != nil {
+		if err := os.Rename(filepath.Join(o.Dir, name), filepath.Join(data, name)); err != nil {
+			return s, err
+		}
+		if err := warehouse.SyncPath(data); err != nil {
 			return s, err
 		}
 	}
@@ -55,14 +59,15 @@ func Restore(ctx context.Context, dir string, o warehouse.Options) (s Summary, e
 	return s, os.RemoveAll(o.Dir)
 }
 
-// makeRoom refuses a data folder that holds anything but what an unfinished restore left, and removes that.
-func makeRoom(data, staging string) error {
+// clearDataFolder refuses a data folder that holds anything but what an unfinished restore left, and removes that.
+func clearDataFolder(data, staging string) error {
 	var left []string
 	if _, err := os.Stat(staging); err == nil {
 		left = append(slices.Clone(warehouse.Folders), warehouse.RestoringDir)
 	}
-	if name := firstEntry(data, left...); name != "" {
-		return fmt.Errorf("%s has %s in it, and nothing is overwritten; stop the jobs and move that folder aside, or pass --data with a new one", data, name)
+	if name := firstOtherEntry(data, left...); name != "" {
+		return fmt.Errorf("%s has %s in it, and nothing is overwritten; "+
+			"stop the jobs and move that folder aside, or pass --data with a new one", data, name)
 	}
 	for _, name := range left {
 		if err := os.RemoveAll(filepath.Join(data, name)); err != nil {
@@ -72,10 +77,11 @@ func makeRoom(data, staging string) error {
 	return warehouse.LayOut(staging)
 }
 
-// stage builds the restored warehouse in o.Dir, and checks every byte on the way.
+// stage builds the restored warehouse in o.Dir, and checks every file against its checksum.
 func stage(ctx context.Context, dir string, m manifest, o warehouse.Options) (files []warehouse.File, err error) {
 	for name, want := range m.Sums {
-		from, to := filepath.Join(dir, m.State, filepath.Base(name)), warehouse.PrivatePath(o.Dir, filepath.Base(name))
+		from := filepath.Join(dir, m.State, filepath.Base(name))
+		to := warehouse.PrivatePath(o.Dir, filepath.Base(name))
 		if name == warehouse.CatalogFile {
 			to = filepath.Join(o.Dir, name)
 		}
@@ -83,7 +89,8 @@ func stage(ctx context.Context, dir string, m manifest, o warehouse.Options) (fi
 			return nil, err
 		}
 		if sum, err := warehouse.Checksum(to); err != nil || sum != want {
-			return nil, errors.Join(err, fmt.Errorf("%s is damaged: it does not match its checksum; use another backup", from))
+			damaged := fmt.Errorf("%s is damaged: it does not match its checksum; use another backup", from)
+			return nil, errors.Join(err, damaged)
 		}
 	}
 	w, err := warehouse.Open(ctx, o)
@@ -103,5 +110,8 @@ func stage(ctx context.Context, dir string, m manifest, o warehouse.Options) (fi
 	if err := etl.ForgetUnendedIngests(ctx, w); err != nil {
 		return nil, err
 	}
-	return files, errors.Join(campaign.NoteRestore(ctx, w), warehouse.SyncPath(warehouse.PrivatePath(o.Dir, "")))
+	if err := campaign.NoteRestore(ctx, w); err != nil {
+		return nil, err
+	}
+	return files, warehouse.SyncPath(warehouse.PrivatePath(o.Dir, ""))
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // Eraser erases users. Its caller keeps the weekly job from running meanwhile,
-// which also makes it the only one erasing.
+// which also keeps any other process from erasing.
 type Eraser struct {
 	Warehouse *warehouse.Warehouse
 	Stores    []store.Store
@@ -44,7 +44,7 @@ type Summary struct {
 	Generations warehouse.Range[warehouse.Generation] `json:"-"`
 }
 
-// Erase removes the users, and finishes any earlier erasure that was cut short.
+// Erase removes the users, and finishes any earlier erasure that was interrupted.
 func (e Eraser) Erase(ctx context.Context, ssoids []string) (Summary, error) {
 	if len(ssoids) > 0 {
 		if err := e.begin(ctx, ssoids); err != nil {
@@ -57,19 +57,20 @@ func (e Eraser) Erase(ctx context.Context, ssoids []string) (Summary, error) {
 	}
 	summary := Summary{Users: len(erasures.Pending), Generations: *erasures.Unfinished}
 	if err := e.finish(ctx, erasures.Pending, &summary); err != nil {
-		return summary, fmt.Errorf("the erasure is recorded but not complete; run `healthctl users erase` again: %w", err)
+		const remedy = "the erasure is recorded but not complete; run `healthctl users erase` again"
+		return summary, fmt.Errorf("%s: %w", remedy, err)
 	}
 	return summary, nil
 }
 
 // begin records the ids while no load can commit, so that every row of theirs
 // is either stored already or will be dropped.
-func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
-	owned, err := e.personal(ctx)
+func (e Eraser) begin(ctx context.Context, ssoids []string) error {
+	idColumns, err := e.personalTables(ctx)
 	if err != nil {
 		return err
 	}
-	unlock, err := e.Warehouse.LockTables(ctx, slices.Collect(maps.Keys(owned))...)
+	unlock, err := e.Warehouse.LockTables(ctx, slices.Collect(maps.Keys(idColumns))...)
 	if err != nil {
 		return err
 	}
@@ -77,68 +78,81 @@ func (e Eraser) begin(ctx context.Context, ssoids []string) (err error) {
 	if err := e.saveUserColumns(ctx); err != nil {
 		return err
 	}
+	until, err := e.cutoffs(ctx, ssoids)
+	if err != nil {
+		return err
+	}
+	return e.Warehouse.BeginErasure(ctx, until)
+}
+
+// cutoffs returns, for each user, the time up to which later loads must drop their rows. That is the present,
+// or the time of a stored row that is dated after it, since a replay must not bring that row back either.
+func (e Eraser) cutoffs(ctx context.Context, ssoids []string) (until map[string]calendar.Micros, err error) {
+	const century = 100 * 365 * calendar.FullDay
 	now := calendar.At(e.Warehouse.Now())
-	until := map[string]calendar.Micros{}
+	until = map[string]calendar.Micros{}
 	for _, id := range ssoids {
 		until[id] = now
 	}
 	s, err := e.Warehouse.Snapshot(ctx, tables.Raw...)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	// A stored row may be dated ahead of the clock, and a replay must not bring that back either.
-	ahead := warehouse.Region{}.During(warehouse.Span{First: now, Last: now + 100*365*calendar.FullDay})
+	future := warehouse.Region{}.During(warehouse.Span{First: now, Last: now + century})
 	for _, t := range tables.Raw {
-		if t.Time == "" || len(s.Files(t, ahead)) == 0 {
+		if t.Time == "" || len(s.Files(t, future)) == 0 {
 			continue
 		}
 		db, err := e.Warehouse.Engine()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		var id string
 		var last calendar.Micros
-		query := fmt.Sprintf("SELECT ssoid, max(epoch_us(%s)) FROM (%s) WHERE %s GROUP BY ssoid", t.Time, s.Changes(t, ahead, 0), among(tables.SSOID, ssoids))
+		query := fmt.Sprintf("SELECT ssoid, max(epoch_us(%s)) FROM (%s) WHERE %s GROUP BY ssoid",
+			t.Time, s.Changes(t, future, 0), among(tables.SSOID, ssoids))
 		if err := db.Each(ctx, query, []any{&id, &last}, func() error {
 			until[id] = max(until[id], last)
 			return nil
 		}); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return e.Warehouse.BeginErasure(ctx, until)
+	return until, nil
 }
 
 func among(column string, ssoids []string) string {
 	return fmt.Sprintf("CAST(%s AS VARCHAR) IN (%s)", engine.Name(column), engine.List(ssoids, engine.Text))
 }
 
-// personal returns the tables that hold users' rows, each with the column of their ids.
-func (e Eraser) personal(ctx context.Context) (map[*warehouse.Table]string, error) {
-	owned := map[*warehouse.Table]string{}
+// personalTables returns the tables that hold users' rows, each with the column of their ids.
+func (e Eraser) personalTables(ctx context.Context) (map[*warehouse.Table]string, error) {
+	idColumns := map[*warehouse.Table]string{}
 	for _, t := range tables.All() {
 		if t.Index(tables.SSOID) >= 0 {
-			owned[t] = tables.SSOID
+			idColumns[t] = tables.SSOID
 		}
 	}
 	declared, err := tables.AllDeclared(ctx, e.Warehouse)
 	for _, d := range declared {
 		if column := e.userColumn(d); column != "" {
-			owned[d.Table()] = column
+			idColumns[d.Table()] = column
 		}
 	}
-	return owned, err
+	return idColumns, err
 }
 
 func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) error {
 	// Messages and reports go first, since they are what others can see.
 	for _, s := range e.Stores {
-		if err := errors.Join(store.ForgetBatches(ctx, s.Batches(), ssoids), store.Forget(ctx, s, ssoids)); err != nil {
+		err := store.ForgetBatches(ctx, s.Batches(), ssoids)
+		if err := errors.Join(err, store.Forget(ctx, s, ssoids)); err != nil {
 			return err
 		}
 		reports, err := s.Erase(ctx, ssoids)
-		if summary.Reports += reports; err != nil {
+		summary.Reports += reports
+		if err != nil {
 			return err
 		}
 	}
@@ -154,14 +168,14 @@ func (e Eraser) finish(ctx context.Context, ssoids []string, summary *Summary) e
 }
 
 func (e Eraser) purgeTables(ctx context.Context, ssoids []string, summary *Summary) error {
-	owned, err := e.personal(ctx)
+	idColumns, err := e.personalTables(ctx)
 	if err != nil {
 		return err
 	}
-	bar := e.Progress.Start("erasing", int64(len(owned)))
+	bar := e.Progress.Start("erasing", int64(len(idColumns)))
 	defer bar.Finish()
 	var declared []*warehouse.Table
-	for t, column := range owned {
+	for t, column := range idColumns {
 		if tables.Find(tables.All(), t.Name) == nil {
 			declared = append(declared, t)
 			continue
@@ -175,7 +189,7 @@ func (e Eraser) purgeTables(ctx context.Context, ssoids []string, summary *Summa
 	}
 	purge := func() error {
 		for _, t := range declared {
-			rows, err := e.purgeDeclared(ctx, t, owned[t], ssoids)
+			rows, err := e.purgeDeclared(ctx, t, idColumns[t], ssoids)
 			summary.Rows += rows
 			if err != nil {
 				return err
@@ -190,10 +204,13 @@ func (e Eraser) purgeTables(ctx context.Context, ssoids []string, summary *Summa
 	return e.Derived(ctx, ssoids, purge)
 }
 
+// rowsOf describes the users' rows in a table, for a purge.
 func rowsOf(t *warehouse.Table, column string, ssoids []string) warehouse.Purge {
-	p := warehouse.Purge{Condition: among(column, ssoids), Suspect: func(f warehouse.File) bool {
-		return t.ShardKey != column || slices.ContainsFunc(ssoids, func(id string) bool { return f.ShardKeys.First <= id && id <= f.ShardKeys.Last })
-	}}
+	mayHaveUsers := func(f warehouse.File) bool {
+		inRange := func(id string) bool { return f.ShardKeys.First <= id && id <= f.ShardKeys.Last }
+		return t.ShardKey != column || slices.ContainsFunc(ssoids, inRange)
+	}
+	p := warehouse.Purge{Condition: among(column, ssoids), Suspect: mayHaveUsers}
 	if t == tables.Rejects {
 		// A row that could not be split into cells may hold the id anywhere.
 		for _, id := range ssoids {

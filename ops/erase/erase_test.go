@@ -29,10 +29,16 @@ const secret = "zq9-forget-me"
 // history writes the files of bob and, if it is not empty, of another user.
 func history(b *testbed.Bed, other string) (paths []string) {
 	for name, lines := range map[string][]string{
-		"users.csv":   {"ssoid,name", "@,Someone"},
-		"daily.csv":   {"ssoid,day,steps", "@,2026-12-21,100", "@,2026-12-22,100", "@,2026-12-23,100", "@,2026-12-28,200", "@,2027-01-06,300", "@,2030-01-01,1", `@,"2026`},
-		"sleep.jsonl": {`{"ssoid": "@", "start_at": "2026-12-21 00:00", "end_at": "2026-12-21 07:00"}`, `{"ssoid":"@","sta`},
-		"events.csv":  {"ssoid,ts,name", "@,2026-12-21,login"},
+		"users.csv": {"ssoid,name", "@,Someone"},
+		"daily.csv": {
+			"ssoid,day,steps", "@,2026-12-21,100", "@,2026-12-22,100", "@,2026-12-23,100",
+			"@,2026-12-28,200", "@,2027-01-06,300", "@,2030-01-01,1", `@,"2026`,
+		},
+		"sleep.jsonl": {
+			`{"ssoid": "@", "start_at": "2026-12-21 00:00", "end_at": "2026-12-21 07:00"}`,
+			`{"ssoid":"@","sta`,
+		},
+		"events.csv": {"ssoid,ts,name", "@,2026-12-21,login"},
 	} {
 		text := strings.ReplaceAll(testbed.Lines(lines...), "@", "bob")
 		for _, line := range lines {
@@ -81,7 +87,8 @@ func TestAnErasedUserIsGoneAndStaysGone(t *testing.T) {
 		"mongodb":  func(t *testing.T) string { return testserver.NewMongo(t).NewDatabase() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			b, without := testbed.NewWithStore(t, address(t)), testbed.New(t)
+			b := testbed.NewWithStore(t, address(t))
+			without := testbed.New(t)
 			paths := history(b, secret)
 			load(b, paths)
 			b.Run()
@@ -92,7 +99,8 @@ func TestAnErasedUserIsGoneAndStaysGone(t *testing.T) {
 			b.Must(b.CompactAll(t.Context(), tables.All()...))
 
 			summary, err := eraser(b).Erase(t.Context(), []string{secret})
-			if b.Must(errors.Join(err, reader.Close())); summary.Users != 1 || summary.Reports != 2 {
+			b.Must(errors.Join(err, reader.Close()))
+			if summary.Users != 1 || summary.Reports != 2 {
 				t.Errorf("got %+v", summary)
 			}
 			expectNoTrace(t, b)
@@ -123,7 +131,8 @@ func TestAnErasureThatWasCutShortResumes(t *testing.T) {
 	b := testbed.New(t)
 	load(b, history(b, secret))
 	b.Run()
-	if _, err := (erase.Eraser{Warehouse: b.Warehouse, Stores: []store.Store{unreachable{b.Store}}}).Erase(t.Context(), []string{secret}); err == nil {
+	failing := erase.Eraser{Warehouse: b.Warehouse, Stores: []store.Store{unreachable{b.Store}}}
+	if _, err := failing.Erase(t.Context(), []string{secret}); err == nil {
 		t.Fatal("it succeeded without its store")
 	}
 	_, err := eraser(b).Erase(t.Context(), nil)
@@ -137,7 +146,8 @@ func TestAStoreThatMissedTheErasureCatchesUp(t *testing.T) {
 	b.Store = testbed.New(t).Store
 	b.Run()
 	_, err := erase.Eraser{Warehouse: b.Warehouse}.Erase(t.Context(), []string{secret})
-	if b.Must(err); b.Run().Removed != 2 {
+	b.Must(err)
+	if b.Run().Removed != 2 {
 		t.Error("the reports were not removed")
 	}
 	expectNoTrace(t, b)
