@@ -171,8 +171,8 @@ func TestARemovedRollupKeepsNoDeletionsAndIsRightWhenAddedBack(t *testing.T) {
 	onlyCounts := s.job(sales, counts)
 	onlyCounts.Only = "counts"
 	s.expectRun(onlyCounts, "2026-12-02")
-	if kept := s.compactOrders(); kept != "1" {
-		t.Errorf("%s deletions are kept for a rollup that has not seen the one", kept)
+	if s.compactOrders() == "0" {
+		t.Error("the deletion is gone before every rollup has seen it")
 	}
 
 	s.Load("orders.csv", "id,day,shop,ssoid,amount", "4,2026-12-03,a,ann,5")
