@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,23 +20,32 @@ import (
 )
 
 // eventNames lists each event as often as it happens in twenty.
-var eventNames = strings.Fields("login login login login view view view view view click click click search search purchase purchase share loan repayment logout")
+var eventNames = strings.Fields("login login login login view view view view view click click click search search " +
+	"purchase purchase share loan repayment logout")
 
 // customers returns how many users the audience rows have: a million at the usual size.
 func (b *bench) customers() int { return b.users * 10 / 3 }
 
-// behaviour returns files of users, and of ten events for each over 90 days, a day to a file. A few users do far more than most.
+// behaviour returns files of users, and of ten events for each over 90 days, a day to a file.
+// A few users do far more than most.
 func (b *bench) behaviour(users int) (string, error) {
 	return b.input(fmt.Sprint("behaviour-", users), func(dir string) error {
 		script := fmt.Sprintf(`SET memory_limit = '4GB';
 			CREATE MACRO roll(n, salt, sides) AS CAST(hash(n, salt, %d) %% sides AS BIGINT);
-			COPY (SELECT printf('u%%08d', n) AS ssoid, 18 + roll(n, 1, 60) AS age, ['free', 'free', 'silver', 'gold'][1 + roll(n, 2, 4)] AS tier,
-				roll(n, 3, 100) * 1000 AS credit_line, 'User ' || n AS name FROM range(1, %d + 1) t(n)) TO 'users.parquet';`, b.seed, users)
-		for day, each := 0, users/9; day < 90; day++ {
+			COPY (SELECT printf('u%%08d', n) AS ssoid, 18 + roll(n, 1, 60) AS age,
+				['free', 'free', 'silver', 'gold'][1 + roll(n, 2, 4)] AS tier,
+				roll(n, 3, 100) * 1000 AS credit_line, 'User ' || n AS name
+				FROM range(1, %d + 1) t(n)) TO 'users.parquet';`, b.seed, users)
+		each := users / 9
+		for day := range 90 {
 			script += fmt.Sprintf(`
-				COPY (SELECT printf('u%%08d', 1 + CAST(floor(pow(roll(n, 4, 1000000000) / 1e9, 1.5) * %[1]d) AS BIGINT) * 7919 %% %[1]d) AS ssoid,
-					TIMESTAMPTZ '2026-09-29 00:00:00+00' + to_seconds(%[2]d * 86400 + roll(n, 5, 86400)) AS ts, %[5]s[1 + roll(n, 6, 20)] AS name,
-					'e' || n AS id, roll(n, 7, 200) AS amount FROM range(%[3]d, %[4]d) t(n) ORDER BY ssoid) TO 'events-%02[2]d.parquet';`,
+				COPY (SELECT printf('u%%08d',
+						1 + CAST(floor(pow(roll(n, 4, 1000000000) / 1e9, 1.5) * %[1]d) AS BIGINT)
+						* 7919 %% %[1]d) AS ssoid,
+					TIMESTAMPTZ '2026-09-29 00:00:00+00' + to_seconds(%[2]d * 86400 + roll(n, 5, 86400)) AS ts,
+					%[5]s[1 + roll(n, 6, 20)] AS name,
+					'e' || n AS id, roll(n, 7, 200) AS amount
+					FROM range(%[3]d, %[4]d) t(n) ORDER BY ssoid) TO 'events-%02[2]d.parquet';`,
 				users, day, day*each, (day+1)*each, "['"+strings.Join(eventNames, "', '")+"']")
 		}
 		_, _, err := b.duckdb(dir, script)
@@ -56,30 +64,44 @@ func (b *bench) customerWarehouse(users int) (string, error) {
 // Silver and gold members of 25 to 55 who made a purchase of 50 or more in 30 days, and signed in twice in 60.
 const (
 	audienceRule = `{
-  "statusConditions": [{"name": "range", "field": "age", "left": 25, "right": 55}, {"name": "in", "field": "tier", "values": ["silver", "gold"]}],
+  "statusConditions": [
+    {"name": "range", "field": "age", "left": 25, "right": 55},
+    {"name": "in", "field": "tier", "values": ["silver", "gold"]}],
   "eventConditions": [
-    {"name": "event", "eventName": "purchase", "range": {"left": 1}, "timeWindow": {"type": "fixed", "start": "2026-11-28", "end": "2026-12-28"},
+    {"name": "event", "eventName": "purchase", "range": {"left": 1},
+     "timeWindow": {"type": "fixed", "start": "2026-11-28", "end": "2026-12-28"},
      "conditions": [{"name": "range", "field": "amount", "left": 50}]},
-    {"name": "event", "eventName": "login", "range": {"left": 2}, "timeWindow": {"type": "fixed", "start": "2026-10-29", "end": "2026-12-28"}}]}`
+    {"name": "event", "eventName": "login", "range": {"left": 2},
+     "timeWindow": {"type": "fixed", "start": "2026-10-29", "end": "2026-12-28"}}]}`
 	audienceSearch = `{"size": 10000, "_source": false, "sort": ["_doc"], "query": {"bool": {"filter": [
   {"range": {"age": {"gte": 25, "lte": 55}}}, {"terms": {"tier": ["silver", "gold"]}},
   {"has_child": {"type": "event", "query": {"bool": {"filter": [
-    {"term": {"name": "purchase"}}, {"range": {"amount": {"gte": 50}}}, {"range": {"ts": {"gte": "2026-11-28", "lt": "2026-12-28"}}}]}}}},
+    {"term": {"name": "purchase"}}, {"range": {"amount": {"gte": 50}}},
+    {"range": {"ts": {"gte": "2026-11-28", "lt": "2026-12-28"}}}]}}}},
   {"has_child": {"type": "event", "min_children": 2, "query": {"bool": {"filter": [
     {"term": {"name": "login"}}, {"range": {"ts": {"gte": "2026-10-29", "lt": "2026-12-28"}}}]}}}}]}}}`
-	audienceIndex = `{"settings": {"number_of_shards": 2, "number_of_replicas": 0, "refresh_interval": -1, "translog.durability": "async"},
-  "mappings": {"_source": {"enabled": false}, "properties": {"kin": {"type": "join", "relations": {"user": "event"}},
-    "age": {"type": "integer"}, "tier": {"type": "keyword"}, "name": {"type": "keyword"}, "amount": {"type": "integer"}, "ts": {"type": "date"}}}}`
+	audienceIndex = `{"settings": {"number_of_shards": 2, "number_of_replicas": 0,
+    "refresh_interval": -1, "translog.durability": "async"},
+  "mappings": {"_source": {"enabled": false}, "properties": {
+    "kin": {"type": "join", "relations": {"user": "event"}},
+    "age": {"type": "integer"}, "tier": {"type": "keyword"}, "name": {"type": "keyword"},
+    "amount": {"type": "integer"}, "ts": {"type": "date"}}}}`
 )
 
 func (b *bench) audienceOf(users int, ids *[]string) (func() (timing, error), error) {
 	data, err := b.customerWarehouse(users)
-	rule, ruleErr := b.writeRule("audience", audienceRule)
+	if err != nil {
+		return nil, err
+	}
+	rule, err := b.writeRule("audience", audienceRule)
+	if err != nil {
+		return nil, err
+	}
 	return func() (timing, error) {
 		out, t, err := b.healthctl(data, "campaign", "audience", rule)
 		*ids = strings.Fields(out)
 		return t, err
-	}, cmp.Or(err, ruleErr)
+	}, nil
 }
 
 func (b *bench) listAudience() (ours, theirs timing, err error) {
@@ -88,13 +110,14 @@ func (b *bench) listAudience() (ours, theirs timing, err error) {
 	if err != nil {
 		return ours, theirs, err
 	}
-	index, err := b.input(fmt.Sprint("opensearch-", b.customers()), func(dir string) error { return b.withSearch(dir, search.fill) })
+	fill := func(dir string) error { return b.withSearch(dir, search.fill) }
+	index, err := b.input(fmt.Sprint("opensearch-", b.customers()), fill)
 	if err != nil {
 		return ours, theirs, err
 	}
 	err = b.withSearch(index, func(s search) (err error) {
 		scroll := func() (t timing, err error) {
-			// What it remembers of the same query would be of no use to the next audience.
+			// The caches are cleared, since a real audience would not repeat the last query.
 			if _, err := s.ask(http.MethodPost, "/_cache/clear?query=true&request=true", ""); err != nil {
 				return t, err
 			}
@@ -111,7 +134,8 @@ func (b *bench) listAudience() (ours, theirs timing, err error) {
 		ours, theirs, err = b.median(list, scroll)
 		return err
 	})
-	if slices.Sort(theirIDs); err == nil && (len(ourIDs) == 0 || !slices.Equal(ourIDs, theirIDs)) {
+	slices.Sort(theirIDs)
+	if err == nil && (len(ourIDs) == 0 || !slices.Equal(ourIDs, theirIDs)) {
 		err = fmt.Errorf("we list %d users, and OpenSearch %d others", len(ourIDs), len(theirIDs))
 	}
 	remark("the audience is %d of %d users", len(ourIDs), b.customers())
@@ -120,9 +144,12 @@ func (b *bench) listAudience() (ours, theirs timing, err error) {
 
 func (b *bench) listTenfoldAudience() (ours, theirs timing, err error) {
 	var ids []string
-	large, largeErr := b.audienceOf(10*b.customers(), &ids)
+	large, err := b.audienceOf(10*b.customers(), &ids)
+	if err != nil {
+		return ours, theirs, err
+	}
 	usual, err := b.audienceOf(b.customers(), new([]string))
-	if err := cmp.Or(largeErr, err); err != nil {
+	if err != nil {
 		return ours, theirs, err
 	}
 	ours, theirs, err = b.median(large, usual)
@@ -141,7 +168,8 @@ func (b *bench) withSearch(data string, work func(search) error) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(search{b, fmt.Sprint("http://127.0.0.1:", p.Port)}), p.Close())
+	err = work(search{b, fmt.Sprint("http://127.0.0.1:", p.Port)})
+	return errors.Join(err, p.Close())
 }
 
 func (s search) ask(method, path, body string) (gjson.Result, error) {
@@ -170,39 +198,53 @@ func (s search) fill() error {
 	}
 	bulk := s.path("bulk.ndjson")
 	defer os.Remove(bulk)
-	_, _, exportErr := s.duckdb(files, fmt.Sprintf(`COPY (
-		SELECT printf('{"index":{"_id":"%%s"}}|{"kin":"user","age":%%d,"tier":"%%s"}', ssoid, age, tier) FROM 'users.parquet' UNION ALL
-		SELECT printf('{"index":{"routing":"%%s"}}|{"kin":{"name":"event","parent":"%%s"},"name":"%%s","amount":%%d,"ts":%%d}', ssoid, ssoid, name, amount, epoch_ms(ts)) FROM 'events-*.parquet'
+	_, _, err = s.duckdb(files, fmt.Sprintf(`COPY (
+		SELECT printf('{"index":{"_id":"%%s"}}|{"kin":"user","age":%%d,"tier":"%%s"}', ssoid, age, tier)
+		FROM 'users.parquet'
+		UNION ALL
+		SELECT printf('{"index":{"routing":"%%s"}}|' ||
+			'{"kin":{"name":"event","parent":"%%s"},"name":"%%s","amount":%%d,"ts":%%d}',
+			ssoid, ssoid, name, amount, epoch_ms(ts))
+		FROM 'events-*.parquet'
 		) TO '%s' (FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\t')`, filepath.ToSlash(bulk)))
-	_, indexErr := s.ask(http.MethodPut, "/people", audienceIndex)
+	if err != nil {
+		return err
+	}
+	if _, err := s.ask(http.MethodPut, "/people", audienceIndex); err != nil {
+		return err
+	}
 	file, err := os.Open(bulk)
-	if err := cmp.Or(exportErr, indexErr, err); err != nil {
+	if err != nil {
 		return err
 	}
 	defer file.Close()
 	var group errgroup.Group
 	group.SetLimit(3)
-	for lines, more := bufio.NewScanner(file), true; more; {
-		var batch strings.Builder
-		for more = lines.Scan(); more; more = lines.Scan() {
-			if batch.WriteString(strings.Replace(lines.Text(), "|", "\n", 1) + "\n"); batch.Len() > 2<<20 {
-				break
-			}
-		}
-		if batch.Len() > 0 {
-			group.Go(func() error {
-				_, err := s.ask(http.MethodPost, "/people/_bulk?filter_path=errors", batch.String())
-				return err
-			})
-		}
+	lines := bufio.NewScanner(file)
+	for batch := nextBulk(lines); batch != ""; batch = nextBulk(lines) {
+		group.Go(func() error {
+			_, err := s.ask(http.MethodPost, "/people/_bulk?filter_path=errors", batch)
+			return err
+		})
 	}
-	err = group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
 	for _, step := range []string{"_refresh", "_forcemerge?max_num_segments=1", "_flush"} {
-		if err == nil {
-			_, err = s.ask(http.MethodPost, "/people/"+step, "")
+		if _, err := s.ask(http.MethodPost, "/people/"+step, ""); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// nextBulk returns the body of a bulk request of about 2 MiB, or "" at the end. Each line has an action and a document.
+func nextBulk(lines *bufio.Scanner) string {
+	var body strings.Builder
+	for body.Len() <= 2<<20 && lines.Scan() {
+		body.WriteString(strings.Replace(lines.Text(), "|", "\n", 1) + "\n")
+	}
+	return body.String()
 }
 
 func (s search) scroll() (ids []string, err error) {

@@ -60,7 +60,10 @@ func (b *bench) path(names ...string) string {
 func (b *bench) exec(dir, stdin, program string, args ...string) (string, timing, error) {
 	command := exec.CommandContext(b.ctx, program, args...)
 	var out, errs bytes.Buffer
-	command.Dir, command.Stdin, command.Stdout, command.Stderr = dir, strings.NewReader(stdin), &out, &errs
+	command.Dir = dir
+	command.Stdin = strings.NewReader(stdin)
+	command.Stdout = &out
+	command.Stderr = &errs
 	// What earlier steps left unwritten must not be charged to this one.
 	syscall.Sync()
 	began := time.Now()
@@ -79,7 +82,8 @@ func (b *bench) exec(dir, stdin, program string, args ...string) (string, timing
 // watchMemory returns a function that ends the watch and gives a process's peak
 // of resident memory; zero off Linux. The figure from wait(2) would include this process's own.
 func watchMemory(pid int) func() uint64 {
-	stop, result := make(chan struct{}), make(chan uint64)
+	stop := make(chan struct{})
+	result := make(chan uint64)
 	go func() {
 		var peak, kib uint64
 		for {
@@ -104,7 +108,8 @@ func watchMemory(pid int) func() uint64 {
 
 // healthctl runs a command on the warehouse in data, on the Monday after the last week unless it says otherwise.
 func (b *bench) healthctl(data string, args ...string) (string, timing, error) {
-	return b.exec(b.dir, "", b.binary, append([]string{"--data", data, "--memory", "4GiB", "--now", monday}, args...)...)
+	flags := []string{"--data", data, "--memory", "4GiB", "--now", monday}
+	return b.exec(b.dir, "", b.binary, append(flags, args...)...)
 }
 
 // all runs several commands, and stops at the first that fails.
@@ -127,22 +132,32 @@ func (b *bench) duckdb(dir, script string) (string, timing, error) {
 
 // median runs both sides in turn, so that a busy moment of the machine falls on both.
 func (b *bench) median(ours, theirs func() (timing, error)) (timing, timing, error) {
-	var runs [2][]timing
+	var ourRuns, theirRuns []timing
 	for range b.runs {
-		for side, measure := range []func() (timing, error){ours, theirs} {
-			t, err := measure()
-			if err != nil {
-				return timing{}, timing{}, err
-			}
-			fmt.Fprintf(os.Stderr, "  %s %.2f s\n", []string{"first side", "second side"}[side], t.seconds)
-			runs[side] = append(runs[side], t)
+		t, err := ours()
+		if err != nil {
+			return timing{}, timing{}, err
 		}
+		remark("first side %.2f s", t.seconds)
+		ourRuns = append(ourRuns, t)
+		t, err = theirs()
+		if err != nil {
+			return timing{}, timing{}, err
+		}
+		remark("second side %.2f s", t.seconds)
+		theirRuns = append(theirRuns, t)
 	}
-	middle := func(all []timing) timing {
-		slices.SortFunc(all, func(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) })
-		return timing{all[len(all)/2].seconds, slices.MaxFunc(all, func(a, b timing) int { return cmp.Compare(a.peak, b.peak) }).peak}
+	return medianOf(ourRuns), medianOf(theirRuns), nil
+}
+
+// medianOf returns the median time of some runs, and the highest of their peaks.
+func medianOf(runs []timing) timing {
+	slices.SortFunc(runs, func(a, b timing) int { return cmp.Compare(a.seconds, b.seconds) })
+	median := runs[len(runs)/2]
+	for _, run := range runs {
+		median.peak = max(median.peak, run.peak)
 	}
-	return middle(runs[0]), middle(runs[1]), nil
+	return median
 }
 
 // input returns a folder of input files, which build fills unless an earlier run of the bench has.
@@ -152,13 +167,29 @@ func (b *bench) input(name string, build func(dir string) error) (string, error)
 		return dir, nil
 	}
 	draft := dir + ".new"
-	if err := cmp.Or(os.RemoveAll(draft), os.MkdirAll(draft, 0o750)); err != nil {
+	if err := makeEmptyDir(draft); err != nil {
 		return "", err
 	}
 	if err := build(draft); err != nil {
 		return "", err
 	}
 	return dir, os.Rename(draft, dir)
+}
+
+// makeEmptyDir makes a folder, and removes whatever was there.
+func makeEmptyDir(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	return os.MkdirAll(dir, 0o750)
+}
+
+// replaceDir moves a folder, and removes whatever was at its new place.
+func replaceDir(from, to string) error {
+	if err := os.RemoveAll(to); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
 }
 
 // warehouse returns a warehouse that runs start from, built once by the binary under test.
@@ -168,7 +199,10 @@ func (b *bench) warehouse(name string, commands ...[]string) (string, error) {
 		return dir, nil
 	}
 	b.prepared[name] = true
-	return dir, cmp.Or(os.RemoveAll(dir), b.all(dir, commands...))
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
+	}
+	return dir, b.all(dir, commands...)
 }
 
 // clone returns a fresh copy of a warehouse. Its Parquet files never change, so they are linked.
@@ -188,7 +222,10 @@ func (b *bench) clone(source string) (string, error) {
 			return os.Link(path, to)
 		}
 		content, err := os.ReadFile(path)
-		return cmp.Or(err, os.WriteFile(to, content, 0o600))
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(to, content, 0o600)
 	})
 }
 

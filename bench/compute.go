@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"os"
@@ -70,7 +69,11 @@ func (b *bench) checkWeek(data, pattern string) error {
 		out, _, err := b.healthctl(data, "sql", "--format", "csv", fmt.Sprintf(`
 			SELECT count(*) AS differences FROM (
 				SELECT COLUMNS(lambda c: c NOT IN ('side', 'weekStart')), sum(side) AS balance
-				FROM (SELECT *, 1 AS side FROM %[1]s UNION ALL BY NAME SELECT *, -1 AS side FROM '%[2]s' WHERE weekCode <= '%[3]s') GROUP BY ALL)
+				FROM (
+					SELECT *, 1 AS side FROM %[1]s
+					UNION ALL BY NAME
+					SELECT *, -1 AS side FROM '%[2]s' WHERE weekCode <= '%[3]s')
+				GROUP BY ALL)
 			WHERE balance <> 0`, table, fmt.Sprintf(pattern, table), lastWeek))
 		if err != nil {
 			return err
@@ -82,7 +85,7 @@ func (b *bench) checkWeek(data, pattern string) error {
 	return nil
 }
 
-// computeMonday folds Monday to Saturday beforehand, and times what Sunday's rows leave to do.
+// computeMonday computes Monday to Saturday beforehand, and times what Sunday's rows leave to do.
 func (b *bench) computeMonday() (ours, theirs timing, err error) {
 	files, whole, err := b.plainWeek()
 	if err != nil {
@@ -90,13 +93,20 @@ func (b *bench) computeMonday() (ours, theirs timing, err error) {
 	}
 	halves, err := b.input("halves", func(dir string) error {
 		script := fmt.Sprintf("COPY (FROM '%s/users.parquet') TO 'before/users.parquet';", files)
-		for table, column := range map[string]string{"steps": "start_at", "sleep": "start_at", "snore": "start_at", "workouts": "start_at", "spo2": "ts", "heart_rate": "ts", "daily": "day"} {
+		timeColumns := map[string]string{
+			"steps": "start_at", "sleep": "start_at", "snore": "start_at", "workouts": "start_at",
+			"spo2": "ts", "heart_rate": "ts", "daily": "day",
+		}
+		for table, column := range timeColumns {
 			script += fmt.Sprintf(`
 				COPY (FROM '%[1]s/%[2]s.parquet' WHERE %[3]s < '2026-12-27') TO 'before/%[2]s.parquet';
-				COPY (FROM '%[1]s/%[2]s.parquet' WHERE %[3]s >= '2026-12-27') TO 'sunday/%[2]s.parquet';`, files, table, column)
+				COPY (FROM '%[1]s/%[2]s.parquet' WHERE %[3]s >= '2026-12-27') TO 'sunday/%[2]s.parquet';`,
+				files, table, column)
 		}
-		if err := cmp.Or(os.Mkdir(filepath.Join(dir, "before"), 0o750), os.Mkdir(filepath.Join(dir, "sunday"), 0o750)); err != nil {
-			return err
+		for _, part := range []string{"before", "sunday"} {
+			if err := os.Mkdir(filepath.Join(dir, part), 0o750); err != nil {
+				return err
+			}
 		}
 		_, _, err := b.duckdb(dir, script)
 		return err

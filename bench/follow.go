@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -28,12 +27,19 @@ type ads struct {
 
 const adsTables = `SET sql_log_bin = 0, cte_max_recursion_depth = 1000000;
 CREATE TABLE channels (channel_id INT PRIMARY KEY, vendor_id INT, group_id INT);
-CREATE TABLE channel_daily (stat_date DATE, channel_id INT, media_id INT, channel_type VARCHAR(16), impressions INT, clicks INT, new_users INT,
-	active_users INT, retained_1d INT, retained_7d INT, retained_30d INT, spend DECIMAL(12,2), revenue DECIMAL(12,2), PRIMARY KEY (stat_date, channel_id));
-INSERT INTO channels WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 999), t(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t WHERE n < %[1]d DIV 1000)
-	SELECT id, 1 + crc32(id) MOD 20, 1 + crc32(-id) MOD 200 FROM (SELECT 1 + t.n * 1000 + s.n id FROM t, s) i WHERE id <= %[1]d ORDER BY id;
-INSERT INTO channel_daily SELECT '2026-12-01', channel_id, 1 + h MOD 50, elt(1 + h MOD 31 MOD 5, 'store', 'feed', 'search', 'preinstall', 'organic'),
-	h MOD 20011, h MOD 401, h MOD 61, h MOD 499, h MOD 23, h MOD 13, h MOD 7, h MOD 30011 / 100, h MOD 50021 / 100
+CREATE TABLE channel_daily (
+	stat_date DATE, channel_id INT, media_id INT, channel_type VARCHAR(16),
+	impressions INT, clicks INT, new_users INT, active_users INT, retained_1d INT, retained_7d INT, retained_30d INT,
+	spend DECIMAL(12,2), revenue DECIMAL(12,2), PRIMARY KEY (stat_date, channel_id));
+INSERT INTO channels
+	WITH RECURSIVE s(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 999),
+		t(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM t WHERE n < %[1]d DIV 1000)
+	SELECT id, 1 + crc32(id) MOD 20, 1 + crc32(-id) MOD 200
+	FROM (SELECT 1 + t.n * 1000 + s.n id FROM t, s) i WHERE id <= %[1]d ORDER BY id;
+INSERT INTO channel_daily
+	SELECT '2026-12-01', channel_id, 1 + h MOD 50,
+		elt(1 + h MOD 31 MOD 5, 'store', 'feed', 'search', 'preinstall', 'organic'),
+		h MOD 20011, h MOD 401, h MOD 61, h MOD 499, h MOD 23, h MOD 13, h MOD 7, h MOD 30011 / 100, h MOD 50021 / 100
 	FROM (SELECT channel_id, crc32(channel_id + %[2]d) h FROM channels) c;
 ANALYZE TABLE channels, channel_daily;
 SET sql_log_bin = 1`
@@ -42,7 +48,8 @@ func (b *bench) followed() (*ads, error) {
 	if b.ads != nil {
 		return b.ads, nil
 	}
-	server, err := testserver.StartMySQL(b.ctx, testserver.MySQLServer, "--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=4G", "--innodb-doublewrite=OFF")
+	server, err := testserver.StartMySQL(b.ctx, testserver.MySQLServer,
+		"--innodb-buffer-pool-size=4G", "--innodb-redo-log-capacity=4G", "--innodb-doublewrite=OFF")
 	if err != nil {
 		return nil, err
 	}
@@ -51,14 +58,28 @@ func (b *bench) followed() (*ads, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &ads{server: server, data: b.path("warehouse-ads"), tables: b.path("tables.yaml"), rollups: b.path("rollups.yaml")}
+	a := &ads{
+		server:  server,
+		data:    b.path("warehouse-ads"),
+		tables:  b.path("tables.yaml"),
+		rollups: b.path("rollups.yaml"),
+	}
 	if a.db, err = testserver.OpenMySQL(url); err != nil {
 		return nil, err
 	}
-	settings := "rollup: {quiet: 0s}\nsources: {ads: {url: " + url + "}}\n" + strings.ReplaceAll(fixtures.AdsExample, "    key:", "    source: ads\n    key:") + "    sink: ads\n"
+	example := strings.ReplaceAll(fixtures.AdsExample, "    key:", "    source: ads\n    key:")
+	settings := "rollup: {quiet: 0s}\nsources: {ads: {url: " + url + "}}\n" + example + "    sink: ads\n"
 	tables, _, _ := strings.Cut(settings, "\nrollups:")
-	_, err = a.db.ExecContext(b.ctx, fmt.Sprintf(adsTables, b.channels, b.seed))
-	if err := errors.Join(err, os.RemoveAll(a.data), os.WriteFile(a.rollups, []byte(settings), 0o600), os.WriteFile(a.tables, []byte(tables), 0o600)); err != nil {
+	if _, err := a.db.ExecContext(b.ctx, fmt.Sprintf(adsTables, b.channels, b.seed)); err != nil {
+		return nil, err
+	}
+	if err := os.RemoveAll(a.data); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(a.rollups, []byte(settings), 0o600); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(a.tables, []byte(tables), 0o600); err != nil {
 		return nil, err
 	}
 	_, t, err := b.exec(b.dir, "", b.binary, "--data", a.data, "--config", a.rollups, "sync", "--once")
@@ -67,49 +88,66 @@ func (b *bench) followed() (*ads, error) {
 	return a, err
 }
 
-// checksum adds up the rows of a level, so that two ways to it can be compared.
+// checksum adds up the rows of a level, so that two computations of it can be compared.
 func (b *bench) checksum(a *ads, by, from string) (sum string, err error) {
-	err = a.db.QueryRowContext(b.ctx, fmt.Sprintf("SELECT sum(crc32(concat_ws('/', %s, new_users, spend))) FROM %s", by, from)).Scan(&sum)
+	query := fmt.Sprintf("SELECT sum(crc32(concat_ws('/', %s, new_users, spend))) FROM %s", by, from)
+	err = a.db.QueryRowContext(b.ctx, query).Scan(&sum)
 	return sum, err
 }
 
 // groupInMySQL is the baseline, which joins the lookup only for the levels that need it.
 func (b *bench) groupInMySQL(a *ads) (t timing, err error) {
-	const join, spend = "LEFT JOIN channels USING (channel_id)", "sum(spend) spend"
+	const join = "LEFT JOIN channels USING (channel_id)"
+	const spend = "sum(spend) spend"
 	for _, level := range []struct{ name, by, join, metrics string }{
-		{"vendor", "vendor_id", join, spend}, {"group", "group_id", join, spend}, {"type", "channel_type", "", spend},
+		{"vendor", "vendor_id", join, spend},
+		{"group", "group_id", join, spend},
+		{"type", "channel_type", "", spend},
 		{"media", "media_id", "", spend + ", sum(revenue) / nullif(sum(new_users), 0) ltv"},
 		{"total", "stat_date", "", "sum(if(channel_type <> 'organic', spend, NULL)) spend"},
 	} {
+		grouped := fmt.Sprintf(`(SELECT %s, sum(new_users) new_users,
+				sum(retained_7d) / nullif(sum(new_users), 0) retention_7d, %s
+			FROM channel_daily %s WHERE stat_date = '2026-12-01' GROUP BY 1) g`, level.by, level.metrics, level.join)
 		began := time.Now()
-		want, err := b.checksum(a, level.by, fmt.Sprintf(`(SELECT %s, sum(new_users) new_users, sum(retained_7d) / nullif(sum(new_users), 0) retention_7d, %s
-			FROM channel_daily %s WHERE stat_date = '2026-12-01' GROUP BY 1) g`, level.by, level.metrics, level.join))
+		want, err := b.checksum(a, level.by, grouped)
 		t.seconds += time.Since(began).Seconds()
-		if got, sinkErr := b.checksum(a, level.by, "ads_"+level.name); err != nil || sinkErr != nil || got != want {
-			return t, cmp.Or(err, sinkErr, fmt.Errorf("ads_%s differs from MySQL's own", level.name))
+		if err != nil {
+			return t, err
+		}
+		got, err := b.checksum(a, level.by, "ads_"+level.name)
+		if err != nil {
+			return t, err
+		}
+		if got != want {
+			return t, fmt.Errorf("ads_%s differs from MySQL's own", level.name)
 		}
 	}
 	return t, nil
 }
 
-// following runs work beside a sync, and returns that one's peak of memory.
+// following runs work while a sync runs, and returns that process's peak of memory.
 func (b *bench) following(a *ads, work func() error) (uint64, error) {
 	sync := exec.CommandContext(b.ctx, b.binary, "--data", a.data, "--config", a.rollups, "sync")
 	sync.Stderr = os.Stderr
 	if err := sync.Start(); err != nil {
 		return 0, err
 	}
-	defer func() { _, _ = sync.Process.Kill(), sync.Wait() }()
+	defer func() {
+		_ = sync.Process.Kill()
+		_ = sync.Wait()
+	}()
 	peak := watchMemory(sync.Process.Pid)
 	err := work()
 	return peak(), err
 }
 
-// awaitSink waits until the sink's total is another than before.
+// awaitSink waits until the sink's total differs from before.
 func (b *bench) awaitSink(a *ads, before string) (t timing, err error) {
 	began := time.Now()
 	for now := before; now == before && err == nil; time.Sleep(5 * time.Millisecond) {
-		if now, err = b.checksum(a, "stat_date", "ads_total"); time.Since(began) > 5*time.Minute {
+		now, err = b.checksum(a, "stat_date", "ads_total")
+		if time.Since(began) > 5*time.Minute {
 			err = errors.New("the sink has not changed within five minutes")
 		}
 	}
@@ -124,14 +162,16 @@ func (b *bench) refreshLevels() (ours, theirs timing, err error) {
 	}
 	channel := 1
 	peak, err := b.following(a, func() (err error) {
-		time.Sleep(2 * time.Second) // starting up is no part of it
+		time.Sleep(2 * time.Second) // the start of the process is not timed
 		ours, theirs, err = b.median(func() (timing, error) {
 			channel = (channel+b.channels*3/7)%b.channels + 1
 			before, err := b.checksum(a, "stat_date", "ads_total")
 			if err != nil {
 				return timing{}, err
 			}
-			if _, err := a.db.ExecContext(b.ctx, "UPDATE channel_daily SET new_users = new_users + 1 WHERE stat_date = '2026-12-01' AND channel_id = ?", channel); err != nil {
+			const update = "UPDATE channel_daily SET new_users = new_users + 1 " +
+				"WHERE stat_date = '2026-12-01' AND channel_id = ?"
+			if _, err := a.db.ExecContext(b.ctx, update, channel); err != nil {
 				return timing{}, err
 			}
 			return b.awaitSink(a, before)
@@ -149,7 +189,8 @@ func (b *bench) applyBinlog() (ours, theirs timing, err error) {
 	}
 	var from mysql.Position
 	var ignored string
-	if err := a.db.QueryRowContext(b.ctx, "SHOW BINARY LOG STATUS").Scan(&from.Name, &from.Pos, &ignored, &ignored, &ignored); err != nil {
+	status := a.db.QueryRowContext(b.ctx, "SHOW BINARY LOG STATUS")
+	if err := status.Scan(&from.Name, &from.Pos, &ignored, &ignored, &ignored); err != nil {
 		return ours, theirs, err
 	}
 	if _, err := a.db.ExecContext(b.ctx, "UPDATE channel_daily SET new_users = new_users + 1"); err != nil {
@@ -166,8 +207,15 @@ func (b *bench) applyBinlog() (ours, theirs timing, err error) {
 			return timing{}, err
 		}
 		_, t, err := b.exec(b.dir, "", b.binary, "--data", data, "--config", a.tables, "sync", "--once")
-		if got, _, queryErr := b.healthctl(data, "sql", "--format", "csv", total); err != nil || queryErr != nil || !strings.HasSuffix(got, "\n"+want+"\n") {
-			return t, cmp.Or(err, queryErr, fmt.Errorf("the mirror has %q, and MySQL %s", got, want))
+		if err != nil {
+			return t, err
+		}
+		got, _, err := b.healthctl(data, "sql", "--format", "csv", total)
+		if err != nil {
+			return t, err
+		}
+		if !strings.HasSuffix(got, "\n"+want+"\n") {
+			return t, fmt.Errorf("the mirror has %q, and MySQL %s", got, want)
 		}
 		return t, nil
 	}, func() (timing, error) { return b.decode(a, from) }); err != nil {
@@ -187,11 +235,15 @@ func (b *bench) applyBinlog() (ours, theirs timing, err error) {
 	return timing{ours.seconds, max(ours.peak, peak)}, theirs, err
 }
 
-// decode is the baseline: go-mysql as it comes, dropping each row.
+// decode is the baseline: go-mysql with its default settings, discarding each row.
 func (b *bench) decode(a *ads, from mysql.Position) (timing, error) {
 	began := time.Now()
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
-		ServerID: 1, Host: "127.0.0.1", Port: uint16(a.server.Port), User: "root", Logger: slog.New(slog.DiscardHandler),
+		ServerID: 1,
+		Host:     "127.0.0.1",
+		Port:     uint16(a.server.Port),
+		User:     "root",
+		Logger:   slog.New(slog.DiscardHandler),
 	})
 	defer syncer.Close()
 	events, err := syncer.StartSync(from)

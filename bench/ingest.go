@@ -24,15 +24,19 @@ func (b *bench) ingest(format string) (ours, theirs timing, err error) {
 		script += fmt.Sprintf("COPY (FROM '%s/%s') TO '%s.parquet';\n", files, entry.Name(), entry.Name())
 	}
 	var loaded struct{ Rows int64 }
-	data, copies := b.path("warehouse-clone"), b.path("copies")
+	data := b.path("warehouse-clone")
+	copies := b.path("copies")
 	if ours, theirs, err = b.median(func() (timing, error) {
 		if err := os.RemoveAll(data); err != nil {
 			return timing{}, err
 		}
 		out, t, err := b.healthctl(data, "ingest", files, "--json")
-		return t, cmp.Or(err, json.Unmarshal([]byte(out), &loaded))
+		if err != nil {
+			return t, err
+		}
+		return t, json.Unmarshal([]byte(out), &loaded)
 	}, func() (timing, error) {
-		if err := cmp.Or(os.RemoveAll(copies), os.Mkdir(copies, 0o750)); err != nil {
+		if err := makeEmptyDir(copies); err != nil {
 			return timing{}, err
 		}
 		_, t, err := b.duckdb(copies, script)
@@ -44,5 +48,6 @@ func (b *bench) ingest(format string) (ours, theirs timing, err error) {
 	if copied := strings.TrimSpace(out); err == nil && copied != strconv.FormatInt(loaded.Rows, 10) {
 		err = fmt.Errorf("ingest loaded %d rows, and DuckDB copied %s", loaded.Rows, copied)
 	}
-	return ours, theirs, cmp.Or(err, os.RemoveAll(copies))
+	removeErr := os.RemoveAll(copies)
+	return ours, theirs, cmp.Or(err, removeErr)
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"time"
@@ -42,12 +41,16 @@ func (b *bench) withDatabase(work func(database) error) (err error) {
 		return err
 	}
 	db := database{client.Database(path.Base(url)), url}
-	return cmp.Or(work(db), db.Drop(b.ctx), client.Disconnect(b.ctx))
+	workErr := work(db)
+	dropErr := db.Drop(b.ctx)
+	disconnectErr := client.Disconnect(b.ctx)
+	return cmp.Or(workErr, dropErr, disconnectErr)
 }
 
 // documents returns those that match, without their ids, in the order of their users.
 func (b *bench) documents(db database, filter bson.M) ([]bson.Raw, error) {
-	cursor, err := db.reports().Find(b.ctx, filter, options.Find().SetProjection(bson.M{"_id": 0}).SetSort(bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}}))
+	order := bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}}
+	cursor, err := db.reports().Find(b.ctx, filter, options.Find().SetProjection(bson.M{"_id": 0}).SetSort(order))
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +94,10 @@ func (b *bench) publishBeside(data string, history bool) (ours, theirs timing, e
 			if err == nil && history {
 				err = b.all(clone, []string{"weekly", "run", "--store", db.url, "--now", weekBefore})
 			}
-			if err = cmp.Or(err, b.settle(db)); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := b.flushMongo(db); err != nil {
 				return err
 			}
 			if _, t, err = b.healthctl(clone, "weekly", "run", "--store", db.url); err != nil || week != nil {
@@ -123,7 +129,7 @@ func (b *bench) upsertAfter(db database, earlier, week []bson.Raw) (timing, erro
 			return timing{}, err
 		}
 	}
-	if err := b.settle(db); err != nil {
+	if err := b.flushMongo(db); err != nil {
 		return timing{}, err
 	}
 	t, err := b.upsert(db, week)
@@ -131,14 +137,15 @@ func (b *bench) upsertAfter(db database, earlier, week []bson.Raw) (timing, erro
 		return t, err
 	}
 	stored, err := b.documents(db, bson.M{"weekCode": lastWeek})
-	if err == nil && (len(week) == 0 || !slices.EqualFunc(stored, week, func(a, b bson.Raw) bool { return bytes.Equal(a, b) })) {
+	equal := func(a, b bson.Raw) bool { return bytes.Equal(a, b) }
+	if err == nil && (len(week) == 0 || !slices.EqualFunc(stored, week, equal)) {
 		err = fmt.Errorf("the upserts stored %d documents, which are not our %d", len(stored), len(week))
 	}
 	return t, err
 }
 
-// settle has MongoDB finish writing what came before, so that it is not charged to what is timed next.
-func (b *bench) settle(db database) error {
+// flushMongo has MongoDB finish writing what came before, so that it is not charged to what is timed next.
+func (b *bench) flushMongo(db database) error {
 	return db.Client().Database("admin").RunCommand(b.ctx, bson.M{"fsync": 1}).Err()
 }
 
@@ -149,7 +156,10 @@ func (b *bench) computed(source string) (string, error) {
 		return "", err
 	}
 	data := b.path("warehouse-computed")
-	return data, cmp.Or(b.all(clone, computeOnly), os.RemoveAll(data), os.Rename(clone, data))
+	if err := b.all(clone, computeOnly); err != nil {
+		return "", err
+	}
+	return data, replaceDir(clone, data)
 }
 
 // people returns a warehouse with a generated week loaded.
@@ -192,10 +202,13 @@ func (b *bench) reviseLate() (ours, theirs timing, err error) {
 	}
 	late, err := b.input("late", func(dir string) error {
 		_, _, err := b.duckdb(dir, fmt.Sprintf(`
-			CREATE VIEW late AS SELECT printf('u%%08d', n) AS ssoid, 'ring' AS device, TIMESTAMP '2026-12-21' + to_days(CAST(n // 100 %% 7 AS INT)) AS midnight
+			CREATE VIEW late AS SELECT printf('u%%08d', n) AS ssoid, 'ring' AS device,
+				TIMESTAMP '2026-12-21' + to_days(CAST(n // 100 %% 7 AS INT)) AS midnight
 			FROM range(1, %d, 100) t(n);
-			COPY (SELECT ssoid, device, midnight + to_hours(h) AS start_at, 9500 AS steps FROM late, range(8, 20) t(h)) TO 'steps.csv';
-			COPY (SELECT ssoid, device, midnight + to_hours(14) AS start_at, midnight + to_hours(15) AS end_at FROM late) TO 'sleep.csv';`, b.users+1))
+			COPY (SELECT ssoid, device, midnight + to_hours(h) AS start_at, 9500 AS steps
+				FROM late, range(8, 20) t(h)) TO 'steps.csv';
+			COPY (SELECT ssoid, device, midnight + to_hours(14) AS start_at, midnight + to_hours(15) AS end_at
+				FROM late) TO 'sleep.csv';`, b.users+1))
 		return err
 	})
 	if err != nil {
@@ -216,12 +229,18 @@ func (b *bench) reviseLate() (ours, theirs timing, err error) {
 
 func (b *bench) revise(db database, late string) (timing, error) {
 	data := b.path("warehouse-clone")
-	if err := cmp.Or(b.all(data, []string{"ingest", late}), b.settle(db)); err != nil {
+	if err := b.all(data, []string{"ingest", late}); err != nil {
+		return timing{}, err
+	}
+	if err := b.flushMongo(db); err != nil {
 		return timing{}, err
 	}
 	out, t, err := b.healthctl(data, "weekly", "run", "--store", db.url, "--json")
+	if err != nil {
+		return t, err
+	}
 	var summary struct{ Written int }
-	if err := cmp.Or(err, json.Unmarshal([]byte(out), &summary)); err != nil {
+	if err := json.Unmarshal([]byte(out), &summary); err != nil {
 		return t, err
 	}
 	if want := (b.users + 99) / 100; summary.Written != want {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -11,25 +10,30 @@ import (
 var analystQueries = []string{
 	"SELECT day, device, sum(steps) FROM steps GROUP BY ALL ORDER BY ALL",
 	"SELECT count(*), max(bpm) FROM heart_rate WHERE ssoid = 'u00000042'",
-	"SELECT steps_goalDays, count(*), max(asleep_min) FROM user_day JOIN user_week USING (ssoid) GROUP BY ALL ORDER BY ALL",
+	"SELECT steps_goalDays, count(*), max(asleep_min) " +
+		"FROM user_day JOIN user_week USING (ssoid) GROUP BY ALL ORDER BY ALL",
 	"SELECT ssoid, steps_total FROM user_week ORDER BY steps_total DESC, ssoid LIMIT 10",
 }
 
 // query times analysts' queries on a warehouse as loading and a run left it, and
-// in DuckDB on one sorted file for each table. A time is the mean of a query's.
+// in DuckDB on one sorted file for each table. Each time is the mean over the queries.
 func (b *bench) query() (ours, theirs timing, err error) {
 	data, err := b.people()
 	if err == nil {
 		data, err = b.computed(data)
 	}
+	if err != nil {
+		return ours, theirs, err
+	}
 	files := b.path("compacted")
-	if err = cmp.Or(err, os.MkdirAll(files, 0o750)); err != nil {
+	if err := os.MkdirAll(files, 0o750); err != nil {
 		return ours, theirs, err
 	}
 	defer os.RemoveAll(files)
 	var fromFiles []string
 	for _, table := range []string{"steps", "heart_rate", "user_day", "user_week"} {
-		if err := b.all(data, []string{"sql", "FROM " + table + " ORDER BY ssoid", "--out", files + "/" + table + ".parquet"}); err != nil {
+		export := []string{"sql", "FROM " + table + " ORDER BY ssoid", "--out", files + "/" + table + ".parquet"}
+		if err := b.all(data, export); err != nil {
 			return ours, theirs, err
 		}
 		fromFiles = append(fromFiles, " "+table+" ", " '"+table+".parquet' ")
@@ -57,8 +61,14 @@ func (s sameResults) timed(queries []string, run func(query string) (string, tim
 	return func() (total timing, err error) {
 		for _, query := range queries {
 			out, t, err := run(query)
-			if s[query] = cmp.Or(s[query], out); err != nil || out != s[query] {
-				return total, cmp.Or(err, fmt.Errorf("%s gave\n%s\nand then\n%s", query, s[query], out))
+			if err != nil {
+				return total, err
+			}
+			if s[query] == "" {
+				s[query] = out
+			}
+			if out != s[query] {
+				return total, fmt.Errorf("%s gave\n%s\nand then\n%s", query, s[query], out)
 			}
 			total = timing{total.seconds + t.seconds, max(total.peak, t.peak)}
 		}

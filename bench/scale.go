@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -15,7 +14,10 @@ import (
 // filesToMongo times loading files into a new warehouse and publishing their week, and prints each stage's time.
 func (b *bench) filesToMongo(files string, db database) (timing, error) {
 	data := b.path("warehouse-clone")
-	if err := cmp.Or(os.RemoveAll(data), b.settle(db)); err != nil {
+	if err := os.RemoveAll(data); err != nil {
+		return timing{}, err
+	}
+	if err := b.flushMongo(db); err != nil {
 		return timing{}, err
 	}
 	_, load, err := b.healthctl(data, "ingest", files)
@@ -23,12 +25,16 @@ func (b *bench) filesToMongo(files string, db database) (timing, error) {
 		return load, err
 	}
 	out, run, err := b.healthctl(data, "weekly", "run", "--store", db.url, "--json")
+	if err != nil {
+		return run, err
+	}
 	var summary build.Summary
-	if err := cmp.Or(err, json.Unmarshal([]byte(out), &summary)); err != nil {
+	if err := json.Unmarshal([]byte(out), &summary); err != nil {
 		return run, err
 	}
 	fmt.Fprintf(os.Stderr, "  %d reports: ingest %.1f s in %s; weekly run %.1f s in %s %v\n",
-		summary.Written, load.seconds, humanize.IBytes(load.peak), run.seconds, humanize.IBytes(run.peak), summary.Stages)
+		summary.Written, load.seconds, humanize.IBytes(load.peak),
+		run.seconds, humanize.IBytes(run.peak), summary.Stages)
 	return timing{load.seconds + run.seconds, max(load.peak, run.peak)}, nil
 }
 
@@ -52,14 +58,15 @@ func (b *bench) tenfold() (ours, theirs timing, err error) {
 	return b.median(week(10*b.users), week(b.users))
 }
 
-// checkAllPublished wants a report for each user who has a day in the last week.
+// checkAllPublished fails unless there is a report for each user who has a day in the last week.
 func (b *bench) checkAllPublished(db database) error {
 	out, _, err := b.healthctl(b.path("warehouse-clone"), "sql", "--format", "csv",
 		"SELECT count(DISTINCT ssoid) AS users FROM user_day WHERE day BETWEEN '2026-12-21' AND '2026-12-27'")
 	if err != nil {
 		return err
 	}
-	stored, err := db.reports().CountDocuments(b.ctx, bson.M{"_id": bson.M{"$gt": lastWeek + "/", "$lt": lastWeek + "0"}})
+	inLastWeek := bson.M{"_id": bson.M{"$gt": lastWeek + "/", "$lt": lastWeek + "0"}}
+	stored, err := db.reports().CountDocuments(b.ctx, inLastWeek)
 	if err == nil && out != fmt.Sprintf("users\n%d\n", stored) {
 		err = fmt.Errorf("MongoDB has %d reports, and the warehouse %q", stored, out)
 	}

@@ -28,17 +28,22 @@ type server struct {
 }
 
 func (b *bench) serve(data string, args ...string) (*server, error) {
-	s := &server{command: exec.CommandContext(b.ctx, b.binary, append([]string{"serve", "--data", data, "--memory", "4GiB", "--now", monday, "--listen", "127.0.0.1:0"}, args...)...)}
-	said, err := s.command.StderrPipe()
-	if err = cmp.Or(err, s.command.Start()); err != nil {
+	serve := []string{"serve", "--data", data, "--memory", "4GiB", "--now", monday, "--listen", "127.0.0.1:0"}
+	s := &server{command: exec.CommandContext(b.ctx, b.binary, append(serve, args...)...)}
+	stderr, err := s.command.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.command.Start(); err != nil {
 		return nil, err
 	}
 	s.peak = watchMemory(s.command.Process.Pid)
-	lines := bufio.NewReader(said)
+	lines := bufio.NewReader(stderr)
 	first, _ := lines.ReadString('\n')
 	go func() { _, _ = io.Copy(os.Stderr, lines) }()
 	_, address, listens := strings.Cut(strings.TrimSpace(first), " on http://")
-	if s.url = "http://" + address; !listens {
+	s.url = "http://" + address
+	if !listens {
 		return nil, errors.Join(errors.New(first), s.command.Wait())
 	}
 	return s, nil
@@ -47,7 +52,9 @@ func (b *bench) serve(data string, args ...string) (*server, error) {
 // stop ends the server, and returns its peak of memory.
 func (s *server) stop() (uint64, error) {
 	peak := s.peak()
-	return peak, cmp.Or(s.command.Process.Signal(syscall.SIGTERM), s.command.Wait())
+	signalErr := s.command.Process.Signal(syscall.SIGTERM)
+	waitErr := s.command.Wait()
+	return peak, cmp.Or(signalErr, waitErr)
 }
 
 func (b *bench) token(data string, args ...string) (string, error) {
@@ -55,7 +62,8 @@ func (b *bench) token(data string, args ...string) (string, error) {
 	return strings.TrimSpace(token), err
 }
 
-// provider starts a webhook that hands each request's body to take, and returns a settings file that sends to it at any hour.
+// provider starts a webhook that hands each request's body to take.
+// It returns a settings file that sends to it at any hour.
 func (b *bench) provider(take func(body []byte)) (settings string, stop func(), err error) {
 	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body := make([]byte, r.ContentLength)

@@ -35,31 +35,45 @@ type service struct {
 	data  string
 }
 
-func (b *bench) withService(work func(service) error) error {
-	data, err := b.people()
-	if err == nil && !b.prepared["service"] {
+// serviceWarehouse returns a fresh copy of a warehouse whose week is computed and not published.
+func (b *bench) serviceWarehouse() (string, error) {
+	loaded, err := b.people()
+	if err != nil {
+		return "", err
+	}
+	source := b.path("warehouse-service")
+	if !b.prepared["service"] {
 		b.prepared["service"] = true
-		if data, err = b.computed(data); err == nil {
-			err = cmp.Or(os.RemoveAll(b.path("warehouse-service")), os.Rename(data, b.path("warehouse-service")))
+		computed, err := b.computed(loaded)
+		if err != nil {
+			return "", err
+		}
+		if err := replaceDir(computed, source); err != nil {
+			return "", err
 		}
 	}
+	return b.clone(source)
+}
+
+func (b *bench) withService(work func(service) error) (err error) {
 	s := service{bench: b}
-	if err == nil {
-		s.data, err = b.clone(b.path("warehouse-service"))
-	}
-	if err == nil {
-		s.redis, err = testserver.StartRedis(b.ctx)
-	}
-	if err != nil {
+	if s.data, err = b.serviceWarehouse(); err != nil {
 		return err
 	}
-	return errors.Join(b.withDatabase(func(db database) error {
+	if s.redis, err = testserver.StartRedis(b.ctx); err != nil {
+		return err
+	}
+	err = b.withDatabase(func(db database) error {
 		s.db = db
 		if _, _, err := s.run("weekly", "run"); err != nil {
 			return err
 		}
-		return cmp.Or(b.settle(db), work(s))
-	}), s.redis.Close())
+		if err := b.flushMongo(db); err != nil {
+			return err
+		}
+		return work(s)
+	})
+	return errors.Join(err, s.redis.Close())
 }
 
 func (s service) run(args ...string) (string, timing, error) {
@@ -79,14 +93,17 @@ func (s service) pushWarm() error {
 			reads = append(reads, store.Record{RecordKey: store.RecordKey{Group: "2026-W51", Name: fixtures.UserID(n)}})
 		}
 	}
-	_, putErr := opened.Put(s.ctx, store.Reads, reads)
+	if _, err := opened.Put(s.ctx, store.Reads, reads); err != nil {
+		return err
+	}
 	settings, stop, err := s.provider(func([]byte) {})
 	defer stop()
-	if err := cmp.Or(putErr, err); err != nil {
+	if err != nil {
 		return err
 	}
 	out, _, err := s.run("weekly", "push", "--config", settings, "--cache", s.redis.URL, "--json")
-	if warmed := gjson.Get(out, "warmed").Int(); err == nil && (warmed != int64(len(reads)) || warmed != s.redis.Client.DBSize(s.ctx).Val()) {
+	warmed := gjson.Get(out, "warmed").Int()
+	if err == nil && (warmed != int64(len(reads)) || warmed != s.redis.Client.DBSize(s.ctx).Val()) {
 		err = fmt.Errorf("%d users read, and the push says %s", len(reads), out)
 	}
 	return err
@@ -106,7 +123,10 @@ func (b *bench) warmMemory() (ours, theirs timing, err error) {
 		}
 		ours.seconds = s.redisMemory() - empty
 		reports, _, err := s.run("report", "export")
-		if err := cmp.Or(err, s.redis.Client.FlushAll(b.ctx).Err()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := s.redis.Client.FlushAll(b.ctx).Err(); err != nil {
 			return err
 		}
 		empty = s.redisMemory()
@@ -129,7 +149,9 @@ func (b *bench) warmMemory() (ours, theirs timing, err error) {
 const wrkScript = `
 local requests, i = {}, 0
 init = function(args)
-  for path in io.lines(args[1]) do requests[#requests + 1] = wrk.format("GET", path, {Authorization = "Bearer " .. args[2]}) end
+  for path in io.lines(args[1]) do
+    requests[#requests + 1] = wrk.format("GET", path, {Authorization = "Bearer " .. args[2]})
+  end
 end
 request = function() i = i % #requests + 1 return requests[i] end
 done = function(s, latency)
@@ -140,14 +162,24 @@ end`
 // load has wrk ask for some paths at 200 connections, and returns the time that 100,000 requests take.
 func (s service) load(name, url, token string, seconds int, paths []string) (timing, error) {
 	wrk, err := testserver.Wrk.Find(s.ctx)
-	if err := cmp.Or(err, os.WriteFile(s.path("load.lua"), []byte(wrkScript), 0o600), os.WriteFile(s.path("paths"), []byte(strings.Join(paths, "\n")), 0o600)); err != nil {
+	if err != nil {
 		return timing{}, err
 	}
-	out, _, err := s.exec(s.dir, "", wrk, "-t1", "-c200", fmt.Sprint("-d", seconds), "-s", "load.lua", url, "--", "paths", token)
+	if err := os.WriteFile(s.path("load.lua"), []byte(wrkScript), 0o600); err != nil {
+		return timing{}, err
+	}
+	if err := os.WriteFile(s.path("paths"), []byte(strings.Join(paths, "\n")), 0o600); err != nil {
+		return timing{}, err
+	}
+	duration := fmt.Sprint("-d", seconds)
+	out, _, err := s.exec(s.dir, "", wrk, "-t1", "-c200", duration, "-s", "load.lua", url, "--", "paths", token)
+	if err != nil {
+		return timing{}, err
+	}
 	var requests, micros, failures, p99 float64
 	_, result, _ := strings.Cut(out, "result")
-	if _, scanErr := fmt.Sscan(result, &requests, &micros, &failures, &p99); err != nil || scanErr != nil || failures > 0 {
-		return timing{}, cmp.Or(err, fmt.Errorf("wrk: %s", out))
+	if _, err := fmt.Sscan(result, &requests, &micros, &failures, &p99); err != nil || failures > 0 {
+		return timing{}, fmt.Errorf("wrk: %s", out)
 	}
 	if name != "" {
 		remark("%s: %.0f a second, p99 %.1f ms", name, requests/micros*1e6, p99/1000)
@@ -156,33 +188,30 @@ func (s service) load(name, url, token string, seconds int, paths []string) (tim
 }
 
 func (b *bench) serveCached() (ours, theirs timing, err error) {
-	paths := map[bool][]string{}
+	var warm, cold []string
 	// A stride that shares no factor with the count visits everyone, and in no order that the store has.
 	for i := range b.users {
 		n := i*7919%b.users + 1
-		paths[isReader(n)] = append(paths[isReader(n)], "/v1/reports/"+fixtures.UserID(n)+"/"+lastWeek)
+		path := "/v1/reports/" + fixtures.UserID(n) + "/" + lastWeek
+		if isReader(n) {
+			warm = append(warm, path)
+		} else {
+			cold = append(cold, path)
+		}
 	}
 	err = b.withService(func(s service) error {
 		token, err := b.token(s.data, "--store", s.db.url)
-		if err := cmp.Or(err, s.pushWarm()); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := s.pushWarm(); err != nil {
 			return err
 		}
 		running, err := b.serve(s.data, "--reports-only", "--store", s.db.url, "--cache", s.redis.URL)
 		if err != nil {
 			return err
 		}
-		// These end before they come round to a report that they have asked for.
-		brief := max(1, b.users/75_000)
-		_, warmErr := s.load("warmed in Redis, each read once", running.url, token, brief, paths[true])
-		_, coldErr := s.load("cold, from MongoDB, each read once", running.url, token, 2*brief, paths[false])
-		_, err = s.load("", running.url, token, 3*brief, paths[true])
-		if err = cmp.Or(warmErr, coldErr, err); err == nil {
-			ours, theirs, err = b.median(func() (timing, error) { return s.load("cached", running.url, token, 5, paths[true]) },
-				func() (timing, error) { return s.load("/healthz", running.url, token, 5, []string{"/healthz"}) })
-		}
-		if err == nil {
-			err = s.loadPage(running.url)
-		}
+		ours, theirs, err = s.loadReports(running.url, token, warm, cold)
 		var stopErr error
 		ours.peak, stopErr = running.stop()
 		return cmp.Or(err, stopErr)
@@ -190,16 +219,42 @@ func (b *bench) serveCached() (ours, theirs timing, err error) {
 	return ours, theirs, err
 }
 
+// loadReports times cached reports beside /healthz, and prints the rates of the other kinds of request.
+func (s service) loadReports(url, token string, warm, cold []string) (ours, theirs timing, err error) {
+	// The first two loads are short, so that they end before they ask for a report a second time.
+	seconds := max(1, s.users/75_000)
+	if _, err := s.load("warmed in Redis, each read once", url, token, seconds, warm); err != nil {
+		return ours, theirs, err
+	}
+	if _, err := s.load("cold, from MongoDB, each read once", url, token, 2*seconds, cold); err != nil {
+		return ours, theirs, err
+	}
+	if _, err := s.load("", url, token, 3*seconds, warm); err != nil {
+		return ours, theirs, err
+	}
+	cached := func() (timing, error) { return s.load("cached", url, token, 5, warm) }
+	health := func() (timing, error) { return s.load("/healthz", url, token, 5, []string{"/healthz"}) }
+	if ours, theirs, err = s.median(cached, health); err != nil {
+		return ours, theirs, err
+	}
+	return ours, theirs, s.loadPage(url)
+}
+
 func (s service) loadPage(url string) error {
 	link, _, err := s.run("report", "link", fixtures.UserID(1), "--public-url", url)
-	if err == nil {
-		_, err = s.load("the fullest report's page", url, "", 3, []string{strings.TrimPrefix(strings.TrimSpace(link), url)})
+	if err != nil {
+		return err
 	}
+	path := strings.TrimPrefix(strings.TrimSpace(link), url)
+	_, err = s.load("the fullest report's page", url, "", 3, []string{path})
 	return err
 }
 
-// deliver times a campaign or the weekly push to all users, and then inserts of the very messages that arrived.
-func (b *bench) deliver(weekly bool) (ours, theirs timing, err error) {
+const everyoneRule = `{"batchId": "all", "type": "usual", "everyone": true,
+  "pushRules": [{"pushType": "app", "content": "#{userInfo.name}, your spring offer is waiting in the app."}]}`
+
+// deliver times a command that sends to all users, and then inserts of the same messages that arrived.
+func (b *bench) deliver(command ...string) (ours, theirs timing, err error) {
 	var arriving sync.Mutex
 	var bodies [][]byte
 	settings, stop, err := b.provider(func(body []byte) {
@@ -208,11 +263,13 @@ func (b *bench) deliver(weekly bool) (ours, theirs timing, err error) {
 		bodies = append(bodies, body)
 	})
 	defer stop()
-	rule, ruleErr := b.writeRule("all", `{"batchId": "all", "type": "usual", "everyone": true, "pushRules": [{"pushType": "app", "content": "#{userInfo.name}, your spring offer is waiting in the app."}]}`)
-	if err := cmp.Or(err, ruleErr); err != nil {
+	if err != nil {
 		return ours, theirs, err
 	}
-	command := map[bool][]string{true: {"weekly", "push"}, false: {"campaign", "run", "all", "--yes"}}[weekly]
+	rule, err := b.writeRule("all", everyoneRule)
+	if err != nil {
+		return ours, theirs, err
+	}
 	return b.median(func() (t timing, err error) {
 		err = b.withService(func(s service) (err error) {
 			bodies = nil
@@ -223,14 +280,9 @@ func (b *bench) deliver(weekly bool) (ours, theirs timing, err error) {
 		})
 		return t, err
 	}, func() (t timing, err error) {
-		var messages []bson.Raw
-		for _, body := range bodies {
-			for _, m := range gjson.GetBytes(body, "messages").Array() {
-				messages = append(messages, nil)
-				if err := bson.UnmarshalExtJSON(bytes.Replace([]byte(m.Raw), []byte(`"id"`), []byte(`"_id"`), 1), false, &messages[len(messages)-1]); err != nil {
-					return t, err
-				}
-			}
+		messages, err := messagesIn(bodies)
+		if err != nil {
+			return t, err
 		}
 		if len(messages) != b.users {
 			return t, fmt.Errorf("%d messages arrived for %d users", len(messages), b.users)
@@ -241,6 +293,21 @@ func (b *bench) deliver(weekly bool) (ours, theirs timing, err error) {
 		})
 		return t, err
 	})
+}
+
+// messagesIn returns the messages of a webhook's requests as documents, each with its id as the key.
+func messagesIn(bodies [][]byte) (messages []bson.Raw, err error) {
+	for _, body := range bodies {
+		for _, m := range gjson.GetBytes(body, "messages").Array() {
+			text := bytes.Replace([]byte(m.Raw), []byte(`"id"`), []byte(`"_id"`), 1)
+			var message bson.Raw
+			if err := bson.UnmarshalExtJSON(text, false, &message); err != nil {
+				return nil, err
+			}
+			messages = append(messages, message)
+		}
+	}
+	return messages, nil
 }
 
 // insert stores ready-made documents in unordered batches. It fails on an id that comes twice.

@@ -44,29 +44,38 @@ func (b *bench) queryAfterSmallCommits() (ours, theirs timing, err error) {
 	}
 	same := sameResults{}
 	on := func(data string) func() (timing, error) {
-		return same.timed(smallQueries, func(query string) (string, timing, error) { return b.healthctl(data, "sql", query) })
+		run := func(query string) (string, timing, error) { return b.healthctl(data, "sql", query) }
+		return same.timed(smallQueries, run)
 	}
 	return b.median(on(uploaded), on(compacted))
 }
 
 func (b *bench) inProcess(data string, work func(*warehouse.Warehouse) error) error {
 	now, _ := time.Parse(time.RFC3339, monday)
-	w, err := warehouse.Open(b.ctx, warehouse.Options{Dir: data, Memory: 4 << 30, Clock: func() time.Time { return now }})
+	clock := func() time.Time { return now }
+	w, err := warehouse.Open(b.ctx, warehouse.Options{Dir: data, Memory: 4 << 30, Clock: clock})
 	if err != nil {
 		return err
 	}
-	return errors.Join(work(w), w.Close())
+	err = work(w)
+	return errors.Join(err, w.Close())
 }
 
 func (b *bench) upload(w *warehouse.Warehouse) error {
 	r := rand.New(rand.NewPCG(uint64(b.seed), 0))
 	for range smallCommits {
-		text, user := "ssoid,device,start_at,steps\n", fixtures.UserID(1+r.IntN(b.users/10))
-		device := []string{"ring", "ring", "ring", "ring", "phone"}[r.IntN(5)]
-		for hour, day := 10, 21+r.IntN(7); hour < 15; hour++ {
+		text := "ssoid,device,start_at,steps\n"
+		user := fixtures.UserID(1 + r.IntN(b.users/10))
+		device := "ring"
+		if r.IntN(5) == 4 {
+			device = "phone" // the stored rows have this device, so these rows correct them
+		}
+		day := 21 + r.IntN(7)
+		for hour := 10; hour < 15; hour++ {
 			text += fmt.Sprintf("%s,%s,2026-12-%dT%d:00:00+08:00,%d\n", user, device, day, hour, r.IntN(2000))
 		}
-		if _, err := etl.Ingest(b.ctx, w, []string{"-"}, etl.Options{ReadOptions: etl.ReadOptions{Table: "steps"}, Stdin: strings.NewReader(text)}); err != nil {
+		options := etl.Options{ReadOptions: etl.ReadOptions{Table: "steps"}, Stdin: strings.NewReader(text)}
+		if _, err := etl.Ingest(b.ctx, w, []string{"-"}, options); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"os"
@@ -46,7 +45,8 @@ func (b *bench) warmSpark() error {
 	if err != nil {
 		return err
 	}
-	b.servers, b.spark = append(b.servers, server), &sparkJob{}
+	b.servers = append(b.servers, server)
+	b.spark = &sparkJob{}
 	if b.spark.session, err = spark.NewSessionBuilder().Remote(server.URL()).Build(b.ctx); err != nil {
 		return err
 	}
@@ -59,7 +59,8 @@ func (b *bench) warmSpark() error {
 
 // runSpark times the plain SQL on a folder of files. Its tables are left in the folder "spark".
 func (b *bench) runSpark(files string) (timing, error) {
-	views := fileName.ReplaceAllString(strings.ReplaceAll(viewsSQL, " VIEW ", " TEMPORARY VIEW "), "parquet.`"+files+"/$1`")
+	views := strings.ReplaceAll(viewsSQL, " VIEW ", " TEMPORARY VIEW ")
+	views = fileName.ReplaceAllString(views, "parquet.`"+files+"/$1`")
 	script := comment.ReplaceAllString(views+duckDBMacros.ReplaceAllLiteralString(weeklySQL, sparkMacrosSQL), "")
 	syscall.Sync()
 	began := time.Now()
@@ -77,7 +78,10 @@ func (b *bench) checkAgainstSpark() error {
 
 func (b *bench) computeBesideSpark() (ours, theirs timing, err error) {
 	files, data, err := b.plainWeek()
-	if err = cmp.Or(err, b.warmSpark()); err != nil {
+	if err != nil {
+		return ours, theirs, err
+	}
+	if err := b.warmSpark(); err != nil {
 		return ours, theirs, err
 	}
 	if ours, theirs, err = b.median(b.onClone(data, computeOnly...), func() (timing, error) {
@@ -94,7 +98,10 @@ func (b *bench) computeBesideSpark() (ours, theirs timing, err error) {
 // upserts of ready-made documents: building them is not charged to it.
 func (b *bench) endToEndBesideSpark() (ours, theirs timing, err error) {
 	files, err := b.plainFiles("plain", b.users)
-	if err = cmp.Or(err, b.warmSpark()); err != nil {
+	if err != nil {
+		return ours, theirs, err
+	}
+	if err := b.warmSpark(); err != nil {
 		return ours, theirs, err
 	}
 	var week []bson.Raw
@@ -114,7 +121,8 @@ func (b *bench) endToEndBesideSpark() (ours, theirs timing, err error) {
 
 func (b *bench) sparkThenUpserts(files string, week []bson.Raw) (job timing, err error) {
 	if len(b.spark.times) > 0 {
-		job, b.spark.times = b.spark.times[0], b.spark.times[1:]
+		job = b.spark.times[0]
+		b.spark.times = b.spark.times[1:]
 	} else if job, err = b.runSpark(files); err != nil {
 		return job, err
 	}

@@ -25,19 +25,44 @@ const (
 	warmUpSeconds = 3
 )
 
-// liveRule returns the nth trigger. The ten on each event share out the ages, and each tests a window of its own.
+// liveRule returns the nth trigger. The ten triggers on each event take different ages, and each has its own window.
 func liveRule(n int) string {
 	names := slices.Compact(slices.Clone(eventNames))
-	trigger, other := names[n%len(names)], names[(n/3+1)%len(names)]
-	window := []string{`{"type": "sliding", "length": "%dd"}`, `{"type": "before", "event": "` + trigger + `", "length": "%dd"}`}[n%2]
+	trigger := names[n%len(names)]
+	other := names[(n/3+1)%len(names)]
+	days := 1 + n%90
+	window := fmt.Sprintf(`{"type": "sliding", "length": "%dd"}`, days)
+	if n%2 == 1 {
+		window = fmt.Sprintf(`{"type": "before", "event": %q, "length": "%dd"}`, trigger, days)
+	}
+	count := `{"left": 1}`
+	if n/2%2 == 1 {
+		count = `{"right": 0}`
+	}
+	minAge := 18 + n/10*6
 	return fmt.Sprintf(`{"batchId": "rule-%d", "type": "trigger", "triggerEvent": %q,
 		"statusConditions": [{"name": "range", "field": "age", "left": %d, "right": %d}],
-		"eventConditions": [{"name": "event", "eventName": %q, "range": %s, "timeWindow": `+window+`, "conditions": [{"name": "range", "field": "amount", "left": %d}]}],
+		"eventConditions": [{"name": "event", "eventName": %q, "range": %s, "timeWindow": %s,
+			"conditions": [{"name": "range", "field": "amount", "left": %d}]}],
 		"pushRules": [{"pushType": "app", "content": "#{event.sent|0} #{userInfo.name}"}]}`,
-		n, trigger, 18+n/10*6, 23+n/10*6, other, []string{`{"left": 1}`, `{"right": 0}`}[n/2%2], 1+n%90, n)
+		n, trigger, minAge, minAge+5, other, count, window, n)
 }
 
-// triggerLatency sends each event in a request of its own, on a fixed schedule, and times it from then until its message arrives.
+func (b *bench) applyLiveRules(data string, flags []string) error {
+	for n := range liveRules {
+		rule, err := b.writeRule("live", liveRule(n))
+		if err != nil {
+			return err
+		}
+		if err := b.all(data, append([]string{"campaign", "apply", rule}, flags...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// triggerLatency sends each event in a request of its own, on a fixed schedule.
+// It times each from when it was due until its message arrives.
 func (b *bench) triggerLatency() (ours, theirs timing, err error) {
 	source, err := b.customerWarehouse(b.customers())
 	if err != nil {
@@ -60,23 +85,26 @@ func (b *bench) fireEvents(source string, db database) (t timing, err error) {
 		defer arriving.Unlock()
 		for _, content := range gjson.GetBytes(body, "messages.#.content").Array() {
 			var sent int64
-			if _, _ = fmt.Sscan(content.Str, &sent); sent > 0 {
+			_, _ = fmt.Sscan(content.Str, &sent)
+			if sent > 0 {
 				delays = append(delays, time.Since(time.UnixMicro(sent)).Seconds())
 			}
 		}
 	})
 	defer stop()
-	data, cloneErr := b.clone(source)
-	flags := []string{"--store", db.url, "--config", settings}
-	token, tokenErr := b.token(data, flags...)
-	err = cmp.Or(err, cloneErr, tokenErr)
-	for n := 0; n < liveRules && err == nil; n++ {
-		var rule string
-		if rule, err = b.writeRule("live", liveRule(n)); err == nil {
-			err = b.all(data, append([]string{"campaign", "apply", rule}, flags...))
-		}
-	}
 	if err != nil {
+		return t, err
+	}
+	data, err := b.clone(source)
+	if err != nil {
+		return t, err
+	}
+	flags := []string{"--store", db.url, "--config", settings}
+	token, err := b.token(data, flags...)
+	if err != nil {
+		return t, err
+	}
+	if err := b.applyLiveRules(data, flags); err != nil {
 		return t, err
 	}
 	running, err := b.serve(data, flags...)
@@ -88,13 +116,21 @@ func (b *bench) fireEvents(source string, db database) (t timing, err error) {
 	err = b.sendEvents(running.url, token)
 	time.Sleep(3 * time.Second)
 	peak, stopErr := running.stop()
+	if err := cmp.Or(err, stopErr); err != nil {
+		return t, err
+	}
 	// Whatever the server has not dealt with by now would be missing from the delays.
-	left, _, runErr := b.healthctl(data, append([]string{"campaign", "run", "--json", "--now", mondayEverywhere}, flags...)...)
-	if err := cmp.Or(err, stopErr, runErr); err != nil || len(delays) == 0 {
-		return t, cmp.Or(err, errors.New("no message arrived"))
+	finish := append([]string{"campaign", "run", "--json", "--now", mondayEverywhere}, flags...)
+	left, _, err := b.healthctl(data, finish...)
+	if err != nil {
+		return t, err
+	}
+	if len(delays) == 0 {
+		return t, errors.New("no message arrived")
 	}
 	slices.Sort(delays)
-	remark("%d messages, %d of them after the server stopped; median %.2f s, longest %.2f s", len(delays), gjson.Get(left, "sent").Int(), delays[len(delays)/2], delays[len(delays)-1])
+	remark("%d messages, %d of them after the server stopped; median %.2f s, longest %.2f s",
+		len(delays), gjson.Get(left, "sent").Int(), delays[len(delays)/2], delays[len(delays)-1])
 	return timing{delays[len(delays)*99/100], peak}, nil
 }
 
@@ -107,8 +143,13 @@ func (b *bench) sendEvents(url, token string) error {
 	for n := 0; n < eventRate*(warmUpSeconds+eventSeconds) && ctx.Err() == nil; n++ {
 		due := began.Add(time.Duration(n) * time.Second / eventRate)
 		time.Sleep(time.Until(due))
-		sent := map[bool]int64{true: due.UnixMicro()}[n >= eventRate*warmUpSeconds]
-		body := fmt.Sprintf(`{"userId": %q, "event": %q, "messageId": "live-%d", "properties": {"amount": %d, "sent": %d}}`,
+		// The events of the warm-up carry no time, and so are not measured.
+		var sent int64
+		if n >= eventRate*warmUpSeconds {
+			sent = due.UnixMicro()
+		}
+		const format = `{"userId": %q, "event": %q, "messageId": "live-%d", "properties": {"amount": %d, "sent": %d}}`
+		body := fmt.Sprintf(format,
 			fixtures.UserID(1+r.IntN(b.customers())), eventNames[r.IntN(len(eventNames))], n, r.IntN(200), sent)
 		group.Go(func() error {
 			request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"/v1/track", strings.NewReader(body))
