@@ -171,7 +171,8 @@ func (f *follower) Altered(remote string) error {
 	if clear(a.shapes); err == nil && rekeyed {
 		// Rows that are filed by another key cannot be compared with new ones.
 		misfit = "its key or its date is another"
-		_, err = f.Warehouse.Purge(f.ctx, before, warehouse.Purge{Condition: "true"})
+		// The rollups keep their summaries until the new copy is complete.
+		_, err = f.Warehouse.Purge(f.ctx, before, warehouse.Purge{Condition: "true", KeepOutput: true})
 	}
 	if err != nil {
 		return err
