@@ -17,7 +17,9 @@ import (
 // tenDays has a file of steps and one of a declared table for each of 1 to 10 December, in zones far apart.
 func tenDays(t *testing.T) *testbed.Bed {
 	b := testbed.New(t)
-	b.Options.Declared = config.Named[config.Table]{{Name: "spend", Value: config.Table{Key: []string{"id"}, Date: "spent_on"}}}
+	b.Options.Declared = config.Named[config.Table]{
+		{Name: "spend", Value: config.Table{Key: []string{"id"}, Date: "spent_on"}},
+	}
 	b.Load("users.csv", "ssoid,tier", "ann,gold", "bob,free")
 	for day := 1; day <= 10; day++ {
 		b.Load("steps.csv", "ssoid,start_at,steps",
@@ -35,17 +37,30 @@ func TestPruningChangesNoResult(t *testing.T) {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	filter := func(columns ...string) string {
 		one := func() string {
-			return fmt.Sprintf("%s %s '2026-12-%02d'", pick(columns...), pick("=", "<", ">=", "<=", "<>"), 1+random.IntN(12))
+			return fmt.Sprintf(
+				"%s %s '2026-12-%02d'",
+				pick(columns...),
+				pick("=", "<", ">=", "<=", "<>"),
+				1+random.IntN(12),
+			)
 		}
-		return pick(one(), one()+" AND "+one(), one()+" OR "+one(), "NOT "+one(), columns[0]+" IN ('2026-12-02', '2026-12-08')")
+		return pick(
+			one(),
+			one()+" AND "+one(),
+			one()+" OR "+one(),
+			"NOT "+one(),
+			columns[0]+" IN ('2026-12-02', '2026-12-08')",
+		)
 	}
 	for range 40 {
-		steps, spend := filter("day", "day", "start_at", "start_local"), filter("spent_on")
+		steps := filter("day", "day", "start_at", "start_local")
+		spend := filter("spent_on")
 		script := pick(
 			"SELECT ssoid, steps FROM steps WHERE "+steps,
 			"SELECT count(*), (SELECT sum(steps) FROM steps) FROM steps WHERE "+steps,
 			"SELECT tier, sum(steps) FROM users LEFT JOIN steps USING (ssoid) WHERE "+steps+" GROUP BY ALL",
-			"SELECT * FROM (SELECT day, start_at, start_local, sum(steps) OVER (ORDER BY start_at) FROM steps) WHERE "+steps,
+			"SELECT * FROM (SELECT day, start_at, start_local, sum(steps) OVER (ORDER BY start_at) "+
+				"FROM steps) WHERE "+steps,
 			"SELECT id, steps FROM spend FULL JOIN steps ON day = spent_on AND ("+steps+") WHERE "+spend,
 			"SELECT id, cost FROM spend WHERE "+spend+" UNION ALL SELECT 0, steps FROM steps WHERE "+steps,
 		) + " ORDER BY ALL"
@@ -61,13 +76,12 @@ func TestPruningChangesNoResult(t *testing.T) {
 func TestAQueryChecksTheDaysThatItReadsAndNoOthers(t *testing.T) {
 	b := tenDays(t)
 	query.PruneFrom(t, 0)
-	for _, table := range []string{"steps", "spend"} {
+	for table, column := range map[string]string{"steps": "steps", "spend": "cost"} {
 		entries, err := os.ReadDir(filepath.Join(b.Dir(), "tables", table))
 		b.Must(err)
 		for _, entry := range entries {
 			path := filepath.Join(b.Dir(), "tables", table, entry.Name())
 			copied := b.Write("copy.parquet", read(t, path))
-			column := map[string]string{"steps": "steps", "spend": "cost"}[table]
 			if b.Query(fmt.Sprintf("SELECT min(%s) FROM '%s'", column, copied)) == "10" {
 				b.Must(os.Remove(path))
 			}
@@ -78,7 +92,12 @@ func TestAQueryChecksTheDaysThatItReadsAndNoOthers(t *testing.T) {
 	for _, script := range []string{
 		"FROM steps WHERE day = '2026-12-10'", "SELECT count(*) FROM steps", "FROM spend WHERE spent_on > '2026-12-05'",
 	} {
-		if _, err := b.TryQuery(t.Context(), script, query.AsCSV); err == nil || !strings.Contains(err.Error(), "is missing") {
+		if _, err := b.TryQuery(
+			t.Context(),
+			script,
+			query.AsCSV,
+		); err == nil ||
+			!strings.Contains(err.Error(), "is missing") {
 			t.Errorf("%s: %v", script, err)
 		}
 	}

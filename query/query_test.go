@@ -32,7 +32,8 @@ func run(t *testing.T, b *testbed.Bed, script string, format query.Format) strin
 
 func TestTextFormats(t *testing.T) {
 	b := people(t)
-	const first, second = `{"name":"=1+2","goal":6000,"x":-1.5,"day":"2026-03-01"}`, `{"name":"小明\u001B[2J","goal":null,"x":-1.5,"day":"2026-03-01"}`
+	const first = `{"name":"=1+2","goal":6000,"x":-1.5,"day":"2026-03-01"}`
+	const second = `{"name":"小明\u001B[2J","goal":null,"x":-1.5,"day":"2026-03-01"}`
 	for format, want := range map[query.Format]string{
 		query.AsCSV:   "name,goal,x,day\n'=1+2,6000,-1.5,2026-03-01\n小明\x1b[2J,,-1.5,2026-03-01\n",
 		query.AsJSONL: first + "\n" + second + "\n",
@@ -51,13 +52,17 @@ func TestTextFormats(t *testing.T) {
 
 func TestBinaryFormats(t *testing.T) {
 	b := people(t)
-	parquet := b.Write("out.parquet", run(t, b, "SELECT sum(step_goal) AS total, min(name) AS name FROM users", query.AsParquet))
+	parquet := b.Write(
+		"out.parquet",
+		run(t, b, "SELECT sum(step_goal) AS total, min(name) AS name FROM users", query.AsParquet),
+	)
 	b.Expect("SELECT typeof(total), total, length(name) FROM "+engine.ReadParquet(parquet), "BIGINT,6000,4")
 
 	arrow, err := ipc.NewFileReader(strings.NewReader(run(t, b, sample, query.AsArrow)))
 	b.Must(err)
 	batch, err := arrow.RecordBatch(0)
-	if b.Must(err); batch.NumRows() != 2 || batch.Column(0).ValueStr(0) != "=1+2" || !batch.Column(1).IsNull(1) {
+	b.Must(err)
+	if batch.NumRows() != 2 || batch.Column(0).ValueStr(0) != "=1+2" || !batch.Column(1).IsNull(1) {
 		t.Errorf("got %v", batch)
 	}
 
@@ -65,7 +70,11 @@ func TestBinaryFormats(t *testing.T) {
 	b.Must(err)
 	rows, err := book.GetRows("Sheet1")
 	b.Must(err)
-	if formula, _ := book.GetCellFormula("Sheet1", "A2"); formula != "" || len(rows) != 3 || strings.Join(rows[1], " ") != "=1+2 6000 -1.5 2026-03-01" {
+	if formula, _ := book.GetCellFormula(
+		"Sheet1",
+		"A2",
+	); formula != "" || len(rows) != 3 ||
+		strings.Join(rows[1], " ") != "=1+2 6000 -1.5 2026-03-01" {
 		t.Errorf("got %q, with the formula %q", rows, formula)
 	}
 }
@@ -81,7 +90,12 @@ func TestScriptsAndOddQueries(t *testing.T) {
 	if out := run(t, b, "FROM range(300000)", query.AsTable); strings.Count(out, "\n") != 300_002 {
 		t.Errorf("a long result has %d lines", strings.Count(out, "\n"))
 	}
-	if _, err := b.TryQuery(t.Context(), "SELECT naame FROM users", query.AsTable); err == nil || strings.Contains(err.Error(), "DESCRIBE") || !strings.Contains(err.Error(), `"name"`) {
+	if _, err := b.TryQuery(
+		t.Context(),
+		"SELECT naame FROM users",
+		query.AsTable,
+	); err == nil || strings.Contains(err.Error(), "DESCRIBE") ||
+		!strings.Contains(err.Error(), `"name"`) {
 		t.Errorf("a wrong column gave %v", err)
 	}
 }
@@ -96,11 +110,15 @@ func TestItCannotChangeTheWarehouse(t *testing.T) {
 		return err
 	}))
 	for _, script := range []string{
-		"DELETE FROM users", "UPDATE users SET name = 'x'", "INSERT INTO users (ssoid) VALUES ('x')", "DROP TABLE users",
-		"COPY (SELECT 1) TO " + file, "SELECT 1; /* */ copy (SELECT 1) TO " + file, "WITH c AS (COPY (SELECT 1) TO " + file + ") FROM c",
-		"EXPLAIN ANALYZE COPY (SELECT 1) TO " + file, "SELECT 1)) TO " + file + " --", "PREPARE p AS COPY (SELECT 1) TO " + file,
+		"DELETE FROM users", "UPDATE users SET name = 'x'",
+		"INSERT INTO users (ssoid) VALUES ('x')", "DROP TABLE users",
+		"COPY (SELECT 1) TO " + file, "SELECT 1; /* */ copy (SELECT 1) TO " + file,
+		"WITH c AS (COPY (SELECT 1) TO " + file + ") FROM c",
+		"EXPLAIN ANALYZE COPY (SELECT 1) TO " + file,
+		"SELECT 1)) TO " + file + " --", "PREPARE p AS COPY (SELECT 1) TO " + file,
 		"ATTACH " + file, "EXPORT DATABASE " + file, "INSTALL httpfs", "SET profiling_output = " + file,
-		"FROM enable_logging(storage = 'file', storage_path = " + file + ")", "FROM query(" + engine.Text("COPY (SELECT 1) TO "+file) + ")",
+		"FROM enable_logging(storage = 'file', storage_path = " + file + ")",
+		"FROM query(" + engine.Text("COPY (SELECT 1) TO "+file) + ")",
 	} {
 		if _, err := b.TryQuery(t.Context(), script, query.AsCSV); err == nil {
 			t.Errorf("%s succeeded", script)

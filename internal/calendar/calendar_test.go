@@ -7,7 +7,8 @@ import (
 
 func TestWeekCodes(t *testing.T) {
 	for code, monday := range map[string]string{
-		"2026-W01": "2025-12-29", "2026-W09": "2026-02-23", "2026-W53": "2026-12-28", "2027-W01": "2027-01-04", "2016-W16": "2016-04-18",
+		"2026-W01": "2025-12-29", "2026-W09": "2026-02-23", "2026-W53": "2026-12-28",
+		"2027-W01": "2027-01-04", "2016-W16": "2016-04-18",
 	} {
 		week, err := ParseWeek(code)
 		if err != nil || week.Monday().String() != monday || week.String() != code {
@@ -30,7 +31,8 @@ func TestTheWeekBeforeTheFirstOf2027(t *testing.T) {
 func TestEveryDayLiesInItsWeek(t *testing.T) {
 	for d := Day(-800); d < 30_000; d++ {
 		monday := d.Week().Monday()
-		if monday.Start().Time().Weekday() != time.Monday || d < monday || d > monday+6 || d.End().Day() != d || d.Start().Day() != d {
+		if monday.Start().Time().Weekday() != time.Monday || d < monday || d > monday+6 || d.End().Day() != d ||
+			d.Start().Day() != d {
 			t.Fatalf("%s is in the week of %s", d, monday)
 		}
 	}
@@ -39,7 +41,9 @@ func TestEveryDayLiesInItsWeek(t *testing.T) {
 func TestAWeekFinishesWhenMondayBeginsInTheZone(t *testing.T) {
 	shanghai, _ := LoadZone("Asia/Shanghai")
 	now := time.Date(2026, time.December, 27, 16, 0, 0, 0, time.UTC)
-	if there, utc := LastFinishedWeek(now.In(shanghai)), LastFinishedWeek(now); there.String() != "2026-W52" || utc.String() != "2026-W51" {
+	there := LastFinishedWeek(now.In(shanghai))
+	utc := LastFinishedWeek(now)
+	if there.String() != "2026-W52" || utc.String() != "2026-W51" {
 		t.Errorf("got %s in Shanghai and %s in UTC", there, utc)
 	}
 }

@@ -20,8 +20,9 @@ func load(t *testing.T, text string, given Settings) (Config, string, error) {
 
 func TestGivenSettingsWinOverTheFile(t *testing.T) {
 	t.Setenv("SECRET", "a: #b")
-	c, dir, err := load(t, "\uFEFFdata: here\r\ntimezone: Asia/Shanghai\r\nmemory: 1GiB\r\nstore: mongodb://me:${SECRET}@db/x\r\nretention: {steps: 2w, sleep: forever}\r\n",
-		Settings{Timezone: "Europe/Berlin"})
+	const text = "\uFEFFdata: here\r\ntimezone: Asia/Shanghai\r\nmemory: 1GiB\r\n" +
+		"store: mongodb://me:${SECRET}@db/x\r\nretention: {steps: 2w, sleep: forever}\r\n"
+	c, dir, err := load(t, text, Settings{Timezone: "Europe/Berlin"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +44,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"data: a\ndata: b":          "already defined",
 		"timezone: Local":           "not a time zone",
 	} {
-		if _, _, err := load(t, text, Settings{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		_, _, err := load(t, text, Settings{})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -51,14 +53,18 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestTheTemplatesExamplesAreValid(t *testing.T) {
 	t.Setenv("PUSH_SECRET", "a")
-	uncommented := regexp.MustCompile(`(?m)^# ( *([a-z_]+|weekly \w+|- \{count):( .*)?)$`).ReplaceAllString(Template(""), "$1")
-	if c, _, err := load(t, uncommented, Settings{}); err != nil || c.Zone == nil || c.Retention["heart_rate"] != 90 || len(c.Schedule) != 2 || len(c.Delivery.Caps) != 1 {
+	uncommented := regexp.MustCompile(`(?m)^# ( *([a-z_]+|weekly \w+|- \{count):( .*)?)$`).
+		ReplaceAllString(Template(""), "$1")
+	c, _, err := load(t, uncommented, Settings{})
+	if err != nil || c.Zone == nil || c.Retention["heart_rate"] != 90 || len(c.Schedule) != 2 ||
+		len(c.Delivery.Caps) != 1 {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
 
 func TestRedact(t *testing.T) {
-	if got := Redact("cannot use mongodb://me:p@ss/word@db:27017/x today"); got != "cannot use mongodb://me:***@db:27017/x today" {
+	got := Redact("cannot use mongodb://me:p@ss/word@db:27017/x today")
+	if got != "cannot use mongodb://me:***@db:27017/x today" {
 		t.Error(got)
 	}
 }

@@ -1,0 +1,22 @@
+package layout_test
+
+import (
+	"fmt"
+	"os"
+
+	"healthctl/internal/layout"
+)
+
+func ExampleColumns() {
+	columns := layout.Columns{Right: []bool{false, true}}
+	_ = columns.Print(os.Stdout, []string{"name", "steps"}, []string{"小明", "12"}, []string{"a\tb", "7"})
+	// Output:
+	// name  steps
+	// 小明     12
+	// a\tb      7
+}
+
+func ExampleCount() {
+	fmt.Println(layout.Count(1, "row"), "and", layout.Count(12500, "row"))
+	// Output: 1 row and 12,500 rows
+}
