@@ -37,14 +37,20 @@ func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, 
 		if len(files) == 0 {
 			continue
 		}
-		c := Content{Table: t.Name, Rows: warehouse.CountRows(files), Bytes: warehouse.CountBytes(files), Rough: !s.Settled(t, warehouse.Region{})}
+		c := Content{
+			Table: t.Name,
+			Rows:  warehouse.CountRows(files),
+			Bytes: warehouse.CountBytes(files),
+			Rough: !s.Settled(t, warehouse.Region{}),
+		}
 		const quicklyCounted = 2_000_000
 		if c.Rows <= quicklyCounted {
 			if err := c.count(ctx, w, t, s.Rows(t, warehouse.Region{})); err != nil {
 				return nil, err
 			}
 		} else if dated := slices.DeleteFunc(slices.Clone(files), hasUndated); t.Time != "" && len(dated) > 0 {
-			c.First, c.Last = new(warehouse.DaysOf(warehouse.TimeOf(dated)).First), new(warehouse.DaysOf(warehouse.TimeOf(files)).Last)
+			c.First = new(warehouse.DaysOf(warehouse.TimeOf(dated)).First)
+			c.Last = new(warehouse.DaysOf(warehouse.TimeOf(files)).Last)
 		}
 		contents = append(contents, c)
 	}
@@ -64,5 +70,6 @@ func (c *Content) count(ctx context.Context, w *warehouse.Warehouse, t *warehous
 		day = fmt.Sprintf("nullif(CAST(%s AS DATE) - DATE '1970-01-01', %d)", engine.Name(t.Time), tables.Undated)
 	}
 	c.Rough = false
-	return e.Each(ctx, fmt.Sprintf("SELECT count(*), min(%[1]s), max(%[1]s) FROM (%[2]s)", day, rows), []any{&c.Rows, &c.First, &c.Last}, func() error { return nil })
+	query := fmt.Sprintf("SELECT count(*), min(%[1]s), max(%[1]s) FROM (%[2]s)", day, rows)
+	return e.Each(ctx, query, []any{&c.Rows, &c.First, &c.Last}, func() error { return nil })
 }

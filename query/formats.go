@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"healthctl/internal/batches"
@@ -40,10 +39,12 @@ var formats = []string{"table", "csv", "jsonl", "json", "parquet", "arrow", "xls
 
 // ParseFormat returns the named format or, without a name, the one that an output file's name suggests.
 func ParseFormat(name, file string) (Format, error) {
-	if suffix := strings.TrimPrefix(strings.ToLower(filepath.Ext(file)), "."); name == "" && slices.Contains(formats, suffix) {
+	suffix := strings.TrimPrefix(strings.ToLower(filepath.Ext(file)), ".")
+	if name == "" && slices.Contains(formats, suffix) {
 		name = suffix
 	}
-	if name = cmp.Or(name, string(AsTable)); !slices.Contains(formats, name) {
+	name = cmp.Or(name, string(AsTable))
+	if !slices.Contains(formats, name) {
 		return "", fmt.Errorf("there is no format %q; %s", name, suggest.Hint(name, formats))
 	}
 	return Format(name), nil
@@ -66,16 +67,17 @@ var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLO
 
 func (c resultColumn) numeric() bool { return numericType.MatchString(c.kind) }
 
-// mayBeText reports whether the column's values, written out, can start as a user chose.
+// mayBeText reports whether the column's values, written out, can start with any character.
 func (c resultColumn) mayBeText() bool {
-	return c.kind == "VARCHAR" || c.kind == "JSON" || c.kind == "BLOB" || c.kind == "VARIANT" || strings.HasPrefix(c.kind, "ENUM") || strings.HasPrefix(c.kind, "UNION")
+	return slices.Contains([]string{"VARCHAR", "JSON", "BLOB", "VARIANT"}, c.kind) ||
+		strings.HasPrefix(c.kind, "ENUM") || strings.HasPrefix(c.kind, "UNION")
 }
 
-// selecting returns the query with each column passed through spell.
-func (r result) selecting(spell func(c resultColumn, value string) (newValue, name string)) string {
+// selecting returns the query with each column passed through convert.
+func (r result) selecting(convert func(c resultColumn, value string) (newValue, name string)) string {
 	list := make([]string, len(r.columns))
 	for i, c := range r.columns {
-		value, name := spell(c, fmt.Sprintf("#%d", i+1))
+		value, name := convert(c, fmt.Sprintf("#%d", i+1))
 		list[i] = value + " AS " + engine.Name(name)
 	}
 	return "SELECT " + strings.Join(list, ", ") + " FROM (" + r.query + "\n)"
@@ -85,7 +87,8 @@ func (s *Session) describe(ctx context.Context, query string) (result, error) {
 	r := result{query: query}
 	var c resultColumn
 	var rest any
-	err := s.engine.Each(ctx, "DESCRIBE FROM (\n"+query+"\n)", []any{&c.name, &c.kind, &rest, &rest, &rest, &rest}, func() error {
+	dest := []any{&c.name, &c.kind, &rest, &rest, &rest, &rest}
+	err := s.engine.Each(ctx, "DESCRIBE FROM (\n"+query+"\n)", dest, func() error {
 		r.columns = append(r.columns, c)
 		return nil
 	})
@@ -121,11 +124,14 @@ func (s *Session) write(ctx context.Context, query string, format Format, out io
 	case AsParquet:
 		return s.stream(ctx, r.selecting(forParquet), "FORMAT parquet", pass)
 	case AsArrow:
-		return s.throughParquet(ctx, r.selecting(forParquet), func(file *batches.File) error { return writeArrow(ctx, file, out) })
+		write := func(file *batches.File) error { return writeArrow(ctx, file, out) }
+		return s.throughParquet(ctx, r.selecting(forParquet), write)
 	case AsXLSX:
-		return s.throughParquet(ctx, r.selecting(forWorkbook), func(file *batches.File) error { return s.writeWorkbook(ctx, file, out) })
+		write := func(file *batches.File) error { return s.writeWorkbook(ctx, file, out) }
+		return s.throughParquet(ctx, r.selecting(forWorkbook), write)
 	default:
-		return s.stream(ctx, r.selecting(forTable), "FORMAT csv, HEADER false, FORCE_QUOTE *", func(rows io.Reader) error { return writeTable(r, rows, out) })
+		write := func(rows io.Reader) error { return writeTable(r, rows, out) }
+		return s.stream(ctx, r.selecting(forTable), "FORMAT csv, HEADER false, FORCE_QUOTE *", write)
 	}
 }
 
@@ -134,7 +140,8 @@ const formulaStarts = "=+-@\t\r"
 
 // forSpreadsheet puts an apostrophe before text that would be run as a formula.
 func forSpreadsheet(c resultColumn, value string) (newValue, name string) {
-	if name = c.name; strings.ContainsAny(name[:1], formulaStarts) {
+	name = c.name
+	if strings.ContainsAny(name[:1], formulaStarts) {
 		name = "'" + name
 	}
 	if !c.mayBeText() {
@@ -145,7 +152,7 @@ func forSpreadsheet(c resultColumn, value string) (newValue, name string) {
 		text, engine.List([]byte(formulaStarts), func(b byte) string { return fmt.Sprint(b) })), name
 }
 
-// forJSON turns the numbers that JSON cannot spell into null.
+// forJSON turns the numbers that JSON cannot hold into null.
 func forJSON(c resultColumn, value string) (newValue, name string) {
 	if c.kind == "DOUBLE" || c.kind == "FLOAT" {
 		value = fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN %[1]s END", value)
@@ -176,16 +183,16 @@ func (s *Session) stream(ctx context.Context, query, options string, read func(i
 		return errors.Join(err, into.Close())
 	})
 	go copied() //nolint:errcheck // the same result is taken below
-	err = read(io.MultiReader(from, outcome(copied)))
+	err = read(io.MultiReader(from, streamEnd(copied)))
 	stop()
 	_, _ = io.Copy(io.Discard, from)
 	return cmp.Or(err, copied(), from.Close())
 }
 
-// outcome is the end of a stream: an error if its query failed, so that a part is never taken for the whole.
-type outcome func() error
+// streamEnd ends a stream with its query's error, if there is one, so that a partial result never looks complete.
+type streamEnd func() error
 
-func (o outcome) Read([]byte) (int, error) { return 0, cmp.Or(o(), io.EOF) }
+func (o streamEnd) Read([]byte) (int, error) { return 0, cmp.Or(o(), io.EOF) }
 
 // throughParquet spools a result to disk, for the formats that are built from Arrow batches.
 func (s *Session) throughParquet(ctx context.Context, query string, write func(*batches.File) error) error {
@@ -210,7 +217,7 @@ func writeArrow(ctx context.Context, file *batches.File, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := file.Each(ctx, engine.RowGroupRows, func(batch arrow.RecordBatch) error { return writer.Write(batch) }); err != nil {
+	if err := file.Each(ctx, engine.RowGroupRows, writer.Write); err != nil {
 		return err
 	}
 	return errors.Join(writer.Close(), buffered.Flush())

@@ -21,10 +21,13 @@ const promptHelp = `End a query with ";". Tab completes names, and Ctrl-C stops 
   .quit           leave (or Ctrl-D)
 `
 
-var keywords = strings.Fields(`SELECT FROM WHERE GROUP ORDER HAVING LIMIT JOIN USING DISTINCT BETWEEN DESCRIBE SUMMARIZE EXPLAIN
-	WITH UNION CASE WHEN THEN ELSE FILTER OVER PARTITION INTERVAL COUNT ROUND MEDIAN`)
+var keywords = strings.Fields(`SELECT FROM WHERE GROUP ORDER HAVING LIMIT JOIN USING DISTINCT BETWEEN
+	DESCRIBE SUMMARIZE EXPLAIN WITH UNION CASE WHEN THEN ELSE
+	FILTER OVER PARTITION INTERVAL COUNT ROUND MEDIAN`)
 
-// prompt is a conversation on the terminal.
+var quitCommands = []string{".quit", ".exit", "quit", "exit", `\q`}
+
+// prompt is an interactive session on the terminal.
 type prompt struct {
 	session *Session
 	tables  []Table
@@ -48,7 +51,7 @@ func (s *Session) Prompt(ctx context.Context, format Format, historyPath string,
 	terminal.SetMultiLineMode(true)
 	terminal.SetTabCompletionStyle(liner.TabPrints)
 	terminal.SetWordCompleter(p.complete)
-	// History is a convenience, so failing to keep it is not worth a word.
+	// History is a convenience, so a failure to keep it is not reported.
 	if history, err := os.OpenFile(historyPath, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
 		defer history.Close()
 		_, _ = terminal.ReadHistory(history)
@@ -59,10 +62,10 @@ func (s *Session) Prompt(ctx context.Context, format Format, historyPath string,
 		}()
 	}
 	fmt.Fprint(out, promptHelp)
-	return p.converse(ctx, terminal)
+	return p.loop(ctx, terminal)
 }
 
-func (p *prompt) converse(ctx context.Context, terminal *liner.State) error {
+func (p *prompt) loop(ctx context.Context, terminal *liner.State) error {
 	for ctx.Err() == nil {
 		label := "sql> "
 		if p.pending != "" {
@@ -73,7 +76,7 @@ func (p *prompt) converse(ctx context.Context, terminal *liner.State) error {
 		switch {
 		case errors.Is(err, liner.ErrPromptAborted):
 			p.pending, err = "", nil
-		case errors.Is(err, io.EOF) || p.pending == "" && len(command) == 1 && slices.Contains([]string{".quit", ".exit", "quit", "exit", `\q`}, command[0]):
+		case errors.Is(err, io.EOF), p.pending == "" && len(command) == 1 && slices.Contains(quitCommands, command[0]):
 			return nil
 		case err != nil:
 			return err
@@ -82,7 +85,7 @@ func (p *prompt) converse(ctx context.Context, terminal *liner.State) error {
 			terminal.AppendHistory(line)
 			err = p.command(command)
 		default:
-			err = p.take(ctx, terminal, line)
+			err = p.addLine(ctx, terminal, line)
 		}
 		if err != nil {
 			fmt.Fprintln(p.out, "error:", err)
@@ -108,8 +111,8 @@ func (p *prompt) command(words []string) error {
 	return err
 }
 
-// take adds a line to the pending statement, and runs that if it has ended.
-func (p *prompt) take(ctx context.Context, terminal *liner.State, line string) error {
+// addLine adds a line to the pending statement, and runs that if it has ended.
+func (p *prompt) addLine(ctx context.Context, terminal *liner.State, line string) error {
 	p.pending += line + "\n"
 	tokens, err := p.session.tokens(ctx, p.pending)
 	if err == nil && (len(tokens) == 0 || !tokens[len(tokens)-1].ends()) {
@@ -125,9 +128,11 @@ func (p *prompt) take(ctx context.Context, terminal *liner.State, line string) e
 
 // complete offers the tables, columns and keywords that begin as the word at the cursor does.
 func (p *prompt) complete(line string, cursor int) (head string, options []string, tail string) {
-	before, tail := string([]rune(line)[:cursor]), string([]rune(line)[cursor:])
+	runes := []rune(line)
+	before := string(runes[:cursor])
+	tail = string(runes[cursor:])
 	head = strings.TrimRightFunc(before, func(r rune) bool { return word.MatchString(string(r)) })
-	begun := strings.ToLower(before[len(head):])
+	prefix := strings.ToLower(before[len(head):])
 	names := slices.Clone(keywords)
 	for _, t := range p.tables {
 		names = append(names, t.Name)
@@ -135,7 +140,9 @@ func (p *prompt) complete(line string, cursor int) (head string, options []strin
 			names = append(names, c.Name)
 		}
 	}
-	options = slices.DeleteFunc(names, func(name string) bool { return begun == "" || !strings.HasPrefix(strings.ToLower(name), begun) })
+	options = slices.DeleteFunc(names, func(name string) bool {
+		return prefix == "" || !strings.HasPrefix(strings.ToLower(name), prefix)
+	})
 	slices.Sort(options)
 	return head, slices.Compact(options), tail
 }

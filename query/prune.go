@@ -15,7 +15,7 @@ import (
 
 // Every file of a view is checked against its checksum before the query runs. So
 // that a query for one day does not pay for a year, the engine is first asked which
-// days it would read. It plans the query on a stand-in for the table, with one
+// days it would read. It plans the query on a placeholder for the table, with one
 // branch for each run of days, and drops the branches that the query's filters exclude.
 
 // pruneBytes is the size of a table from which planning twice is quicker than checking it all.
@@ -42,7 +42,7 @@ func (s *Session) regions(
 		return regions, nil
 	}
 	for i, t := range wanted {
-		if err := s.createView(ctx, t, standIn(snapshot, t, i, branches[i])); err != nil {
+		if err := s.createView(ctx, t, placeholder(snapshot, t, i, branches[i])); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +70,8 @@ func (s *Session) regions(
 // plan returns a query's plan. If there is none, running the query tells why.
 func (s *Session) plan(ctx context.Context, query string) (plan string, planned bool) {
 	var title string
-	err := s.engine.Each(ctx, "EXPLAIN (FORMAT json) FROM (\n"+query+"\n)", []any{&title, &plan}, func() error { return nil })
+	explain := "EXPLAIN (FORMAT json) FROM (\n" + query + "\n)"
+	err := s.engine.Each(ctx, explain, []any{&title, &plan}, func() error { return nil })
 	return plan, err == nil
 }
 
@@ -87,8 +88,8 @@ func branchesOf(t *warehouse.Table, files []warehouse.File) (branches []warehous
 	return branches
 }
 
-// standIn returns a query with a table's columns, of whose values the engine knows only the days of each branch.
-func standIn(snapshot *warehouse.Snapshot, t *warehouse.Table, number int, branches []warehouse.Days) string {
+// placeholder returns a query with a table's columns, of whose values the engine knows only the days of each branch.
+func placeholder(snapshot *warehouse.Snapshot, t *warehouse.Table, number int, branches []warehouse.Days) string {
 	// No two columns have the same expression, or the engine would take them to be equal.
 	unknown := engine.List(viewColumns(snapshot, t), func(c Column) string {
 		return fmt.Sprintf("TRY_CAST(concat(range, %s) AS %s) AS %s", engine.Text(c.Name), c.Type, engine.Name(c.Name))
@@ -98,8 +99,8 @@ func standIn(snapshot *warehouse.Snapshot, t *warehouse.Table, number int, branc
 	}
 	selects := make([]string, len(branches))
 	for n, days := range branches {
-		selects[n] = fmt.Sprintf("FROM (SELECT %s FROM range(1000) WHERE concat(range) <> 'healthctl_branch_%d_%d_') WHERE %s",
-			unknown, number, n, within(snapshot, t, days))
+		const branch = "FROM (SELECT %s FROM range(1000) WHERE concat(range) <> 'healthctl_branch_%d_%d_') WHERE %s"
+		selects[n] = fmt.Sprintf(branch, unknown, number, n, within(snapshot, t, days))
 	}
 	return strings.Join(selects, " UNION ALL ")
 }
@@ -114,7 +115,8 @@ func within(snapshot *warehouse.Snapshot, t *warehouse.Table, days warehouse.Day
 		return condition
 	}
 	offsets := snapshot.Offsets(t)
-	first, last := (span.First + offsets.First).Day(), (span.Last + offsets.Last).Day()
+	first := (span.First + offsets.First).Day()
+	last := (span.Last + offsets.Last).Day()
 	return fmt.Sprintf("%s AND %s BETWEEN %s AND %s", condition, tables.Day, engine.Date(first), engine.Date(last))
 }
 

@@ -44,14 +44,16 @@ func Open(ctx context.Context, w *warehouse.Warehouse, o Options) (*Session, err
 	s := &Session{w: w, scratch: scratch}
 	spill, err := scratch.Path("")
 	if err == nil {
-		s.engine, err = engine.Open(engine.Options{Memory: o.Memory, SpillDir: spill, Threads: runtime.GOMAXPROCS(0), OneSession: true})
+		options := engine.Options{Memory: o.Memory, SpillDir: spill, Threads: runtime.GOMAXPROCS(0), OneSession: true}
+		s.engine, err = engine.Open(options)
 	}
 	if err != nil {
 		return nil, errors.Join(err, scratch.Close())
 	}
 	// Some settings name files to write, so none may change from here on.
-	if err := s.engine.Exec(ctx, fmt.Sprintf(`SET GLOBAL TimeZone = %s; SET allow_persistent_secrets = false;
-		SET allowed_configs = ['TimeZone', 'threads', 'memory_limit']; SET lock_configuration = true`, engine.Text(o.Zone.String()))); err != nil {
+	const lockDown = `SET GLOBAL TimeZone = %s; SET allow_persistent_secrets = false;
+		SET allowed_configs = ['TimeZone', 'threads', 'memory_limit']; SET lock_configuration = true`
+	if err := s.engine.Exec(ctx, fmt.Sprintf(lockDown, engine.Text(o.Zone.String()))); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -73,7 +75,7 @@ func (s *Session) Run(ctx context.Context, script string, format Format, out io.
 	if queries > 1 && !format.concatenates() {
 		return fmt.Errorf("a result in %s holds one query, and there are %d", format, queries)
 	}
-	snapshot, err := s.expose(ctx, script, statements)
+	snapshot, err := s.createViews(ctx, script, statements)
 	if err != nil {
 		return err
 	}
@@ -109,12 +111,17 @@ var (
 // mentions reports whether a script may read a table. A view costs a look at
 // its table's files, so the others are left out.
 func mentions(script string) func(*warehouse.Table) bool {
-	all, words := catalogue.MatchString(script), word.FindAllString(strings.ToLower(script), -1)
+	all := catalogue.MatchString(script)
+	words := word.FindAllString(strings.ToLower(script), -1)
 	return func(t *warehouse.Table) bool { return all || slices.Contains(words, strings.ToLower(t.Name)) }
 }
 
 // pin returns a snapshot of the wanted ones among the tables that analysts see.
-func pin(ctx context.Context, w *warehouse.Warehouse, wanted func(*warehouse.Table) bool) (*warehouse.Snapshot, []*warehouse.Table, error) {
+func pin(
+	ctx context.Context,
+	w *warehouse.Warehouse,
+	wanted func(*warehouse.Table) bool,
+) (*warehouse.Snapshot, []*warehouse.Table, error) {
 	all := slices.DeleteFunc(tables.Public(), func(t *warehouse.Table) bool { return !wanted(t) })
 	s, declared, err := tables.Pin(ctx, w, all, func(d *tables.Declared) bool { return wanted(d.Table()) })
 	for _, d := range declared {
@@ -125,8 +132,9 @@ func pin(ctx context.Context, w *warehouse.Warehouse, wanted func(*warehouse.Tab
 
 func everyTable(*warehouse.Table) bool { return true }
 
-// expose makes each table that a script mentions a view of its present rows, which stay until the snapshot is closed.
-func (s *Session) expose(ctx context.Context, script string, statements []statement) (*warehouse.Snapshot, error) {
+// createViews makes each table that a script mentions a view of its present rows.
+// Their files stay until the snapshot is closed.
+func (s *Session) createViews(ctx context.Context, script string, statements []statement) (*warehouse.Snapshot, error) {
 	snapshot, wanted, err := pin(ctx, s.w, mentions(script))
 	if err != nil {
 		return nil, err
@@ -136,7 +144,8 @@ func (s *Session) expose(ctx context.Context, script string, statements []statem
 		return nil, errors.Join(err, snapshot.Close())
 	}
 	for i, t := range wanted {
-		columns := engine.List(viewColumns(snapshot, t), func(c Column) string { return c.value + " AS " + engine.Name(c.Name) })
+		selected := func(c Column) string { return c.value + " AS " + engine.Name(c.Name) }
+		columns := engine.List(viewColumns(snapshot, t), selected)
 		rows := fmt.Sprintf("SELECT %s FROM (%s)", columns, snapshot.Rows(t, regions[i]))
 		if err := s.createView(ctx, t, rows); err != nil {
 			return nil, errors.Join(err, snapshot.Close())

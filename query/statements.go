@@ -23,8 +23,8 @@ var kinds = map[string]kind{
 	"SELECT": selects, "WITH": selects, "FROM": selects, "VALUES": selects, "TABLE": selects, "(": selects,
 	"DESCRIBE": selects, "DESC": selects, "SHOW": selects, "SUMMARIZE": selects, "PIVOT": selects, "UNPIVOT": selects,
 	"EXPLAIN": explains,
-	"CREATE":  prepares, "INSERT": prepares, "UPDATE": prepares, "DELETE": prepares, "DROP": prepares, "ALTER": prepares,
-	"SET": prepares, "RESET": prepares,
+	"CREATE":  prepares, "INSERT": prepares, "UPDATE": prepares, "DELETE": prepares, "DROP": prepares,
+	"ALTER": prepares, "SET": prepares, "RESET": prepares,
 }
 
 // touchesFiles lists the keywords that write or load files, wherever they stand in a statement.
@@ -44,7 +44,8 @@ type token struct {
 func (s *Session) tokens(ctx context.Context, script string) ([]token, error) {
 	var all []token
 	var t token
-	err := s.engine.Each(ctx, "SELECT start, token_type, word FROM sql_tokenize("+engine.Text(script)+") WHERE token_type <> 'COMMENT'",
+	query := "SELECT start, token_type, word FROM sql_tokenize(" + engine.Text(script) + ")"
+	err := s.engine.Each(ctx, query+" WHERE token_type <> 'COMMENT'",
 		[]any{&t.start, &t.kind, &t.word}, func() error {
 			if t.word != "" {
 				all = append(all, t)
@@ -64,7 +65,8 @@ func (s *Session) split(ctx context.Context, script string) ([]statement, error)
 	}
 	var statements []statement
 	for len(tokens) > 0 {
-		n, end := slices.IndexFunc(tokens, token.ends), len(script)
+		n := slices.IndexFunc(tokens, token.ends)
+		end := len(script)
 		if n >= 0 {
 			end = tokens[n].start
 		} else {
@@ -83,20 +85,28 @@ func (s *Session) split(ctx context.Context, script string) ([]statement, error)
 }
 
 func classify(tokens []token) (kind, error) {
-	first, depth := strings.ToUpper(tokens[0].word), 0
+	first := strings.ToUpper(tokens[0].word)
+	depth := 0
 	for i, t := range tokens {
 		word := strings.ToUpper(t.word)
 		if (t.kind == "KEYWORD" || i == 0) && slices.Contains(touchesFiles, word) {
 			return 0, fmt.Errorf("%s is not allowed, since sql only reads; to save a result, pass --out FILE", word)
 		}
 		// A query is run inside parentheses, and must not be able to close them.
-		if depth += map[string]int{"(": 1, ")": -1}[word]; depth < 0 {
+		switch word {
+		case "(":
+			depth++
+		case ")":
+			depth--
+		}
+		if depth < 0 {
 			return 0, fmt.Errorf("there is a ) without its ( in: %s …", first)
 		}
 	}
 	k, known := kinds[first]
 	if !known {
-		return 0, fmt.Errorf("a statement cannot start with %q here; sql runs queries, EXPLAIN, and CREATE for tables of your own", tokens[0].word)
+		return 0, fmt.Errorf("a statement cannot start with %q here; "+
+			"sql runs queries, EXPLAIN, and CREATE for tables of your own", tokens[0].word)
 	}
 	return k, nil
 }

@@ -18,30 +18,42 @@ func forTable(c resultColumn, value string) (newValue, name string) {
 
 // writeTable lines up rows that come as CSV, a page at a time.
 func writeTable(r result, rows io.Reader, out io.Writer) error {
-	input := bufio.NewReader(rows)
 	columns := &layout.Columns{}
 	var header []string
 	for _, c := range r.columns {
-		header, columns.Right = append(header, c.name), append(columns.Right, c.numeric())
+		header = append(header, c.name)
+		columns.Right = append(columns.Right, c.numeric())
 	}
-	reader, buffered := csv.NewReader(input), bufio.NewWriter(out)
-	for done := false; !done; header = nil {
-		var page [][]string
-		for len(page) < pageRows && !done {
-			row, err := reader.Read()
-			if done = errors.Is(err, io.EOF); err != nil && !done {
-				return err
-			} else if !done {
-				page = append(page, row)
-			}
+	reader := csv.NewReader(rows)
+	buffered := bufio.NewWriter(out)
+	for first := true; ; first = false {
+		page, err := readPage(reader)
+		if err != nil {
+			return err
 		}
-		if header != nil {
+		last := len(page) < pageRows
+		if first {
 			columns.Fit(append(page, header)...)
 			page = append([][]string{header, columns.Rule()}, page...)
 		}
-		if err := errors.Join(columns.Print(buffered, page...), buffered.Flush()); err != nil {
+		if err := errors.Join(columns.Print(buffered, page...), buffered.Flush()); err != nil || last {
 			return err
 		}
 	}
-	return nil
+}
+
+// readPage returns the next pageRows rows, or fewer at the end.
+func readPage(reader *csv.Reader) ([][]string, error) {
+	var page [][]string
+	for len(page) < pageRows {
+		row, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		page = append(page, row)
+	}
+	return page, nil
 }

@@ -31,7 +31,7 @@ type Column struct {
 	value string
 }
 
-// viewColumns hides a table's bookkeeping, and adds each instant's local clock.
+// viewColumns hides a table's system columns, and adds each instant's local clock.
 func viewColumns(s *warehouse.Snapshot, t *warehouse.Table) []Column {
 	var columns, clocks []Column
 	for _, c := range t.Columns {
@@ -49,8 +49,9 @@ func viewColumns(s *warehouse.Snapshot, t *warehouse.Table) []Column {
 	}
 	columns = append(columns, clocks...)
 	for _, a := range s.Metadata(t).Attributes {
-		is := cmp.Or(a.Type, warehouse.Text)
-		columns = append(columns, Column{a.Name, is, "as loaded", fmt.Sprintf("TRY_CAST(%s AS %s)", engine.Name(a.Name), is)})
+		columnType := cmp.Or(a.Type, warehouse.Text)
+		value := fmt.Sprintf("TRY_CAST(%s AS %s)", engine.Name(a.Name), columnType)
+		columns = append(columns, Column{a.Name, columnType, "as loaded", value})
 	}
 	return columns
 }

@@ -15,7 +15,7 @@ import (
 	"healthctl/internal/layout"
 )
 
-// forWorkbook leaves the four kinds of value that a cell can hold: numbers, truth, times and text.
+// forWorkbook leaves the four kinds of value that a cell can hold: numbers, booleans, times and text.
 func forWorkbook(c resultColumn, value string) (newValue, name string) {
 	cast := "VARCHAR"
 	switch {
@@ -47,7 +47,8 @@ func (s *Session) writeWorkbook(ctx context.Context, file *batches.File, out io.
 	var dateErr, timeErr error
 	w.dateStyle, dateErr = book.NewStyle(&excelize.Style{CustomNumFmt: new("yyyy-mm-dd")})
 	w.timeStyle, timeErr = book.NewStyle(&excelize.Style{CustomNumFmt: new("yyyy-mm-dd hh:mm:ss")})
-	if w.stream, err = book.NewStreamWriter(book.GetSheetName(0)); errors.Join(err, dateErr, timeErr) != nil {
+	w.stream, err = book.NewStreamWriter(book.GetSheetName(0))
+	if errors.Join(err, dateErr, timeErr) != nil {
 		return errors.Join(err, dateErr, timeErr)
 	}
 	var header []any
@@ -82,8 +83,9 @@ func (w *worksheet) addBatch(batch arrow.RecordBatch) error {
 	for row := range int(batch.NumRows()) {
 		for i, column := range batch.Columns() {
 			cells[i] = w.cell(column, row)
-			if text, ok := cells[i].(string); ok && len(text) > excelize.TotalCellChars && len(utf16.Encode([]rune(text))) > excelize.TotalCellChars {
-				return fmt.Errorf("%s in row %d is longer than the %d characters that a cell holds; use csv", batch.ColumnName(i), w.line-1, excelize.TotalCellChars)
+			if text, ok := cells[i].(string); ok && !fitsInCell(text) {
+				return fmt.Errorf("%s in row %d is longer than the %d characters that a cell holds; use csv",
+					batch.ColumnName(i), w.line-1, excelize.TotalCellChars)
 			}
 		}
 		if err := w.add(cells); err != nil {
@@ -108,4 +110,8 @@ func (w *worksheet) cell(column arrow.Array, row int) any {
 		return excelize.Cell{StyleID: w.timeStyle, Value: a.Value(row).ToTime(arrow.Microsecond)}
 	}
 	return column.ValueStr(row)
+}
+
+func fitsInCell(text string) bool {
+	return len(text) <= excelize.TotalCellChars || len(utf16.Encode([]rune(text))) <= excelize.TotalCellChars
 }

@@ -1,4 +1,6 @@
 // Package batches reads a Parquet file as Arrow record batches.
+//
+// It imports nothing from this module.
 package batches
 
 import (
@@ -34,7 +36,8 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	schema, err := pqarrow.FromParquet(reader.MetaData().Schema, &pqarrow.ArrowReadProperties{}, reader.MetaData().KeyValueMetadata())
+	footer := reader.MetaData()
+	schema, err := pqarrow.FromParquet(footer.Schema, &pqarrow.ArrowReadProperties{}, footer.KeyValueMetadata())
 	if err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
@@ -52,7 +55,8 @@ func (f *File) Each(ctx context.Context, rows int, visit func(arrow.RecordBatch)
 	}
 	properties := pqarrow.ArrowReadProperties{BatchSize: int64(rows)}
 	for i, column := range f.parquet.MetaData().Schema.Columns() {
-		properties.SetReadDict(i, f.TextAsDictionary && column.PhysicalType() == parquet.Types.ByteArray && len(column.ColumnPath()) == 1)
+		isText := column.PhysicalType() == parquet.Types.ByteArray && len(column.ColumnPath()) == 1
+		properties.SetReadDict(i, f.TextAsDictionary && isText)
 	}
 	reader, err := pqarrow.NewFileReader(f.parquet, properties, memory.DefaultAllocator)
 	if err != nil {

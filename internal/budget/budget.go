@@ -1,7 +1,10 @@
-// Package budget divides the memory of a process between its parts. Every share of --memory is set here.
+// Package budget divides the memory of a process between its parts.
 //
 //	Go's heap        40%   of which: event ids 1/6, report cache 1/8, a writer's two chunks 1/32 each
 //	DuckDB engines   60%   one alone takes at most this; two take half of it each
+//
+// Two engines are outside these shares: that of an analyst's query, which has its own setting, and the
+// small one of a fixed size that reads an Apple export.
 //
 // It imports nothing from this module.
 package budget

@@ -106,7 +106,7 @@ func ParseTimeOfDay(text string) (Micros, error) {
 	return Micros(t.Hour())*Hour + Micros(t.Minute())*Minute, nil
 }
 
-// Hours is a stretch of every day, which may cross midnight. The zero Hours holds no time.
+// Hours is a part of every day, which may cross midnight. The zero Hours holds no time.
 type Hours struct{ From, Until Micros }
 
 // End returns the first instant from t on that lies outside the hours, on a zone's clock.

@@ -1,5 +1,7 @@
 // Package config reads the settings: a flag wins over a HEALTHCTL_* variable,
 // that over healthctl.yaml, and that over the default.
+//
+// It imports only from internal.
 package config
 
 import (
@@ -114,9 +116,16 @@ func Load(path string, given Settings) (Config, error) {
 		Store: cmp.Or(given.Store, file.Store, store.Embedded),
 		Rules: cmp.Or(given.Weekly.Rules, beside(file.Weekly.Rules)),
 	}
-	err = errors.Join(store.Check(c.Store), c.setZones(given.Timezone, file.Timezone),
-		c.setMemory(cmp.Or(given.Memory, file.Memory)), c.setRetention(file.Retention), c.declare(file), c.setEngine(cmp.Or(given.Engine, file.Engine)),
-		c.setService(given, file), c.setDelivery(file.Providers, file.Delivery))
+	err = errors.Join(
+		store.Check(c.Store),
+		c.setZones(given.Timezone, file.Timezone),
+		c.setMemory(cmp.Or(given.Memory, file.Memory)),
+		c.setRetention(file.Retention),
+		c.declare(file),
+		c.setEngine(cmp.Or(given.Engine, file.Engine)),
+		c.setService(given, file),
+		c.setDelivery(file.Providers, file.Delivery),
+	)
 	return c, err
 }
 
@@ -132,7 +141,8 @@ func (c *Config) setEngine(address string) error {
 func (c *Config) setZones(given, inFile string) error {
 	givenZone, givenErr := readZone(given)
 	fileZone, fileErr := readZone(inFile)
-	c.Zone, c.FileZone = cmp.Or(givenZone, fileZone), fileZone
+	c.Zone = cmp.Or(givenZone, fileZone)
+	c.FileZone = fileZone
 	return errors.Join(givenErr, fileErr)
 }
 
@@ -150,25 +160,31 @@ func readZone(name string) (*time.Location, error) {
 }
 
 const (
-	usualMemory = 4 << 30
-	leastMemory = 256_000_000
+	defaultMemory = 4 << 30
+	minMemory     = 256_000_000
 )
 
 func (c *Config) setMemory(size string) error {
 	if size == "" {
-		machine := cmp.Or(int64(memory.TotalMemory()), 2*usualMemory)
-		c.Memory, c.QueryMemory = min(usualMemory, machine/2), machine/4
+		machine := cmp.Or(int64(memory.TotalMemory()), 2*defaultMemory)
+		c.Memory = min(defaultMemory, machine/2)
+		c.QueryMemory = machine / 4
 		return nil
 	}
 	bytes, err := humanize.ParseBytes(size)
-	if err != nil || bytes < leastMemory || bytes > 1<<50 {
+	if err != nil || bytes < minMemory || bytes > 1<<50 {
 		return fmt.Errorf("memory is a size of at least 256MB, such as 4GiB, and not %q", size)
 	}
-	c.Memory, c.QueryMemory, c.MemoryGiven = int64(bytes), int64(bytes), true
+	c.Memory = int64(bytes)
+	c.QueryMemory = int64(bytes)
+	c.MemoryGiven = true
 	return nil
 }
 
 var period = regexp.MustCompile(`^([1-9]\d{0,4}) ?(d|w|M|y)$`)
+
+// daysPerUnit takes months and years at their longest, so that no row is removed early.
+var daysPerUnit = map[string]int{"d": 1, "w": 7, "M": 31, "y": 366}
 
 func (c *Config) setRetention(periods map[string]string) error {
 	c.Retention = map[string]int{}
@@ -178,11 +194,11 @@ func (c *Config) setRetention(periods map[string]string) error {
 		}
 		parts := period.FindStringSubmatch(text)
 		if parts == nil {
-			return fmt.Errorf("retention.%s is a length such as 90d, 52w, 18M or 2y, or forever, and not %q", table, text)
+			return fmt.Errorf("retention.%s is a length such as 90d, 52w, 18M or 2y, or forever, and not %q",
+				table, text)
 		}
 		n, _ := strconv.Atoi(parts[1])
-		// Months and years are taken at their longest, so that nothing goes early.
-		c.Retention[table] = min(n*map[string]int{"d": 1, "w": 7, "M": 31, "y": 366}[parts[2]], 100*366)
+		c.Retention[table] = min(n*daysPerUnit[parts[2]], 100*366)
 	}
 	return nil
 }

@@ -83,7 +83,16 @@ const (
 // Kind returns the source's kind, or "" for a URL of none.
 func (s Source) Kind() Kind {
 	scheme, _, _ := strings.Cut(s.URL, "://")
-	return map[string]Kind{"mysql": MySQL, "mariadb": MySQL, "postgres": Postgres, "postgresql": Postgres, "kafka": Kafka}[scheme]
+	switch scheme {
+	case "mysql", "mariadb":
+		return MySQL
+	case "postgres", "postgresql":
+		return Postgres
+	case "kafka":
+		return Kafka
+	default:
+		return ""
+	}
 }
 
 // Table is a table that is not built in.
@@ -142,7 +151,11 @@ func (c *Config) declare(s Settings) error {
 		return errors.New("rollup.quiet and rollup.max_wait are lengths of time such as 500ms or 30s")
 	}
 	c.Declarations = d
-	return errors.Join(checkEach("sources", d.Sources, d.checkSource), checkEach("tables", d.Tables, d.checkTable), checkEach("rollups", d.Rollups, d.checkRollup))
+	return errors.Join(
+		checkEach("sources", d.Sources, d.checkSource),
+		checkEach("tables", d.Tables, d.checkTable),
+		checkEach("rollups", d.Rollups, d.checkRollup),
+	)
 }
 
 func checkEach[T any](section string, entries Named[T], check func(T) error) error {
@@ -157,7 +170,7 @@ func checkEach[T any](section string, entries Named[T], check func(T) error) err
 	return nil
 }
 
-func refer[T any](key, name string, among Named[T]) (T, error) {
+func lookUp[T any](key, name string, among Named[T]) (T, error) {
 	value, ok := among.Get(name)
 	if !ok && len(among) == 0 {
 		return value, fmt.Errorf("%s names %q, which is not declared", key, name)
@@ -180,11 +193,12 @@ func (d Declarations) checkSource(s Source) error {
 	case !slices.Contains([]string{"canal", "debezium", "json"}, s.Format):
 		return errors.New("format must be canal, debezium or json")
 	case s.Complete == (s.ReadFrom != ""):
-		return errors.New("say either `complete: true`, if the topic has every insert, update and delete, or `read_from: SOURCE`, to read changed dates from a database")
+		return errors.New("say either `complete: true`, if the topic has every insert, update and delete, " +
+			"or `read_from: SOURCE`, to read changed dates from a database")
 	case s.Complete:
 		return nil
 	}
-	database, err := refer("read_from", s.ReadFrom, d.Sources)
+	database, err := lookUp("read_from", s.ReadFrom, d.Sources)
 	if err == nil && database.Kind() == Kafka {
 		return errors.New("read_from must name a database")
 	}
@@ -199,13 +213,13 @@ func (d Declarations) checkTable(t Table) (err error) {
 		return errors.New("map and set go with into")
 	}
 	if t.Source != "" {
-		_, err = refer("source", t.Source, d.Sources)
+		_, err = lookUp("source", t.Source, d.Sources)
 	}
 	return err
 }
 
 func (d Declarations) checkRollup(r Rollup) error {
-	from, err := refer("from", r.From, d.Tables)
+	from, err := lookUp("from", r.From, d.Tables)
 	if err != nil {
 		return err
 	}
@@ -213,17 +227,19 @@ func (d Declarations) checkRollup(r Rollup) error {
 		return fmt.Errorf("it needs levels, and the table %s needs a date", r.From)
 	}
 	for _, join := range r.Join {
-		lookup, err := refer("join", join.Name, d.Tables)
+		lookup, err := lookUp("join", join.Name, d.Tables)
 		if err != nil {
 			return err
 		}
 		// Any other join could count a row twice.
-		if lookup.Date != "" || !slices.Equal(slices.Sorted(slices.Values(lookup.Key)), slices.Sorted(slices.Values(join.Value))) {
-			return fmt.Errorf("join.%s must list the whole key (%s) of a table without a date", join.Name, strings.Join(lookup.Key, ", "))
+		wholeKey := slices.Equal(slices.Sorted(slices.Values(lookup.Key)), slices.Sorted(slices.Values(join.Value)))
+		if lookup.Date != "" || !wholeKey {
+			return fmt.Errorf("join.%s must list the whole key (%s) of a table without a date",
+				join.Name, strings.Join(lookup.Key, ", "))
 		}
 	}
 	if r.Sink != "" {
-		if sink, err := refer("sink", r.Sink, d.Sources); err != nil || sink.Kind() != MySQL {
+		if sink, err := lookUp("sink", r.Sink, d.Sources); err != nil || sink.Kind() != MySQL {
 			return cmp.Or(err, errors.New("sink must name a MySQL or MariaDB source"))
 		}
 	}

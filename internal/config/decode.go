@@ -26,7 +26,8 @@ func decode(path string, text []byte, into *Settings) error {
 		return fmt.Errorf("%s:%w", path, err)
 	}
 	if err := document.Decode(into); err != nil {
-		return fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")), " "))
+		cause := strings.TrimPrefix(err.Error(), "yaml: unmarshal errors:")
+		return fmt.Errorf("%s: %s", path, strings.Join(strings.Fields(cause), " "))
 	}
 	return nil
 }

@@ -79,24 +79,30 @@ func (c *Config) setDelivery(providers Named[Provider], s DeliverySettings) erro
 	d := Delivery{Records: s.Records}
 	var quietErr, expiryErr, leaseErr error
 	d.QuietHours, quietErr = readHours(cmp.Or(s.QuietHours, "22:00-08:00"))
-	d.Expiry, expiryErr = span(cmp.Or(s.Expiry, "72h"))
-	d.Lease, leaseErr = span(cmp.Or(s.Lease, "10s"))
-	faults := []error{at("delivery.quiet_hours", quietErr), at("delivery.expiry", expiryErr), at("delivery.lease", leaseErr)}
+	d.Expiry, expiryErr = readDuration(cmp.Or(s.Expiry, "72h"))
+	d.Lease, leaseErr = readDuration(cmp.Or(s.Lease, "10s"))
+	faults := []error{
+		withKey("delivery.quiet_hours", quietErr),
+		withKey("delivery.expiry", expiryErr),
+		withKey("delivery.lease", leaseErr),
+	}
 	if _, err := kafkaurl.Parse(s.Records); s.Records != "" {
-		faults = append(faults, at("delivery.records", err))
+		faults = append(faults, withKey("delivery.records", err))
 	}
 	for _, given := range s.Caps {
-		per, err := span(given.Per)
+		per, err := readDuration(given.Per)
 		if given.Count < 1 {
 			err = errors.New("a cap is like {count: 2, per: 1d}")
 		} else if err == nil && given.PushType != "" {
 			err = checkPushType(given.PushType)
 		}
-		d.Caps, faults = append(d.Caps, Cap{given.Count, per, given.PushType}), append(faults, at("delivery.caps", err))
+		d.Caps = append(d.Caps, Cap{given.Count, per, given.PushType})
+		faults = append(faults, withKey("delivery.caps", err))
 	}
 	for _, p := range providers {
-		faults = append(faults, at("providers."+p.Name, checkProvider(p.Name, p.Value)))
-		p.Value.Batch, p.Value.Concurrency = cmp.Or(p.Value.Batch, 100), cmp.Or(p.Value.Concurrency, 4)
+		faults = append(faults, withKey("providers."+p.Name, checkProvider(p.Name, p.Value)))
+		p.Value.Batch = cmp.Or(p.Value.Batch, 100)
+		p.Value.Concurrency = cmp.Or(p.Value.Concurrency, 4)
 		d.Providers = append(d.Providers, p)
 	}
 	c.Delivery = d
@@ -110,7 +116,8 @@ func readHours(text string) (h calendar.Hours, err error) {
 	from, until, _ := strings.Cut(strings.NewReplacer("–", "-", " ", "").Replace(text), "-")
 	var untilErr error
 	h.From, err = calendar.ParseTimeOfDay(from)
-	if h.Until, untilErr = calendar.ParseTimeOfDay(until); err != nil || untilErr != nil {
+	h.Until, untilErr = calendar.ParseTimeOfDay(until)
+	if err != nil || untilErr != nil {
 		return h, fmt.Errorf("they are like 22:00-08:00, or none, and not %q", text)
 	}
 	return h, nil

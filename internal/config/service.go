@@ -65,8 +65,11 @@ var Jobs = []string{WeeklyRun, WeeklyPush, RollUp}
 
 func (c *Config) setService(given, file Settings) error {
 	s := Service{
-		Listen: cmp.Or(given.Listen, file.Listen, "127.0.0.1:8080"), PublicURL: cmp.Or(given.PublicURL, file.PublicURL, DefaultPublicURL),
-		Cache: cmp.Or(given.Cache.URL, file.Cache.URL, cache.InProcess), PushRate: cmp.Or(file.Push.Rate, 1000), PushContent: file.Push.Content,
+		Listen:      cmp.Or(given.Listen, file.Listen, "127.0.0.1:8080"),
+		PublicURL:   cmp.Or(given.PublicURL, file.PublicURL, DefaultPublicURL),
+		Cache:       cmp.Or(given.Cache.URL, file.Cache.URL, cache.InProcess),
+		PushRate:    cmp.Or(file.Push.Rate, 1000),
+		PushContent: file.Push.Content,
 	}
 	s.PublicURLSet = given.PublicURL != "" || file.PublicURL != ""
 	faults := []error{cache.Check(s.Cache), checkHTTP("public_url", s.PublicURL)}
@@ -74,16 +77,17 @@ func (c *Config) setService(given, file Settings) error {
 		faults = append(faults, fmt.Errorf("listen is an address such as 127.0.0.1:8080, and not %q", s.Listen))
 	}
 	budget, err := humanize.ParseBytes(cmp.Or(file.Cache.Budget, "256MiB"))
-	if s.CacheBudget = int64(budget); err != nil || budget > 1<<50 {
+	s.CacheBudget = int64(budget)
+	if err != nil || budget > 1<<50 {
 		faults = append(faults, fmt.Errorf("cache.budget is a size such as 256MiB, and not %q", file.Cache.Budget))
 	}
 	if s.PushRate < 0 {
 		faults = append(faults, errors.New("push.rate must be above 0"))
 	}
 	s.PushAt, err = calendar.ParseTimeOfDay(cmp.Or(file.Push.At, "09:00"))
-	faults = append(faults, at("push.at", err))
-	s.LinkLife, err = span(cmp.Or(file.LinkLife, "30d"))
-	faults = append(faults, at("link_life", err))
+	faults = append(faults, withKey("push.at", err))
+	s.LinkLife, err = readDuration(cmp.Or(file.LinkLife, "30d"))
+	faults = append(faults, withKey("link_life", err))
 	s.Schedule, err = readSchedule(file.Schedule)
 	c.Service = s
 	return errors.Join(append(faults, err)...)
@@ -96,24 +100,27 @@ func readSchedule(lines map[string]string) (jobs Named[schedule.Times], err erro
 		}
 		times, err := schedule.Parse(line)
 		if err != nil {
-			return nil, at("schedule."+job, err)
+			return nil, withKey("schedule."+job, err)
 		}
 		jobs = append(jobs, Entry[schedule.Times]{job, times})
 	}
-	slices.SortFunc(jobs, func(a, b Entry[schedule.Times]) int { return slices.Index(Jobs, a.Name) - slices.Index(Jobs, b.Name) })
+	slices.SortFunc(
+		jobs,
+		func(a, b Entry[schedule.Times]) int { return slices.Index(Jobs, a.Name) - slices.Index(Jobs, b.Name) },
+	)
 	return jobs, nil
 }
 
-// at puts a key before an error, if there is one.
-func at(key string, err error) error {
+// withKey puts a key before an error, if there is one.
+func withKey(key string, err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", key, err)
 }
 
-// span reads a length of time above zero. A month is taken at its longest.
-func span(text string) (time.Duration, error) {
+// readDuration reads a length of time above zero. A month is taken at its longest.
+func readDuration(text string) (time.Duration, error) {
 	length, err := calendar.ParseLength(text)
 	if err == nil && (length.IsZero() || length.Longest() > 3660*calendar.FullDay) {
 		err = errors.New("it must be from a second to ten years")
@@ -122,7 +129,8 @@ func span(text string) (time.Duration, error) {
 }
 
 func checkHTTP(key, address string) error {
-	if u, err := url.Parse(address); err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, strings.ToLower(u.Scheme)) {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, strings.ToLower(u.Scheme)) {
 		return fmt.Errorf("%s must be a URL that starts with http:// or https://", key)
 	}
 	return nil

@@ -41,11 +41,11 @@ func ReadParquet(paths ...string) string {
 	return "read_parquet([" + List(paths, Path) + "], hive_partitioning = false)"
 }
 
-// List spells each item and joins them with commas.
-func List[T any](items []T, spell func(T) string) string {
-	spelled := make([]string, len(items))
+// List formats each item and joins them with commas.
+func List[T any](items []T, format func(T) string) string {
+	formatted := make([]string, len(items))
 	for i, item := range items {
-		spelled[i] = spell(item)
+		formatted[i] = format(item)
 	}
-	return strings.Join(spelled, ", ")
+	return strings.Join(formatted, ", ")
 }

@@ -1,5 +1,7 @@
 // Package layout sets text for a terminal: columns that line up whatever the
 // script, numbers with separators, and users' text that cannot move the cursor.
+//
+// It imports nothing from this module.
 package layout
 
 import (

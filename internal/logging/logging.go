@@ -1,4 +1,6 @@
 // Package logging writes the log that people read: a time and a sentence on each line, with no password in it.
+//
+// It imports only from internal.
 package logging
 
 import (

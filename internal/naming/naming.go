@@ -1,4 +1,6 @@
 // Package naming turns what people call a column into its stored name.
+//
+// It imports nothing from this module.
 package naming
 
 import (
@@ -8,7 +10,8 @@ import (
 
 // Column returns the name for a header: "Credit Line" becomes credit_line.
 func Column(header string) string {
-	return strings.ToLower(strings.Join(strings.FieldsFunc(header, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "_"))
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return strings.ToLower(strings.Join(strings.FieldsFunc(header, isSeparator), "_"))
 }
 
 // Key returns a name without all that people vary in it: case, spaces and punctuation.

@@ -1,5 +1,7 @@
 // Package progress draws bars for long work. A nil Display or Bar draws
 // nothing, so callers need not ask whether there is a terminal.
+//
+// It imports nothing from this module.
 package progress
 
 import (
@@ -13,9 +15,9 @@ import (
 )
 
 const (
-	// Work that ends sooner than patience shows no bar.
-	patience = 300 * time.Millisecond
-	refresh  = 100 * time.Millisecond
+	// Work that ends sooner than showAfter shows no bar.
+	showAfter = 300 * time.Millisecond
+	refresh   = 100 * time.Millisecond
 )
 
 // Display is a terminal on which bars are drawn.
@@ -40,7 +42,7 @@ func (d *Display) Start(label string, total int64) *Bar {
 	b.drawing.Go(func() {
 		select {
 		case <-b.finished:
-		case <-time.After(patience):
+		case <-time.After(showAfter):
 			b.draw(d.out, label, total)
 		}
 	})

@@ -56,8 +56,25 @@ func (db *DB) Damaged(cause error) error {
 
 // named makes SQLite's report of damage say which file it is in.
 func (db *DB) named(err error) error {
-	if failure, ok := errors.AsType[sqlite3.Error](err); ok && (failure.Code == sqlite3.ErrCorrupt || failure.Code == sqlite3.ErrNotADB) {
+	failure, ok := errors.AsType[sqlite3.Error](err)
+	if ok && (failure.Code == sqlite3.ErrCorrupt || failure.Code == sqlite3.ErrNotADB) {
 		return db.Damaged(err)
 	}
 	return err
+}
+
+// Scrub rewrites the database and empties its log. Deleting a row zeroes it,
+// but not the copies that earlier page splits left in unused space.
+func (db *DB) Scrub(ctx context.Context) error {
+	if _, err := db.ExecContext(ctx, "VACUUM"); err != nil {
+		return err
+	}
+	var busy, frames, moved int
+	if err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved); err != nil {
+		return err
+	}
+	if busy != 0 {
+		return errors.New("a long reader keeps old pages of the database alive; try again when it has ended")
+	}
+	return nil
 }

@@ -1,5 +1,7 @@
 // Package sqlite opens the SQLite databases that hold the catalog and the
 // embedded store, with the settings and the format check that both need.
+//
+// It imports nothing from this module.
 package sqlite
 
 import (
@@ -70,7 +72,8 @@ func Open(ctx context.Context, path string, o Options) (*DB, error) {
 	pool.SetMaxIdleConns(connections)
 	db := &DB{pool, path, o.ReadOnly}
 	if err := db.migrate(ctx, o.Migrations); err != nil {
-		if err = db.named(err); !strings.Contains(err.Error(), path) {
+		err = db.named(err)
+		if !strings.Contains(err.Error(), path) {
 			err = fmt.Errorf("%s: %w", path, err)
 		}
 		return nil, errors.Join(err, db.Close())
@@ -139,7 +142,8 @@ func (db *DB) transact(ctx context.Context, begin string, work func(*Tx) error) 
 	if err := tx.Exec(begin); err != nil {
 		return err
 	}
-	if err = work(tx); err == nil {
+	err = work(tx)
+	if err == nil {
 		err = tx.Exec("COMMIT")
 	}
 	if err != nil {
@@ -169,7 +173,7 @@ func (tx *Tx) ExecEach(statement string, n int, args func(i int) Args) error {
 	return err
 }
 
-// TryEach is ExecEach, and returns the turns in which no row changed.
+// TryEach is ExecEach, and returns each i for which no row changed.
 func (tx *Tx) TryEach(statement string, n int, args func(i int) Args) (idle []int, err error) {
 	prepared, err := tx.conn.PrepareContext(tx.ctx, statement)
 	if err != nil {
@@ -218,20 +222,4 @@ func (tx *Tx) Each(query string, args Args, dest []any, visit func() error) erro
 		}
 	}
 	return rows.Err()
-}
-
-// Scrub rewrites the database and empties its log. Deleting a row zeroes it,
-// but not the copies that earlier page splits left in unused space.
-func (db *DB) Scrub(ctx context.Context) error {
-	if _, err := db.ExecContext(ctx, "VACUUM"); err != nil {
-		return err
-	}
-	var busy, frames, moved int
-	if err := db.QueryRowContext(ctx, "PRAGMA wal_checkpoint(TRUNCATE)").Scan(&busy, &frames, &moved); err != nil {
-		return err
-	}
-	if busy != 0 {
-		return errors.New("a long reader keeps old pages of the database alive; try again when it has ended")
-	}
-	return nil
 }

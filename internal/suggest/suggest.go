@@ -1,4 +1,6 @@
 // Package suggest finds the name that someone probably meant.
+//
+// It imports nothing from this module.
 package suggest
 
 import (

@@ -36,9 +36,11 @@ func startMongoProgram(ctx context.Context, path string, flags func(dir string) 
 	if err != nil {
 		return nil, err
 	}
-	p.ready, p.command = p.listening, func() *exec.Cmd {
-		return exec.CommandContext(context.Background(), path, append(flags(p.Dir), "--bind_ip", "127.0.0.1", "--port", fmt.Sprint(p.Port),
-			"--nounixsocket", "--quiet", "--setParameter", "diagnosticDataCollectionEnabled=false")...)
+	p.ready = p.listening
+	p.command = func() *exec.Cmd {
+		args := append(flags(p.Dir), "--bind_ip", "127.0.0.1", "--port", fmt.Sprint(p.Port),
+			"--nounixsocket", "--quiet", "--setParameter", "diagnosticDataCollectionEnabled=false")
+		return exec.CommandContext(context.Background(), path, args...)
 	}
 	if err := p.Start(ctx); err != nil {
 		return nil, errors.Join(err, p.Close())

@@ -59,9 +59,11 @@ func newReplicaSet(t testing.TB, name string, size int, flags ...string) (*Repli
 		if err != nil {
 			return nil, err
 		}
-		set.Members, members = append(set.Members, member), append(members, bson.M{"_id": i, "host": member.host()})
+		set.Members = append(set.Members, member)
+		members = append(members, bson.M{"_id": i, "host": member.host()})
 	}
-	config := bson.M{"_id": name, "members": members, "settings": bson.M{"electionTimeoutMillis": 2000, "heartbeatIntervalMillis": 300}}
+	settings := bson.M{"electionTimeoutMillis": 2000, "heartbeatIntervalMillis": 300}
+	config := bson.M{"_id": name, "members": members, "settings": settings}
 	if err := set.Members[0].Admin(t.Context(), "replSetInitiate", config); err != nil {
 		return nil, err
 	}
@@ -80,7 +82,8 @@ func NewReplicaSet(t testing.TB) *ReplicaSet {
 	}
 	primary, err := set.Primary(t.Context())
 	if err == nil {
-		err = primary.Admin(t.Context(), "setDefaultRWConcern", 1, "defaultWriteConcern", bson.M{"w": 1}, "writeConcern", bson.M{"w": 3})
+		err = primary.Admin(t.Context(), "setDefaultRWConcern", 1,
+			"defaultWriteConcern", bson.M{"w": 1}, "writeConcern", bson.M{"w": 3})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -148,7 +151,8 @@ func (c *Sharded) start(mongos string) error {
 			return err
 		}
 		c.Router, err = newMember(c.t, func() (*Mongo, error) {
-			return startMongoProgram(c.t.Context(), mongos, func(string) []string { return []string{"--configdb", config.name + "/" + config.hosts()} })
+			flags := []string{"--configdb", config.name + "/" + config.hosts()}
+			return startMongoProgram(c.t.Context(), mongos, func(string) []string { return flags })
 		})
 		return err
 	})
@@ -164,7 +168,9 @@ func (c *Sharded) start(mongos string) error {
 // NewDatabase returns the URL of an empty database, whose userWeekStat is sharded as the manual says.
 func (c *Sharded) NewDatabase() string {
 	url := c.Router.NewDatabase()
-	if err := c.Router.Admin(c.t.Context(), "shardCollection", path.Base(url)+".userWeekStat", "key", bson.M{"ssoid": "hashed"}); err != nil {
+	collection := path.Base(url) + ".userWeekStat"
+	err := c.Router.Admin(c.t.Context(), "shardCollection", collection, "key", bson.M{"ssoid": "hashed"})
+	if err != nil {
 		c.t.Error(err)
 	}
 	return url

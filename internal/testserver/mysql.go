@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -38,22 +39,32 @@ func StartMySQL(ctx context.Context, program Program, settings ...string) (*MySQ
 		return nil, err
 	}
 	m := &MySQL{Process: p}
-	common := []string{"--no-defaults", "--datadir=" + filepath.Join(p.Dir, "data"), "--tmpdir=" + p.Dir, "--innodb-flush-log-at-trx-commit=2"}
+	common := []string{
+		"--no-defaults",
+		"--datadir=" + filepath.Join(p.Dir, "data"),
+		"--tmpdir=" + p.Dir,
+		"--innodb-flush-log-at-trx-commit=2",
+	}
 	if os.Geteuid() == 0 {
 		common = append(common, "--user=root")
 	}
 	install := exec.CommandContext(ctx, path, append(common, "--initialize-insecure")...)
 	own := []string{"--mysqlx=OFF", "--performance-schema=OFF", "--skip-replica-start"}
 	if program.Name == MariaDBServer.Name {
-		install, own = exec.CommandContext(ctx, "mariadb-install-db", append(common, "--auth-root-authentication-method=normal", "--skip-test-db")...), nil
+		args := append(common, "--auth-root-authentication-method=normal", "--skip-test-db")
+		install = exec.CommandContext(ctx, "mariadb-install-db", args...)
+		own = nil
 	}
 	if output, err := install.CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w\n%s", install.Path, err, output), p.Close())
 	}
 	p.command = func() *exec.Cmd {
-		return exec.CommandContext(context.Background(), path, append(append(append(common, "--bind-address=127.0.0.1", fmt.Sprint("--port=", p.Port),
-			"--socket="+filepath.Join(p.Dir, "socket"), fmt.Sprint("--server-id=", p.Port), "--log-bin=binlog", "--sync-binlog=0", "--binlog-format=ROW",
-			"--binlog-row-metadata=FULL", "--character-set-server=utf8mb4", "--local-infile=ON"), own...), settings...)...)
+		usual := []string{
+			"--bind-address=127.0.0.1", fmt.Sprint("--port=", p.Port), "--socket=" + filepath.Join(p.Dir, "socket"),
+			fmt.Sprint("--server-id=", p.Port), "--log-bin=binlog", "--sync-binlog=0", "--binlog-format=ROW",
+			"--binlog-row-metadata=FULL", "--character-set-server=utf8mb4", "--local-infile=ON",
+		}
+		return exec.CommandContext(context.Background(), path, slices.Concat(common, usual, own, settings)...)
 	}
 	p.ready = func(ctx context.Context) error {
 		db, err := OpenMySQL(m.URL("mysql"))

@@ -25,13 +25,26 @@ func StartOpenSearch(ctx context.Context, data string, heapGiB int) (*Process, e
 	}
 	prefix := filepath.Dir(filepath.Dir(path))
 	p.command = func() *exec.Cmd {
-		command := unprivileged(path, "-Ediscovery.type=single-node", "-Enetwork.host=127.0.0.1", fmt.Sprint("-Ehttp.port=", p.Port),
-			"-Etransport.port=0", "-Epath.data="+data, "-Epath.logs="+p.Dir, "-Ecluster.routing.allocation.disk.threshold_enabled=false")
-		command.Env = append(os.Environ(), "JAVA_HOME="+filepath.Join(prefix, "lib", "jvm"), fmt.Sprintf("OPENSEARCH_JAVA_OPTS=-Xms%dg -Xmx%[1]dg", heapGiB))
+		command := unprivileged(
+			path,
+			"-Ediscovery.type=single-node",
+			"-Enetwork.host=127.0.0.1",
+			fmt.Sprint("-Ehttp.port=", p.Port),
+			"-Etransport.port=0",
+			"-Epath.data="+data,
+			"-Epath.logs="+p.Dir,
+			"-Ecluster.routing.allocation.disk.threshold_enabled=false",
+		)
+		command.Env = append(
+			os.Environ(),
+			"JAVA_HOME="+filepath.Join(prefix, "lib", "jvm"),
+			fmt.Sprintf("OPENSEARCH_JAVA_OPTS=-Xms%dg -Xmx%[1]dg", heapGiB),
+		)
 		return command
 	}
 	p.ready = func(ctx context.Context) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d/_cluster/health?wait_for_status=yellow", p.Port), nil)
+		health := fmt.Sprintf("http://127.0.0.1:%d/_cluster/health?wait_for_status=yellow", p.Port)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, health, nil)
 		if err != nil {
 			return err
 		}

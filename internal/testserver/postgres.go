@@ -40,13 +40,17 @@ func NewPostgresOf(t testing.TB, program Program, settings ...string) *Postgres 
 	}
 	t.Cleanup(func() { _ = p.Close() })
 	data := filepath.Join(p.Dir, "data")
-	if output, err := unprivileged(filepath.Join(filepath.Dir(path), "initdb"), "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+	initdb := unprivileged(filepath.Join(filepath.Dir(path), "initdb"),
+		"-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+	if output, err := initdb.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	server := &Postgres{Process: p}
 	p.command = func() *exec.Cmd {
-		return unprivileged(path, append([]string{"-D", data, "-h", "127.0.0.1", "-p", fmt.Sprint(p.Port), "-k", "", "-F",
-			"--wal_level=logical", "--max_replication_slots=50"}, settings...)...)
+		return unprivileged(
+			path,
+			append([]string{"-D", data, "-h", "127.0.0.1", "-p", fmt.Sprint(p.Port), "-k", "", "-F",
+				"--wal_level=logical", "--max_replication_slots=50"}, settings...)...)
 	}
 	p.ready = func(ctx context.Context) error { return server.exec(ctx, "SELECT 1") }
 	if err := p.Start(t.Context()); err != nil {

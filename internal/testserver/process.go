@@ -37,7 +37,8 @@ func newProcess() (*Process, error) {
 // cache is closed to others, so a user namespace gives it another id without taking the files away.
 func unprivileged(program string, args ...string) *exec.Cmd {
 	if os.Geteuid() == 0 {
-		program, args = "unshare", append([]string{"--user", "--map-user=65534", "--map-group=65534", program}, args...)
+		args = append([]string{"--user", "--map-user=65534", "--map-group=65534", program}, args...)
+		program = "unshare"
 	}
 	return exec.CommandContext(context.Background(), program, args...)
 }
@@ -49,7 +50,8 @@ func (p *Process) Start(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	command, ended := p.command(), make(chan struct{})
+	command := p.command()
+	ended := make(chan struct{})
 	command.Stdout, command.Stderr = log, log
 	dieWithParent(command)
 	if err := command.Start(); err != nil {

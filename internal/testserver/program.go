@@ -1,5 +1,7 @@
 // Package testserver finds, installs and starts the real servers that tests and
 // benchmarks run against. Each listens on loopback and lives in a temporary folder.
+//
+// It imports only from internal.
 package testserver
 
 import (
@@ -49,12 +51,14 @@ func CacheDir() (string, error) {
 func (p Program) Find(ctx context.Context) (string, error) {
 	for _, name := range []string{p.Name, "/usr/sbin/" + p.Name} {
 		path, err := exec.LookPath(name)
-		if target, _ := filepath.EvalSymlinks(path); err == nil && !p.Pinned && filepath.Base(target) != p.Unlike {
+		target, _ := filepath.EvalSymlinks(path)
+		if err == nil && !p.Pinned && filepath.Base(target) != p.Unlike {
 			return target, nil
 		}
 	}
 	if len(p.Packages) == 0 {
-		return "", fmt.Errorf("%s is not installed; on Debian, run: apt-get install mariadb-server curl kcat chromium wrk", p.Name)
+		return "", fmt.Errorf("%s is not installed; on Debian, run: "+
+			"apt-get install mariadb-server curl kcat chromium wrk", p.Name)
 	}
 	cache, err := CacheDir()
 	if err == nil {
@@ -75,11 +79,18 @@ func (p Program) Find(ctx context.Context) (string, error) {
 		return path, nil
 	}
 	if _, err := exec.LookPath("micromamba"); err != nil {
-		return "", fmt.Errorf("%s is not installed; put it on PATH, or install micromamba so that it can be fetched", p.Name)
+		return "", fmt.Errorf(
+			"%s is not installed; put it on PATH, or install micromamba so that it can be fetched",
+			p.Name,
+		)
 	}
-	install := exec.CommandContext(ctx, "micromamba", append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, p.Packages...)...)
+	args := []string{
+		"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
+	}
+	install := exec.CommandContext(ctx, "micromamba", append(args, p.Packages...)...)
 	if output, err := install.CombinedOutput(); err != nil {
-		return "", errors.Join(fmt.Errorf("install %s: %w: %s", p.Name, err, strings.TrimSpace(string(output))), os.RemoveAll(prefix))
+		err = fmt.Errorf("install %s: %w: %s", p.Name, err, strings.TrimSpace(string(output)))
+		return "", errors.Join(err, os.RemoveAll(prefix))
 	}
 	return path, nil
 }

@@ -37,7 +37,18 @@ func StartRedis(ctx context.Context) (*Redis, error) {
 	address := fmt.Sprint("127.0.0.1:", p.Port)
 	r := &Redis{Process: p, URL: "redis://" + address, Client: redis.NewClient(&redis.Options{Addr: address})}
 	p.command = func() *exec.Cmd {
-		return exec.CommandContext(context.Background(), path, "--bind", "127.0.0.1", "--port", fmt.Sprint(p.Port), "--dir", p.Dir, "--save", "")
+		return exec.CommandContext(
+			context.Background(),
+			path,
+			"--bind",
+			"127.0.0.1",
+			"--port",
+			fmt.Sprint(p.Port),
+			"--dir",
+			p.Dir,
+			"--save",
+			"",
+		)
 	}
 	p.ready = func(ctx context.Context) error {
 		if err := p.listening(ctx); err != nil {

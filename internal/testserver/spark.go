@@ -33,10 +33,12 @@ func StartSpark(ctx context.Context, settings ...string) (*Spark, error) {
 	}, settings...) {
 		args = append(args, "--conf", setting)
 	}
-	p.ready, p.command = p.listening, func() *exec.Cmd {
+	p.ready = p.listening
+	p.command = func() *exec.Cmd {
 		command := exec.CommandContext(context.Background(), path, append(args, "spark-internal")...)
 		// The launcher needs the Python and the Java that were installed beside it.
-		command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "PATH="+filepath.Dir(path)+string(os.PathListSeparator)+os.Getenv("PATH"))
+		searchPath := filepath.Dir(path) + string(os.PathListSeparator) + os.Getenv("PATH")
+		command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "PATH="+searchPath)
 		command.Dir = p.Dir
 		return command
 	}
@@ -51,8 +53,15 @@ func StartSpark(ctx context.Context, settings ...string) (*Spark, error) {
 func NewSpark(t testing.TB) *Spark {
 	t.Helper()
 	SparkSubmit.Need(t)
-	s, err := StartSpark(t.Context(), "spark.driver.memory=2g", "spark.sql.shuffle.partitions=2", "spark.sql.session.timeZone=Pacific/Auckland",
-		"spark.sql.adaptive.enabled=false", "spark.sql.codegen.wholeStage=false", "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC")
+	s, err := StartSpark(
+		t.Context(),
+		"spark.driver.memory=2g",
+		"spark.sql.shuffle.partitions=2",
+		"spark.sql.session.timeZone=Pacific/Auckland",
+		"spark.sql.adaptive.enabled=false",
+		"spark.sql.codegen.wholeStage=false",
+		"spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseParallelGC",
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,8 @@ func NewWebhook(t testing.TB) *Webhook {
 		if err != nil {
 			return // its sender was killed
 		}
-		if err := verifier.Verify(body, r.Header); err != nil || json.Unmarshal(body, &batch) != nil || len(batch.Messages) == 0 {
+		err = verifier.Verify(body, r.Header)
+		if err != nil || json.Unmarshal(body, &batch) != nil || len(batch.Messages) == 0 {
 			t.Errorf("the webhook got %s: %v", body, err)
 		}
 		hook.mu.Lock()

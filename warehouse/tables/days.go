@@ -9,12 +9,12 @@ import (
 func perDay(name, meaning string, groups ...[]column) *warehouse.Table {
 	return &warehouse.Table{
 		Name: name, Meaning: meaning, Key: []string{SSOID, Day}, ShardKey: SSOID, Time: Day,
-		Columns: append([]column{ssoid, filled(date(Day, "the local date"))}, slices.Concat(groups...)...),
+		Columns: append([]column{ssoid, notNull(date(Day, "the local date"))}, slices.Concat(groups...)...),
 	}
 }
 
 var (
-	stepColumns  = []column{whole("steps", "steps; NULL on a day that was not worn"), distance, energy}
+	stepColumns  = []column{integer("steps", "steps; NULL on a day that was not worn"), distance, energy}
 	totalEnergy  = number("total_kcal", "all energy burned, kcal")
 	sleepColumns = []column{
 		number("asleep_min", "time asleep in the main sleep that ended on this day, minutes"),
@@ -22,16 +22,16 @@ var (
 		number("deep_min", "its deep sleep, minutes"),
 		number("light_min", "its light sleep, minutes"),
 		number("rem_min", "its REM sleep, minutes"),
-		clock("bedtime", "when it began, on the local clock"),
-		clock("wake_time", "when it ended, on the local clock"),
-		whole("naps", "other sleeps of at least 15 minutes"),
+		localTime("bedtime", "when it began, on the local clock"),
+		localTime("wake_time", "when it ended, on the local clock"),
+		integer("naps", "other sleeps of at least 15 minutes"),
 		number("nap_min", "time asleep in them, minutes"),
 	}
 	spo2Columns = []column{
-		whole("spo2_samples", "blood-oxygen samples"),
+		integer("spo2_samples", "blood-oxygen samples"),
 		number("spo2_mean", "their mean, percent"),
 		number("spo2_min", "the lowest, percent"),
-		whole("spo2_below90", "samples below 90 percent"),
+		integer("spo2_below90", "samples below 90 percent"),
 	}
 	snoreColumns = []column{
 		number("snore_min", "snoring from 18:00 the day before, minutes"),
@@ -41,7 +41,7 @@ var (
 	heartColumns   = []column{resting, number("max_bpm", "highest heart rate, beats a minute")}
 	active         = number("active_min", "active minutes, with vigorous ones counted twice")
 	workoutColumns = []column{
-		whole("workouts", "workouts, with overlapping ones counted once"),
+		integer("workouts", "workouts, with overlapping ones counted once"),
 		number("workout_min", "their length, minutes"),
 		number("workout_distance_m", "their distance, metres"),
 		number("workout_kcal", "their energy, kcal"),
@@ -58,16 +58,32 @@ var (
 	HeartDay   = perDay("heart_day", "", heartColumns)
 	SnoreDay   = perDay("snore_day", "", snoreColumns)
 	WorkoutDay = byType(perDay("workout_day", "", workoutColumns, []column{number("farthest_m", "")}))
-	TotalDay   = perDay("total_day", "", stepColumns, []column{totalEnergy, active, number("asleep_min", ""), number("in_bed_min", ""), resting})
+	TotalDay   = perDay(
+		"total_day",
+		"",
+		stepColumns,
+		[]column{totalEnergy, active, number("asleep_min", ""), number("in_bed_min", ""), resting},
+	)
 
 	Folds = []*warehouse.Table{StepDay, SleepDay, SpO2Day, HeartDay, SnoreDay, WorkoutDay, TotalDay}
 )
 
 func byType(t *warehouse.Table) *warehouse.Table {
-	t.Columns, t.Key = append(t.Columns, filled(text("type", ""))), append(t.Key, "type")
+	t.Columns = append(t.Columns, notNull(text("type", "")))
+	t.Key = append(t.Key, "type")
 	return t
 }
 
 // UserDay merges the folds.
-var UserDay = perDay("user_day", "one row per user and local day, with all devices merged",
-	stepColumns, []column{totalEnergy}, sleepColumns, spo2Columns, snoreColumns, heartColumns, []column{active}, workoutColumns)
+var UserDay = perDay(
+	"user_day",
+	"one row per user and local day, with all devices merged",
+	stepColumns,
+	[]column{totalEnergy},
+	sleepColumns,
+	spo2Columns,
+	snoreColumns,
+	heartColumns,
+	[]column{active},
+	workoutColumns,
+)

@@ -14,7 +14,7 @@ import (
 
 // The columns that a declared table has besides its own.
 const (
-	// Bucket stands in for the first column of the key, as text that sorts as it does.
+	// Bucket is the shard key: the key's first column, as text that sorts in the same order.
 	Bucket = "__bucket"
 	// Filed is the day under which a row is filed.
 	Filed = "__day"
@@ -67,7 +67,8 @@ func (d *Declared) Spelled(names ...string) []string {
 
 // Moves reports whether a row can change its date and keep its key.
 func (d *Declared) Moves() bool {
-	return d.Date != "" && !slices.ContainsFunc(d.Key, func(name string) bool { return strings.EqualFold(name, d.Date) })
+	return d.Date != "" &&
+		!slices.ContainsFunc(d.Key, func(name string) bool { return strings.EqualFold(name, d.Date) })
 }
 
 // Table returns how the warehouse stores it: its own columns first, in order.
@@ -83,11 +84,13 @@ func (d *Declared) Table() *warehouse.Table {
 		}
 		return t
 	}
-	t.ShardKey, t.Key = Bucket, append(d.Spelled(d.Key...), Bucket)
-	t.Columns = append(t.Columns, filled(text(Bucket, "")))
+	t.ShardKey = Bucket
+	t.Key = append(d.Spelled(d.Key...), Bucket)
+	t.Columns = append(t.Columns, notNull(text(Bucket, "")))
 	if d.Date != "" {
-		t.Time, t.Key = Filed, append(t.Key, Filed)
-		t.Columns = append(t.Columns, filled(date(Filed, "")), filled(whole(Order, "")))
+		t.Time = Filed
+		t.Key = append(t.Key, Filed)
+		t.Columns = append(t.Columns, notNull(date(Filed, "")), notNull(integer(Order, "")))
 		if i := d.Index(d.Date); i >= 0 && d.Columns[i].Type == warehouse.Date {
 			t.TimeSource = d.Columns[i].Name
 		}
@@ -135,12 +138,15 @@ func SetEmptied(tx *warehouse.Tx, table string, days []calendar.Day) {
 	tx.SetState(emptiedState(table), slices.Compact(slices.Sorted(slices.Values(days))))
 }
 
-var sqlType = regexp.MustCompile(`^([a-z][a-z0-9 ]*?) *(?:\((\d+)(?:, *(\d+))?\)|\(.*\))?( unsigned)?( zerofill)?( with(?:out)? time zone)?$`)
+var sqlType = regexp.MustCompile(`^([a-z][a-z0-9 ]*?) *` + // the name
+	`(?:\((\d+)(?:, *(\d+))?\)|\(.*\))?` + // digits and scale, or other arguments
+	`( unsigned)?( zerofill)?( with(?:out)? time zone)?$`)
 
 var typesByName = func() map[string]warehouse.Type {
 	byName := map[string]warehouse.Type{}
-	for is, names := range map[warehouse.Type]string{
-		warehouse.Int:       "tinyint,smallint,mediumint,int,integer,bigint,int2,int4,int8,year,hugeint,utinyint,usmallint,uinteger,ubigint",
+	for t, names := range map[warehouse.Type]string{
+		warehouse.Int: "tinyint,smallint,mediumint,int,integer,bigint,int2,int4,int8,year," +
+			"hugeint,utinyint,usmallint,uinteger,ubigint",
 		warehouse.Float:     "float,double,double precision,real,float4,float8",
 		warehouse.Bool:      "bool,boolean",
 		warehouse.Date:      "date",
@@ -149,7 +155,7 @@ var typesByName = func() map[string]warehouse.Type {
 		warehouse.Text:      "text,varchar,char,string,character,character varying,json,uuid",
 	} {
 		for name := range strings.SplitSeq(names, ",") {
-			byName[name] = is
+			byName[name] = t
 		}
 	}
 	return byName

@@ -12,7 +12,7 @@ import (
 // OptOut is the attribute of users that keeps every message from them.
 const OptOut = naming.OptOut
 
-// plainNo lists the values of OptOut that allow messages. Any other is taken for a wish to be left alone.
+// plainNo lists the values of OptOut that allow messages. Any other value means that the user opted out.
 var plainNo = []string{"false", "f", "no", "n", "off", "0", "0.0", "否", ""}
 
 // IsOptedOut reports whether a value of OptOut forbids messages.

@@ -21,8 +21,8 @@ const (
 	Floating = "_floating"
 	// Arrival orders the events of one file.
 	Arrival = "_arrival"
-	// Live is 0 for an event that sets no trigger off. For any other, it or the
-	// row's own commit, whichever is less, is the commit of its first arrival.
+	// Live is 0 for an event that must fire no trigger. For any other event, the smaller
+	// of Live and the row's commit is the commit in which the event first arrived.
 	Live = "_live"
 )
 
@@ -31,7 +31,7 @@ type column = warehouse.Column
 func text(name, meaning string) column {
 	return column{Name: name, Type: warehouse.Text, Meaning: meaning}
 }
-func whole(name, meaning string) column {
+func integer(name, meaning string) column {
 	return column{Name: name, Type: warehouse.Int, Meaning: meaning}
 }
 func number(name, meaning string) column {
@@ -46,11 +46,11 @@ func boolean(name, meaning string) column {
 func instant(name, meaning string) column {
 	return column{Name: name, Type: warehouse.Instant, Meaning: meaning}
 }
-func clock(name, meaning string) column {
+func localTime(name, meaning string) column {
 	return column{Name: name, Type: warehouse.Timestamp, Meaning: meaning}
 }
 
-func filled(c column) column {
+func notNull(c column) column {
 	c.NotNull = true
 	return c
 }
@@ -62,8 +62,8 @@ func OffsetOf(instant string) string { return "_" + strings.TrimSuffix(instant, 
 func LocalOf(instant string) string { return strings.TrimSuffix(instant, "_at") + "_local" }
 
 var (
-	ssoid    = filled(text(SSOID, "the user's id"))
-	device   = filled(text(Device, "the device that measured it"))
+	ssoid    = notNull(text(SSOID, "the user's id"))
+	device   = notNull(text(Device, "the device that measured it"))
 	start    = instant("start_at", "when it began")
 	end      = instant("end_at", "when it ended")
 	taken    = instant("ts", "when it was measured")
@@ -75,22 +75,28 @@ var (
 // user, by source (a device or an event's id) and by that instant.
 func timed(name, meaning string, source, at column, rest ...column) *warehouse.Table {
 	t := &warehouse.Table{
-		Name: name, Meaning: meaning, ShardKey: SSOID, Time: at.Name,
-		Key:     []string{SSOID, source.Name, at.Name, Variant},
-		Columns: slices.Concat([]column{ssoid, source, filled(date(Day, "the local date on which it began")), filled(at)}, rest),
+		Name:     name,
+		Meaning:  meaning,
+		ShardKey: SSOID,
+		Time:     at.Name,
+		Key:      []string{SSOID, source.Name, at.Name, Variant},
+		Columns: slices.Concat(
+			[]column{ssoid, source, notNull(date(Day, "the local date on which it began")), notNull(at)},
+			rest,
+		),
 	}
 	for _, c := range t.Columns {
 		if c.Type == warehouse.Instant {
 			t.Offsets = append(t.Offsets, OffsetOf(c.Name))
-			t.Columns = append(t.Columns, filled(whole(OffsetOf(c.Name), "")))
+			t.Columns = append(t.Columns, notNull(integer(OffsetOf(c.Name), "")))
 		}
 	}
-	t.Columns = append(t.Columns, filled(whole(Variant, "")))
+	t.Columns = append(t.Columns, notNull(integer(Variant, "")))
 	return t
 }
 
 func measured(name, meaning string, at column, rest ...column) *warehouse.Table {
-	return timed(name, meaning, device, at, append(rest, filled(boolean(Floating, "")))...)
+	return timed(name, meaning, device, at, append(rest, notNull(boolean(Floating, "")))...)
 }
 
 func withAttributes(t *warehouse.Table) *warehouse.Table {
@@ -106,24 +112,43 @@ var (
 		Columns: []column{
 			ssoid,
 			text("timezone", "IANA time zone, for times that come without an offset"),
-			whole("step_goal", "steps a day that the user aims for"),
+			integer("step_goal", "steps a day that the user aims for"),
 			text("locale", "language, such as zh or en"),
 			text("name", "what to call the user"),
 		},
 	})
-	Steps = measured("steps", "step samples of every device", start, end, whole("steps", "steps"), distance, energy)
+	Steps = measured("steps", "step samples of every device", start, end, integer("steps", "steps"), distance, energy)
 	Sleep = measured("sleep", "stretches of sleep, waking or lying in bed, of every device", start, end,
 		text("stage", "asleep, light, deep, rem, awake or in_bed"))
-	SpO2      = measured("spo2", "blood-oxygen samples of every device", taken, number("percent", "oxygen saturation, percent"))
+	SpO2 = measured(
+		"spo2",
+		"blood-oxygen samples of every device",
+		taken,
+		number("percent", "oxygen saturation, percent"),
+	)
 	HeartRate = measured("heart_rate", "heart-rate samples of every device", taken, number("bpm", "beats a minute"))
-	Snore     = measured("snore", "stretches of snoring, of every device", start, end, number("db", "loudness, decibels"))
-	Workouts  = measured("workouts", "workouts of every device", start, end, text("type", "run, walk, cycle, …"), distance, energy)
-	Daily     = &warehouse.Table{
+	Snore     = measured(
+		"snore",
+		"stretches of snoring, of every device",
+		start,
+		end,
+		number("db", "loudness, decibels"),
+	)
+	Workouts = measured(
+		"workouts",
+		"workouts of every device",
+		start,
+		end,
+		text("type", "run, walk, cycle, …"),
+		distance,
+		energy,
+	)
+	Daily = &warehouse.Table{
 		Name: "daily", Meaning: "day totals that a device computed itself",
 		Key: []string{SSOID, Device, Day}, ShardKey: SSOID, Time: Day, PartialUpdate: true,
 		Columns: []column{
-			ssoid, device, filled(date(Day, "the local date")),
-			whole("steps", "steps"), distance, energy,
+			ssoid, device, notNull(date(Day, "the local date")),
+			integer("steps", "steps"), distance, energy,
 			number("total_kcal", "all energy burned, kcal"),
 			number("moderate_min", "moderate activity, minutes"),
 			number("vigorous_min", "vigorous activity, minutes"),
@@ -132,8 +157,18 @@ var (
 			number("resting_bpm", "resting heart rate, beats a minute"),
 		},
 	}
-	Events = withAttributes(timed("events", "what users did", filled(text("id", "the sender's id for the event")),
-		instant("ts", "when it happened"), text("name", "what happened"), filled(whole(Arrival, "")), filled(whole(Live, ""))))
+	Events = withAttributes(timed(
+		"events",
+		"what users did",
+		notNull(text("id", "the sender's id for the event")),
+		instant(
+			"ts",
+			"when it happened",
+		),
+		text("name", "what happened"),
+		notNull(integer(Arrival, "")),
+		notNull(integer(Live, "")),
+	))
 
 	// Raw lists them in the order in which one ingest loads them: users first, for their zones.
 	Raw = []*warehouse.Table{Users, Steps, Sleep, SpO2, HeartRate, Snore, Workouts, Daily, Events}
@@ -144,7 +179,7 @@ var Rejects = &warehouse.Table{
 	Name: "rejects", Meaning: "rows that could not be loaded",
 	Columns: []column{
 		text("file", "the file that held the row"),
-		whole("line", "its line in that file, or its number where the format has no lines"),
+		integer("line", "its line in that file, or its number where the format has no lines"),
 		text("reason", "what is wrong with it"),
 		text("text", "the row as it came"),
 		text("table_name", "the table that it was meant for"),

@@ -8,8 +8,13 @@ import (
 	"healthctl/warehouse"
 )
 
-// Pin returns a snapshot of some built-in tables and of the wanted declared ones, and those declared ones.
-func Pin(ctx context.Context, w *warehouse.Warehouse, builtIn []*warehouse.Table, wanted func(*Declared) bool) (*warehouse.Snapshot, []*Declared, error) {
+// Pin returns a snapshot of some built-in tables and of the wanted declared tables. It also returns the latter.
+func Pin(
+	ctx context.Context,
+	w *warehouse.Warehouse,
+	builtIn []*warehouse.Table,
+	wanted func(*Declared) bool,
+) (*warehouse.Snapshot, []*Declared, error) {
 	before, err := AllDeclared(ctx, w)
 	if err != nil {
 		return nil, nil, err

@@ -10,13 +10,21 @@ import (
 	"healthctl/internal/engine"
 )
 
-// spellings are Spark's words for DuckDB's types, and for functions that differ only in name.
-var spellings = map[string]string{
-	"VARCHAR": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ", "TIMESTAMPTZ": "TIMESTAMP_LTZ", "BIGINT[]": "ARRAY<BIGINT>",
+// sparkWords are Spark's words for DuckDB's types, and for functions that differ only in name.
+var sparkWords = map[string]string{
+	"VARCHAR":          "STRING",
+	"TIMESTAMP":        "TIMESTAMP_NTZ",
+	"TIMESTAMPTZ":      "TIMESTAMP_LTZ",
+	"BIGINT[]":         "ARRAY<BIGINT>",
 	"NOT MATERIALIZED": "",
 	"error":            "raise_error",
-	"arg_max":          "max_by", "arg_max_null": "max_by", "array_to_string": "array_join",
-	"list_value": "array", "list_extract": "element_at", "list_distinct": "array_distinct", "list_has_any": "arrays_overlap",
+	"arg_max":          "max_by",
+	"arg_max_null":     "max_by",
+	"array_to_string":  "array_join",
+	"list_value":       "array",
+	"list_extract":     "element_at",
+	"list_distinct":    "array_distinct",
+	"list_has_any":     "arrays_overlap",
 }
 
 // A token is a comment, a text, a quoted name, a word or any other character.
@@ -31,7 +39,7 @@ type macro struct {
 	body       []string
 }
 
-// dialect respells statements for Spark, a token at a time. It holds the macros by name.
+// dialect translates statements for Spark, a token at a time. It holds the macros by name.
 type dialect map[string]macro
 
 var definition = regexp.MustCompile(`(?s)CREATE OR REPLACE MACRO (\w+)\(([^)]*)\) AS\s(.*?);\n`)
@@ -44,9 +52,9 @@ func newDialect(macros string) dialect {
 	return d
 }
 
-func (d dialect) respell(statement string) string { return d.expand(tokens(statement), nil) }
+func (d dialect) translate(statement string) string { return d.expand(tokens(statement), nil) }
 
-// expand respells tokens, in which each name in bound stands for an expression.
+// expand translates tokens, in which each name in bound stands for an expression.
 func (d dialect) expand(rest []string, bound map[string]string) string {
 	var out strings.Builder
 	for len(rest) > 0 {
@@ -68,7 +76,7 @@ func (d dialect) expand(rest []string, bound map[string]string) string {
 		case !called && bound[word] != "":
 			out.WriteString(bound[word])
 		default:
-			out.WriteString(spell(word))
+			out.WriteString(translateWord(word))
 		}
 	}
 	return out.String()
@@ -85,7 +93,8 @@ func arguments(all []string) (list [][]string, rest []string) {
 			depth--
 		}
 		if depth == 0 || depth == 1 && t == "," {
-			list, from = append(list, all[from:i]), i+1
+			list = append(list, all[from:i])
+			from = i + 1
 		}
 		if depth == 0 {
 			return list, all[from:]
@@ -94,9 +103,9 @@ func arguments(all []string) (list [][]string, rest []string) {
 	return list, nil
 }
 
-func spell(word string) string {
-	if spelled, differs := spellings[word]; differs {
-		return spelled
+func translateWord(word string) string {
+	if translated, differs := sparkWords[word]; differs {
+		return translated
 	}
 	switch word[0] {
 	case '\'':
@@ -132,9 +141,11 @@ func readParquet(list []string) string {
 	for _, t := range list {
 		if t[0] == '\'' {
 			path := engine.Unescape(unquote(t))
-			dir, names = filepath.Dir(path), append(names, filepath.Base(path))
+			dir = filepath.Dir(path)
+			names = append(names, filepath.Base(path))
 		}
 	}
 	pattern := fmt.Sprintf("%s%s/{%s}", scheme, globEscaper.ReplaceAllString(dir, `\$0`), strings.Join(names, ","))
-	return fmt.Sprintf("(SELECT *, array_position(array(%s), _metadata.file_name) - 1 AS file_index FROM parquet.%s)", engine.List(names, text), name(pattern))
+	index := fmt.Sprintf("array_position(array(%s), _metadata.file_name) - 1", engine.List(names, text))
+	return fmt.Sprintf("(SELECT *, %s AS file_index FROM parquet.%s)", index, name(pattern))
 }

@@ -1,6 +1,8 @@
 // Package spark runs queries on Apache Spark, through Spark Connect. They are
-// the queries that the engine in this process runs, respelled, and they read
+// the queries that the engine in this process runs, translated, and they read
 // and write files that the cluster sees at the same paths.
+//
+// It imports only package engine from this module.
 package spark
 
 import (
@@ -43,8 +45,8 @@ var settings = map[string]string{
 	"spark.sql.maxPlanStringLength":           "10000",
 }
 
-// patience is how long a server may leave a trivial call unanswered before it counts as lost.
-var patience = time.Minute
+// callTimeout is how long a server may leave a trivial call unanswered before it counts as lost.
+var callTimeout = time.Minute
 
 // Session is a session on a Spark Connect server. It is safe for concurrent use.
 type Session struct {
@@ -75,17 +77,20 @@ func Open(ctx context.Context, address, macros string) (*Session, error) {
 		return nil, errors.New("the engine's URL is wrong; write it as sc://HOST:PORT or sc://HOST:PORT/;token=TOKEN")
 	}
 	if strings.EqualFold(builder.Headers()["use_ssl"], "true") && builder.Token() == "" {
-		return nil, errors.New("the engine's URL has use_ssl=true, but the Spark client uses TLS only with a token; add ;token=TOKEN")
+		return nil, errors.New("the engine's URL has use_ssl=true, " +
+			"but the Spark client uses TLS only with a token; add ;token=TOKEN")
 	}
 	s := &Session{link: &link{BaseBuilder: builder}, dialect: newDialect(macros)}
-	if s.remote, err = sql.NewSessionBuilder().WithChannelBuilder(s.link).Build(ctx); err != nil {
+	s.remote, err = sql.NewSessionBuilder().WithChannelBuilder(s.link).Build(ctx)
+	if err != nil {
 		return nil, err
 	}
-	call, cancel := context.WithTimeout(ctx, patience)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for key, value := range settings {
 		if err := s.remote.Config().Set(call, key, value); err != nil {
-			err = fmt.Errorf("cannot use Spark at %s; check that its Spark Connect server runs, and the URL of --engine: %w", s.link, err)
+			err = fmt.Errorf("cannot use Spark at %s; "+
+				"check that its Spark Connect server runs, and the URL of --engine: %w", s.link, err)
 			return nil, errors.Join(interrupted(ctx, err), s.Close())
 		}
 	}
@@ -97,7 +102,8 @@ func (s *Session) Close() error { return s.link.conn.Close() }
 
 // WriteParquet writes the result of a query to files in a new folder, and returns their paths in order.
 func (s *Session) WriteParquet(ctx context.Context, query, dir string) ([]string, error) {
-	if err := s.exec(ctx, fmt.Sprintf("INSERT OVERWRITE DIRECTORY %s USING parquet %s", text(scheme+dir), s.dialect.respell(query))); err != nil {
+	statement := "INSERT OVERWRITE DIRECTORY " + text(scheme+dir) + " USING parquet " + s.dialect.translate(query)
+	if err := s.exec(ctx, statement); err != nil {
 		return nil, err
 	}
 	entries, _ := os.ReadDir(dir)
@@ -133,11 +139,12 @@ func (s *Session) watch(ctx context.Context, stop context.CancelCauseFunc) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(patience / 4):
+		case <-time.After(callTimeout / 4):
 		}
-		call, cancel := context.WithTimeout(ctx, patience)
+		call, cancel := context.WithTimeout(ctx, callTimeout)
 		_, err := s.remote.Config().IsModifiable(call, "spark.sql.session.timeZone")
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			stop(s.lost("it has stopped answering"))
 		}
 	}
@@ -166,7 +173,9 @@ func (s *Session) explain(err error) error {
 	switch {
 	case failure.Code == codes.Unavailable:
 		return s.lost(cause)
-	case failure.ErrorClass == "PATH_NOT_FOUND" || strings.Contains(cause, "Permission denied") || strings.Contains(cause, "FILE_NOT_EXIST"):
+	case failure.ErrorClass == "PATH_NOT_FOUND",
+		strings.Contains(cause, "Permission denied"),
+		strings.Contains(cause, "FILE_NOT_EXIST"):
 		cause += "; " + sharingHint
 	}
 	return fmt.Errorf("the job failed on Spark at %s: %s", s.link, cause)
