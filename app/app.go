@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"healthctl/etl"
+	"healthctl/etl/load/declared"
 	"healthctl/internal/budget"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
@@ -89,7 +89,7 @@ func New(o Options) (*App, error) {
 	if err := checkRetention(o.Retention); err != nil {
 		return nil, err
 	}
-	if err := etl.CheckDeclared(o.Tables); err != nil {
+	if err := declared.Check(o.Tables); err != nil {
 		return nil, err
 	}
 	return a, rollup.Check(o.Declarations, "")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/load/declared"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
@@ -58,18 +59,19 @@ func (f *follower) RequestResync(d change.ResyncRequest) error {
 	}
 	for _, t := range f.tables {
 		state := f.state.Tables[t.Name]
-		if state == nil || d.Table != "" && d.Table != remoteName(t) {
+		if state == nil || d.Table != "" && d.Table != declared.RemoteName(t) {
 			continue
 		}
 		covered := d.At != 0 && d.At <= state.Skip
 		if state.Archives = state.Archives || d.Archives && (!covered || state.Unsettled != nil); covered {
 			continue
 		}
-		m, err := a.mirror(remoteName(t))
+		m, err := a.Writer(declared.RemoteName(t))
 		if err != nil {
 			return err
 		}
-		state.Copy, m.Copying, m.redefined = &copyState{Reason: d.Reason}, true, true
+		state.Copy = &copyState{Reason: d.Reason}
+		m.SetCopying(true)
 	}
 	return nil
 }
@@ -100,58 +102,12 @@ func keyOf(t config.Entry[config.Table], schema *change.Schema) ([]string, error
 	return schema.Unique[0], nil
 }
 
-// define gives a mirror the columns of a schema, and says why its stored rows no longer fit, if they do not.
-func (m *mirror) define(schema *change.Schema, key []string) (misfit string, err error) {
-	old := *m.Declared
-	old.Dropped = slices.Clone(old.Dropped)
-	m.Columns, m.Key, m.Date, m.Zone, m.Guessed, m.Untyped = nil, key, m.settings.Date, m.l.zoneName(), nil, nil
-	var added []string
-	for _, c := range schema.Columns {
-		c.Type = m.typeFor(c)
-		m.Columns = append(m.Columns, c)
-		switch i := old.Index(c.Name); {
-		case i < 0 && (slices.Contains(schema.Defaulted, c.Name) || slices.Contains(old.Dropped, c.Name)):
-			misfit = fmt.Sprintf("the new column %s has values that the log does not give", c.Name)
-		case i < 0:
-			added = append(added, c.Name)
-		case !widens(old.Columns[i].Type, c.Type):
-			misfit = fmt.Sprintf("the column %s changed from %s to %s", c.Name, old.Columns[i].Type, c.Type)
-		}
-	}
-	for _, c := range old.Columns {
-		if m.Index(c.Name) < 0 && len(added) > 0 {
-			misfit = fmt.Sprintf("the column %s may have been renamed", c.Name)
-		}
-		if m.Index(c.Name) < 0 && !slices.Contains(m.Dropped, c.Name) {
-			m.Dropped = append(m.Dropped, c.Name)
-		}
-	}
-	if i := m.Index(m.Date); i >= 0 && m.Columns[i].Type == warehouse.Instant && m.Zone != old.Zone {
-		misfit = "its dates are in another time zone now"
-	}
-	if m.redefined = m.redefined || !slices.Equal(m.Columns, old.Columns) || !slices.Equal(m.Key, old.Key) || m.Date != old.Date || m.Zone != old.Zone; !m.redefined {
-		return "", nil
-	}
-	m.zone, err = m.l.zones.named(m.Zone)
-	if err != nil {
-		return "", err
-	}
-	return misfit, m.reopen()
-}
-
-// widens reports whether a column can change its type and keep every value as it is.
-func widens(from, to warehouse.Type) bool {
-	digits, scale, exact := from.Digits()
-	newDigits, newScale, staysExact := to.Digits()
-	return from == to || exact && staysExact && newScale >= scale && (newDigits-newScale >= digits-scale || from == warehouse.Int)
-}
-
 // Altered follows a table's new columns, or has it copied again where the log cannot fill them.
 func (f *follower) Altered(remote string) error {
 	if f.db == nil {
 		return nil
 	}
-	t := f.tables[slices.IndexFunc(f.tables, func(t config.Entry[config.Table]) bool { return remoteName(t) == remote })]
+	t := f.tables[slices.IndexFunc(f.tables, func(t config.Entry[config.Table]) bool { return declared.RemoteName(t) == remote })]
 	schema, err := f.db.Describe(f.ctx, remote)
 	if err != nil {
 		return err
@@ -167,8 +123,9 @@ func (f *follower) Altered(remote string) error {
 	}
 	before := m.Table()
 	rekeyed := len(m.Columns) > 0 && (!slices.Equal(m.Key, key) || m.Date != t.Value.Date)
-	misfit, err := m.define(schema, key)
-	if clear(a.shapes); err == nil && rekeyed {
+	misfit, err := m.Define(schema, key)
+	a.ForgetShapes()
+	if err == nil && rekeyed {
 		// Rows that are filed by another key cannot be compared with new ones.
 		misfit = "its key or its date is another"
 		// The rollups keep their summaries until the new copy is complete.
@@ -180,7 +137,7 @@ func (f *follower) Altered(remote string) error {
 	if doubt, doubted := f.compare(t.Name, schema, misfit); doubted {
 		return f.RequestResync(doubt)
 	}
-	if idle && !m.redefined {
+	if idle && !m.Redefined() {
 		return f.discard()
 	}
 	return nil
@@ -218,7 +175,7 @@ func (f *follower) copy(ctx context.Context, t config.Entry[config.Table]) error
 	default:
 		f.Logger.Warn("copying " + t.Name)
 	}
-	schema, err := f.db.Describe(ctx, remoteName(t))
+	schema, err := f.db.Describe(ctx, declared.RemoteName(t))
 	if err != nil {
 		return err
 	}
@@ -240,7 +197,7 @@ func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, c *copy
 	if err != nil {
 		return false, err
 	}
-	c.Began = cmp.Or(c.Began, new(a.l.tx.Position.Commit))
+	c.Began = cmp.Or(c.Began, new(a.Tx().Position.Commit))
 	bar := f.Options.Progress.Start(fmt.Sprintf("copying %s (%s so far)", m.Name, layout.Count(f.summary.Copied, "row")), chunkRows)
 	defer bar.Finish()
 	var rows int64
@@ -255,7 +212,7 @@ func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, c *copy
 	if rows > 0 {
 		c.After = last
 	}
-	f.summary.Copied, a.l.result.Rows = f.summary.Copied+rows, 0
+	f.summary.Copied, a.Result.Rows = f.summary.Copied+rows, 0
 	if err := f.commit(); err != nil {
 		return false, err
 	}
@@ -272,14 +229,14 @@ func (f *follower) finishCopy(ctx context.Context, t config.Entry[config.Table],
 	if err != nil {
 		return err
 	}
-	a, m, err := f.openMirror(remoteName(t))
+	_, m, err := f.openMirror(declared.RemoteName(t))
 	if err != nil {
 		return err
 	}
 	began := *state.Copy.Began
 	state.Copy, state.Unsettled = nil, unsettled
-	m.underLock = func(ctx context.Context) error {
-		vacated, err := a.l.sweep(ctx, m, a.l.tx.Snapshot, began)
+	m.BeforeCommit = func(ctx context.Context) error {
+		vacated, err := m.DeleteUpTo(ctx, began)
 		unsettled.Vacated = append(unsettled.Vacated, vacated...)
 		return err
 	}
@@ -293,12 +250,13 @@ func (f *follower) settleCopies(at change.Offset) error {
 		if state == nil || state.Copy != nil || state.Unsettled == nil || at < state.Unsettled.Until {
 			continue
 		}
-		_, m, err := f.openMirror(remoteName(t))
+		_, m, err := f.openMirror(declared.RemoteName(t))
 		if err != nil {
 			return err
 		}
-		if m.Copying, m.redefined = false, true; state.Archives {
-			m.emptied = state.Unsettled.Vacated
+		m.SetCopying(false)
+		if state.Archives {
+			m.SetEmptied(state.Unsettled.Vacated)
 		}
 		state.Unsettled, state.Archives, state.New = nil, false, false
 	}

@@ -13,8 +13,8 @@ import (
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/cdc/kafka"
 	"healthctl/etl/cdc/postgres"
-	"healthctl/etl/format"
-	"healthctl/etl/input"
+	"healthctl/etl/load"
+	"healthctl/etl/load/declared"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
@@ -62,7 +62,7 @@ type follower struct {
 	end     *logEnd
 	nextAsk time.Time
 	// batch is the open load, if any, and opened its age.
-	batch         *applier
+	batch         *load.Applier
 	opened, noted time.Time
 	// stale holds the dates to read again, by table, where messages only name them.
 	stale map[string]map[calendar.Day]bool
@@ -145,12 +145,12 @@ func (f *follower) prepare(ctx context.Context) error {
 	}
 	for name := range f.state.Tables {
 		// A table that is declared again later has missed what happened meanwhile.
-		if _, declared := f.tables.Get(name); !declared {
+		if _, isDeclared := f.tables.Get(name); !isDeclared {
 			delete(f.state.Tables, name)
 		}
 	}
 	for _, t := range f.tables {
-		if err := f.Altered(remoteName(t)); err != nil {
+		if err := f.Altered(declared.RemoteName(t)); err != nil {
 			return err
 		}
 	}
@@ -211,7 +211,7 @@ func (f *follower) startOver(ctx context.Context, reason string) error {
 }
 
 // open returns the open load, beginning one if need be.
-func (f *follower) open() (*applier, error) {
+func (f *follower) open() (*load.Applier, error) {
 	if f.batch == nil {
 		a, err := f.begin(f.ctx, f.name)
 		if err != nil {
@@ -223,22 +223,25 @@ func (f *follower) open() (*applier, error) {
 }
 
 // openMirror returns the open load, and its mirror of a table of the source.
-func (f *follower) openMirror(remote string) (*applier, *mirror, error) {
+func (f *follower) openMirror(remote string) (*load.Applier, *declared.Writer, error) {
 	a, err := f.open()
 	if err != nil {
 		return nil, nil, err
 	}
-	m, err := a.mirror(remote)
+	m, err := a.Writer(remote)
 	return a, m, err
 }
 
 // begin starts a load of a source's tables.
-func (s *Sources) begin(ctx context.Context, name string) (*applier, error) {
-	in := &ingest{w: s.Warehouse, options: s.Options, zones: newZones(s.Warehouse, s.Options.Zone), live: true}
-	a := newApplier(ctx, in.newLoader(input.File{File: format.File{Name: name}}), s.tablesOf(name))
-	declared, _ := s.Sources.Get(name)
-	a.described = !declared.Complete
-	return a, a.l.begin(ctx)
+func (s *Sources) begin(ctx context.Context, name string) (*load.Applier, error) {
+	options := ReadOptions{Declared: s.tablesOf(name)}
+	loader := load.NewLoader(s.Warehouse, s.Options.loadOptions())
+	l, err := loader.Begin(ctx, load.Input{Name: name, ReadOptions: options, Live: true})
+	if err != nil {
+		return nil, err
+	}
+	source, _ := s.Sources.Get(name)
+	return l.Applier(ctx, !source.Complete), nil
 }
 
 func (f *follower) discard() error {
@@ -246,7 +249,7 @@ func (f *follower) discard() error {
 	if f.batch = nil; batch == nil {
 		return nil
 	}
-	return batch.l.close()
+	return batch.Close()
 }
 
 // commit stores the open load together with the state.
@@ -255,18 +258,18 @@ func (f *follower) commit() error {
 	if f.batch == nil {
 		return f.Warehouse.Note(f.ctx, sourceStateName(f.name), f.state)
 	}
-	l := f.batch.l
-	f.state.Rejected += l.result.Rejected
-	l.tx.SetState(sourceStateName(f.name), &f.state)
-	if err := l.commit(f.ctx); err != nil {
+	l := f.batch
+	f.state.Rejected += l.Result.Rejected
+	l.Tx().SetState(sourceStateName(f.name), &f.state)
+	if err := l.Commit(f.ctx); err != nil {
 		return err
 	}
-	f.summary.Changes, f.summary.Rejected = f.summary.Changes+l.result.Rows, f.summary.Rejected+l.result.Rejected
-	if l.result.Rejected > 0 {
-		f.Logger.Warn(fmt.Sprintf("source %s: %d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`", f.name, l.result.Rejected, l.result.FirstRejects[0].Reason))
+	f.summary.Changes, f.summary.Rejected = f.summary.Changes+l.Result.Rows, f.summary.Rejected+l.Result.Rejected
+	if l.Result.Rejected > 0 {
+		f.Logger.Warn(fmt.Sprintf("source %s: %d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`", f.name, l.Result.Rejected, l.Result.FirstRejects[0].Reason))
 	}
 	// Compaction runs beside the log, and is passed over while it is still at work.
-	ctx, written := f.ctx, l.written()
+	ctx, written := f.ctx, l.Written()
 	f.tidy.TryGo(func() error {
 		if err := f.Warehouse.Compact(ctx, written...); err != nil && ctx.Err() == nil {
 			f.Logger.Warn(err.Error())
@@ -284,7 +287,7 @@ func (f *follower) ignores(t *tableState, at change.Offset) bool {
 // Apply takes one change.
 func (f *follower) Apply(row change.Row) error {
 	a, err := f.open()
-	if err != nil || f.ignores(f.state.Tables[a.local[row.Shape.Table]], row.At) {
+	if err != nil || f.ignores(f.state.Tables[a.LocalName(row.Shape.Table)], row.At) {
 		return err
 	}
 	if f.source.ReadFrom != "" {
@@ -372,15 +375,15 @@ func (f *follower) commitAt(p change.Position) error {
 }
 
 // markStale notes the dates that a message names, to be read again from the database.
-func (f *follower) markStale(a *applier, row change.Row) error {
-	m, err := a.mirror(row.Shape.Table)
+func (f *follower) markStale(a *load.Applier, row change.Row) error {
+	m, err := a.Writer(row.Shape.Table)
 	if err != nil {
 		return err
 	}
 	if f.stale[m.Name] == nil {
 		f.stale[m.Name] = map[calendar.Day]bool{}
 	}
-	a.l.result.Rows++
+	a.Result.Rows++
 	at := slices.IndexFunc(row.Shape.Columns, func(c warehouse.Column) bool { return strings.EqualFold(c.Name, m.Date) })
 	for _, values := range [][]change.Value{row.Before, row.After} {
 		if values == nil {
@@ -389,31 +392,13 @@ func (f *follower) markStale(a *applier, row change.Row) error {
 		// A message that names no date has the whole table read again.
 		day := tables.Undated
 		if at >= 0 && values[at].Kind != change.Null {
-			day = m.dayNamedBy(&cellsOf(nil, values[at:at+1])[0])
+			day = m.DayOf(&values[at])
 		}
 		if day != tables.Undated || row.After == nil || &values[0] == &row.After[0] {
 			f.stale[m.Name][day] = true
 		}
 	}
 	return nil
-}
-
-// dayNamedBy returns the day of a value of the date column, or tables.Undated.
-func (m *mirror) dayNamedBy(c *format.Cell) calendar.Day {
-	if m.writer == nil {
-		m.open()
-	}
-	if c.Kind == format.KindNumber && m.slots[m.date].is == warehouse.Date {
-		// Debezium counts a date in days.
-		if n, ok := m.l.numbers.Read(c, true, 0); ok {
-			return calendar.Day(n)
-		}
-	}
-	v, fits := m.fit(m.date, c, 0)
-	if day, err := m.dayOf(v, c, 0); fits && err == nil {
-		return day
-	}
-	return tables.Undated
 }
 
 func (f *follower) rereadStale() error {

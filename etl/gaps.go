@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/load/declared"
 	"healthctl/warehouse/tables"
 )
 
@@ -42,7 +43,7 @@ func (f *follower) registerTopicTables(ctx context.Context, fromStart bool) erro
 	// Format 1 does not list a topic's tables. Those that it has read from are stored.
 	unlisted := len(f.state.Tables) == 0
 	for _, t := range f.tables {
-		identity := remoteName(t) + " "
+		identity := declared.RemoteName(t) + " "
 		if known := f.state.Tables[t.Name]; known != nil && known.Identity == identity && !fromStart {
 			continue
 		}
@@ -65,7 +66,7 @@ func (f *follower) copyFromTopic(ctx context.Context) error {
 	for _, t := range f.tables {
 		if state := f.state.Tables[t.Name]; state.Copy != nil {
 			f.Logger.Warn(fmt.Sprintf("copying %s from the topic's earlier messages", t.Name))
-			due = append(due, remoteName(t))
+			due = append(due, declared.RemoteName(t))
 			state.Copy, state.New = nil, false
 		}
 	}
@@ -79,8 +80,8 @@ func (f *follower) copyFromTopic(ctx context.Context) error {
 	if err := f.topic.Replay(ctx, *f.state.Position, someTables{a, due}); err != nil {
 		return err
 	}
-	f.summary.Copied += a.l.result.Rows
-	a.l.result.Rows = 0
+	f.summary.Copied += a.Result.Rows
+	a.Result.Rows = 0
 	return f.commit()
 }
 

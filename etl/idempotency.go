@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"healthctl/etl/history"
+	"healthctl/etl/load"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
 )
@@ -138,7 +139,7 @@ func (p *pendingUpload) storeKey(states warehouse.StateTx, now time.Time) error 
 		return err
 	}
 	if _, loaded := record.Results[p.Table]; loaded || record.Request != p.Idempotency.request {
-		return errReadAgain
+		return load.ErrReadAgain
 	}
 	result := p.result
 	result.Status, result.FirstRejects = Loaded, nil

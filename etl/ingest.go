@@ -12,34 +12,21 @@ import (
 	"slices"
 	"time"
 
-	"healthctl/etl/cdc/messages"
 	"healthctl/etl/format"
 	"healthctl/etl/history"
 	"healthctl/etl/input"
-	"healthctl/etl/parse"
-	"healthctl/internal/config"
+	"healthctl/etl/load"
+	"healthctl/etl/load/builtin"
 	"healthctl/internal/progress"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
 // ReadOptions says how files are to be understood.
-type ReadOptions struct {
-	// Table is the table for every file; empty leaves it to each file's layout or name.
-	Table string
-	// Map gives, for a column of the table, the file's name for it.
-	Map map[string]string
-	// Set gives a column the same value in every row.
-	Set       map[string]string
-	DateOrder parse.DateOrder
-	Decimal   parse.DecimalMark
-	// Encoding is the text encoding of files without a byte-order mark; empty is UTF-8.
-	Encoding string
-	// Format, if set, says that the files are dumps of change messages, one to a line.
-	Format messages.Format
-	// Declared holds the tables of the settings.
-	Declared config.Named[config.Table]
-}
+type ReadOptions = load.ReadOptions
+
+// EventWindow is how far apart two events with one id may lie and still be the same event.
+const EventWindow = builtin.EventWindow
 
 // Options control one ingest.
 type Options struct {
@@ -65,27 +52,15 @@ const (
 )
 
 // Reject is a row that could not be loaded.
-type Reject struct {
-	Line   int64  `json:"line"`
-	Reason string `json:"reason"`
-}
+type Reject = load.Reject
 
 // FileResult is what became of one file.
 type FileResult struct {
 	Path   string `json:"path"`
 	Status Status `json:"status"`
 	// Reason says why it was skipped or refused.
-	Reason   string   `json:"reason,omitempty"`
-	Tables   []string `json:"tables,omitempty"`
-	Rows     int64    `json:"rows"`
-	Rejected int64    `json:"rejected"`
-	// FromLine is set if the lines before it were loaded earlier.
-	FromLine int64 `json:"fromLine,omitempty"`
-	// Erased counts the rows that were dropped because their user was erased.
-	Erased       int64    `json:"erased,omitempty"`
-	FirstRejects []Reject `json:"firstRejects,omitempty"`
-	// Ignored lists the file's columns that the table has no place for.
-	Ignored []string `json:"ignored,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	load.Result
 }
 
 // Summary is the result of an ingest.
@@ -121,7 +96,7 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 	}
 	defer func() { err = errors.Join(err, log.end(ctx)) }()
 
-	in := &ingest{w: w, options: o, scratch: scratch, zones: newZones(w, o.Zone)}
+	in := &ingest{w: w, options: o, scratch: scratch, loader: load.NewLoader(w, o.loadOptions())}
 	sources, err := in.findSources(arguments)
 	if err == nil {
 		in.history, err = history.Open(ctx, w, o.historyOptions(), sources)
@@ -154,7 +129,7 @@ func (in *ingest) findSources(arguments []input.Argument) ([]input.File, error) 
 	return append(users, others...), nil
 }
 
-func isForUsers(s input.File) bool { return tableByName(s.Name) == tables.Users }
+func isForUsers(s input.File) bool { return builtin.TableByFileName(s.Name) == tables.Users }
 
 func (in *ingest) loadAll(ctx context.Context, sources []input.File, log *runLog) (Summary, error) {
 	summary := Summary{Files: []FileResult{}}
@@ -189,7 +164,7 @@ func (in *ingest) loadAll(ctx context.Context, sources []input.File, log *runLog
 	}
 	for _, s := range unmatchedArguments(sources, summary.Files) {
 		err := fmt.Errorf("%s: every file in it, such as %s, %w; %s",
-			s.Argument.Path, s.Relative, format.ErrNoTable, in.options.noTableAdvice())
+			s.Argument.Path, s.Relative, format.ErrNoTable, in.options.NoTableAdvice())
 		failures = append(failures, err)
 		log.fail(s.Argument, s.Location, err)
 	}
@@ -242,16 +217,8 @@ type ingest struct {
 	w       *warehouse.Warehouse
 	options Options
 	scratch *warehouse.Scratch
-	zones   *zones
-	// history is nil but for files.
+	loader  *load.Loader
 	history *history.History
-	blocks  format.BlockPool
-	// live says that events are happening now, and are no replay.
-	live bool
-	// recent is nil but for uploads, whose one ingest lasts across commits.
-	recent *recentIDs
-	// listed is how many bad rows a result lists, if not the usual few.
-	listed int64
 }
 
 func (in *ingest) file(ctx context.Context, s input.File) (FileResult, error) {
@@ -264,11 +231,11 @@ func (in *ingest) file(ctx context.Context, s input.File) (FileResult, error) {
 		return FileResult{Path: s.Name, Status: Skipped, Reason: format.ErrNoTable.Error()}, nil
 	case err != nil:
 		err = format.Locate(s.Name, err)
-		return FileResult{Path: s.Name, Status: Refused, Reason: err.Error(), FirstRejects: result.FirstRejects}, err
+		return FileResult{Path: s.Name, Status: Refused, Reason: err.Error(), Result: load.Result{FirstRejects: result.FirstRejects}}, err
 	}
 	result.Status = Loaded
 	if slices.Contains(written, tables.Users) {
-		in.zones.forget()
+		in.loader.ForgetZones()
 	}
 	if err := in.w.Compact(ctx, written...); err != nil {
 		return result, fmt.Errorf("%s is loaded, but tidying up after it failed: %w", s.Name, err)

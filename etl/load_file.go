@@ -10,6 +10,7 @@ import (
 	"healthctl/etl/format"
 	"healthctl/etl/history"
 	"healthctl/etl/input"
+	"healthctl/etl/load"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -19,94 +20,64 @@ func (in *ingest) load(ctx context.Context, s input.File) (FileResult, []*wareho
 	if s.Fault != nil {
 		return FileResult{}, nil, s.Fault
 	}
-	order, mark := in.options.DateOrder, in.options.Decimal
+	options := in.options.ReadOptions
 	for attempt := 1; ; attempt++ {
 		p, err := in.history.Plan(ctx, s)
 		if err != nil {
 			return FileResult{}, nil, readAgainIfChanged(err)
 		}
-		l := in.newLoader(s)
-		l.times.Given, l.numbers.Given = order, mark
-		err = l.loadFile(ctx, p)
+		l, err := in.loader.Begin(ctx, load.Input{
+			Name:        s.Name,
+			ReadOptions: options,
+			Appended:    p.Appended,
+			Events:      &p.Events,
+		})
+		if err != nil {
+			return FileResult{}, nil, err
+		}
+		err = in.loadFile(ctx, l, s, p)
 		if isRefusal(ctx, err) {
-			err = errors.Join(err, l.keepRefusedOptOuts(ctx))
+			err = errors.Join(err, l.KeepOptOuts(ctx))
 		}
-		if !errors.Is(err, errReadAgain) || attempt == mostAttempts {
-			return l.result, l.written(), err
+		if !errors.Is(err, load.ErrReadAgain) || attempt == load.MaxAttempts {
+			return FileResult{Result: l.Result}, l.Written(), err
 		}
-		order, mark = l.times.Given, l.numbers.Given
+		options.DateOrder, options.Decimal = l.Conventions()
 	}
 }
 
 // isRefusal reports whether a load ended because of its content.
 func isRefusal(ctx context.Context, err error) bool {
 	_, failed := errors.AsType[format.StorageError](err)
-	return err != nil && !failed && ctx.Err() == nil && !errors.Is(err, errReadAgain)
+	return err != nil && !failed && ctx.Err() == nil && !errors.Is(err, load.ErrReadAgain)
 }
 
 func readAgainIfChanged(err error) error {
 	if errors.Is(err, history.ErrChanged) {
-		return errReadAgain
+		return load.ErrReadAgain
 	}
 	return err
 }
 
-func (l *loader) loadFile(ctx context.Context, p *history.Plan) (err error) {
-	l.events = &p.Events
-	if p.Appended != nil {
-		l.resume(p.Appended)
-	}
-	if err := l.begin(ctx); err != nil {
+// loadFile reads a file into a load, commits that, and closes it.
+func (in *ingest) loadFile(ctx context.Context, l *load.Load, s input.File, p *history.Plan) (err error) {
+	defer func() { err = errors.Join(err, l.Close()) }()
+	if err := in.readFile(ctx, l, s, p); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, l.close()) }()
-	if err := l.readFile(ctx, p); err != nil {
-		return err
-	}
-	if err := l.judge(); err != nil {
+	if err := l.Validate(); err != nil {
 		return err
 	}
 	if err := p.Events.Check(); err != nil {
 		return err
 	}
-	return stored(l.commitWith(ctx, func(ctx context.Context) error {
-		if l.cutLineLoaded {
-			if err := p.Appended.LastEvent.Delete(ctx, l.tx); err != nil {
-				return err
-			}
-		}
-		return readAgainIfChanged(l.history.Commit(ctx, l.tx, p, l.describe()))
+	return stored(l.CommitWith(ctx, func(ctx context.Context) error {
+		return readAgainIfChanged(in.history.Commit(ctx, l.Tx(), p, l.Describe()))
 	}))
 }
 
-// resume makes a loader skip the loaded lines of its file, and read the rest as those were read.
-func (l *loader) resume(a *history.Appended) {
-	l.loadedLines = a.LoadedLines
-	l.result.FromLine = a.LoadedLines + 1
-	l.times.Given = a.DateOrder.ForLaterLines(l.times.Given)
-	l.numbers.Given = a.Decimal.ForLaterLines(l.numbers.Given)
-	if a.LastEvent != nil {
-		l.cutLine = a.LastEvent.Line
-	}
-	if a.Table != l.options.Table {
-		renamed := *l.ingest
-		renamed.options.Table = a.Table
-		l.ingest = &renamed
-	}
-}
-
-// describe returns what the history records about the file that the loader has read.
-func (l *loader) describe() history.Load {
-	load := history.Load{Tables: l.result.Tables, DateOrder: l.times.Finding(), Decimal: l.numbers.Finding()}
-	for _, header := range l.headers {
-		load.Headers = append(load.Headers, header...)
-	}
-	for _, g := range l.targets {
-		if g.lastWithoutID.Line > 0 {
-			load.LastEvent = &g.lastWithoutID
-		}
-	}
-	return load
+func (o Options) loadOptions() load.Options {
+	return load.Options{Zone: o.Zone, Retention: o.Retention}
 }
 
 func (o Options) historyOptions() history.Options {
@@ -119,43 +90,35 @@ func (o Options) historyOptions() history.Options {
 		Decimal:   o.Decimal,
 		Encoding:  o.Encoding,
 		Format:    string(o.Format),
-		TableHint: o.tableHint,
-		HasColumn: hasColumn,
+		TableHint: o.TableHint,
+		HasColumn: load.HasColumn,
 	}
 }
 
-func (o Options) holdsEvents(file string) bool { return o.tableHint(file) == tables.Events.Name }
+func (o Options) holdsEvents(file string) bool { return o.TableHint(file) == tables.Events.Name }
 
-// hasColumn reports whether a table has a place for a column. Declared tables take any column.
-func hasColumn(table, column string) bool {
-	t := tables.Find(tables.Raw, table)
-	return t == nil || t.Open || inputColumn(t, column) != ""
-}
-
-// readFile checks the rows of the loader's file, and copies all of its unpacked content to seen.
-func (l *loader) readFile(ctx context.Context, seen io.Writer) error {
-	bar := l.options.Progress.Start(filepath.Base(l.source.Name), l.source.Size)
+// readFile checks the rows of a file, and copies all of its unpacked content to seen.
+func (in *ingest) readFile(ctx context.Context, l *load.Load, s input.File, seen io.Writer) error {
+	bar := in.options.Progress.Start(filepath.Base(s.Name), s.Size)
 	defer bar.Finish()
-	err := l.readAll(ctx, func(ctx context.Context, out *format.Feed) error {
-		content, err := l.source.Open(bar)
+	reader := l.Reader(in.scratch)
+	err := l.Read(ctx, func(ctx context.Context, out *format.Feed) error {
+		content, err := s.Open(bar)
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		out.LoadedLines = l.loadedLines
 		// What is appended after the reader has met the end belongs to the next load.
 		unread := &endsOnce{r: content}
-		if err := l.options.reader(l.scratch).Read(ctx, l.source.File, io.TeeReader(unread, seen), out, bar); err != nil {
+		if err := reader.Read(ctx, s.File, io.TeeReader(unread, seen), out, bar); err != nil {
 			return err
 		}
 		_, err = io.Copy(seen, unread)
 		return err
 	})
 	// Among a folder's files, one for no table need not even be text.
-	s := &format.Sheet{Name: l.source.Name}
-	if errors.Is(err, format.ErrNotUTF8) && len(l.targets) == 0 && !l.source.Explicit && l.options.declaredFor(s) == "" {
-		_, unmatched := l.options.tableFor(s)
-		return cmp.Or(unmatched, err)
+	if errors.Is(err, format.ErrNotUTF8) && len(l.Written()) == 0 && !s.Explicit {
+		return cmp.Or(reader.Matcher.CheckName(s.Name), err)
 	}
 	return err
 }

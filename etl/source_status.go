@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/etl/load/declared"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
@@ -150,15 +151,15 @@ func (s *Sources) statusOf(ctx context.Context, name string, running bool) (Sour
 }
 
 // table returns what is stored of a declared table. It is nil if the table has not been read from where it is now.
-func (s sourceState) table(source config.Source, declared config.Entry[config.Table]) *tableState {
+func (s sourceState) table(source config.Source, table config.Entry[config.Table]) *tableState {
 	if s.Position == nil || s.Home != homeOf(source) {
 		return nil
 	}
 	if source.Complete && len(s.Tables) == 0 {
 		return &tableState{} // format 1 does not list the tables of a topic
 	}
-	t := s.Tables[declared.Name]
-	if t == nil || !strings.HasPrefix(t.Identity, remoteName(declared)+" ") {
+	t := s.Tables[table.Name]
+	if t == nil || !strings.HasPrefix(t.Identity, declared.RemoteName(table)+" ") {
 		return nil
 	}
 	return t

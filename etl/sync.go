@@ -16,6 +16,8 @@ import (
 	"healthctl/etl/cdc/messages"
 	"healthctl/etl/cdc/mysql"
 	"healthctl/etl/cdc/postgres"
+	"healthctl/etl/load"
+	"healthctl/etl/load/declared"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
 )
@@ -62,7 +64,7 @@ func (s *Sources) database(name string) (db server, err error) {
 	source, _ := s.Sources.Get(name)
 	var remote []string
 	for _, t := range s.tablesOf(name) {
-		remote = append(remote, remoteName(t))
+		remote = append(remote, declared.RemoteName(t))
 	}
 	switch home, _ := s.Sources.Get(cmp.Or(source.ReadFrom, name)); home.Kind() {
 	case config.MySQL:
@@ -91,7 +93,7 @@ func (s *Sources) newFollower(name string) (*follower, error) {
 		return nil, err
 	}
 	if source.Kind() == config.Kafka {
-		decoder := decoderFor(messages.Format(source.Format), f.tables)
+		decoder := load.NewDecoder(messages.Format(source.Format), f.tables)
 		f.topic, err = kafka.Open(source.URL, decoder, source.Complete, s.reader(name))
 		f.log = f.topic
 	}
@@ -206,7 +208,7 @@ func (f *follower) run(ctx context.Context) (err error) {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case errors.Is(err, errToCopy) || errors.Is(err, errReadAgain) || errors.Is(err, change.ErrChanged):
+		case errors.Is(err, errToCopy) || errors.Is(err, load.ErrReadAgain) || errors.Is(err, change.ErrChanged):
 			continue
 		}
 		f.noteTrouble(ctx, f.name, err)

@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"healthctl/etl/format"
-	"healthctl/etl/input"
-	"healthctl/etl/parse"
+	"healthctl/etl/load"
 	"healthctl/warehouse"
 )
 
@@ -21,6 +20,8 @@ import (
 type Upload struct {
 	ReadOptions
 	Content []byte
+	// Rows, if set, takes the place of Content. Go code uses it to load values without formatting them as text.
+	Rows *load.Rows
 	// Live says that its events are happening now, and may set triggers off.
 	// Their sender cannot mend a batch, so its good rows load however many are bad.
 	Live bool
@@ -59,7 +60,7 @@ type Uploads struct {
 
 	// The rest belongs to whoever is committing.
 	committing sync.Mutex
-	in         *ingest
+	loader     *load.Loader
 	text       *bufio.Reader
 	tidy       errgroup.Group
 }
@@ -80,12 +81,16 @@ func (u *Uploads) Load(ctx context.Context, upload Upload) (FileResult, error) {
 		return FileResult{}, Refusal{err}
 	}
 	p := &pendingUpload{Upload: upload, ended: make(chan struct{})}
+	size := len(upload.Content)
+	if upload.Rows != nil {
+		size = upload.Rows.Size()
+	}
 	u.queue.Lock()
-	if u.bytes > 0 && u.bytes+len(upload.Content) > mostWaiting {
+	if u.bytes > 0 && u.bytes+size > mostWaiting {
 		u.queue.Unlock()
 		return FileResult{}, ErrOverloaded
 	}
-	u.waiting, u.bytes = append(u.waiting, p), u.bytes+len(upload.Content)+uploadCost
+	u.waiting, u.bytes = append(u.waiting, p), u.bytes+size+uploadCost
 	first := len(u.waiting) == 1
 	u.queue.Unlock()
 	if first {
@@ -106,8 +111,11 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 	group := u.waiting
 	u.waiting, u.bytes = nil, 0
 	u.queue.Unlock()
-	if u.in == nil {
-		u.in = &ingest{w: u.Warehouse, options: u.Options, zones: newZones(u.Warehouse, u.Options.Zone), listed: UploadRejects, blocks: format.NewBlockPool(), recent: &recentIDs{}}
+	if u.loader == nil {
+		options := u.Options.loadOptions()
+		options.ListedRejects = UploadRejects
+		options.CacheEventIDs = true
+		u.loader = load.NewLoader(u.Warehouse, options)
 		u.text = bufio.NewReaderSize(nil, format.MaxRowBytes+2)
 		u.tidy.SetLimit(1)
 	}
@@ -124,8 +132,8 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 
 // commit gives each upload its result. A refused one's rows are mixed with the others' by then, so those are read again.
 func (u *Uploads) commit(ctx context.Context, group []*pendingUpload) {
-	err := errReadAgain
-	for attempt := 0; errors.Is(err, errReadAgain) && attempt < mostAttempts && len(group) > 0; attempt++ {
+	err := load.ErrReadAgain
+	for attempt := 0; errors.Is(err, load.ErrReadAgain) && attempt < load.MaxAttempts && len(group) > 0; attempt++ {
 		err = u.attempt(ctx, group)
 		group = slices.DeleteFunc(group, func(p *pendingUpload) bool { return p.err != nil || p.repeated })
 	}
@@ -148,40 +156,38 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 	if group, err = u.answerRepeats(ctx, group); err != nil || len(group) == 0 {
 		return err
 	}
-	l := u.in.newLoader(input.File{})
-	if err := u.in.zones.refresh(ctx); err != nil {
-		return stored(err)
-	}
-	if err := l.begin(ctx); err != nil {
+	if err := u.loader.RefreshZones(ctx); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, l.close()) }()
-	var rejected int64
+	l, err := u.loader.Begin(ctx, load.Input{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
 	for _, p := range group {
 		fault := u.read(ctx, l, p)
 		if _, failed := errors.AsType[format.StorageError](fault); failed {
 			return fault
 		} else if fault != nil {
-			if err = errReadAgain; !errors.Is(fault, errReadAgain) {
-				if err := l.keepRefusedOptOuts(ctx); err != nil {
+			if err = load.ErrReadAgain; !errors.Is(fault, load.ErrReadAgain) {
+				if err := l.KeepOptOuts(ctx); err != nil {
 					return err
 				}
 				p.err, p.result.Status, p.result.Rows = Refusal{fault}, Refused, 0
 			}
 		}
-		rejected += p.result.Rejected
 	}
 	if err != nil {
 		return err
 	}
-	l.result.Rejected, l.live = rejected, false
+	l.SetLive(false)
 	if anyHasKey(group) {
-		l.tx.EditStates(func(states warehouse.StateTx) error { return storeKeys(states, group, u.Warehouse.Now()) })
+		l.Tx().EditStates(func(states warehouse.StateTx) error { return storeKeys(states, group, u.Warehouse.Now()) })
 	}
-	if err := l.commit(ctx); err != nil {
+	if err := l.Commit(ctx); err != nil {
 		return stored(err)
 	}
-	written := l.written()
+	written := l.Written()
 	u.tidy.TryGo(func() error {
 		if err := u.Warehouse.Compact(ctx, written...); err != nil {
 			u.Logger.Warn(err.Error())
@@ -192,19 +198,31 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 }
 
 // read adds one upload to a load, with conventions and a result of its own.
-func (u *Uploads) read(ctx context.Context, l *loader, p *pendingUpload) error {
-	l.options.ReadOptions, l.live, l.source.Name, l.result = p.ReadOptions, p.Live, "upload", FileResult{}
-	l.times, l.numbers = parse.Times{}, parse.Numbers{}
-	l.times.Given, l.numbers.Given = p.DateOrder, p.Decimal
-	defer func() { p.result, p.DateOrder, p.Decimal = l.result, l.times.Given, l.numbers.Given }()
-	u.text.Reset(bytes.NewReader(p.Content))
-	if err := l.readAll(ctx, func(ctx context.Context, out *format.Feed) error {
-		return l.options.reader(nil).ReadUpload(ctx, l.source.Name, u.text, out)
-	}); err != nil {
+func (u *Uploads) read(ctx context.Context, l *load.Load, p *pendingUpload) error {
+	l.SetInput(load.Input{Name: uploadName, ReadOptions: p.ReadOptions, Live: p.Live})
+	defer func() {
+		p.result = FileResult{Result: l.Result}
+		p.DateOrder, p.Decimal = l.Conventions()
+	}()
+	if err := u.readContent(ctx, l, p.Upload); err != nil {
 		return err
 	}
-	if err := l.judge(); !p.Live || !errors.Is(err, errMostlyBad) {
+	if err := l.Validate(); !p.Live || !errors.Is(err, load.ErrMostlyBad) {
 		return err
 	}
 	return nil
+}
+
+// uploadName is what the table rejects calls an upload.
+const uploadName = "upload"
+
+func (u *Uploads) readContent(ctx context.Context, l *load.Load, upload Upload) error {
+	if upload.Rows != nil {
+		return l.ReadRows(ctx, upload.Rows)
+	}
+	u.text.Reset(bytes.NewReader(upload.Content))
+	reader := l.Reader(nil)
+	return l.Read(ctx, func(ctx context.Context, out *format.Feed) error {
+		return reader.ReadUpload(ctx, uploadName, u.text, out)
+	})
 }

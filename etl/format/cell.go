@@ -14,18 +14,19 @@ import (
 // Kind says what a file's format knows about the value of a cell.
 type Kind uint8
 
-// The kinds of cell. The two that have no value come first, so Kind > KindNull means that there is one.
+// The kinds of cell. Those that have no value come first, so Kind > KindNull means that there is one.
 const (
-	KindEmpty   Kind = iota
-	KindNull         // JSON's null, which clears a stored value
-	KindText         // Text, written in any way that its author chose
-	KindNumber       // Text is a number in JSON's notation
-	KindString       // Text comes from a database, and means exactly what it says
-	KindWhole        // N, with its last Scale digits after the point
-	KindFloat        // N holds the bits of a float64
-	KindDate         // N days since 1970
-	KindClock        // N microseconds on a local clock
-	KindInstant      // N microseconds on the UTC clock
+	KindEmpty     Kind = iota
+	KindUnchanged      // a large value that an update did not touch, and a database's log left out
+	KindNull           // JSON's null, which clears a stored value
+	KindText           // Text, written in any way that its author chose
+	KindNumber         // Text is a number in JSON's notation
+	KindString         // Text comes from a database, and means exactly what it says
+	KindWhole          // N, with its last Scale digits after the point
+	KindFloat          // N holds the bits of a float64
+	KindDate           // N days since 1970
+	KindClock          // N microseconds on a local clock
+	KindInstant        // N microseconds on the UTC clock
 )
 
 // Cell is one value of a record. Its Kind says which of the other fields hold the value.
@@ -69,3 +70,6 @@ func (c *Cell) String() string {
 	}
 	return c.Text
 }
+
+// InstantCell returns the cell for an instant.
+func InstantCell(at calendar.Micros) Cell { return Cell{Kind: KindInstant, N: int64(at)} }

@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"healthctl/etl"
+	"healthctl/etl/load"
 	"healthctl/internal/naming"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -153,7 +154,7 @@ func (r *rows) add(position int64, t *warehouse.Table, properties gjson.Result, 
 
 // Load stores the rows, the users first. A bad call is rejected alone, and its line is its position in the request.
 func (c *Calls) Load(ctx context.Context, uploads *etl.Uploads, once etl.Idempotency) (etl.FileResult, error) {
-	total := etl.FileResult{FirstRejects: c.rejects, Rejected: int64(len(c.rejects))}
+	total := etl.FileResult{Result: load.Result{FirstRejects: c.rejects, Rejected: int64(len(c.rejects))}}
 	parts := []struct {
 		table *warehouse.Table
 		rows  *rows

@@ -1,6 +1,6 @@
 // Package change defines the one form in which every source gives its rows, whether they come from a copy of a
 // table, a database's log, a topic or a dump file. It also has the interfaces that a source implements, Log and
-// Database. It imports only the warehouse's types and internal.
+// Database. It imports only etl/format, the warehouse's types and internal.
 package change
 
 import "healthctl/warehouse"

@@ -1,31 +1,24 @@
 package change
 
-import "math"
+import "healthctl/etl/format"
 
-// Kind says what a Value holds.
-type Kind uint8
+// Value is one cell of a row. Sources and files share the type, so their rows pass through the same code.
+type Value = format.Cell
 
-// The kinds of value.
+// The kinds of value that a source gives.
 const (
-	Null Kind = iota
-	// Spelled is held in Text. Numbers and dates may come as text too, with a decimal point and in ISO order.
-	Spelled
-	// Whole is held in N.
-	Whole
-	// Fraction has the bits of a float64 in N.
-	Fraction
-	// Numeral is a number from JSON, whose digits are held in Text.
-	Numeral
-	// Unchanged stands for a large value that an update did not change, and that the log left out.
-	Unchanged
+	// Null is the kind of the zero Value.
+	Null = format.KindEmpty
+	// Spelled is text. A value of another type is in its plain SQL form, with a point and in ISO order.
+	Spelled = format.KindString
+	Whole   = format.KindWhole
+	// Fraction holds the bits of a float64.
+	Fraction = format.KindFloat
+	// Numeral is text that JSON gave as a number.
+	Numeral = format.KindNumber
+	// Unchanged stands for a large value that an update did not touch, and the log left out.
+	Unchanged = format.KindUnchanged
 )
-
-// Value is one cell of a row. The zero Value is NULL.
-type Value struct {
-	Text string
-	N    int64
-	Kind Kind
-}
 
 // Text returns the value of a text.
 func Text(s string) Value { return Value{Text: s, Kind: Spelled} }
@@ -34,4 +27,4 @@ func Text(s string) Value { return Value{Text: s, Kind: Spelled} }
 func Int(n int64) Value { return Value{N: n, Kind: Whole} }
 
 // Float returns the value of a floating-point number.
-func Float(f float64) Value { return Value{N: int64(math.Float64bits(f)), Kind: Fraction} }
+func Float(f float64) Value { return format.FloatCell(f) }

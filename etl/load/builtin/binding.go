@@ -1,0 +1,144 @@
+package builtin
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"healthctl/etl/format"
+	"healthctl/etl/load/staging"
+	"healthctl/etl/parse"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Binding turns the records of one sheet into rows of a built-in table.
+type Binding struct {
+	*Writer
+	sheet       *format.Sheet
+	id, deleted field
+	fields      []field
+	// optOut is nil unless the records are users, and have that column.
+	optOut *field
+	// moreOptOuts gives the positions of further headers that mean opt_out.
+	moreOptOuts []int
+
+	block *format.Block
+	user  user
+
+	// What the current record has given so far.
+	row        []warehouse.Value
+	start, end parse.Time
+	hasEnd     bool
+	variant    warehouse.Value
+}
+
+// Bind prepares to store the records of the sheet that a layout describes.
+func (w *Writer) Bind(l *Layout) *Binding {
+	b := &Binding{
+		Writer:      w,
+		sheet:       l.sheet,
+		id:          l.field(tables.SSOID),
+		deleted:     l.field(staging.DeletedColumn),
+		moreOptOuts: l.moreOptOuts,
+	}
+	b.bindColumns(l)
+	b.bindAttributes(l)
+	if l.export.table != nil {
+		// Fitabase writes American dates.
+		w.tx.Times.Usual = parse.MonthFirst
+	}
+	return b
+}
+
+func (b *Binding) bindColumns(l *Layout) {
+	t := l.Table
+	inputs := inputColumns(t)
+	for i, column := range t.Columns {
+		f := l.field(column.Name)
+		f.column = i
+		f.role = roleOf(t, column)
+		f.bounds = cmp.Or(plausible[f.name], anyAmount)
+		f.required = slices.Contains(required[t], f.name)
+		f.keyed = IdentifiesRow(t, f.name)
+		if f.source >= 0 && l.export.table != nil && f.source == l.sheet.Find(kilometresHeader) {
+			f.scale = 1000
+		}
+		if f.name != tables.SSOID && slices.Contains(inputs, f.name) && (l.has(f.name) || f.required || f.keyed) {
+			b.fields = append(b.fields, f)
+		}
+	}
+}
+
+func (b *Binding) bindAttributes(l *Layout) {
+	inputs := inputColumns(l.Table)
+	inSheet := slices.SortedFunc(maps.Keys(l.sources), func(x, y string) int { return l.sources[x] - l.sources[y] })
+	constant := slices.Sorted(maps.Keys(l.constants))
+	for _, name := range slices.Concat(inSheet, constant) {
+		if slices.Contains(inputs, name) {
+			continue
+		}
+		column := b.attribute(name)
+		f := l.field(name)
+		f.column = column.position
+		f.role = attribute
+		f.seen = &column.Type
+		b.fields = append(b.fields, f)
+		if l.Table == tables.Users && name == tables.OptOut {
+			b.optOut = &f
+		}
+	}
+}
+
+// field is a column of a table, bound to its place in a sheet.
+type field struct {
+	name string
+	role role
+	// column is the position in a stored row.
+	column int
+	// source is the position in a record. A record without that position has the value constant.
+	source   int
+	constant format.Cell
+	required bool
+	// keyed says that a deletion needs the field too.
+	keyed  bool
+	bounds bounds
+	// scale converts the sheet's unit to the table's.
+	scale float64
+	// seen is the type of an attribute's values so far.
+	seen *warehouse.Type
+}
+
+func (l *Layout) field(name string) field {
+	source, found := l.sources[name]
+	if !found {
+		source = -1
+	}
+	return field{name: name, source: source, constant: format.TextCell(l.constants[name]), scale: 1}
+}
+
+// cell returns the field's cell in a record.
+func (f *field) cell(r *format.Record) *format.Cell {
+	if uint(f.source) < uint(len(r.Cells)) {
+		return &r.Cells[f.source]
+	}
+	return &f.constant
+}
+
+// number checks a number, and returns it as the field's column stores it.
+func (f *field) number(n float64) (warehouse.Value, error) {
+	n *= f.scale
+	switch {
+	case n < 0:
+		return 0, fmt.Errorf("%s is negative (%v)", f.name, n)
+	case n < f.bounds.First || n > f.bounds.Last:
+		return 0, fmt.Errorf("%s is %.10g, outside %.10g to %.10g", f.name, n, f.bounds.First, f.bounds.Last)
+	case f.role == amount:
+		return warehouse.FloatValue(n), nil
+	case n != math.Trunc(n):
+		return 0, fmt.Errorf("%s is %v, not a whole number", f.name, n)
+	}
+	return warehouse.Value(n), nil
+}

@@ -1,0 +1,146 @@
+package builtin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"healthctl/etl/format"
+	"healthctl/etl/load/staging"
+	"healthctl/internal/naming"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// required lists the columns, besides ssoid, in which every row must have a value.
+var required = map[*warehouse.Table][]string{
+	tables.Steps:     {"start_at", "steps"},
+	tables.Sleep:     {"start_at", "end_at"},
+	tables.SpO2:      {"ts", "percent"},
+	tables.HeartRate: {"ts", "bpm"},
+	tables.Snore:     {"start_at", "end_at"},
+	tables.Workouts:  {"start_at", "end_at", "type"},
+	tables.Daily:     {"day"},
+	tables.Events:    {"ts", "name"},
+}
+
+func requiredColumns(t *warehouse.Table) []string {
+	return append([]string{tables.SSOID}, required[t]...)
+}
+
+// inputColumns lists the columns that an input may give. A Writer works out the others.
+func inputColumns(t *warehouse.Table) []string {
+	var names []string
+	for _, c := range t.Columns {
+		derived := strings.HasPrefix(c.Name, "_") || c.Name == tables.Day && t.Time != tables.Day
+		if !derived {
+			names = append(names, c.Name)
+		}
+	}
+	return append(names, staging.DeletedColumn)
+}
+
+// InputColumn returns the column of t that a header names, whatever its case and punctuation, or "".
+func InputColumn(t *warehouse.Table, header string) string {
+	header = naming.Key(header)
+	for _, name := range inputColumns(t) {
+		if naming.Key(name) == header {
+			return name
+		}
+	}
+	return ""
+}
+
+// IdentifiesRow reports whether a deletion needs the input column to find its row.
+func IdentifiesRow(t *warehouse.Table, column string) bool {
+	return slices.Contains(t.Key, column) || t == tables.Sleep && column == "stage"
+}
+
+type bounds = warehouse.Range[float64]
+
+var (
+	anyAmount    = bounds{Last: format.MaxAmount}
+	stepCount    = bounds{Last: 200_000}
+	heartRate    = bounds{First: 20, Last: 250}
+	minutesOfDay = bounds{Last: 24 * 60}
+
+	// plausible gives the bounds of the columns that do not take any amount.
+	plausible = map[string]bounds{
+		"steps":        stepCount,
+		"step_goal":    stepCount,
+		"percent":      {First: 50, Last: 100},
+		"bpm":          heartRate,
+		"resting_bpm":  heartRate,
+		"moderate_min": minutesOfDay,
+		"vigorous_min": minutesOfDay,
+		"asleep_min":   minutesOfDay,
+		"in_bed_min":   minutesOfDay,
+	}
+)
+
+// role says how the cells of a column are read.
+type role uint8
+
+const (
+	amount role = iota
+	count
+	plainText
+	startTime
+	endTime
+	sleepStage
+	workoutType
+	zoneName
+	attribute
+)
+
+func roleOf(t *warehouse.Table, c warehouse.Column) role {
+	switch {
+	case c.Name == t.Time:
+		return startTime
+	case c.Type == warehouse.Instant:
+		return endTime
+	case c.Type == warehouse.Int:
+		return count
+	case c.Type == warehouse.Float:
+		return amount
+	case t == tables.Sleep && c.Name == "stage":
+		return sleepStage
+	case t == tables.Workouts && c.Name == "type":
+		return workoutType
+	case t == tables.Users && c.Name == "timezone":
+		return zoneName
+	}
+	return plainText
+}
+
+// stage is a kind of sleep row. A row replaces another only if both are in the same layer.
+type stage struct {
+	name  string
+	layer warehouse.Value
+}
+
+// skippedVariant is added to the variant of a row whose local time a change of the clocks skipped.
+// That keeps the row apart from one in the hour that follows. It is above every layer, and
+// sql/load/replaced_measurements.sql has the same number.
+const skippedVariant = 4
+
+var (
+	asleep = stage{"asleep", 1}
+	stages = []stage{{"light", 0}, {"deep", 0}, {"rem", 0}, {"awake", 0}, {"in_bed", 2}, asleep}
+)
+
+func parseStage(text string) (stage, error) {
+	for _, s := range stages {
+		if s.name == text {
+			return s, nil
+		}
+	}
+	// Devices also write "Deep Sleep" or "In Bed".
+	simplify := func(name string) string { return strings.TrimSuffix(naming.Key(name), "sleep") }
+	for _, s := range stages {
+		if simplify(text) == simplify(s.name) {
+			return s, nil
+		}
+	}
+	return stage{}, fmt.Errorf("stage %s is none of asleep, light, deep, rem, awake and in_bed", staging.Quote(text))
+}

@@ -1,0 +1,215 @@
+package builtin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"healthctl/etl/format"
+	"healthctl/etl/load/staging"
+	"healthctl/internal/naming"
+	"healthctl/internal/suggest"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// IsNamedAfter reports whether a file's name starts with a table's name, as a whole word.
+func IsNamedAfter(file, table string) bool {
+	rest, starts := strings.CutPrefix(naming.Column(filepath.Base(file))+"_", strings.ToLower(table))
+	return starts && rest != "" && !unicode.IsLetter([]rune(rest)[0])
+}
+
+// TableByFileName returns the built-in table that a file is named after, or nil.
+func TableByFileName(file string) *warehouse.Table {
+	for _, t := range tables.Raw {
+		if IsNamedAfter(file, t.Name) {
+			return t
+		}
+	}
+	return nil
+}
+
+// TableFor returns the built-in table that a sheet is for, or nil. chosen is the value of --table.
+func TableFor(s *format.Sheet, chosen string) *warehouse.Table {
+	byContent := findExport(s, chosen).table
+	return cmp.Or(s.Table, tables.Find(tables.Raw, chosen), byContent, TableByFileName(s.Name))
+}
+
+// Mapping holds the options --table, --map and --set.
+type Mapping struct {
+	Table    string
+	Map, Set map[string]string
+}
+
+// Layout says where each column of a table is in a sheet.
+type Layout struct {
+	Table *warehouse.Table
+	// Ignored lists the headers that the table has no place for.
+	Ignored []string
+
+	sheet  *format.Sheet
+	export export
+	// sources gives the position of each column and attribute in a record.
+	sources map[string]int
+	// constants gives the values of --set.
+	constants map[string]string
+	// mapped marks the positions that --map or a known export has taken.
+	mapped map[int]bool
+	// moreOptOuts gives the positions of further headers that mean opt_out.
+	moreOptOuts []int
+	faults      []error
+}
+
+// Match finds the columns of a table in a sheet's header.
+func Match(t *warehouse.Table, s *format.Sheet, m Mapping) *Layout {
+	l := &Layout{
+		Table:     t,
+		sheet:     s,
+		export:    findExport(s, m.Table),
+		sources:   map[string]int{},
+		constants: map[string]string{},
+		mapped:    map[int]bool{},
+	}
+	l.applyMap(m.Map)
+	l.applyExport()
+	l.matchByName()
+	l.applySet(m.Set)
+	if !s.Loose {
+		l.checkRequired()
+	}
+	return l
+}
+
+// Err returns all that keeps the sheet from being loaded, or nil.
+func (l *Layout) Err() error { return errors.Join(l.faults...) }
+
+// KnownColumns counts the table's own columns that the sheet has.
+func (l *Layout) KnownColumns() int {
+	known := 0
+	for _, name := range inputColumns(l.Table) {
+		if _, found := l.sources[name]; found {
+			known++
+		}
+	}
+	return known
+}
+
+func (l *Layout) addFault(format string, args ...any) {
+	l.faults = append(l.faults, fmt.Errorf(format, args...))
+}
+
+func (l *Layout) has(name string) bool {
+	_, inSheet := l.sources[name]
+	_, constant := l.constants[name]
+	return inSheet || constant
+}
+
+func (l *Layout) mapColumn(name string, position int) {
+	l.sources[name] = position
+	l.mapped[position] = true
+}
+
+// column returns the table's name for a header, or "" if the table has no place for it.
+func (l *Layout) column(header string) string {
+	name := InputColumn(l.Table, header)
+	if name != "" || !l.Table.Open || naming.Key(header) == "" {
+		return name
+	}
+	name = l.Table.AttributeName(naming.Column(header))
+	if l.Table.Index(name) >= 0 || name == tables.LocalOf(l.Table.Time) {
+		return naming.PropertyPrefix + name
+	}
+	return name
+}
+
+// optionColumn returns the column that --map or --set names, or "". A column of another
+// table is no fault, because a folder may hold files for several tables.
+func (l *Layout) optionColumn(flag, target string) string {
+	name := l.column(target)
+	inAnyTable := slices.ContainsFunc(tables.Raw, func(t *warehouse.Table) bool { return InputColumn(t, target) != "" })
+	if name == "" && !inAnyTable {
+		hint := suggest.Hint(target, inputColumns(l.Table))
+		l.addFault("%s %s: %s has no such column; %s", flag, target, l.Table.Name, hint)
+	}
+	return name
+}
+
+func (l *Layout) applyMap(headers map[string]string) {
+	s := l.sheet
+	for _, target := range slices.Sorted(maps.Keys(headers)) {
+		name := l.optionColumn("--map", target)
+		header := headers[target]
+		position := s.Find(header)
+		switch {
+		case name == "":
+		case position >= 0:
+			l.mapColumn(name, position)
+		case name == tables.SSOID && s.Find(name) >= 0:
+			// In a folder, some files may call their id ssoid already.
+		case !s.Loose && s.Table == nil:
+			l.addFault("--map %s=%s: there is no such column; %s", target, header, suggest.Hint(header, s.Header))
+		}
+	}
+}
+
+func (l *Layout) applyExport() {
+	for name, header := range l.export.headers {
+		if position := l.sheet.Find(header); position >= 0 && !l.has(name) {
+			l.mapColumn(name, position)
+		}
+	}
+}
+
+func (l *Layout) matchByName() {
+	for position, header := range l.sheet.Header {
+		name := l.column(header)
+		earlier, taken := l.sources[name]
+		duplicate := taken && !l.mapped[earlier]
+		switch {
+		case l.mapped[position] || naming.Key(header) == "":
+		case duplicate && l.Table == tables.Users && name == tables.OptOut:
+			l.moreOptOuts = append(l.moreOptOuts, position)
+		case duplicate:
+			l.addFault("the columns %q and %q are both %s; remove one", l.sheet.Header[earlier], header, name)
+		case name != "" && !taken:
+			l.sources[name] = position
+		case l.export.table == nil:
+			l.Ignored = append(l.Ignored, strings.TrimSpace(header))
+		}
+	}
+}
+
+func (l *Layout) applySet(values map[string]string) {
+	for _, target := range slices.Sorted(maps.Keys(values)) {
+		name := l.optionColumn("--set", target)
+		position, inSheet := l.sources[name]
+		switch {
+		case inSheet && l.sheet.Table == nil:
+			l.addFault("--set %s would override its column %q; leave one of them out", target, l.sheet.Header[position])
+		case name != "":
+			delete(l.sources, name)
+			l.constants[name] = values[target]
+		}
+	}
+}
+
+func (l *Layout) checkRequired() {
+	for _, name := range requiredColumns(l.Table) {
+		// A file of deletions needs only their keys.
+		if l.has(name) || l.has(staging.DeletedColumn) && !slices.Contains(l.Table.Key, name) {
+			continue
+		}
+		if name == tables.SSOID && (l.export.table != nil || l.sheet.Exported) {
+			l.addFault("this export does not say whose it is; pass --set ssoid=ID")
+			continue
+		}
+		header := staging.QuoteUpTo(strings.Join(l.sheet.Header, ", "), 200)
+		advice := fmt.Sprintf("pass --map %s=COLUMN or --set %s=VALUE", name, name)
+		l.addFault("%s needs the column %s, and the header has %s; %s", l.Table.Name, name, header, advice)
+	}
+}

@@ -1,0 +1,197 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"healthctl/etl/format"
+	"healthctl/etl/load/staging"
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// user is what is known of the current record's user. It is kept because a user's rows mostly come together.
+type user struct {
+	id string
+	// fault is what is wrong with the id.
+	fault error
+	// erased says that rows up to erasedUntil must be dropped.
+	erased      bool
+	erasedUntil calendar.Micros
+	zone        *staging.Zone
+	zoneKnown   bool
+}
+
+// UserID returns the id of a record's user, as the record has it.
+func (b *Binding) UserID(r *format.Record) string { return b.id.cell(r).String() }
+
+// Store adds one record of a block to the table, or returns what is wrong with the record.
+func (b *Binding) Store(ctx context.Context, block *format.Block, r *format.Record) error {
+	b.block = block
+	b.setUser(b.UserID(r))
+	fault := b.user.fault
+	if r.Fault != "" {
+		fault = errors.New(r.Fault)
+	}
+	if fault == nil {
+		fault = b.writeRow(ctx, r)
+	}
+	switch {
+	case fault == nil:
+		return nil
+	case b.isOfErasedUser(r, fault):
+		return staging.ErrErased
+	case staging.FatalCause(fault) != nil:
+		return fault
+	}
+	if err := b.keepRejectedOptOut(r); err != nil {
+		return staging.Fatal(err)
+	}
+	return fault
+}
+
+func (b *Binding) setUser(id string) {
+	if id != b.user.id || id == "" {
+		b.user = user{id: id, fault: staging.CheckID(id)}
+		b.user.erasedUntil, b.user.erased = b.tx.Erasures.Until(id)
+	}
+}
+
+// isOfErasedUser reports whether a bad record must be dropped, so that the table rejects keeps nothing of its user.
+func (b *Binding) isOfErasedUser(r *format.Record, fault error) bool {
+	if r.Fault == "" && b.user.fault != nil && b.tx.Erasures.Mentioned(r.String(b.sheet.Separator)) {
+		return true
+	}
+	return b.user.erased && (staging.FatalCause(fault) == nil || errors.Is(fault, errNoZone))
+}
+
+func (b *Binding) writeRow(ctx context.Context, r *format.Record) (err error) {
+	var deleted bool
+	if mark := b.deleted.cell(r); mark.Kind > format.KindNull {
+		if deleted, err = staging.ParseDeleted(mark); err != nil {
+			return err
+		}
+	}
+	if b.user.erased && b.table.Time == "" {
+		return staging.ErrErased
+	}
+	if b.row, err = b.rows.Row(b.user.id); err != nil {
+		return staging.FatalStorageError(err)
+	}
+	b.hasEnd = false
+	b.variant = 0
+	for i := range b.fields {
+		f := &b.fields[i]
+		if deleted && !f.keyed {
+			continue
+		}
+		c := f.cell(r)
+		if b.moreOptOuts != nil && f.name == tables.OptOut {
+			c = b.optOutCell(f, r)
+		}
+		if err := b.setCell(f, c, r.Line); err != nil {
+			return err
+		}
+	}
+	if b.table.Time != "" {
+		if err := b.setTimes(ctx, r.Line, deleted); err != nil {
+			return err
+		}
+	}
+	b.rows.Append(deleted)
+	switch b.table {
+	case tables.Users:
+		b.noteOptOut(r, deleted)
+	case tables.Events:
+		b.noteEvent(r)
+	}
+	return nil
+}
+
+// setCell puts one cell into the row. It only notes a time, since setTimes needs both ends of the row.
+func (b *Binding) setCell(f *field, c *format.Cell, line int64) (err error) {
+	if c.Kind <= format.KindNull {
+		return b.setMissing(f, c.Kind)
+	}
+	switch f.role {
+	case amount, count:
+		n, ok := b.tx.Numbers.Read(c, f.role == count, line)
+		if !ok {
+			return b.setUnreadable(f, c, "a number")
+		}
+		b.row[f.column], err = f.number(n)
+		return err
+	case startTime, endTime:
+		at, ok := b.tx.Times.Read(c, line)
+		if !ok {
+			return b.setUnreadable(f, c, "a date or time")
+		}
+		if f.role == startTime {
+			b.start = at
+		} else {
+			b.end = at
+			b.hasEnd = true
+		}
+		return nil
+	}
+	text, err := b.storedText(f, c, line)
+	if err == nil && text != "" {
+		b.row[f.column] = b.rows.Text(f.column, text)
+	}
+	return err
+}
+
+func (b *Binding) setMissing(f *field, kind format.Kind) error {
+	switch {
+	case f.required:
+		return fmt.Errorf("there is no %s", f.name)
+	case f.role == sleepStage:
+		b.row[f.column] = b.rows.Text(f.column, asleep.name)
+		b.variant = asleep.layer
+	case f.keyed:
+		b.row[f.column] = b.rows.Text(f.column, "")
+	case (kind == format.KindNull || b.sheet.Clears) && b.table.PartialUpdate:
+		b.row[f.column] = warehouse.Cleared
+	}
+	return nil
+}
+
+// setUnreadable handles a cell that does not have the wanted type. That is a fault, unless the cell says "no value".
+func (b *Binding) setUnreadable(f *field, c *format.Cell, wanted string) error {
+	if staging.SaysMissing(c) {
+		return b.setMissing(f, format.KindEmpty)
+	}
+	return fmt.Errorf("%s is %s, not %s", f.name, staging.Quote(c.String()), wanted)
+}
+
+// storedText returns what a column of text stores for a cell.
+func (b *Binding) storedText(f *field, c *format.Cell, line int64) (string, error) {
+	text := c.String()
+	switch f.role {
+	case sleepStage:
+		s, err := parseStage(text)
+		b.variant = s.layer
+		return s.name, err
+	case workoutType:
+		return strings.ToLower(text), nil
+	case zoneName:
+		zone, err := b.tx.Zones.Named(text)
+		if err != nil {
+			return "", fmt.Errorf("timezone %w", err)
+		}
+		return zone.Name(), nil
+	case attribute:
+		text = b.normalizeAttribute(text, line)
+		if text != "" && *f.seen != warehouse.Text {
+			*f.seen = f.seen.Widen(staging.TypeOf(text))
+		}
+	default:
+		if f.keyed && len(text) > staging.MaxIDBytes && f.name != tables.Device {
+			return "", fmt.Errorf("the %s is longer than %d bytes, which is the limit", f.name, staging.MaxIDBytes)
+		}
+	}
+	return text, nil
+}

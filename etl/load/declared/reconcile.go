@@ -1,0 +1,179 @@
+package declared
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
+	"healthctl/sql"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Reconcile makes the flushed rows agree with the stored ones. The caller holds the table's lock until the commit.
+func (w *Writer) Reconcile(ctx context.Context) error {
+	if err := w.saveColumns(ctx); err != nil || len(w.Columns) == 0 {
+		return err
+	}
+	if w.BeforeCommit != nil {
+		if err := w.BeforeCommit(ctx); err != nil {
+			return err
+		}
+	}
+	if w.mayHaveMoved && w.Moves() {
+		if err := w.deleteMoved(ctx); err != nil {
+			return err
+		}
+	}
+	return w.saveEmptied(ctx)
+}
+
+// SetEmptied names the dates that lose their rows in this load and keep their summaries.
+// A date that gets a row in this load is left out.
+func (w *Writer) SetEmptied(days []calendar.Day) { w.emptied = days }
+
+func (w *Writer) saveEmptied(ctx context.Context) error {
+	days, err := tables.Emptied(ctx, w.tx.Warehouse, w.Name)
+	if err != nil {
+		return err
+	}
+	days = append(days, w.emptied...)
+	if len(days) > 0 {
+		tables.SetEmptied(w.tx.Tx, w.Name, slices.DeleteFunc(days, func(d calendar.Day) bool { return w.filled[d] }))
+	}
+	return nil
+}
+
+// deleteMoved deletes the rows that a later row with the same key has replaced on another date.
+func (w *Writer) deleteMoved(ctx context.Context) error {
+	t, preview := w.Table(), w.tx.Preview()
+	shards, err := w.stagedShards(preview)
+	if err != nil {
+		return err
+	}
+	var conditions []string
+	for _, name := range w.Key {
+		conditions = append(conditions, fmt.Sprintf("old.%[1]s = new.%[1]s", engine.Name(name)))
+	}
+	conditions = append(conditions,
+		fmt.Sprintf("old.%[1]s <> new.%[1]s", tables.Filed),
+		fmt.Sprintf("(old._commit, old.%[1]s) < (new._commit, new.%[1]s)", tables.Order))
+	moved := "SELECT * FROM old SEMI JOIN new ON " + strings.Join(conditions, " AND ") + " WHERE NOT old._deleted"
+	return w.insertEach(ctx, shards, func(r warehouse.Region) string {
+		// A deletion without a date removes its key from every date.
+		arrived := fmt.Sprintf("SELECT * FROM (%s) WHERE NOT _deleted OR %s = %s",
+			preview.Changes(t, r, w.tx.Position.Commit), tables.Filed, engine.Date(tables.Undated))
+		return sql.With([]sql.Step{
+			{Name: "old", Query: preview.Changes(t, r, 0), Reread: true},
+			{Name: "new", Query: arrived, Reread: true},
+			{Name: "moved", Query: moved, Reread: true},
+		}, deletionsOf(t, "moved"))
+	})
+}
+
+// Truncate deletes every row, those of this load included. The emptied dates keep their summaries.
+func (w *Writer) Truncate(ctx context.Context) error {
+	if len(w.Columns) == 0 {
+		return nil
+	}
+	if err := w.closeFiles(); err != nil {
+		return err
+	}
+	vacated, err := w.deleteUpTo(ctx, w.tx.Preview(), math.MaxInt64)
+	clear(w.filled)
+	w.emptied = append(w.emptied, vacated...)
+	return err
+}
+
+// DeleteUpTo deletes the stored rows that no commit after upTo has written. It returns the dates that have no other.
+func (w *Writer) DeleteUpTo(ctx context.Context, upTo warehouse.Commit) (vacated []calendar.Day, err error) {
+	return w.deleteUpTo(ctx, w.tx.Snapshot, upTo)
+}
+
+func (w *Writer) deleteUpTo(ctx context.Context, s *warehouse.Snapshot, upTo warehouse.Commit) ([]calendar.Day, error) {
+	t := w.Table()
+	isNewer := func(f warehouse.File) bool { return f.Commits.First > upTo }
+	regions, err := w.regionsOf(ctx, s, slices.DeleteFunc(s.Files(t, warehouse.Region{}), isNewer))
+	if err != nil {
+		return nil, err
+	}
+	err = w.insertEach(ctx, regions, func(r warehouse.Region) string {
+		return deletionsOf(t, fmt.Sprintf("(%s) WHERE NOT _deleted AND _commit <= %d", s.Changes(t, r, 0), upTo))
+	})
+	if err != nil || t.Time == "" {
+		return nil, err
+	}
+	return w.daysWithoutNewerRows(ctx, s, regions, upTo)
+}
+
+func (w *Writer) daysWithoutNewerRows(
+	ctx context.Context, s *warehouse.Snapshot, regions []warehouse.Region, than warehouse.Commit,
+) ([]calendar.Day, error) {
+	e, err := w.tx.Warehouse.Engine()
+	if err != nil {
+		return nil, err
+	}
+	hasNewer := map[calendar.Day]bool{}
+	for _, r := range regions {
+		versions := fmt.Sprintf("SELECT *, _commit > %d AS is_newer FROM (%s)", than, s.Changes(w.Table(), r, 0))
+		query := sql.With([]sql.Step{{Name: "versions", Query: versions, Reread: true}}, sql.Text("load/filed_days"))
+		var day calendar.Day
+		var newer bool
+		err := e.Each(ctx, query, []any{&day, &newer}, func() error {
+			hasNewer[day] = hasNewer[day] || newer
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	maps.DeleteFunc(hasNewer, func(d calendar.Day, newer bool) bool { return newer || d == tables.Undated })
+	return slices.Sorted(maps.Keys(hasNewer)), nil
+}
+
+// InsertDifferences adds the changes that make the stored rows equal the flushed rows of source, which belongs
+// to another transaction. It compares some days, or all if days is nil, and counts the changes by day.
+// It leaves alone the keys that have changed since that transaction began, because the log is ahead there.
+func (w *Writer) InsertDifferences(
+	ctx context.Context, source *Writer, days *warehouse.Days,
+) (map[calendar.Day]int64, error) {
+	t, fresh, since := w.Table(), source.tx.Preview(), source.tx.Position.Commit
+	w.mayHaveMoved = true
+	w.filled = source.filled
+	regions, err := w.regionsWithin(ctx, fresh, days)
+	if err != nil {
+		return nil, err
+	}
+	key := engine.List(t.Key, engine.Name)
+	isOrder := func(c warehouse.Column) bool { return c.Name == tables.Order }
+	columns := warehouse.Names(slices.DeleteFunc(slices.Clone(t.Columns), isOrder))
+	differences := "SELECT *, false AS _deleted FROM (FROM fresh EXCEPT FROM stored) UNION ALL BY NAME " +
+		deletionsOf(t, "stored ANTI JOIN fresh USING ("+key+")")
+	err = w.insertEach(ctx, regions, func(r warehouse.Region) string {
+		return sql.With([]sql.Step{
+			{Name: "fresh", Query: fmt.Sprintf("SELECT %s FROM (%s)", columns, fresh.Changes(t, r, since))},
+			{Name: "stored", Query: fmt.Sprintf("SELECT %s FROM (%s)", columns, w.tx.Rows(t, r))},
+			{Name: "changed_since", Query: w.tx.Changes(t, r, since), Reread: true},
+			{Name: "differences", Query: differences, Reread: true},
+		}, "SELECT * FROM differences ANTI JOIN changed_since USING ("+key+")")
+	})
+	if err != nil {
+		return nil, err
+	}
+	preview := w.tx.Preview()
+	staged := preview.Changed(t, warehouse.Region{}, w.tx.Position.Commit)
+	if t.Time == "" && len(staged) > 0 {
+		return map[calendar.Day]int64{tables.Undated: warehouse.CountRows(staged)}, nil
+	}
+	return preview.CountByDay(ctx, t, staged, 0)
+}
+
+// deletionsOf returns a query for the deletions of the rows that a FROM clause gives.
+func deletionsOf(t *warehouse.Table, from string) string {
+	return fmt.Sprintf("SELECT %s, true AS _deleted FROM %s", engine.List(t.Key, engine.Name), from)
+}

@@ -1,0 +1,110 @@
+package declared
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"healthctl/etl/cdc/change"
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Define gives the table the columns of a database's schema, and a key.
+// If the stored rows no longer fit the table, misfit says why.
+func (w *Writer) Define(schema *change.Schema, key []string) (misfit string, err error) {
+	old := *w.Declared
+	old.Dropped = slices.Clone(old.Dropped)
+	w.Key = key
+	w.Date = w.settings.Date
+	w.Zone = w.tx.Zones.FallbackName()
+	w.Columns, w.Guessed, w.Untyped = nil, nil, nil
+	for _, c := range schema.Columns {
+		c.Type = w.typeFor(c)
+		w.Columns = append(w.Columns, c)
+	}
+	for _, c := range old.Columns {
+		if w.Index(c.Name) < 0 && !slices.Contains(w.Dropped, c.Name) {
+			w.Dropped = append(w.Dropped, c.Name)
+		}
+	}
+	sameColumns := slices.Equal(w.Columns, old.Columns) && slices.Equal(w.Key, old.Key)
+	if !sameColumns || w.Date != old.Date || w.Zone != old.Zone {
+		w.redefined = true
+	}
+	if !w.redefined {
+		return "", nil
+	}
+	if w.zone, err = w.tx.Zones.Named(w.Zone); err != nil {
+		return "", err
+	}
+	return findMisfit(&old, w.Declared, schema.Defaulted), w.closeFiles()
+}
+
+// findMisfit says why rows that were stored under the old definition do not fit the current one, or returns "".
+func findMisfit(old, current *tables.Declared, defaulted []string) (misfit string) {
+	anyAdded := false
+	for _, c := range current.Columns {
+		switch i := old.Index(c.Name); {
+		case i < 0 && (slices.Contains(defaulted, c.Name) || slices.Contains(old.Dropped, c.Name)):
+			misfit = fmt.Sprintf("the new column %s has values that the log does not give", c.Name)
+		case i < 0:
+			anyAdded = true
+		case !widens(old.Columns[i].Type, c.Type):
+			misfit = fmt.Sprintf("the column %s changed from %s to %s", c.Name, old.Columns[i].Type, c.Type)
+		}
+	}
+	for _, c := range old.Columns {
+		if anyAdded && current.Index(c.Name) < 0 {
+			misfit = fmt.Sprintf("the column %s may have been renamed", c.Name)
+		}
+	}
+	date := current.Index(current.Date)
+	if date >= 0 && current.Columns[date].Type == warehouse.Instant && current.Zone != old.Zone {
+		misfit = "its dates are in another time zone now"
+	}
+	return misfit
+}
+
+// widens reports whether a column can change its type and keep every value as it is.
+func widens(from, to warehouse.Type) bool {
+	if from == to {
+		return true
+	}
+	digits, scale, exact := from.Digits()
+	newDigits, newScale, staysExact := to.Digits()
+	keepsWholePart := newDigits-newScale >= digits-scale || from == warehouse.Int
+	return exact && staysExact && newScale >= scale && keepsWholePart
+}
+
+// Redefined reports whether this load changes the definition of a described table.
+func (w *Writer) Redefined() bool { return w.redefined }
+
+// SetCopying stores, with the commit, whether a copy of the table is under way.
+func (w *Writer) SetCopying(copying bool) {
+	w.Copying = copying
+	w.redefined = true
+}
+
+// Selection returns what to ask a database for to get some days, or all days if days is nil.
+// If the date column is not a date or a time in the database, that is every row.
+func (w *Writer) Selection(schema *change.Schema, days *warehouse.Days) change.Selection {
+	s := change.Selection{Schema: schema}
+	i := indexOf(schema.Columns, w.Date)
+	if days == nil || i < 0 {
+		return s
+	}
+	s.Date = schema.Columns[i].Name
+	span := warehouse.SpanOf(*days)
+	switch schema.Columns[i].Type {
+	case warehouse.Instant:
+		s.Time = &warehouse.Span{
+			First: w.zone.Resolve(span.First, math.MinInt64).Instant - calendar.Hour,
+			Last:  w.zone.Resolve(span.Last, math.MaxInt64).Instant + calendar.Hour,
+		}
+	case warehouse.Date, warehouse.Timestamp:
+		s.Time = &span
+	}
+	return s
+}

@@ -1,0 +1,68 @@
+// Package declared writes the tables that the settings declare, whether their rows come from a file, a
+// database or a topic. It adds and widens columns as rows need them, and never rounds a value.
+//
+// It imports etl/load/staging, etl/load/builtin (for the columns that `into` fills), etl/cdc/change,
+// and what those import.
+package declared
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"healthctl/internal/config"
+	"healthctl/internal/naming"
+	"healthctl/internal/suggest"
+	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
+)
+
+// Check reports what is wrong with the declared tables, as far as the settings alone can tell.
+func Check(declared config.Named[config.Table]) error {
+	for _, d := range declared {
+		if err := checkTable(d.Name, d.Value); err != nil {
+			return fmt.Errorf("tables.%s: %w", d.Name, err)
+		}
+	}
+	return nil
+}
+
+func checkTable(name string, t config.Table) error {
+	if t.Into != "" && tables.Find(tables.Raw, t.Into) == nil {
+		hint := suggest.Hint(t.Into, tables.Names(tables.Raw))
+		return fmt.Errorf("into: there is no built-in table %q; %s", t.Into, hint)
+	}
+	if tables.Find(tables.All(), strings.ToLower(name)) != nil {
+		return fmt.Errorf("that name is a built-in table's; choose another, and add `table: %s` and `into: %s`",
+			name, name)
+	}
+	_, err := TypedColumns(t)
+	return err
+}
+
+// TypedColumns returns the columns whose types the settings give.
+func TypedColumns(t config.Table) ([]warehouse.Column, error) {
+	var columns []warehouse.Column
+	for _, c := range t.Columns {
+		columnType, known := tables.ParseType(c.Value)
+		if !known {
+			const types = "bigint, decimal(P,S), double, boolean, date, timestamp, timestamptz and text"
+			return nil, fmt.Errorf("columns.%s: %q is none of %s", c.Name, c.Value, types)
+		}
+		columns = append(columns, warehouse.Column{Name: c.Name, Type: columnType})
+	}
+	return columns, nil
+}
+
+// RemoteName returns the name that a declared table has at its source.
+func RemoteName(t config.Entry[config.Table]) string { return cmp.Or(t.Value.Table, t.Name) }
+
+// userColumn returns the column of a declared table that holds users' ids.
+func userColumn(t config.Table) string {
+	for target, source := range t.Map {
+		if naming.Key(target) == tables.SSOID {
+			return source
+		}
+	}
+	return tables.SSOID
+}

@@ -1,0 +1,117 @@
+package declared
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"healthctl/etl/format"
+	"healthctl/etl/load/builtin"
+	"healthctl/etl/load/staging"
+	"healthctl/internal/config"
+	"healthctl/internal/naming"
+	"healthctl/warehouse"
+)
+
+// Fit reports how well a header suits a table.
+func Fit(t config.Table, header []string, m builtin.Mapping) format.Fit {
+	known := 0
+	for _, c := range sheetColumns(t, header, m) {
+		if slices.Contains(t.Key, c.Name) {
+			known++
+		}
+	}
+	return format.Fit{Known: known, Complete: known >= len(t.Key)}
+}
+
+// sheetColumns returns a header's columns, named as the settings name them, and then the columns of --set.
+func sheetColumns(t config.Table, header []string, m builtin.Mapping) []warehouse.Column {
+	known := slices.Concat(t.Key, []string{t.Date}, t.Columns.Names())
+	columns := make([]warehouse.Column, len(header))
+	for i, h := range header {
+		columns[i].Name = columnName(h, known, m.Map)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Set)) {
+		columns = append(columns, warehouse.Column{Name: name})
+	}
+	return columns
+}
+
+func columnName(header string, known []string, mapped map[string]string) string {
+	key := naming.Key(header)
+	if key == "" {
+		return naming.Column(header)
+	}
+	for target, source := range mapped {
+		if naming.Key(source) == key {
+			return target
+		}
+	}
+	for _, name := range known {
+		if naming.Key(name) == key {
+			return name
+		}
+	}
+	return naming.Column(header)
+}
+
+// SheetBinding turns the records of one sheet into rows of a declared table.
+type SheetBinding struct {
+	writer    *Writer
+	positions positions
+	width     int
+	// deletedAt is the position of staging.DeletedColumn, or -1.
+	deletedAt int
+	// constants holds the values of --set, which follow a record's own cells in the buffer extended.
+	constants, extended []format.Cell
+}
+
+// BindSheet prepares to store the records that have a header.
+func (w *Writer) BindSheet(header []string, m builtin.Mapping) (b *SheetBinding, err error) {
+	columns := sheetColumns(w.settings, header, m)
+	b = &SheetBinding{writer: w, width: len(header), deletedAt: -1}
+	for i, c := range columns {
+		_, hasType := w.settings.Columns.Get(c.Name)
+		switch {
+		case c.Name == staging.DeletedColumn && !hasType:
+			b.deletedAt = i
+			columns[i].Name = ""
+		case c.Name != "" && slices.Index(columns, c) < i:
+			return nil, errors.New("it has two columns for " + c.Name + "; remove one")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Set)) {
+		b.constants = append(b.constants, format.TextCell(m.Set[name]))
+	}
+	b.positions, err = w.match(columns)
+	return b, err
+}
+
+// UserID returns "", because the table rejects names no user for the rows of a declared table.
+func (*SheetBinding) UserID(*format.Record) string { return "" }
+
+// Store adds one record to the table, or returns what is wrong with the record.
+func (b *SheetBinding) Store(_ context.Context, _ *format.Block, r *format.Record) error {
+	if r.Fault != "" {
+		return errors.New(r.Fault)
+	}
+	cells := r.Cells
+	if len(b.constants) > 0 {
+		b.extended = append(b.extended[:0], cells...)
+		b.extended = append(b.extended, make([]format.Cell, b.width-len(cells))...)
+		b.extended = append(b.extended, b.constants...)
+		cells = b.extended
+	}
+	op := upsert
+	if b.deletedAt >= 0 && b.deletedAt < len(cells) {
+		deleted, err := staging.ParseDeleted(&cells[b.deletedAt])
+		if err != nil {
+			return err
+		}
+		if deleted {
+			op = b.writer.uncertainDeletion()
+		}
+	}
+	return b.writer.write(b.positions, cells, r.Line, op, false)
+}

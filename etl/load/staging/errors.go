@@ -1,0 +1,40 @@
+package staging
+
+import (
+	"errors"
+
+	"healthctl/etl/format"
+)
+
+// ErrErased makes a load drop a row without keeping it in the table rejects.
+var ErrErased = errors.New("its user was erased")
+
+// ErrReadAgain says that the input was read on an assumption that turned out to be wrong.
+// Users see the text only when every attempt has failed.
+var ErrReadAgain = errors.New("the warehouse kept changing while it was being loaded; try again")
+
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
+
+// Fatal marks the error of a row as one that stops the whole load. Any other error only rejects its row.
+func Fatal(err error) error { return fatalError{err} }
+
+// FatalCause returns the error that was given to Fatal, or nil if err is not fatal.
+func FatalCause(err error) error {
+	if fatal, ok := errors.AsType[fatalError](err); ok {
+		return fatal.error
+	}
+	return nil
+}
+
+// StorageError marks an error as a failure of the warehouse, and not of the input. It returns nil for nil.
+func StorageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return format.StorageError{Err: err}
+}
+
+// FatalStorageError marks an error with both StorageError and Fatal.
+func FatalStorageError(err error) error { return Fatal(StorageError(err)) }

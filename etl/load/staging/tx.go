@@ -1,0 +1,44 @@
+// Package staging holds what the table writers of one load share: the open transaction, the
+// users' time zones, the kinds of error, and the rules for cells that apply to every table.
+//
+// It imports etl/format, etl/parse, the warehouse, sql and internal.
+package staging
+
+import (
+	"context"
+
+	"healthctl/etl/parse"
+	"healthctl/internal/calendar"
+	"healthctl/warehouse"
+)
+
+// Tx is a transaction that rows are being added to, with all that is needed to check those rows.
+type Tx struct {
+	*warehouse.Tx
+	Warehouse *warehouse.Warehouse
+	// Erasures lists the users who were erased when the transaction began.
+	Erasures *warehouse.Erasures
+	Zones    *Zones
+	// Now is the time at which the transaction began.
+	Now calendar.Micros
+
+	// Times and Numbers read the cells of the current input, and learn how it writes dates and numbers.
+	Times   parse.Times
+	Numbers parse.Numbers
+	// Live says that the events of the current input are happening now, so they may start triggers.
+	Live bool
+}
+
+// Begin starts a transaction. The caller must close it.
+func Begin(ctx context.Context, w *warehouse.Warehouse, zones *Zones) (*Tx, error) {
+	now := calendar.At(w.Now())
+	erasures, err := w.Erasures(ctx)
+	if err != nil {
+		return nil, StorageError(err)
+	}
+	tx, err := w.Begin(ctx)
+	if err != nil {
+		return nil, StorageError(err)
+	}
+	return &Tx{Tx: tx, Warehouse: w, Erasures: erasures, Zones: zones, Now: now}, nil
+}
