@@ -1,12 +1,24 @@
 // Package campaign chooses users by rules, and queues their messages: at a
 // time, when an event sets a trigger off, or when their weekly report is ready.
 //
+// Campaigns is the one entry for the commands and the console. It divides the
+// settings among the packages below it, each of which imports only earlier ones:
+//
+//	delivery   the outbox and the providers
+//	targeting  who matches a rule
+//	registry   the stored rules and their states
+//	sources    which followed sources a campaign waits for
+//	message    filling in templates
+//	history    the warehouse's record of what was sent
+//	enqueue    occurrences, opt-outs, and queuing
+//	trigger    events, timers, and their tests
+//	push       the weekly push
+//
 // It is the one job that imports others: reports, and etl for its own events.
 package campaign
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -14,19 +26,27 @@ import (
 
 	"healthctl/campaign/delivery"
 	"healthctl/campaign/delivery/provider"
+	"healthctl/campaign/enqueue"
+	"healthctl/campaign/history"
+	"healthctl/campaign/message"
+	"healthctl/campaign/push"
+	"healthctl/campaign/registry"
+	"healthctl/campaign/sources"
+	"healthctl/campaign/targeting"
+	"healthctl/campaign/trigger"
 	"healthctl/etl"
+	"healthctl/internal/access"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/store"
 	"healthctl/reports"
-	"healthctl/rules/audience"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
 // Options are what the campaigns work with.
 type Options struct {
-	config.Config
+	Config    config.Config
 	Warehouse *warehouse.Warehouse
 	Store     store.Store
 	Rules     *reports.RuleBook
@@ -39,96 +59,177 @@ type Options struct {
 
 // Campaigns is the campaigns of one warehouse and its store. It is safe for concurrent use.
 type Campaigns struct {
-	Options
-	Finder
+	targeting.Finder
+	Store      store.Store
+	Rules      *reports.RuleBook
+	Cache      *reports.Reader
+	Uploads    *etl.Uploads
+	Logger     *slog.Logger
 	Outbox     *delivery.Outbox
 	Dispatcher *delivery.Dispatcher
 
-	ownsUploads bool
-	routes      *delivery.Routes
-	records     *provider.Topic
-	optOuts     optOuts
-	// parsed holds each version of a rule that has been read.
-	parsed sync.Map
-	// failures holds the last failedRun of each campaign.
-	failures sync.Map
+	capabilities registry.Capabilities
+	registry     *registry.Registry
+	sources      sources.Tracker
+	history      *history.History
+	enqueuer     *enqueue.Enqueuer
+	triggers     trigger.Options
+	pusher       *push.Pusher
+
+	// closers close what Open has opened.
+	closers []func() error
+	// failedRuns holds the last failedRun of each campaign.
+	failedRuns sync.Map
 }
 
 // Open prepares the campaigns, and connects to nothing.
-func Open(o Options) (c *Campaigns, err error) {
-	c = &Campaigns{Options: o, Outbox: delivery.NewOutbox(o.Store, o.Warehouse.Now, o.Delivery.Lease),
-		Finder: Finder{In: o.Warehouse, Zone: cmp.Or(o.Zone, time.UTC), Declared: o.Tables}}
-	if o.Uploads == nil {
-		c.ownsUploads = true
-		c.Uploads = &etl.Uploads{Warehouse: o.Warehouse, Logger: o.Logger,
-			Options: etl.Options{ReadOptions: etl.ReadOptions{Declared: o.Tables}, Zone: o.Zone, Retention: o.Retention}}
-	}
-	if c.routes, err = delivery.OpenRoutes(o.Delivery.Providers, provider.FilesDir(o.Warehouse.Dir()), o.Warehouse.Now); err != nil {
+func Open(o Options) (*Campaigns, error) {
+	settings := o.Config
+	filesDir := provider.FilesDir(o.Warehouse.Dir())
+	routes, err := delivery.OpenRoutes(settings.Delivery.Providers, filesDir, o.Warehouse.Now)
+	if err != nil {
 		return nil, err
 	}
-	if o.Delivery.Records != "" {
-		if c.records, err = provider.OpenTopic(o.Delivery.Records); err != nil {
+	c := newCampaigns(o)
+	if c.Uploads == nil {
+		c.Uploads = newUploads(o)
+		c.closers = append(c.closers, c.Uploads.Close)
+	}
+	c.closers = append(c.closers, routes.Close)
+	c.history.Uploads = c.Uploads
+	if settings.Delivery.Records != "" {
+		c.history.Records, err = provider.OpenTopic(settings.Delivery.Records)
+		if err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
+		c.closers = append(c.closers, c.history.Records.Close)
 	}
-	c.Dispatcher = &delivery.Dispatcher{Outbox: c.Outbox, Settings: o.Delivery, Routes: c.routes, Logger: o.Logger,
-		Prepare: c.share, Rewrite: c.rewrite}
-	if o.PublicURLSet {
-		c.Dispatcher.PublicURL = o.PublicURL
-	}
-	if o.Cache != nil {
-		c.Dispatcher.Warm = o.Cache.Warm
-	}
+	c.prepareSending(settings, routes)
 	return c, nil
+}
+
+func newUploads(o Options) *etl.Uploads {
+	return &etl.Uploads{
+		Warehouse: o.Warehouse,
+		Logger:    o.Logger,
+		Options: etl.Options{
+			ReadOptions: etl.ReadOptions{Declared: o.Config.Tables},
+			Zone:        o.Config.Zone,
+			Retention:   o.Config.Retention,
+		},
+	}
+}
+
+func capabilitiesOf(settings config.Config) registry.Capabilities {
+	return registry.Capabilities{Providers: settings.Delivery.Providers, PublicURLSet: settings.PublicURLSet}
+}
+
+// newCampaigns makes the parts that are needed to read the campaigns' state.
+func newCampaigns(o Options) *Campaigns {
+	settings, w := o.Config, o.Warehouse
+	zone := cmp.Or(settings.Zone, time.UTC)
+	outbox := delivery.NewOutbox(o.Store, w.Now, settings.Delivery.Lease)
+	capabilities := capabilitiesOf(settings)
+	return &Campaigns{
+		Finder:  targeting.Finder{Warehouse: w, Zone: zone, Declared: settings.Tables},
+		Store:   o.Store,
+		Rules:   o.Rules,
+		Cache:   o.Cache,
+		Uploads: o.Uploads,
+		Logger:  o.Logger,
+		Outbox:  outbox,
+
+		capabilities: capabilities,
+		registry:     &registry.Registry{Store: o.Store, Outbox: outbox, Zone: zone, Now: w.Now},
+		sources:      sources.Tracker{Warehouse: w, Sources: settings.Sources, Tables: settings.Tables, Zone: zone},
+		history: &history.History{
+			Warehouse:      w,
+			Store:          o.Store,
+			Outbox:         outbox,
+			Zone:           zone,
+			Rehearsal:      capabilities.Rehearsal(),
+			EventRetention: settings.Retention[tables.Events.Name],
+		},
+	}
+}
+
+// prepareSending makes the parts that queue and send messages.
+func (c *Campaigns) prepareSending(settings config.Config, routes *delivery.Routes) {
+	c.enqueuer = c.newEnqueuer(settings)
+	c.Dispatcher = &delivery.Dispatcher{
+		Outbox:   c.Outbox,
+		Settings: settings.Delivery,
+		Routes:   routes,
+		Logger:   c.Logger,
+		Prepare:  c.enqueuer.Share,
+		Rewrite:  c.rewrite,
+	}
+	if settings.PublicURLSet {
+		c.Dispatcher.PublicURL = settings.PublicURL
+	}
+	if c.Cache != nil {
+		c.Dispatcher.Warm = c.Cache.Warm
+	}
+	c.triggers = trigger.Options{
+		Warehouse:    c.Warehouse,
+		Finder:       c.Finder,
+		Registry:     c.registry,
+		Capabilities: c.capabilities,
+		Sources:      c.sources,
+		Enqueuer:     c.enqueuer,
+	}
+	c.pusher = &push.Pusher{
+		Settings: push.Settings{
+			At:          settings.PushAt,
+			Rate:        settings.PushRate,
+			Content:     settings.PushContent,
+			CacheBudget: settings.CacheBudget,
+			ZoneChosen:  settings.Zone != nil,
+		},
+		Warehouse: c.Warehouse,
+		Store:     c.Store,
+		Outbox:    c.Outbox,
+		Finder:    c.Finder,
+		Registry:  c.registry,
+		Sources:   c.sources,
+		History:   c.history,
+		Enqueuer:  c.enqueuer,
+		Cache:     c.Cache,
+	}
+}
+
+func (c *Campaigns) newEnqueuer(settings config.Config) *enqueue.Enqueuer {
+	return &enqueue.Enqueuer{
+		Warehouse: c.Warehouse,
+		Store:     c.Store,
+		Outbox:    c.Outbox,
+		Registry:  c.registry,
+		Sources:   c.sources,
+		Rendering: message.Options{
+			Store:     c.Store,
+			Rules:     c.Rules,
+			Links:     access.Links{PublicURL: settings.PublicURL, Life: settings.LinkLife},
+			Zone:      c.Zone,
+			Now:       c.Warehouse.Now,
+			Expiry:    settings.Delivery.Expiry,
+			Rehearsal: c.Rehearsal(),
+		},
+		UserZone:   func(name string) *time.Location { return c.Dispatcher.Zone(name, c.Zone) },
+		QuietHours: settings.Delivery.QuietHours,
+		Rehearsal:  c.Rehearsal(),
+	}
 }
 
 // Close ends the providers' connections.
 func (c *Campaigns) Close() error {
 	var err error
-	if c.ownsUploads {
-		err = c.Uploads.Close()
-	}
-	err = errors.Join(err, c.routes.Close())
-	if c.records != nil {
-		err = errors.Join(err, c.records.Close())
+	for _, closePart := range c.closers {
+		err = errors.Join(err, closePart())
 	}
 	return err
 }
 
 // Rehearsal reports whether messages only go to a file, since no provider is set.
-func (c *Campaigns) Rehearsal() bool { return len(c.Delivery.Providers) == 0 }
-
-// checkLinks fails if messages may not hold links.
-func (c *Campaigns) checkLinks() error {
-	if c.Rehearsal() || c.PublicURLSet {
-		return nil
-	}
-	return delivery.ErrNoPublicURL
-}
+func (c *Campaigns) Rehearsal() bool { return c.capabilities.Rehearsal() }
 
 func (c *Campaigns) now() calendar.Micros { return calendar.At(c.Warehouse.Now()) }
-
-// live is a campaign as it now stands.
-type live struct {
-	*audience.Rule
-	delivery.CampaignState
-	numbers pushNumbers
-}
-
-// withoutErased runs work, which stores users' ids, at a moment when no erasure
-// can begin. Whoever is erased later is then erased from what work has stored.
-func (c *Campaigns) withoutErased(ctx context.Context, work func(erased func(ssoid string) bool) error) error {
-	unlock, err := c.Warehouse.LockTables(ctx, tables.Deliveries)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	erasures, err := c.Warehouse.Erasures(ctx)
-	if err != nil {
-		return err
-	}
-	return work(func(ssoid string) bool {
-		_, erased := erasures.Until(ssoid)
-		return erased
-	})
-}

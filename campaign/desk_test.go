@@ -27,6 +27,8 @@ type desk struct {
 	*testbed.Bed
 	t *testing.T
 	c *campaign.Campaigns
+	// options are those that c was opened with.
+	options campaign.Options
 }
 
 func newDesk(t *testing.T, settings string) *desk { return deskOn(t, store.Embedded, settings) }
@@ -52,7 +54,19 @@ func (d *desk) restart(settings string) {
 	d.Options.Declared, d.Options.Zone = loaded.Tables, loaded.Zone
 	book := &reports.RuleBook{Store: d.Store}
 	d.Must(book.Reload(d.t.Context()))
-	opened, err := campaign.Open(campaign.Options{Config: loaded, Warehouse: d.Warehouse, Store: d.Store, Rules: book, Logger: logging.New(d.t.Output(), time.Now)})
+	d.options = campaign.Options{
+		Config:    loaded,
+		Warehouse: d.Warehouse,
+		Store:     d.Store,
+		Rules:     book,
+		Logger:    logging.New(d.t.Output(), time.Now),
+	}
+	d.open()
+}
+
+func (d *desk) open() {
+	d.t.Helper()
+	opened, err := campaign.Open(d.options)
 	d.Must(err)
 	d.c = opened
 	d.t.Cleanup(func() { d.Must(opened.Close()) })

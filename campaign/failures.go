@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/registry"
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
 )
@@ -57,12 +58,7 @@ func (c *Campaigns) noteFailure(ctx context.Context, t task, failure error) erro
 	return c.Warehouse.Note(ctx, t.state(), cause)
 }
 
-// unfitError says that a rule lacks a field or a provider.
-type unfitError struct{ error }
-
-func (e unfitError) Unwrap() error { return e.error }
-
-// notReportedElsewhere leaves out the errors that Problems finds by itself, and sees mended at once.
+// notReportedElsewhere leaves out the errors that Problems finds by itself, since it also sees at once when they are fixed.
 func notReportedElsewhere(err error) error {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var rest error
@@ -71,7 +67,7 @@ func notReportedElsewhere(err error) error {
 		}
 		return rest
 	}
-	_, unfit := errors.AsType[unfitError](err)
+	_, unfit := errors.AsType[registry.UnfitError](err)
 	if unfit || errors.Is(err, ErrHeld) || errors.Is(err, ErrForeignOutbox) {
 		return nil
 	}

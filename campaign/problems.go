@@ -1,15 +1,14 @@
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/push"
 	"healthctl/internal/config"
 	"healthctl/internal/problem"
 	"healthctl/internal/store"
@@ -26,29 +25,28 @@ type Monitor struct {
 }
 
 func (m Monitor) campaigns() *Campaigns {
-	return &Campaigns{
-		Options: Options{Config: m.Config, Warehouse: m.Warehouse, Store: m.Store},
-		Finder:  Finder{In: m.Warehouse, Zone: cmp.Or(m.Config.Zone, time.UTC), Declared: m.Config.Tables},
-		Outbox:  delivery.NewOutbox(m.Store, m.Warehouse.Now, m.Config.Delivery.Lease),
-	}
+	return newCampaigns(Options{Config: m.Config, Warehouse: m.Warehouse, Store: m.Store})
 }
 
 // Trusted returns ErrHeld for an outbox that is new or restored, whether or not it holds any message back.
-func (m Monitor) Trusted(ctx context.Context) error { return m.campaigns().Trusted(ctx) }
+func (m Monitor) Trusted(ctx context.Context) error {
+	return m.campaigns().history.Trusted(ctx)
+}
 
 // Problems returns what is wrong with the campaigns, the outbox and the providers.
 // It leaves out a push that is held for missing data, which HoldOf finds at a higher cost.
 func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
 	c := m.campaigns()
-	board, err := c.Outbox.Present(ctx)
+	states, err := c.Outbox.Present(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var all []problem.Problem
-	for _, find := range []func(context.Context, delivery.CampaignStates) ([]problem.Problem, error){
-		c.outboxProblems, c.pushProblems, c.ruleProblems, c.providerProblems, c.sourceProblems, c.taskProblems,
-	} {
-		found, findErr := find(ctx, board)
+	checks := []func(context.Context, delivery.CampaignStates) ([]problem.Problem, error){
+		c.outboxProblems, m.pushProblems, c.ruleProblems, c.providerProblems, c.sourceProblems, c.taskProblems,
+	}
+	for _, find := range checks {
+		found, findErr := find(ctx, states)
 		all = append(all, found...)
 		err = errors.Join(err, findErr)
 	}
@@ -56,7 +54,7 @@ func (m Monitor) Problems(ctx context.Context) ([]problem.Problem, error) {
 }
 
 func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.CampaignStates) ([]problem.Problem, error) {
-	switch err := c.Trusted(ctx); {
+	switch err := c.history.Trusted(ctx); {
 	case errors.Is(err, ErrForeignOutbox):
 		return []problem.Problem{{
 			Area:   problem.Outbox,
@@ -64,7 +62,7 @@ func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.CampaignState
 			Remedy: "Check --data and --store. If they are right, run `healthctl campaign run --adopt`.",
 		}}, nil
 	case errors.Is(err, ErrHeld):
-		if holds, err := c.holdsMessages(ctx); err != nil || !holds {
+		if holds, err := c.history.HoldsMessages(ctx); err != nil || !holds {
 			return nil, err
 		}
 		return []problem.Problem{{
@@ -77,8 +75,8 @@ func (c *Campaigns) outboxProblems(ctx context.Context, _ delivery.CampaignState
 	}
 }
 
-func (c *Campaigns) pushProblems(ctx context.Context, board delivery.CampaignStates) ([]problem.Problem, error) {
-	if board.Campaigns[delivery.Weekly].State == delivery.Paused {
+func (m Monitor) pushProblems(ctx context.Context, states delivery.CampaignStates) ([]problem.Problem, error) {
+	if states.Campaigns[delivery.Weekly].State == delivery.Paused {
 		return []problem.Problem{{
 			Area:   problem.Campaign,
 			Name:   delivery.Weekly,
@@ -86,12 +84,13 @@ func (c *Campaigns) pushProblems(ctx context.Context, board delivery.CampaignSta
 			Remedy: "Run `healthctl campaign resume weekly`.",
 		}}, nil
 	}
-	if _, pushes := c.Delivery.Providers.Get(pushType); !pushes || c.checkLinks() == nil {
+	capabilities := capabilitiesOf(m.Config)
+	if _, pushes := capabilities.Providers.Get(push.Type); !pushes || capabilities.CheckLinks() == nil {
 		return nil, nil
 	}
 	// A provider for the app may serve campaigns alone, where there are no reports to push.
-	coverage, err := reports.ReadCoverage(ctx, c.Store, c.Warehouse.Now())
-	_, scheduled := c.Schedule.Get(config.WeeklyPush)
+	coverage, err := reports.ReadCoverage(ctx, m.Store, m.Warehouse.Now())
+	_, scheduled := m.Config.Schedule.Get(config.WeeklyPush)
 	if err != nil || !scheduled && coverage.All == 0 && len(coverage.Weeks) == 0 {
 		return nil, err
 	}
@@ -104,7 +103,9 @@ func (c *Campaigns) pushProblems(ctx context.Context, board delivery.CampaignSta
 }
 
 // providerProblems lists the providers that have accepted nothing since they last failed, while messages wait for them.
-func (c *Campaigns) providerProblems(ctx context.Context, board delivery.CampaignStates) (found []problem.Problem, err error) {
+func (c *Campaigns) providerProblems(
+	ctx context.Context, states delivery.CampaignStates,
+) (found []problem.Problem, err error) {
 	all, err := c.Outbox.Health.Get(ctx)
 	if err != nil {
 		return nil, err
@@ -112,15 +113,16 @@ func (c *Campaigns) providerProblems(ctx context.Context, board delivery.Campaig
 	var waiting map[string]int64
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		health := all[name]
-		if _, declared := c.Delivery.Providers.Get(name); !declared || health.Cause == "" {
+		if _, declared := c.capabilities.Providers.Get(name); !declared || health.Cause == "" {
 			continue
 		}
 		if waiting == nil {
-			if waiting, err = delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending); err != nil {
+			waiting, err = delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending)
+			if err != nil {
 				return nil, err
 			}
 		}
-		waits := func(id string) bool { return waiting[id] > 0 && !board.Campaigns[id].Holds() }
+		waits := func(id string) bool { return waiting[id] > 0 && !states.Campaigns[id].Holds() }
 		if slices.ContainsFunc(health.Campaigns, waits) {
 			found = append(found, problem.Problem{
 				Area:  problem.Provider,
@@ -134,74 +136,49 @@ func (c *Campaigns) providerProblems(ctx context.Context, board delivery.Campaig
 	return found, nil
 }
 
-func (c *Campaigns) sourceProblems(ctx context.Context, board delivery.CampaignStates) (found []problem.Problem, err error) {
-	waits, err := c.sourceWaits(ctx, board)
+func (c *Campaigns) sourceProblems(
+	ctx context.Context, states delivery.CampaignStates,
+) (found []problem.Problem, err error) {
+	waits, err := c.sources.Waits(ctx, c.registry, states)
 	for _, wait := range waits {
 		found = append(found, problem.Problem{
-			Area:   problem.Campaign,
-			Name:   wait.Campaign,
-			Cause:  "it " + wait.cause(),
-			Remedy: syncRemedy,
+			Area:  problem.Campaign,
+			Name:  wait.Campaign,
+			Cause: "it " + wait.Cause(),
+			Remedy: "Start `healthctl sync`, or run `healthctl sync --once`. " +
+				"`healthctl serve` or `healthctl campaign run` then sends what has waited.",
 		})
 	}
 	return found, err
 }
 
-// active returns the campaigns of some types that are neither paused nor cancelled.
-func (c *Campaigns) active(ctx context.Context, board delivery.CampaignStates, types ...audience.Type) ([]live, error) {
-	var found []live
-	for _, t := range types {
-		some, err := c.all(ctx, board, t)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, some...)
-	}
-	return slices.DeleteFunc(found, func(l live) bool { return l.State != delivery.Active }), nil
-}
-
-func (c *Campaigns) ruleProblems(ctx context.Context, board delivery.CampaignStates) (found []problem.Problem, err error) {
-	campaigns, err := c.active(ctx, board, audience.Usual, audience.Trigger, audience.Slot)
+func (c *Campaigns) ruleProblems(
+	ctx context.Context, states delivery.CampaignStates,
+) (found []problem.Problem, err error) {
+	campaigns, err := c.registry.Active(ctx, states, audience.Usual, audience.Trigger, audience.Slot)
 	if err != nil || len(campaigns) == 0 {
 		return nil, err
 	}
-	k, err := c.facts(ctx)
+	snapshot, err := c.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, k.Close()) }()
-	for _, l := range campaigns {
-		fault := c.checkSendable(l.Rule)
+	defer func() { err = errors.Join(err, snapshot.Close()) }()
+	for _, campaign := range campaigns {
+		fault := c.capabilities.CheckSendable(campaign.Rule)
 		if fault == nil {
-			fault = k.checkFields(ctx, l.Rule)
+			fault = snapshot.CheckFields(ctx, campaign.Rule)
 		}
 		if fault == nil {
 			continue
 		}
 		found = append(found, problem.Problem{
 			Area:  problem.Campaign,
-			Name:  l.ID,
+			Name:  campaign.ID,
 			Cause: fault.Error(),
 			Remedy: fmt.Sprintf("Correct the settings or the data, apply a corrected rule, "+
-				"or run `healthctl campaign cancel %s`.", l.ID),
+				"or run `healthctl campaign cancel %s`.", campaign.ID),
 		})
 	}
 	return found, ctx.Err()
-}
-
-// checkFields is the part of Check that needs no scan of a table: it fails for a field or a table that is not there.
-func (k *facts) checkFields(ctx context.Context, r *audience.Rule) error {
-	q, err := k.Audience(r)
-	if err != nil {
-		return err
-	}
-	doubts, err := k.variableDoubts(r)
-	if err != nil {
-		return err
-	}
-	doubts = slices.DeleteFunc(append(doubts, q.Doubts...), func(d audience.Doubt) bool {
-		return d.Harmless || d.Confirms != ""
-	})
-	_, err = k.settle(ctx, doubts)
-	return err
 }

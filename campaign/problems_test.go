@@ -20,7 +20,7 @@ import (
 // problems returns the subject and the cause of each problem, a line each.
 func (d *desk) problems() string {
 	d.t.Helper()
-	found, err := campaign.Monitor{Config: d.c.Config, Warehouse: d.Warehouse, Store: d.Store}.Problems(d.t.Context())
+	found, err := campaign.Monitor{Config: d.options.Config, Warehouse: d.Warehouse, Store: d.Store}.Problems(d.t.Context())
 	d.Must(err)
 	var lines []string
 	for _, p := range found {

@@ -129,7 +129,8 @@ func TestTheMostRegularReadersAreWarmedWithinTheBudget(t *testing.T) {
 	lend(0, 60, week53.Add(-1))
 	lend(50, 100, week53.Add(-2))
 	d.Must(reads.Save(t.Context()))
-	d.c.Cache, d.c.Dispatcher.Warm = library, library.Warm
+	d.options.Cache = library
+	d.open()
 	warmed := d.pushes(campaign.PushOptions{}, 100).Warmed
 	sizes, err := library.Sizes(t.Context(), reports.Keys(week53, []string{"u0050"}))
 	if size := sizes[store.Key{Week: week53, SSOID: "u0050"}]; err != nil || warmed*size > 4000 || (warmed+2)*size < 4000 {

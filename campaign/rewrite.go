@@ -5,72 +5,78 @@ import (
 	"slices"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/message"
+	"healthctl/campaign/registry"
+	"healthctl/campaign/targeting"
+	"healthctl/campaign/trigger"
 	"healthctl/rules/audience"
 )
 
-// rewrite gives waiting letters their campaign's present conditions and content.
-func (c *Campaigns) rewrite(ctx context.Context, id string, letters []*delivery.Delivery) error {
-	l, err := c.findOrWeekly(ctx, id)
-	if err != nil || l.Holds() {
+// rewrite gives waiting deliveries their campaign's present conditions and content.
+func (c *Campaigns) rewrite(ctx context.Context, id string, waiting []*delivery.Delivery) error {
+	campaign, err := c.registry.Get(ctx, id)
+	if err != nil || campaign.Holds() {
 		return err
 	}
-	// A later edition would hide a cancellation that the worker has not seen yet.
-	letters = slices.DeleteFunc(slices.Clone(letters), func(old *delivery.Delivery) bool { return l.Drops(old.Generation) })
-	if len(letters) == 0 {
+	// A later generation would hide a cancellation that the worker has not seen yet.
+	cancelled := func(d *delivery.Delivery) bool { return campaign.Drops(d.Generation) }
+	waiting = slices.DeleteFunc(slices.Clone(waiting), cancelled)
+	if len(waiting) == 0 {
 		return nil
 	}
-	if err := c.checkSendable(l.Rule); err != nil {
-		return unfitError{err}
+	if err := c.capabilities.CheckSendable(campaign.Rule); err != nil {
+		return registry.UnfitError{Cause: err}
 	}
-	matching, err := c.stillMatching(ctx, l, letters)
+	matching, err := c.stillMatching(ctx, campaign, waiting)
 	if err != nil {
 		return err
 	}
-	written, err := c.pen(fieldsOf(l.Rule)).write(ctx, l, matching)
+	rendered, err := c.enqueuer.Renderer(message.FieldsOf(campaign.Rule)).Render(ctx, campaign, matching)
 	if err != nil {
 		return err
 	}
-	fresh := map[firing]*delivery.Delivery{}
-	for _, letter := range written {
-		fresh[firingOf(letter)] = letter
+	fresh := map[contentKey]*delivery.Delivery{}
+	for _, d := range rendered {
+		fresh[contentKeyOf(d)] = d
 	}
-	for _, old := range letters {
-		if letter := fresh[firingOf(old)]; letter != nil {
-			old.Update(letter, c.now())
+	for _, old := range waiting {
+		if d := fresh[contentKeyOf(old)]; d != nil {
+			old.Update(d, c.now())
 		} else {
 			old.End(delivery.Suppressed, delivery.Unmatched, c.now())
 		}
-		old.Generation = l.Generation
+		old.Generation = campaign.Generation
 	}
 	return nil
 }
 
-// firingOf tells apart the letters of one user whose content may differ.
-func firingOf(l *delivery.Delivery) firing {
-	if l.Firing == nil {
-		return firing{ssoid: l.SSOID}
-	}
-	return firing{l.SSOID, *l.Firing}
+// contentKey tells apart the deliveries of a campaign whose content may differ.
+type contentKey struct {
+	ssoid  string
+	firing delivery.Firing
 }
 
-func (c *Campaigns) stillMatching(ctx context.Context, l live,
-	letters []*delivery.Delivery) (matching []recipient, err error) {
-	if l.Type == audience.Trigger {
-		return c.stillFiring(ctx, l, letters)
+func contentKeyOf(d *delivery.Delivery) contentKey {
+	key := contentKey{ssoid: d.SSOID}
+	if d.Firing != nil {
+		key.firing = *d.Firing
 	}
-	ssoids := make([]string, len(letters))
-	for i, letter := range letters {
-		ssoids[i] = letter.SSOID
+	return key
+}
+
+func (c *Campaigns) stillMatching(
+	ctx context.Context, campaign registry.Campaign, deliveries []*delivery.Delivery,
+) (matching []message.Recipient, err error) {
+	if campaign.Type == audience.Trigger {
+		return trigger.StillMatching(ctx, c.Finder, campaign, deliveries)
 	}
-	list := fieldsOf(l.Rule)
-	err = c.ask(ctx, audienceOf(l.Rule, list...), func(k *facts, q *audience.Query) error {
-		var ssoid string
-		values, dest := list.scan(&ssoid)
-		statement := k.statement(q, among(q, ssoids), nil, nil)
-		return k.engine.Each(ctx, statement, dest, func() error {
-			matching = append(matching, recipient{ssoid: ssoid, values: slices.Clone(values)})
-			return nil
-		}, q.Args...)
+	selection := targeting.Selection{Fields: message.FieldsOf(campaign.Rule)}
+	for _, d := range deliveries {
+		selection.Among = append(selection.Among, d.SSOID)
+	}
+	err = c.Select(ctx, campaign.Rule, selection, func(ssoid string, values []string) error {
+		matching = append(matching, message.Recipient{SSOID: ssoid, Values: slices.Clone(values)})
+		return nil
 	})
 	return matching, err
 }

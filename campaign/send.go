@@ -1,53 +1,58 @@
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/campaign/delivery"
+	"healthctl/campaign/sources"
+	"healthctl/campaign/trigger"
 	"healthctl/internal/layout"
 	"healthctl/internal/recent"
-	"healthctl/warehouse"
-	"healthctl/warehouse/tables"
 )
 
-// Tally counts the messages that ended during a call, whichever process sent them.
-type Tally struct {
-	Sent   int64 `json:"sent"`
-	Warmed int64 `json:"warmed"`
-	// Skipped counts those that were suppressed, and Failed those that could not be written or were refused.
-	Skipped int64 `json:"skipped"`
-	Failed  int64 `json:"failed"`
-	// Waiting counts those still in the outbox, as in quiet hours.
-	Waiting   int64 `json:"waiting"`
-	Rehearsal bool  `json:"rehearsal,omitempty"`
-}
-
-// send delivers one campaign's messages, or with no id everyone's, while queue adds to them.
-func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Context) error) (t Tally, err error) {
-	if _, err := c.reconcile(ctx); err != nil {
-		return t, err
+// send delivers the messages of one campaign while queue adds to them. An empty id stands for all campaigns.
+func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Context) error) (Tally, error) {
+	if _, err := c.history.Reconcile(ctx); err != nil {
+		return Tally{}, err
 	}
 	if err := c.watch(collectTask, c.Collect)(ctx); err != nil {
-		return t, err
+		return Tally{}, err
 	}
-	if err := c.watch(optOutsTask, c.share)(ctx); err != nil {
-		return t, err
+	if err := c.watch(optOutsTask, c.enqueuer.Share)(ctx); err != nil {
+		return Tally{}, err
 	}
 	since, err := c.Warehouse.Head(ctx)
 	if err != nil {
-		return t, err
+		return Tally{}, err
 	}
-	collecting, stop := context.WithCancel(ctx)
-	defer stop()
+	err = c.drain(ctx, id, queue)
+	if ctx.Err() != nil {
+		return Tally{}, err
+	}
+	t, tallyErr := c.history.Tally(ctx, id, since)
+	if trouble := c.Dispatcher.Trouble(ctx); err == nil && t.Waiting > 0 && trouble != nil {
+		err = fmt.Errorf("%s stay in the outbox for the next run: %w", layout.Count(t.Waiting, "message"), trouble)
+	}
+	if _, reported := errors.AsType[*sources.Wait](err); !reported {
+		err = errors.Join(err, c.logSourceWaits(ctx, id))
+	}
+	return t, errors.Join(err, tallyErr)
+}
+
+// drain queues, sends and records at the same time, until queue has returned and nothing more can be sent.
+func (c *Campaigns) drain(ctx context.Context, id string, queue func(context.Context) error) error {
+	collecting, stopCollecting := context.WithCancel(ctx)
+	defer stopCollecting()
 	var group errgroup.Group
 	group.Go(func() error {
-		recent.Repeat(collecting, 5*time.Second, c.Logger, "recording deliveries", func(context.Context) error { return c.Collect(ctx) })
+		// A collection that is under way is allowed to finish.
+		collect := func(context.Context) error { return c.Collect(ctx) }
+		recent.Repeat(collecting, 5*time.Second, c.Logger, string(collectTask), collect)
 		return nil
 	})
 	posted := make(chan struct{})
@@ -55,28 +60,18 @@ func (c *Campaigns) send(ctx context.Context, id string, queue func(context.Cont
 		defer close(posted)
 		return queue(ctx)
 	})
-	err = c.Dispatcher.Drain(ctx, id, posted)
-	stop()
-	if err = errors.Join(group.Wait(), err); ctx.Err() != nil {
-		return t, err
-	}
-	t, tallyErr := c.tally(ctx, id, since)
-	if trouble := c.Dispatcher.Trouble(ctx); err == nil && t.Waiting > 0 && trouble != nil {
-		err = fmt.Errorf("%s stay in the outbox for the next run: %w", layout.Count(t.Waiting, "message"), trouble)
-	}
-	if _, told := errors.AsType[*SourceWait](err); !told {
-		err = errors.Join(err, c.tellSourceWaits(ctx, id))
-	}
-	return t, errors.Join(err, tallyErr)
+	err := c.Dispatcher.Drain(ctx, id, posted)
+	stopCollecting()
+	return errors.Join(group.Wait(), err)
 }
 
-// tellSourceWaits says why one campaign, or with no id each, has not sent all that is due.
-func (c *Campaigns) tellSourceWaits(ctx context.Context, id string) error {
-	board, err := c.Outbox.Present(ctx)
+// logSourceWaits says why a campaign has not sent all that is due. An empty id stands for all campaigns.
+func (c *Campaigns) logSourceWaits(ctx context.Context, id string) error {
+	states, err := c.Outbox.Present(ctx)
 	if err != nil {
 		return err
 	}
-	waits, err := c.sourceWaits(ctx, board)
+	waits, err := c.sources.Waits(ctx, c.registry, states)
 	for _, wait := range waits {
 		if id == "" || id == wait.Campaign {
 			c.Logger.Warn(wait.Error())
@@ -85,39 +80,13 @@ func (c *Campaigns) tellSourceWaits(ctx context.Context, id string) error {
 	return err
 }
 
-func (c *Campaigns) tally(ctx context.Context, id string, since warehouse.Commit) (t Tally, err error) {
-	t.Rehearsal = c.Rehearsal()
-	if err := c.Collect(ctx); err != nil {
-		return t, err
-	}
-	waiting, err := delivery.Waiting(ctx, c.Store.Batches(), delivery.Sending, delivery.Rehearsing)
-	if err != nil {
-		return t, err
-	}
-	for campaign, n := range waiting {
-		if campaign == cmp.Or(id, campaign) {
-			t.Waiting += n
-		}
-	}
-	s, err := c.Warehouse.Snapshot(ctx, tables.Deliveries)
-	if err != nil {
-		return t, err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	e, err := c.Warehouse.WideEngine()
-	if err != nil || len(s.Changed(tables.Deliveries, warehouse.Region{}, since)) == 0 {
-		return t, err
-	}
-	err = e.Each(ctx, `SELECT count(*) FILTER (outcome = 'sent'), count(*) FILTER (warmed), count(*) FILTER (outcome = 'suppressed'), count(*) FILTER (outcome = 'failed')
-		FROM (`+s.Changes(tables.Deliveries, warehouse.Region{}, since)+") WHERE $1 IN ('', campaign)", []any{&t.Sent, &t.Warmed, &t.Skipped, &t.Failed}, func() error { return nil }, id)
-	return t, err
-}
-
 // RunDue tests the triggers that are due, queues the campaigns whose time has come, and sends all that can be sent.
 func (c *Campaigns) RunDue(ctx context.Context) (Tally, error) {
+	runTriggers := func(ctx context.Context) error { return trigger.RunOnce(ctx, c.triggers) }
 	t, err := c.send(ctx, "", func(ctx context.Context) error {
-		return errors.Join(c.watch(triggersTask, c.fireDue)(ctx), c.watch(schedulesTask, c.QueueDue)(ctx),
-			c.heldBack(ctx))
+		triggersErr := c.watch(triggersTask, runTriggers)(ctx)
+		schedulesErr := c.watch(schedulesTask, c.QueueDue)(ctx)
+		return errors.Join(triggersErr, schedulesErr, c.history.CheckHeld(ctx))
 	})
 	if err != nil {
 		return t, err
@@ -125,47 +94,44 @@ func (c *Campaigns) RunDue(ctx context.Context) (Tally, error) {
 	return t, c.noteFailure(ctx, sendingTask, nil)
 }
 
-// Serve does the same continuously, until ctx ends.
+// Serve does the work of RunDue continuously, until ctx ends.
 func (c *Campaigns) Serve(ctx context.Context) {
-	var group errgroup.Group
-	repeat := func(pause time.Duration, what string, work func(context.Context) error) {
-		group.Go(func() error {
-			recent.Repeat(ctx, pause, c.Logger, what, work)
-			return nil
-		})
+	c.waitForOutbox(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { recent.Repeat(ctx, time.Second, c.Logger, "outbox", c.checkOutbox) })
+	repeat := func(pause time.Duration, t task, work func(context.Context) error) {
+		running.Go(func() { recent.Repeat(ctx, pause, c.Logger, string(t), c.watch(t, work)) })
 	}
-	// Nothing leaves before the outbox is known to be the one that this warehouse remembers.
-	check := func(ctx context.Context) error {
-		_, err := c.reconcile(ctx)
-		return err
-	}
-	first, checked := context.WithCancel(ctx)
-	recent.Repeat(first, time.Second, c.Logger, "outbox", func(context.Context) error {
-		err := check(ctx)
-		if err == nil {
-			checked()
-		}
-		return err
-	})
-	checked()
-	triggers := c.triggers(true)
-	repeat(time.Second, "outbox", func(ctx context.Context) error {
-		if err := check(ctx); err != nil {
-			return err
-		}
-		return c.heldBack(ctx)
-	})
-	watch := func(pause time.Duration, t task, work func(context.Context) error) {
-		repeat(pause, string(t), c.watch(t, work))
-	}
-	watch(10*time.Millisecond, triggersTask, triggers.step)
-	watch(250*time.Millisecond, schedulesTask, c.QueueDue)
-	watch(2*time.Second, collectTask, c.Collect)
-	watch(time.Second, optOutsTask, c.share)
-	watch(time.Second, sendingTask, func(context.Context) error { return c.Dispatcher.Fault() })
+	triggers := trigger.NewRunner(c.triggers)
+	repeat(10*time.Millisecond, triggersTask, triggers.Step)
+	repeat(250*time.Millisecond, schedulesTask, c.QueueDue)
+	repeat(2*time.Second, collectTask, c.Collect)
+	repeat(time.Second, optOutsTask, c.enqueuer.Share)
+	repeat(time.Second, sendingTask, func(context.Context) error { return c.Dispatcher.Fault() })
 	c.Dispatcher.Run(ctx)
-	_ = group.Wait()
-	if err := triggers.close(context.WithoutCancel(ctx)); err != nil {
+	running.Wait()
+	if err := triggers.Close(context.WithoutCancel(ctx)); err != nil {
 		c.Logger.Warn("triggers", "error", err)
 	}
+}
+
+// waitForOutbox returns once the outbox is known to be the one that this warehouse remembers, or ctx has ended.
+// Nothing may be sent before that.
+func (c *Campaigns) waitForOutbox(ctx context.Context) {
+	waiting, done := context.WithCancel(ctx)
+	defer done()
+	recent.Repeat(waiting, time.Second, c.Logger, "outbox", func(context.Context) error {
+		_, err := c.history.Reconcile(ctx)
+		if err == nil {
+			done()
+		}
+		return err
+	})
+}
+
+func (c *Campaigns) checkOutbox(ctx context.Context) error {
+	if _, err := c.history.Reconcile(ctx); err != nil {
+		return err
+	}
+	return c.history.CheckHeld(ctx)
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-//go:embed apple day week macros reports load
+//go:embed apple day week macros reports load campaign
 var files embed.FS
 
 // Text returns the query in the named file, such as "day/step_day".

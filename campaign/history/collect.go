@@ -1,9 +1,7 @@
-package campaign
+package history
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -11,111 +9,107 @@ import (
 
 	"healthctl/campaign/delivery"
 	"healthctl/campaign/delivery/provider"
-	"healthctl/etl"
 	"healthctl/internal/calendar"
-	"healthctl/internal/recent"
 	"healthctl/internal/store"
 	"healthctl/reports"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
+// maxCollected is how many messages and reads are collected in one commit.
+const maxCollected = 60_000
+
 // Collect moves what has ended from the outbox to the table deliveries, and
 // turns pushed and opened reports into events. Doing so twice changes nothing.
-func (c *Campaigns) Collect(ctx context.Context) error {
-	unlock, err := c.Warehouse.Lock(ctx, "collect")
+func (h *History) Collect(ctx context.Context) error {
+	unlock, err := h.Warehouse.Lock(ctx, "collect")
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	const most = 60_000
+	claim := store.Claim{
+		Queues: []store.Queue{delivery.Ended, reports.ReadQueue},
+		After:  math.MinInt64,
+		Due:    delivery.Never,
+		Size:   maxCollected,
+	}
 	for {
-		parcels, err := c.Store.Batches().Claim(ctx, store.Claim{Queues: []store.Queue{delivery.Ended, reports.ReadQueue}, After: math.MinInt64, Due: delivery.Never, Size: most})
-		if err != nil || len(parcels) == 0 {
+		batches, err := h.Store.Batches().Claim(ctx, claim)
+		if err != nil || len(batches) == 0 {
 			return err
 		}
-		if err := c.collect(ctx, parcels); err != nil {
+		if err := h.collect(ctx, batches); err != nil {
 			return err
 		}
-		if err := c.Store.Batches().Remove(ctx, store.IDs(parcels)); err != nil {
+		if err := h.Store.Batches().Remove(ctx, store.IDs(batches)); err != nil {
 			return err
 		}
-		// While more keeps ending, the next call will do.
+		// A small claim means that the backlog is gone. What has ended meanwhile is left to the next call.
 		size := 0
-		for _, p := range parcels {
-			size += p.Size
+		for _, b := range batches {
+			size += b.Size
 		}
-		if size < most/2 && len(parcels) < store.MaxClaimed {
+		if size < maxCollected/2 && len(batches) < store.MaxClaimed {
 			return nil
 		}
 	}
 }
 
-// reportEvent is report_pushed or report_read.
-type reportEvent struct {
-	SSOID     string    `json:"ssoid"`
-	ID        string    `json:"id"`
-	Name      string    `json:"name"`
-	At        time.Time `json:"ts"`
-	Week      string    `json:"week"`
-	Rehearsal bool      `json:"rehearsal,omitempty"`
-}
-
-func (c *Campaigns) collect(ctx context.Context, parcels []store.Batch) error {
-	var letters []*delivery.Delivery
+func (h *History) collect(ctx context.Context, batches []store.Batch) error {
+	var deliveries []*delivery.Delivery
 	var events []reportEvent
-	for _, p := range parcels {
-		if p.Queue == delivery.Ended {
-			more, err := delivery.Deliveries(p)
-			if letters = append(letters, more...); err != nil {
+	for _, b := range batches {
+		if b.Queue == delivery.Ended {
+			ended, err := delivery.Deliveries(b)
+			if err != nil {
 				return err
 			}
+			deliveries = append(deliveries, ended...)
 			continue
 		}
-		readings, err := store.Unpack[reports.Reading](p)
+		reads, err := store.Unpack[reports.Reading](b)
 		if err != nil {
 			return err
 		}
-		for _, r := range readings {
-			events = append(events, reportEvent{SSOID: r.SSOID, ID: "read:" + r.Week.String(), Name: "report_read", At: r.At.Time(), Week: r.Week.String()})
+		for _, read := range reads {
+			events = append(events, readEvent(read))
 		}
 	}
-	board, err := c.reconcile(ctx)
+	states, err := h.Reconcile(ctx)
 	if err != nil {
 		return err
 	}
-	for _, l := range letters {
-		// Beside real providers, a rehearsal must set no trigger off.
-		if m := l.Messages[0]; l.Campaign == delivery.Weekly && m.Outcome == delivery.Sent && (!l.Rehearsal || !board.Real) {
-			id := map[bool]string{false: "pushed:", true: "rehearsed:"}[l.Rehearsal] + l.Occurrence
-			events = append(events, reportEvent{l.SSOID, id, "report_pushed", m.EndedAt.Time(), l.Occurrence, l.Rehearsal})
+	for _, d := range deliveries {
+		pushed := d.Campaign == delivery.Weekly && d.Messages[0].Outcome == delivery.Sent
+		// Where there are real providers, a rehearsal must not set a trigger off.
+		if pushed && (!d.Rehearsal || !states.Real) {
+			events = append(events, pushedEvent(d))
 		}
 	}
-	if err := c.addEvents(ctx, events); err != nil {
+	if err := h.addEvents(ctx, events); err != nil {
 		return err
 	}
-	return c.record(ctx, letters)
+	return h.record(ctx, deliveries)
 }
 
-func (c *Campaigns) addEvents(ctx context.Context, events []reportEvent) error {
-	// An upload is refused if most of it is past the table's retention.
-	if days, limited := c.Retention[tables.Events.Name]; limited {
-		events = slices.DeleteFunc(events, func(e reportEvent) bool { return calendar.At(e.At).Day() <= c.now().Day()-calendar.Day(days) })
+func (h *History) record(ctx context.Context, deliveries []*delivery.Delivery) error {
+	if len(deliveries) == 0 {
+		return nil
 	}
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
-	for _, e := range events {
-		if err := encoder.Encode(e); err != nil {
-			return err
-		}
+	// A message that failed may have been offered again, and even recorded, before its failure is.
+	missed := slices.DeleteFunc(slices.Clone(deliveries), func(d *delivery.Delivery) bool { return !d.Missed() })
+	keys, err := h.Outbox.IdempotencyKeysOf(ctx, missed)
+	if err != nil {
+		return err
 	}
-	for len(events) > 0 {
-		_, err := c.Uploads.Load(ctx, etl.Upload{ReadOptions: etl.ReadOptions{Table: tables.Events.Name}, Content: lines.Bytes(), Live: true})
-		if !errors.Is(err, etl.ErrOverloaded) || recent.Sleep(ctx, time.Second) != nil {
-			return err
-		}
+	err = WithoutErased(ctx, h.Warehouse, func(erased func(string) bool) error {
+		deliveries = slices.DeleteFunc(deliveries, func(d *delivery.Delivery) bool { return erased(d.SSOID) })
+		return h.commit(ctx, deliveries, keys)
+	})
+	if err != nil {
+		return err
 	}
-	return nil
+	return errors.Join(h.produceRecords(ctx, deliveries), h.Warehouse.Compact(ctx, tables.Deliveries))
 }
 
 // Record is what became of one message.
@@ -130,39 +124,36 @@ type Record struct {
 	At       time.Time        `json:"at"`
 }
 
-func (c *Campaigns) record(ctx context.Context, letters []*delivery.Delivery) (err error) {
-	if len(letters) == 0 {
+func (h *History) produceRecords(ctx context.Context, deliveries []*delivery.Delivery) error {
+	if h.Records == nil {
 		return nil
 	}
-	// A message that failed may have been offered again, and even recorded, before its failure is.
-	missed := slices.DeleteFunc(slices.Clone(letters), func(l *delivery.Delivery) bool { return !l.Missed() })
-	tickets, err := c.Outbox.IdempotencyKeysOf(ctx, missed)
-	if err != nil {
-		return err
-	}
-	if err := c.withoutErased(ctx, func(erased func(string) bool) error {
-		letters = slices.DeleteFunc(letters, func(l *delivery.Delivery) bool { return erased(l.SSOID) })
-		return c.commitDeliveries(ctx, letters, tickets)
-	}); err != nil {
-		return err
-	}
-	if c.records != nil {
-		var records []Record
-		for _, l := range letters {
-			for i := range l.Messages {
-				if m := &l.Messages[i]; !l.Rehearsal {
-					records = append(records, Record{l.ID(m), l.Campaign, l.SSOID, m.PushType, m.Channel, m.Outcome, m.Reason, m.EndedAt.Time()})
-				}
-			}
+	var records []Record
+	for _, d := range deliveries {
+		if d.Rehearsal {
+			continue
 		}
-		err = provider.Produce(ctx, c.records, records, func(r Record) string { return r.SSOID })
+		for i := range d.Messages {
+			m := &d.Messages[i]
+			records = append(records, Record{
+				ID:       d.ID(m),
+				BatchID:  d.Campaign,
+				SSOID:    d.SSOID,
+				PushType: m.PushType,
+				Channel:  m.Channel,
+				Outcome:  m.Outcome,
+				Reason:   m.Reason,
+				At:       m.EndedAt.Time(),
+			})
+		}
 	}
-	return errors.Join(err, c.Warehouse.Compact(ctx, tables.Deliveries))
+	return provider.Produce(ctx, h.Records, records, func(r Record) string { return r.SSOID })
 }
 
-func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.Delivery,
-	tickets map[store.RecordKey]delivery.IdempotencyKey) (err error) {
-	tx, err := c.Warehouse.Begin(ctx)
+func (h *History) commit(
+	ctx context.Context, deliveries []*delivery.Delivery, keys map[store.RecordKey]delivery.IdempotencyKey,
+) (err error) {
+	tx, err := h.Warehouse.Begin(ctx)
 	if err != nil {
 		return err
 	}
@@ -172,48 +163,60 @@ func (c *Campaigns) commitDeliveries(ctx context.Context, letters []*delivery.De
 		err = errors.Join(err, tx.Close())
 	}()
 	var latest calendar.Micros
-	for _, l := range letters {
-		for i := range l.Messages {
-			if l.Missed() && tickets[l.IdempotencyKey()].Superseded(l, &l.Messages[i]) {
+	for _, d := range deliveries {
+		for i := range d.Messages {
+			m := &d.Messages[i]
+			if d.Missed() && keys[d.IdempotencyKey()].Superseded(d, m) {
 				continue
 			}
-			if err := writeDelivery(w, l, &l.Messages[i]); err != nil {
+			if err := writeRow(w, d, m); err != nil {
 				return err
 			}
-			if !l.Rehearsal {
-				latest = max(latest, l.Messages[i].EndedAt)
+			if !d.Rehearsal {
+				latest = max(latest, m.EndedAt)
 			}
 		}
 	}
 	if err := w.Close(); err != nil {
 		return err
 	}
-	if err := c.noteOffers(ctx, tx); err != nil {
+	if err := h.noteOffers(ctx, tx); err != nil {
 		return err
 	}
 	if latest > 0 {
-		if err := c.noteSends(ctx, tx, latest); err != nil {
+		if err := h.noteSends(ctx, tx, latest); err != nil {
 			return err
 		}
 	}
 	return tx.Commit(ctx)
 }
 
-func writeDelivery(w *warehouse.Writer, l *delivery.Delivery, m *delivery.Message) error {
-	row, err := w.Row(l.SSOID)
+func writeRow(w *warehouse.Writer, d *delivery.Delivery, m *delivery.Message) error {
+	row, err := w.Row(d.SSOID)
 	if err != nil {
 		return err
 	}
 	// The columns after ssoid, in the table's order.
-	texts := []string{l.ID(m), l.Campaign, l.Occurrence, m.PushType, m.Channel, string(m.Outcome), m.Reason}
+	texts := []string{d.ID(m), d.Campaign, d.Occurrence, m.PushType, m.Channel, string(m.Outcome), m.Reason}
+	others := []warehouse.Value{
+		warehouse.Value(d.FirstQueued(m)),
+		warehouse.Value(m.EndedAt),
+		boolValue(d.Rehearsal),
+		boolValue(d.Warmed),
+	}
 	for i, text := range texts {
 		if text != "" {
 			row[1+i] = w.Text(1+i, text)
 		}
 	}
-	truth := map[bool]warehouse.Value{true: 1}
-	copy(row[1+len(texts):], []warehouse.Value{warehouse.Value(l.FirstQueued(m)), warehouse.Value(m.EndedAt),
-		truth[l.Rehearsal], truth[l.Warmed]})
+	copy(row[1+len(texts):], others)
 	w.Append(false)
 	return nil
+}
+
+func boolValue(b bool) warehouse.Value {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -1,7 +1,6 @@
-package campaign
+package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -9,21 +8,29 @@ import (
 	"time"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/registry"
 	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
 	"healthctl/internal/store"
+	"healthctl/sql"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
+// WeeklyKeyWeeks is how long the idempotency keys of the weekly push are kept.
+// After that, only the table deliveries says who has had a week.
+const WeeklyKeyWeeks = 4
+
 // The errors of an outbox that cannot be trusted to know who has had what.
 var (
-	ErrHeld = errors.New("the outbox is new or restored, so what was already due may have been sent, and is held back; " +
-		"to send it to all who are not known to have had it, pass --adopt to `healthctl weekly push` or `healthctl campaign run`")
+	ErrHeld = errors.New("the outbox is new or restored, so what was already due may have been sent, " +
+		"and is held back; to send it to all who are not known to have had it, " +
+		"pass --adopt to `healthctl weekly push` or `healthctl campaign run`")
 	ErrForeignOutbox = errors.New("the store's outbox belongs to another warehouse; check --data and --store, " +
 		"or pass --adopt to `healthctl weekly push` or `healthctl campaign run`")
 )
 
-// sends is the warehouse's own memory of the outbox.
+// sends is what the warehouse remembers of the outbox: its serial, and when the last real message ended.
 type sends struct {
 	Serial int64           `json:"serial"`
 	Latest calendar.Micros `json:"latest"`
@@ -31,14 +38,15 @@ type sends struct {
 
 const sendsState = "outbox"
 
-// noteSends raises the outbox's serial, and then with the commit the warehouse's. So only a new or restored outbox is ever behind.
-func (c *Campaigns) noteSends(ctx context.Context, tx *warehouse.Tx, latest calendar.Micros) error {
+// noteSends raises the outbox's serial first, and the warehouse's with the commit.
+// So an outbox is behind the warehouse only if it is new or restored.
+func (h *History) noteSends(ctx context.Context, tx *warehouse.Tx, latest calendar.Micros) error {
 	var known sends
-	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
+	if err := h.Warehouse.State(ctx, sendsState, &known); err != nil {
 		return err
 	}
-	mark, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Serial++ })
-	tx.SetState(sendsState, sends{mark.Serial, max(latest, known.Latest)})
+	mark, err := h.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Serial++ })
+	tx.SetState(sendsState, sends{Serial: mark.Serial, Latest: max(latest, known.Latest)})
 	return err
 }
 
@@ -49,139 +57,145 @@ func NoteRestore(ctx context.Context, w *warehouse.Warehouse) error {
 	if err := w.State(ctx, sendsState, &known); err != nil {
 		return err
 	}
-	// No outbox has come this far.
-	return w.Note(ctx, sendsState, sends{known.Serial + 1<<32, max(known.Latest, calendar.At(w.Now()))})
+	const beyondAnyOutbox = 1 << 32
+	known.Serial += beyondAnyOutbox
+	known.Latest = max(known.Latest, calendar.At(w.Now()))
+	return w.Note(ctx, sendsState, known)
 }
 
 // compare reads what the warehouse knows of the outbox, and then the outbox itself.
-func (c *Campaigns) compare(ctx context.Context) (board delivery.CampaignStates, known sends, err error) {
-	if err := c.Warehouse.State(ctx, sendsState, &known); err != nil {
-		return board, known, err
+func (h *History) compare(ctx context.Context) (states delivery.CampaignStates, known sends, err error) {
+	if err := h.Warehouse.State(ctx, sendsState, &known); err != nil {
+		return states, known, err
 	}
-	if board, err = c.Outbox.Present(ctx); err == nil && cmp.Or(board.Warehouse, c.Warehouse.ID()) != c.Warehouse.ID() {
+	states, err = h.Outbox.Present(ctx)
+	if err == nil && states.Warehouse != "" && states.Warehouse != h.Warehouse.ID() {
 		err = ErrForeignOutbox
 	}
-	return board, known, err
+	return states, known, err
 }
 
-// reconcile fences an outbox that is behind the warehouse, and returns the present board.
-func (c *Campaigns) reconcile(ctx context.Context) (delivery.CampaignStates, error) {
-	board, known, err := c.compare(ctx)
+// Reconcile sets the fence of an outbox that is behind the warehouse, and returns the campaigns' present states.
+// The fence holds back everything that was due before it.
+func (h *History) Reconcile(ctx context.Context) (delivery.CampaignStates, error) {
+	states, known, err := h.compare(ctx)
 	if err != nil {
-		return board, err
+		return states, err
 	}
-	behind := board.Serial < known.Serial
-	if !behind && board.Warehouse != "" && (board.Real || c.Rehearsal()) {
-		return board, nil
+	behind := states.Serial < known.Serial
+	if !behind && states.Warehouse != "" && (states.Real || h.Rehearsal) {
+		return states, nil
 	}
 	if behind {
-		// The fence goes up first, since the tickets take a while.
-		if _, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Fence = max(m.Fence, known.Latest, c.now()) }); err != nil {
-			return board, err
+		// The fence is set first, since restoring the keys takes a while.
+		_, err := h.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Fence = max(m.Fence, known.Latest, h.now()) })
+		if err != nil {
+			return states, err
 		}
-		if err := c.restoreTickets(ctx); err != nil {
-			return board, err
+		if err := h.restoreKeys(ctx); err != nil {
+			return states, err
 		}
 	}
-	if _, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) {
-		if m.Warehouse, m.Real = c.Warehouse.ID(), m.Real || !c.Rehearsal(); behind {
-			m.Serial, m.Restored = max(m.Serial, known.Serial), calendar.At(time.Now())
+	_, err = h.Outbox.EditMark(ctx, func(m *delivery.Mark) {
+		m.Warehouse = h.Warehouse.ID()
+		m.Real = m.Real || !h.Rehearsal
+		if behind {
+			m.Serial = max(m.Serial, known.Serial)
+			m.Restored = calendar.At(time.Now())
 		}
-	}); err != nil {
-		return board, err
+	})
+	if err != nil {
+		return states, err
 	}
-	return c.Outbox.Present(ctx)
+	return h.Outbox.Present(ctx)
 }
 
-// restoreTickets tells the outbox of every message that the warehouse has a record of.
-func (c *Campaigns) restoreTickets(ctx context.Context) (err error) {
-	s, err := c.Warehouse.Snapshot(ctx, tables.Deliveries)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
-	e, err := c.Warehouse.WideEngine()
-	if err != nil {
-		return err
-	}
-	outcomes, err := c.outcomes(ctx, s, warehouse.Region{})
-	if err != nil {
-		return err
-	}
-	// The weekly push asks the warehouse itself, so only its last weeks could be in a parcel still.
-	query := `SELECT campaign, turn, ssoid, id, bool_or(had), min(epoch_us(queued_at)) FROM (` + outcomes + `)
-		WHERE NOT rehearsal AND (campaign <> $1 OR epoch_us(ended_at) > $2) GROUP BY ALL ORDER BY ALL`
-	turns := map[store.RecordKey][]delivery.Recorded{}
-	var l delivery.Delivery
-	var m delivery.Recorded
-	if err := e.Each(ctx, query, []any{&l.Campaign, &l.Occurrence, &l.SSOID, &m.ID, &m.Had, &m.Queued}, func() error {
-		label := l.IdempotencyKey()
-		// A turn's messages stay in one batch.
-		if len(turns) >= batchUsers && turns[label] == nil {
-			if err := c.Outbox.RestoreIdempotencyKeys(ctx, turns); err != nil {
-				return err
-			}
-			clear(turns)
+// restoreKeys gives the outbox the idempotency key of every message that the warehouse has a record of.
+func (h *History) restoreKeys(ctx context.Context) error {
+	return h.read(ctx, func(s *warehouse.Snapshot, e *engine.Engine) error {
+		outcomes, err := h.Outcomes(ctx, s, warehouse.Region{})
+		if err != nil {
+			return err
 		}
-		turns[label] = append(turns[label], m)
-		return nil
-	}, delivery.Weekly, int64(c.now()-ticketWeeks*7*calendar.FullDay)); err != nil {
-		return err
-	}
-	return c.Outbox.RestoreIdempotencyKeys(ctx, turns)
+		recorded := map[store.RecordKey][]delivery.Recorded{}
+		var d delivery.Delivery
+		var m delivery.Recorded
+		add := func() error {
+			key := d.IdempotencyKey()
+			// The messages of one key are restored in one call.
+			if len(recorded) >= keysPerCall && recorded[key] == nil {
+				if err := h.Outbox.RestoreIdempotencyKeys(ctx, recorded); err != nil {
+					return err
+				}
+				clear(recorded)
+			}
+			recorded[key] = append(recorded[key], m)
+			return nil
+		}
+		query := sql.With([]sql.Step{outcomes}, sql.Text("campaign/recorded_messages"))
+		dest := []any{&d.Campaign, &d.Occurrence, &d.SSOID, &m.ID, &m.Had, &m.Queued}
+		weeklySince := h.now() - WeeklyKeyWeeks*7*calendar.FullDay
+		if err := e.Each(ctx, query, dest, add, delivery.Weekly, int64(weeklySince)); err != nil {
+			return err
+		}
+		return h.Outbox.RestoreIdempotencyKeys(ctx, recorded)
+	}, tables.Deliveries)
 }
 
 // Adopt makes the outbox this warehouse's, and lets what was held back leave.
-func (c *Campaigns) Adopt(ctx context.Context) error {
-	if _, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) {
-		if m.Warehouse != c.Warehouse.ID() {
-			m.Warehouse, m.Serial = c.Warehouse.ID(), 0
+func (h *History) Adopt(ctx context.Context) error {
+	_, err := h.Outbox.EditMark(ctx, func(m *delivery.Mark) {
+		if m.Warehouse != h.Warehouse.ID() {
+			m.Warehouse = h.Warehouse.ID()
+			m.Serial = 0
 		}
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	if _, err := c.reconcile(ctx); err != nil {
+	if _, err := h.Reconcile(ctx); err != nil {
 		return err
 	}
-	_, err := c.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Fence = 0 })
+	_, err = h.Outbox.EditMark(ctx, func(m *delivery.Mark) { m.Fence = 0 })
 	return err
 }
 
-// heldBack returns ErrHeld if the fence keeps anything waiting.
-func (c *Campaigns) heldBack(ctx context.Context) error {
-	board, err := c.Outbox.CampaignStates.Get(ctx)
-	if err != nil || board.Fence == 0 {
+// CheckHeld returns ErrHeld if the fence keeps anything waiting.
+func (h *History) CheckHeld(ctx context.Context) error {
+	states, err := h.Outbox.CampaignStates.Get(ctx)
+	if err != nil || states.Fence == 0 {
 		return err
 	}
-	if waiting, err := c.anyDueBy(ctx, board.Fence); err != nil || !waiting {
+	waiting, err := h.anyDueBy(ctx, states.Fence)
+	if err != nil || !waiting {
 		return err
 	}
 	return ErrHeld
 }
 
-// holdsMessages reports whether the fence keeps anything waiting, or will once it is up. It changes nothing.
-func (c *Campaigns) holdsMessages(ctx context.Context) (bool, error) {
-	board, known, err := c.compare(ctx)
+// HoldsMessages reports whether the fence keeps anything waiting, or will once it is set. It changes nothing.
+func (h *History) HoldsMessages(ctx context.Context) (bool, error) {
+	states, known, err := h.compare(ctx)
 	if err != nil {
 		return false, err
 	}
-	if board.Serial < known.Serial {
-		return c.anyDueBy(ctx, max(board.Fence, known.Latest, c.now()))
+	if states.Serial < known.Serial {
+		return h.anyDueBy(ctx, max(states.Fence, known.Latest, h.now()))
 	}
-	return c.anyDueBy(ctx, board.Fence)
+	return h.anyDueBy(ctx, states.Fence)
 }
 
-func (c *Campaigns) anyDueBy(ctx context.Context, due calendar.Micros) (bool, error) {
-	depths, err := c.Store.Batches().Depths(ctx, math.MinInt64, due)
+func (h *History) anyDueBy(ctx context.Context, due calendar.Micros) (bool, error) {
+	depths, err := h.Store.Batches().Depths(ctx, math.MinInt64, due)
 	return slices.ContainsFunc(depths, func(d store.Depth) bool {
-		return d.Size > 0 && (slices.Contains(delivery.Unsent, d.Queue) || d.Queue == timerLane)
+		return d.Size > 0 && (slices.Contains(delivery.Unsent, d.Queue) || d.Queue == registry.TimerQueue)
 	}), err
 }
 
 // Trusted returns why the outbox holds messages back, if it does or will. It changes nothing.
-func (c *Campaigns) Trusted(ctx context.Context) error {
-	board, known, err := c.compare(ctx)
-	if err == nil && (board.Fence > 0 || board.Serial < known.Serial) {
+func (h *History) Trusted(ctx context.Context) error {
+	states, known, err := h.compare(ctx)
+	if err == nil && (states.Fence > 0 || states.Serial < known.Serial) {
 		return ErrHeld
 	}
 	return err

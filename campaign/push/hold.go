@@ -1,9 +1,10 @@
-package campaign
+package push
 
 import (
 	"context"
 	"fmt"
 
+	"healthctl/campaign/delivery"
 	"healthctl/internal/calendar"
 	"healthctl/internal/store"
 	"healthctl/reports/build"
@@ -21,21 +22,40 @@ func (h *Hold) Error() string {
 	if len(h.Days) > 1 {
 		more = fmt.Sprintf(", and %d more days are as short", len(h.Days)-1)
 	}
-	return fmt.Sprintf("the push of %s is held: %s%s; load what is missing and run `healthctl weekly run`, or pass --accept to `healthctl weekly push`", h.Week, h.Days[0], more)
+	return fmt.Sprintf("the push of %s is held: %s%s; load what is missing and run `healthctl weekly run`, "+
+		"or pass --accept to `healthctl weekly push`", h.Week, h.Days[0], more)
 }
 
-func acceptedLabel(week calendar.Week) store.RecordKey {
+func acceptedKey(week calendar.Week) store.RecordKey {
 	return store.RecordKey{Group: "accepted", Name: week.String()}
 }
 
-// HoldOf returns a week's hold; nil if it has none, or has been accepted.
+// HoldOf returns a week's hold. It returns nil if the week has none, or has been accepted.
 func HoldOf(ctx context.Context, w *warehouse.Warehouse, s store.Records, week calendar.Week) (*Hold, error) {
-	if accepted, err := store.Setting[bool](ctx, s, acceptedLabel(week)); err != nil || accepted {
+	accepted, err := store.Setting[bool](ctx, s, acceptedKey(week))
+	if err != nil || accepted {
 		return nil, err
 	}
 	days, err := build.Shortfalls(ctx, w, week)
 	if err != nil || len(days) == 0 {
 		return nil, err
 	}
-	return &Hold{week, days}, nil
+	return &Hold{Week: week, Days: days}, nil
+}
+
+// checkHold returns a week's hold as an error, unless this push accepts the week.
+func (r *Run) checkHold(ctx context.Context, week calendar.Week) error {
+	if r.options.Accept && !r.options.DryRun {
+		if err := store.SetSetting(ctx, r.Store, acceptedKey(week), true); err != nil {
+			return err
+		}
+		if err := r.Registry.Log(ctx, "command line", "accepted "+week.String(), delivery.Weekly); err != nil {
+			return err
+		}
+	}
+	hold, err := HoldOf(ctx, r.Warehouse, r.Store, week)
+	if err != nil || hold == nil || r.options.Accept {
+		return err
+	}
+	return hold
 }

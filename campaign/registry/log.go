@@ -1,4 +1,4 @@
-package campaign
+package registry
 
 import (
 	"context"
@@ -20,20 +20,25 @@ type Change struct {
 const changeGroup = "changes"
 
 // Log records a change.
-func (c *Campaigns) Log(ctx context.Context, by, what, subject string) error {
-	// Names fall with time, so that the newest come first.
-	label := store.RecordKey{Group: changeGroup, Name: fmt.Sprint(math.MaxInt64 - time.Now().UnixNano())}
-	return store.SetSetting(ctx, c.Store, label, Change{c.Warehouse.Now().UTC().Truncate(time.Second), by, what, subject})
+func (r *Registry) Log(ctx context.Context, by, what, subject string) error {
+	// Names decrease with time, so that the newest come first.
+	key := store.RecordKey{Group: changeGroup, Name: fmt.Sprint(math.MaxInt64 - time.Now().UnixNano())}
+	change := Change{At: r.Now().UTC().Truncate(time.Second), By: by, What: what, Subject: subject}
+	return store.SetSetting(ctx, r.Store, key, change)
 }
 
 // Changes returns the latest changes, newest first.
-func (c *Campaigns) Changes(ctx context.Context, most int) ([]Change, error) {
-	records, err := c.Store.List(ctx, store.Settings, changeGroup, "", most)
+func (r *Registry) Changes(ctx context.Context, limit int) ([]Change, error) {
+	records, err := r.Store.List(ctx, store.Settings, changeGroup, "", limit)
+	if err != nil {
+		return nil, err
+	}
 	changes := make([]Change, len(records))
-	for i, r := range records {
-		if err == nil {
-			changes[i], err = store.Decode[Change](r)
+	for i, record := range records {
+		changes[i], err = store.Decode[Change](record)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return changes, err
+	return changes, nil
 }

@@ -1,4 +1,4 @@
-package campaign
+package registry
 
 import (
 	"context"
@@ -30,25 +30,25 @@ type numberedPush struct {
 
 const removedPush = -1
 
-func pushNumbersLabel(id string, version int) store.RecordKey {
-	return store.RecordKey{Group: "pushes", Name: ruleLabel(id, version).Name}
+func pushNumbersKey(id string, version int) store.RecordKey {
+	return store.RecordKey{Group: "pushes", Name: ruleKey(id, version).Name}
 }
 
 // byPosition numbers push rules as they stand.
 func byPosition(pushes []audience.Push) (numbers pushNumbers) {
-	spell := func(v template.Variable) string { return v.Name() + "|" + v.Default }
+	format := func(v template.Variable) string { return v.Name() + "|" + v.Default }
 	for position, p := range pushes {
-		text := fmt.Sprintf("%q %q %q", p.Content.Expand(spell), p.Title.Expand(spell), p.To.Expand(spell))
+		text := fmt.Sprintf("%q %q %q", p.Content.Expand(format), p.Title.Expand(format), p.To.Expand(format))
 		numbers = append(numbers, numberedPush{p.Type, p.Channel, string(p.CouponID), xxh3.HashString(text), position})
 	}
 	return numbers
 }
 
 // readPushNumbers returns those of a version. A first version, and any in format 1, has none stored.
-func (c *Campaigns) readPushNumbers(ctx context.Context, r *audience.Rule, version int) (pushNumbers, error) {
-	numbers, err := store.Setting[pushNumbers](ctx, c.Store, pushNumbersLabel(r.ID, version))
+func (r *Registry) readPushNumbers(ctx context.Context, rule *audience.Rule, version int) (pushNumbers, error) {
+	numbers, err := store.Setting[pushNumbers](ctx, r.Store, pushNumbersKey(rule.ID, version))
 	if len(numbers) == 0 {
-		numbers = byPosition(r.Pushes)
+		numbers = byPosition(rule.Pushes)
 	}
 	return numbers, err
 }
@@ -92,7 +92,7 @@ func (n pushNumbers) edited(pushes []audience.Push) pushNumbers {
 	return append(next, unmatched...)
 }
 
-// match returns the number of the foremost rule that passes a test and has no place in next yet, or -1.
+// match returns the number of the first rule that passes a test and has no place in next yet, or -1.
 func (n pushNumbers) match(next pushNumbers, p numberedPush, same func(old, edited numberedPush) bool) int {
 	found := -1
 	for number, old := range n {

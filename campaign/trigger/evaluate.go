@@ -1,102 +1,126 @@
-package campaign
+package trigger
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/message"
+	"healthctl/campaign/registry"
+	"healthctl/campaign/targeting"
 	"healthctl/etl"
 	"healthctl/internal/calendar"
 	"healthctl/rules/audience"
+	"healthctl/sql"
 )
 
-// fire tests timers, and queues the letters of those that hold.
-func (r *round) fire(ctx context.Context, timers []timer) error {
-	timers = slices.DeleteFunc(slices.Clone(timers), func(t timer) bool { return r.board.Campaigns[t.campaign].Drops(t.Generation) })
-	slices.SortStableFunc(timers, func(a, b timer) int { return cmp.Compare(a.Due, b.Due) })
-	wanted := map[string]bool{}
-	for _, t := range timers {
-		wanted[t.campaign] = true
-	}
-	rules := slices.DeleteFunc(slices.Clone(r.sound), func(l live) bool { return !wanted[l.ID] })
-	if len(rules) == 0 {
-		return nil
-	}
-	matching, list, err := r.facts.test(ctx, rules, timers, r.copy)
-	if err != nil {
-		return err
-	}
-	b := &batch{pen: r.pen(list)}
-	for _, l := range rules {
-		if len(matching[l.ID]) > 0 {
-			if err := b.add(ctx, l, matching[l.ID]); err != nil {
-				return err
-			}
-		}
-	}
-	return b.post(ctx)
-}
-
-// firing is an event, however many campaigns it has set off.
-type firing struct {
+// userEvent is one event of one user, however many campaigns it has set off.
+type userEvent struct {
 	ssoid string
 	delivery.Firing
 }
 
-// test runs one query for all the timers' users and rules. It returns, by campaign, the recipients with their fields.
-func (k *facts) test(ctx context.Context, campaigns []live, timers []timer, copied *workingCopy) (map[string][]recipient, fields, error) {
-	rules, positions := make([]*audience.Rule, len(campaigns)), map[string]int{}
-	for i, l := range campaigns {
-		rules[i], positions[l.ID] = l.Rule, i
-	}
-	numbers := map[firing]int{}
-	var ssoids, ids []string
-	var variants, times []int64
+// dueEvents holds the distinct events of some timers as columns, which become a query's parameters.
+type dueEvents struct {
+	// numbers gives each event its place in the columns, counted from 1.
+	numbers         map[userEvent]int
+	ssoids, ids     []string
+	variants, times []int64
+}
+
+func newDueEvents(timers []timer) dueEvents {
+	d := dueEvents{numbers: map[userEvent]int{}}
 	for _, t := range timers {
-		if f := (firing{t.SSOID, t.Firing}); numbers[f] == 0 {
-			ssoids, ids, variants, times = append(ssoids, t.SSOID), append(ids, t.ID), append(variants, t.Variant), append(times, int64(t.At))
-			numbers[f] = len(ssoids)
+		event := userEvent{t.SSOID, t.Firing}
+		if d.numbers[event] > 0 {
+			continue
 		}
+		d.ssoids = append(d.ssoids, t.SSOID)
+		d.ids = append(d.ids, t.ID)
+		d.variants = append(d.variants, t.Variant)
+		d.times = append(d.times, int64(t.At))
+		d.numbers[event] = len(d.ssoids)
 	}
-	list := fieldsOf(rules...)
-	q, err := k.firings(rules, calendar.Micros(slices.Min(times)), list)
+	return d
+}
+
+// step returns the step "due", with one row for each event, and adds its parameters to q.
+func (d dueEvents) step(q *audience.Query) string {
+	n := len(q.Args)
+	q.Args = append(q.Args, d.ssoids, d.ids, d.variants, d.times)
+	return fmt.Sprintf(`due AS MATERIALIZED (SELECT unnest(range(1, %d)) AS _firing,
+		unnest(CAST($%d AS VARCHAR[])) AS ssoid, unnest(CAST($%d AS VARCHAR[])) AS id,
+		unnest(CAST($%d AS BIGINT[])) AS _variant, unnest(CAST($%d AS BIGINT[])) AS _at)`,
+		len(d.ssoids)+1, n+1, n+2, n+3, n+4)
+}
+
+func rulesOf(campaigns []registry.Campaign) []*audience.Rule {
+	rules := make([]*audience.Rule, len(campaigns))
+	for i, c := range campaigns {
+		rules[i] = c.Rule
+	}
+	return rules
+}
+
+// evaluate runs one query for all the timers' users and rules. It returns the recipients of each campaign,
+// and the fields that they have values for. copied may be nil.
+func evaluate(
+	ctx context.Context, s *targeting.Snapshot, campaigns []registry.Campaign, timers []timer, copied *workingCopy,
+) (map[string][]message.Recipient, message.Fields, error) {
+	rules := rulesOf(campaigns)
+	fields := message.FieldsOf(rules...)
+	events := newDueEvents(timers)
+	q, err := compile(s, rules, calendar.Micros(slices.Min(events.times)), fields)
 	if err != nil {
 		return nil, nil, err
 	}
-	n := len(q.Args)
-	due := fmt.Sprintf(`due AS MATERIALIZED (SELECT unnest(range(1, %d)) AS _firing, unnest(CAST($%d AS VARCHAR[])) AS ssoid, unnest(CAST($%d AS VARCHAR[])) AS id,
-		unnest(CAST($%d AS BIGINT[])) AS _variant, unnest(CAST($%d AS BIGINT[])) AS _at)`, len(ssoids)+1, n+1, n+2, n+3, n+4)
-	// An event that has been deleted since is not found, and one that was corrected counts as it now is.
-	const fired = `fired AS MATERIALIZED (SELECT _firing, events.* FROM due JOIN events USING (ssoid, id, _variant)
-		QUALIFY row_number() OVER (PARTITION BY _firing ORDER BY abs(epoch_us(ts) - _at)) = 1)`
-	s := scope{where: "ssoid IN (SELECT ssoid FROM due)", copied: copied.rows(q.Needs)}
+	statement := s.Statement(q, targeting.Scope{
+		Where:  "ssoid IN (SELECT ssoid FROM due)",
+		Copied: copied.rows(q.Needs),
+		Before: []string{events.step(q)},
+		After:  []string{"fired AS MATERIALIZED (\n" + sql.Text("campaign/fired") + ")"},
+	})
+
+	// An event's verdict has one character for each rule, which is '1' if the rule's conditions hold.
+	verdicts := make([]string, len(events.ssoids)+1)
+	found := make([][]string, len(events.ssoids)+1)
 	var number int
 	var verdict string
-	values, dest := list.scan(&number, &verdict)
-	verdicts, found := make([]string, len(ssoids)+1), make([][]string, len(ssoids)+1)
-	if err := k.engine.Each(ctx, k.statement(q, s, []string{due}, []string{fired}), dest, func() error {
-		verdicts[number], found[number] = verdict, slices.Clone(values)
+	values, dest := targeting.ScanFields(fields, &number, &verdict)
+	err = s.Engine.Each(ctx, statement, dest, func() error {
+		verdicts[number] = verdict
+		found[number] = slices.Clone(values)
 		return nil
-	}, append(q.Args, ssoids, ids, variants, times)...); err != nil {
+	}, q.Args...)
+	if err != nil {
 		return nil, nil, err
 	}
-	matching := map[string][]recipient{}
-	for _, t := range timers {
-		if number := numbers[firing{t.SSOID, t.Firing}]; verdicts[number] != "" && verdicts[number][positions[t.campaign]] == '1' {
-			matching[t.campaign] = append(matching[t.campaign], recipient{ssoid: t.SSOID, values: found[number], firing: &t.Firing, due: t.Due})
-		}
+
+	positions := map[string]int{}
+	for i, c := range campaigns {
+		positions[c.ID] = i
 	}
-	return matching, list, nil
+	matching := map[string][]message.Recipient{}
+	for _, t := range timers {
+		number := events.numbers[userEvent{t.SSOID, t.Firing}]
+		if verdicts[number] == "" || verdicts[number][positions[t.campaign]] != '1' {
+			continue
+		}
+		recipient := message.Recipient{SSOID: t.SSOID, Values: found[number], Firing: &t.Firing, Due: t.Due}
+		matching[t.campaign] = append(matching[t.campaign], recipient)
+	}
+	return matching, fields, nil
 }
 
-// firings compiles triggers, whose needs include the events that set them off.
-func (k *facts) firings(rules []*audience.Rule, oldest calendar.Micros, list fields) (*audience.Query, error) {
-	// A repeat may have moved an event by as much as this.
+// compile makes the query of some triggers. Its needs include the events that set them off.
+func compile(
+	s *targeting.Snapshot, rules []*audience.Rule, oldest calendar.Micros, fields message.Fields,
+) (*audience.Query, error) {
+	// An event that was sent again may have moved by as much as this.
 	oldest -= etl.EventWindow
-	q, err := k.Firings(rules, oldest, list...)
+	q, err := s.Firings(rules, oldest, fields...)
 	if err != nil {
 		return nil, err
 	}
@@ -112,17 +136,19 @@ func (k *facts) firings(rules []*audience.Rule, oldest calendar.Micros, list fie
 	return q, nil
 }
 
-// stillFiring tests a trigger's waiting letters again.
-func (c *Campaigns) stillFiring(ctx context.Context, l live, letters []*delivery.Delivery) (_ []recipient, err error) {
-	k, err := c.facts(ctx)
+// StillMatching tests the events of a trigger's deliveries again, and returns the recipients who still match.
+func StillMatching(
+	ctx context.Context, finder targeting.Finder, c registry.Campaign, deliveries []*delivery.Delivery,
+) (_ []message.Recipient, err error) {
+	s, err := finder.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, k.Close()) }()
-	timers := make([]timer, len(letters))
-	for i, letter := range letters {
-		timers[i] = timer{SSOID: letter.SSOID, Firing: *letter.Firing, campaign: l.ID}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	timers := make([]timer, len(deliveries))
+	for i, d := range deliveries {
+		timers[i] = timer{SSOID: d.SSOID, Firing: *d.Firing, campaign: c.ID}
 	}
-	matching, _, err := k.test(ctx, []live{l}, timers, nil)
-	return matching[l.ID], err
+	matching, _, err := evaluate(ctx, s, []registry.Campaign{c}, timers, nil)
+	return matching[c.ID], err
 }

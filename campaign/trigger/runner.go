@@ -1,341 +1,145 @@
-package campaign
+// Package trigger follows the events. It turns each event that sets a trigger
+// off into a timer, tests the trigger's conditions when the timer is due, and
+// queues the messages of the users who match.
+//
+// It imports the other packages below campaign, except push.
+package trigger
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"healthctl/campaign/delivery"
-	"healthctl/internal/calendar"
-	"healthctl/internal/engine"
-	"healthctl/internal/store"
+	"healthctl/campaign/enqueue"
+	"healthctl/campaign/registry"
+	"healthctl/campaign/sources"
+	"healthctl/campaign/targeting"
 	"healthctl/rules/audience"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
 const (
-	// triggerJob names the lock and the cursor of whoever turns events into timers.
-	triggerJob             = "triggers"
-	timerLane  store.Queue = "timer"
-	// Timers are stored every saveAge, and tested mostDue at a time.
-	saveAge = 2 * time.Second
-	mostDue = 20_000
+	// saveInterval is how often the timers in memory are stored.
+	saveInterval = 2 * time.Second
+	// idleInterval is how often due timers are looked for while the warehouse does not change.
+	idleInterval = 200 * time.Millisecond
+	// maxDue is how many timers are tested at a time.
+	maxDue = 20_000
 )
 
-// timer is an event that waits for its campaign's conditions to be tested.
-type timer struct {
-	SSOID string `json:"ssoid"`
-	delivery.Firing
-	Due        calendar.Micros `json:"due"`
-	Generation int             `json:"edition"`
+// consumer turns events into timers. It reads users too, so that the working copy learns of deleted users.
+//
+// It has no version, and never asks whether it is outdated. Its output is messages, which cannot be made
+// again, so it always goes on from its cursor.
+var consumer = warehouse.Consumer{Name: "triggers", Inputs: []*warehouse.Table{tables.Events, tables.Users}}
 
-	campaign string
+// Options are what triggers work with.
+type Options struct {
+	Warehouse    *warehouse.Warehouse
+	Finder       targeting.Finder
+	Registry     *registry.Registry
+	Capabilities registry.Capabilities
+	Sources      sources.Tracker
+	Enqueuer     *enqueue.Enqueuer
 }
 
-// triggers follows the events. Timers that it holds only in memory lie above its
-// stored cursor, so after a crash they are made again, and their tickets stop a repeat.
-type triggers struct {
-	*Campaigns
+// Runner runs the triggers while it holds the consumer's lock. It is not safe for concurrent use.
+//
+// The timers that it holds only in memory come from events above its stored cursor. After a crash
+// they are made again, and their idempotency keys stop a second message.
+type Runner struct {
+	Options
+	// unlock is nil until this process has the lock.
 	unlock warehouse.Unlock
-	// copy is nil in a process that ends soon.
-	copy *workingCopy
+	// workingCopy is nil in a process that ends soon.
+	workingCopy *workingCopy
 
 	// seen is the commit up to which events have become timers, and saved that up to which those are stored.
-	seen, saved       warehouse.Commit
-	waiting           []timer
-	looked, savedTime time.Time
+	seen, saved         warehouse.Commit
+	waiting             []timer
+	lastRound, lastSave time.Time
 }
 
-func (c *Campaigns) triggers(lasting bool) *triggers {
-	t := &triggers{Campaigns: c}
-	if lasting {
-		t.copy = &workingCopy{}
-	}
-	return t
+// NewRunner returns a runner for a server, which calls Step again and again, and then Close.
+func NewRunner(o Options) *Runner { return &Runner{Options: o, workingCopy: &workingCopy{}} }
+
+// RunOnce tests all that is due, unless a running server does.
+func RunOnce(ctx context.Context, o Options) error {
+	r := &Runner{Options: o}
+	return errors.Join(r.Step(ctx), r.Close(ctx))
 }
 
-// fireDue tests all that is due, unless a running server does.
-func (c *Campaigns) fireDue(ctx context.Context) error {
-	t := c.triggers(false)
-	return errors.Join(t.step(ctx), t.close(ctx))
-}
-
-func (t *triggers) close(ctx context.Context) error {
-	if t.unlock == nil {
+// Close stores the waiting timers and the cursor, and releases the lock.
+func (r *Runner) Close(ctx context.Context) error {
+	if r.unlock == nil {
 		return nil
 	}
-	defer t.unlock()
-	return t.save(ctx)
+	defer r.unlock()
+	return r.save(ctx)
 }
 
-// step takes in the new events, and tests the timers that are due.
-func (t *triggers) step(ctx context.Context) (err error) {
-	head, err := t.Warehouse.Head(ctx)
-	if err != nil || head == t.seen && time.Since(t.looked) < 200*time.Millisecond {
+// Step takes in the new events, and tests the timers that are due.
+func (r *Runner) Step(ctx context.Context) error {
+	head, err := r.Warehouse.Head(ctx)
+	if err != nil || head == r.seen && time.Since(r.lastRound) < idleInterval {
 		return err
 	}
-	t.looked = time.Now()
-	board, err := t.Outbox.Present(ctx)
+	r.lastRound = time.Now()
+	states, err := r.Registry.Outbox.Present(ctx)
 	if err != nil {
 		return err
 	}
-	if rules, err := t.all(ctx, board, audience.Trigger); err != nil || len(rules) == 0 && t.unlock == nil {
-		t.seen = head
+	campaigns, err := r.Registry.OfType(ctx, states, audience.Trigger)
+	if err != nil || len(campaigns) == 0 && r.unlock == nil {
+		r.seen = head
 		return err
 	}
-	if board.Real && t.Rehearsal() {
-		return errNoProviders
+	if states.Real && r.Capabilities.Rehearsal() {
+		return registry.ErrNoProviders
 	}
-	if t.unlock == nil {
-		if t.unlock, err = t.Warehouse.TryLock(triggerJob); errors.Is(err, warehouse.ErrBusy) {
-			t.seen = head
+	if r.unlock == nil {
+		r.unlock, err = r.Warehouse.TryLock(consumer.Name)
+		if errors.Is(err, warehouse.ErrBusy) {
+			r.seen = head
 			return nil
-		} else if err != nil {
-			return err
-		}
-		t.seen = 0
-	}
-	if err := t.round(ctx); err != nil || time.Since(t.savedTime) < saveAge && len(t.waiting) < mostDue {
-		return err
-	}
-	return t.save(ctx)
-}
-
-func (t *triggers) round(ctx context.Context) (err error) {
-	// Sources are asked before the snapshot, so it has all that they claim. Rules are read after it, so none misses an event.
-	current, err := t.sourcesCurrent(ctx)
-	if err != nil {
-		return err
-	}
-	erasures, err := t.Warehouse.ErasuresDone(ctx)
-	if err != nil {
-		return err
-	}
-	k, err := t.facts(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, k.Close()) }()
-	r := &round{triggers: t, facts: k}
-	if r.board, err = t.Outbox.Present(ctx); err != nil {
-		return err
-	}
-	rules, err := t.all(ctx, r.board, audience.Trigger)
-	if err != nil {
-		return err
-	}
-	broken := r.prepare(rules, current)
-	if err := t.copy.follow(ctx, k, r.sound, erasures); err != nil {
-		return err
-	}
-	if err := r.takeIn(ctx, rules); err != nil {
-		return err
-	}
-	return errors.Join(r.fireWaiting(ctx), r.fireStored(ctx), broken)
-}
-
-// round is one look at the events and the timers.
-type round struct {
-	*triggers
-	facts *facts
-	board delivery.CampaignStates
-	// sound lists the rules that compile, and ready has for each the time up to which its timers may be tested.
-	sound []live
-	ready map[string]calendar.Micros
-}
-
-// prepare returns the errors of the rules that no longer fit the data. Their timers wait.
-func (r *round) prepare(rules []live, current map[string]calendar.Micros) (broken error) {
-	r.ready = map[string]calendar.Micros{}
-	for _, l := range rules {
-		q, err := r.facts.Firings([]*audience.Rule{l.Rule}, r.facts.Now)
-		if err == nil {
-			err = r.checkSendable(l.Rule)
 		}
 		if err != nil {
-			broken = errors.Join(broken, fmt.Errorf("%s waits: %w", l.ID, unfitError{err}))
-			continue
+			return err
 		}
-		ready, _ := r.timersReady(l, current)
-		r.sound = append(r.sound, l)
-		r.ready[l.ID] = min(r.facts.Now, ready)
-		if r.facts.unready(q) != nil {
-			r.ready[l.ID] = 0
-		}
+		// The first round with the lock starts from the stored cursor.
+		r.seen = 0
 	}
-	return broken
-}
-
-// takeIn makes a timer of each new event for each rule that it sets off.
-func (r *round) takeIn(ctx context.Context, rules []live) error {
-	k, first := r.facts, r.facts.Position.Commit
-	byEvent := map[string][]live{}
-	for _, l := range rules {
-		byEvent[l.TriggerEvent], first = append(byEvent[l.TriggerEvent], l), min(first, warehouse.Commit(l.Commit))
+	if err := r.runRound(ctx); err != nil {
+		return err
 	}
-	if r.seen == 0 {
-		r.saved = k.Cursor(triggerJob, tables.Events)
-		r.seen = r.saved
-	}
-	since := max(r.seen, first)
-	if len(k.Changed(tables.Events, warehouse.Region{}, since)) == 0 {
-		r.seen = k.Position.Commit
+	if time.Since(r.lastSave) < saveInterval && len(r.waiting) < maxDue {
 		return nil
 	}
-	var fired timer
-	var name string
-	var arrival int64
-	// If this fails part-way, the same timers are made again, which their tickets allow for.
-	if err := k.engine.Each(ctx, fmt.Sprintf(`SELECT ssoid, id, %s, epoch_us(ts), name, least(%s, %s) AS arrival FROM (%s)
-		WHERE NOT %s AND arrival > %d AND name IN (%s) ORDER BY ts`, tables.Variant, tables.Live, warehouse.CommitColumn,
-		k.Changes(tables.Events, warehouse.Region{}, since), warehouse.DeletedColumn, since, engine.List(slices.Collect(maps.Keys(byEvent)), engine.Text)),
-		[]any{&fired.SSOID, &fired.ID, &fired.Variant, &fired.At, &name, &arrival}, func() error {
-			for _, l := range byEvent[name] {
-				if fired.At >= l.Applied && arrival > l.Commit {
-					fired.campaign, fired.Generation, fired.Due = l.ID, l.Generation, l.Due(fired.At, r.Zone)
-					r.waiting = append(r.waiting, fired)
-				}
-			}
-			if len(r.waiting) < 10*mostDue {
-				return nil
-			}
-			return r.storeWaiting(ctx)
-		}); err != nil {
-		return err
-	}
-	r.seen = k.Position.Commit
-	return nil
-}
-
-func (r *round) isDue(t timer) bool { return t.Due > r.board.Fence && t.Due <= r.ready[t.campaign] }
-
-func (r *round) fireWaiting(ctx context.Context) error {
-	due := slices.DeleteFunc(slices.Clone(r.waiting), func(t timer) bool { return !r.isDue(t) })
-	for timers := range slices.Chunk(due, mostDue) {
-		if err := r.fire(ctx, timers); err != nil {
-			return err
-		}
-	}
-	r.waiting = slices.DeleteFunc(r.waiting, r.isDue)
-	return nil
-}
-
-// fireStored tests the stored timers that are due. A server does one batch of them in a round, so that new events do not wait.
-func (r *round) fireStored(ctx context.Context) error {
-	for _, ready := range slices.Compact(slices.Sorted(maps.Values(r.ready))) {
-		claim := store.Claim{Queues: []store.Queue{timerLane}, After: r.board.Fence, Due: ready, Size: mostDue, Token: rand.Text()}
-		for id, s := range r.board.Campaigns {
-			if own, sound := r.ready[id]; s.State != delivery.Withdrawn && (!sound || own != ready) {
-				claim.Except = append(claim.Except, id)
-			}
-		}
-		for more := true; more; more = r.copy == nil {
-			parcels, err := r.Store.Batches().Claim(ctx, claim)
-			if err == nil && len(parcels) == 0 {
-				break
-			}
-			if r.looked = (time.Time{}); err == nil {
-				err = r.fireParcels(ctx, parcels, claim.Token)
-			}
-			if err != nil && !errors.Is(err, store.ErrTaken) {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *round) fireParcels(ctx context.Context, parcels []store.Batch, token string) error {
-	var due []timer
-	var kept, emptied []store.Batch
-	for _, p := range parcels {
-		timers, err := store.Unpack[timer](p)
-		if err != nil {
-			return err
-		}
-		var later []timer
-		for _, t := range timers {
-			if t.campaign = p.Campaign; r.isDue(t) {
-				due = append(due, t)
-			} else if !r.board.Campaigns[p.Campaign].Drops(t.Generation) {
-				later = append(later, t)
-			}
-		}
-		if len(later) == 0 {
-			emptied = append(emptied, p)
-		} else if err := packTimers(&p, later); err != nil {
-			return err
-		} else {
-			kept = append(kept, p)
-		}
-	}
-	if err := r.fire(ctx, due); err != nil {
-		return err
-	}
-	return errors.Join(r.Store.Batches().Remove(ctx, store.IDs(emptied)), r.Store.Batches().Save(ctx, token, kept))
-}
-
-// packTimers fills a parcel with timers, which are in the order of their times.
-func packTimers(p *store.Batch, timers []timer) error {
-	p.Due = timers[0].Due
-	return store.Pack(p, timers)
-}
-
-func (t *triggers) storeWaiting(ctx context.Context) error {
-	if len(t.waiting) == 0 {
-		return nil
-	}
-	slices.SortStableFunc(t.waiting, func(a, b timer) int { return cmp.Compare(a.Due, b.Due) })
-	err := t.withoutErased(ctx, func(erased func(string) bool) (err error) {
-		byCampaign := map[string][]timer{}
-		for _, waiting := range t.waiting {
-			if !erased(waiting.SSOID) {
-				byCampaign[waiting.campaign] = append(byCampaign[waiting.campaign], waiting)
-			}
-		}
-		var parcels []store.Batch
-		for id, all := range byCampaign {
-			for timers := range slices.Chunk(all, 500) {
-				parcels = append(parcels, store.NewBatch(timerLane, id, 0))
-				err = errors.Join(err, packTimers(&parcels[len(parcels)-1], timers))
-			}
-		}
-		if err != nil {
-			return err
-		}
-		return t.Store.Batches().Add(ctx, parcels)
-	})
-	if err == nil {
-		t.waiting = nil
-	}
-	return err
+	return r.save(ctx)
 }
 
 // save stores the waiting timers, and then the cursor.
-func (t *triggers) save(ctx context.Context) (err error) {
-	if err := t.storeWaiting(ctx); err != nil {
+func (r *Runner) save(ctx context.Context) (err error) {
+	if err := r.storeWaiting(ctx); err != nil {
 		return err
 	}
-	t.savedTime = time.Now()
-	tx, err := t.Warehouse.Begin(ctx, tables.Events)
+	r.lastSave = time.Now()
+	if r.seen <= r.saved {
+		return nil
+	}
+	tx, err := r.Warehouse.Consume(ctx, consumer)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, tx.Close()) }()
-	if t.seen <= t.saved || len(tx.Changed(tables.Events, warehouse.Region{}, t.saved)) == 0 {
+	if len(tx.ChangesSince(tables.Events, r.saved).Files) == 0 {
 		return nil
 	}
-	// The working copy must learn of deleted users too.
-	tx.AdvanceTo(triggerJob, t.seen, tables.Events, tables.Users)
+	tx.AdvanceTo(r.seen)
 	if err := tx.Commit(ctx); err != nil {
 		return err
 	}
-	t.saved = t.seen
+	r.saved = r.seen
 	return nil
 }

@@ -1,10 +1,13 @@
-package campaign
+package trigger
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
+	"healthctl/campaign/message"
+	"healthctl/campaign/registry"
+	"healthctl/campaign/targeting"
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
 	"healthctl/rules/audience"
@@ -12,12 +15,26 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// workingCopy holds, in the engine's memory, just the users' fields and the events
-// that live triggers read. It can be thrown away at any time. A change is appended
-// as a newer version, and versions are settled only among the few rows that a test reads.
+const (
+	// maxLateness is how long after its due time a timer is still tested against the copy, and not the warehouse.
+	maxLateness = 4 * calendar.FullDay
+	// monthMargin keeps a month's changing length from calling for another build.
+	monthMargin = 4 * calendar.FullDay
+	// farFuture includes the events that are dated ahead.
+	farFuture = 200 * 365 * calendar.FullDay
+	// The copy is built anew once the appended rows exceed both minAppended and half of the rows that it began with.
+	minAppended = 1_000_000
+)
+
+// workingCopy holds, in the engine's memory, just the users' fields and the events that the triggers read.
+// It can be thrown away at any time. A change is appended as a newer version of its row, and a query
+// picks the latest version among the few rows that it reads.
 type workingCopy struct {
-	needs    audience.Needs
-	at       warehouse.Commit
+	needs audience.Needs
+	// commit is the one that the copy is up to date with. It is 0 if the copy must be built.
+	commit warehouse.Commit
+	// erasures is compared in place of the tables' purges: the copy keeps old versions of rows,
+	// and those must go even if the warehouse had none left to purge.
 	erasures warehouse.Generation
 	// built and appended count the rows of the last build, and of the changes since.
 	built, appended int64
@@ -25,55 +42,60 @@ type workingCopy struct {
 
 // covers reports whether the copy has all that a query needs. A nil copy has nothing.
 func (w *workingCopy) covers(needs audience.Needs) bool {
-	within := func(part, whole []string) bool {
-		return !slices.ContainsFunc(part, func(name string) bool { return !slices.Contains(whole, name) })
-	}
-	return w != nil && w.at > 0 && needs.Since >= w.needs.Since && within(needs.EventNames, w.needs.EventNames) &&
-		within(eventColumns(needs), eventColumns(w.needs)) && within(needs.Columns[audience.Users], w.needs.Columns[audience.Users])
+	return w != nil && w.commit > 0 &&
+		needs.Since >= w.needs.Since &&
+		isSubset(needs.EventNames, w.needs.EventNames) &&
+		isSubset(targeting.EventColumns(needs), targeting.EventColumns(w.needs)) &&
+		isSubset(needs.Columns[audience.Users], w.needs.Columns[audience.Users])
 }
 
-// rows returns queries for the copy's rows of the users in the step due; none if it does not cover the needs.
+func isSubset(part, whole []string) bool {
+	return !slices.ContainsFunc(part, func(name string) bool { return !slices.Contains(whole, name) })
+}
+
+// rows returns queries for the copy's rows of the users in the step due, or nil if it does not cover the needs.
 func (w *workingCopy) rows(needs audience.Needs) map[audience.Relation]string {
 	if !w.covers(needs) {
 		return nil
 	}
-	const current = `SELECT * FROM (SELECT * FROM %s WHERE _user IN (SELECT hash(ssoid) FROM due)
+	const latest = `SELECT * FROM (SELECT * FROM %s WHERE _user IN (SELECT hash(ssoid) FROM due)
 		QUALIFY row_number() OVER (PARTITION BY %s ORDER BY _commit DESC) = 1) WHERE NOT _deleted`
 	return map[audience.Relation]string{
-		audience.Users:  fmt.Sprintf(current, "copied_users", "ssoid"),
-		audience.Events: fmt.Sprintf(current, "copied_events", engine.List(tables.Events.Key, engine.Name)),
+		audience.Users:  fmt.Sprintf(latest, "copied_users", "ssoid"),
+		audience.Events: fmt.Sprintf(latest, "copied_events", engine.List(tables.Events.Key, engine.Name)),
 	}
 }
 
-// follow brings the copy up to the facts, and builds it anew when the rules need more, or someone was erased.
-func (w *workingCopy) follow(ctx context.Context, k *facts, campaigns []live, erasures warehouse.Generation) error {
+// update brings the copy up to a snapshot. It builds it anew when the rules need more, or someone was erased.
+func (w *workingCopy) update(
+	ctx context.Context, s *targeting.Snapshot, campaigns []registry.Campaign, erasures warehouse.Generation,
+) error {
 	if w == nil || len(campaigns) == 0 {
 		return nil
 	}
-	rules, wait := make([]*audience.Rule, len(campaigns)), calendar.Micros(0)
-	for i, l := range campaigns {
-		rules[i], wait = l.Rule, max(wait, l.Due(k.Now, k.Zone)-k.Now)
+	var maxDelay calendar.Micros
+	for _, c := range campaigns {
+		maxDelay = max(maxDelay, c.Due(s.Now, s.Zone)-s.Now)
 	}
-	// Older timers than these are tested against the warehouse itself.
-	q, err := k.firings(rules, k.Now-wait-4*calendar.FullDay, fieldsOf(rules...))
+	rules := rulesOf(campaigns)
+	q, err := compile(s, rules, s.Now-maxDelay-maxLateness, message.FieldsOf(rules...))
 	if err != nil {
 		return err
 	}
-	since := w.at
-	if !w.covers(q.Needs) || w.erasures != erasures || w.appended > max(w.built/2, 1_000_000) {
-		// The margin keeps a month's changing length from calling for another build.
-		q.Needs.Since -= 4 * calendar.FullDay
-		*w, since = workingCopy{needs: q.Needs, erasures: erasures}, 0
+	if !w.covers(q.Needs) || w.erasures != erasures || w.appended > max(w.built/2, minAppended) {
+		q.Needs.Since -= monthMargin
+		*w = workingCopy{needs: q.Needs, erasures: erasures}
 	}
+	since := w.commit
 	// If this fails, the next call starts over.
-	w.at = 0
+	w.commit = 0
 	if since == 0 {
-		err = w.build(ctx, k)
+		err = w.build(ctx, s)
 	} else {
-		err = w.append(ctx, k, since)
+		err = w.appendChanges(ctx, s, since)
 	}
 	if err == nil {
-		w.at = k.Position.Commit
+		w.commit = s.Position.Commit
 	}
 	return err
 }
@@ -82,37 +104,43 @@ func (w *workingCopy) columns() (users, events string) {
 	list := func(names []string) string {
 		return "hash(ssoid) AS _user, " + engine.List(append([]string{tables.SSOID}, names...), engine.Name)
 	}
-	return list(w.needs.Columns[audience.Users]), list(eventColumns(w.needs))
+	return list(w.needs.Columns[audience.Users]), list(targeting.EventColumns(w.needs))
 }
 
-func (w *workingCopy) build(ctx context.Context, k *facts) error {
-	users, events := w.columns()
+func (w *workingCopy) build(ctx context.Context, s *targeting.Snapshot) error {
 	const version = "CAST(0 AS BIGINT) AS _commit, false AS _deleted"
-	region := warehouse.Region{}.During(warehouse.Span{First: max(w.needs.Since, 0), Last: k.Now + 200*365*calendar.FullDay})
-	w.built = warehouse.CountRows(k.Files(tables.Events, region))
-	return k.engine.Exec(ctx, fmt.Sprintf(`DROP TABLE IF EXISTS copied_users; DROP TABLE IF EXISTS copied_events;
-		CREATE TABLE copied_users AS SELECT %s, %s FROM (%s);
-		CREATE TABLE copied_events AS SELECT %s, %[2]s FROM (%[5]s) WHERE name IN (%[6]s)`,
-		users, version, k.Rows(tables.Users, warehouse.Region{}), events, k.Rows(tables.Events, region), engine.List(w.needs.EventNames, engine.Text)))
+	userColumns, eventColumns := w.columns()
+	region := warehouse.Region{}.During(warehouse.Span{First: max(w.needs.Since, 0), Last: s.Now + farFuture})
+	w.built = warehouse.CountRows(s.Files(tables.Events, region))
+	users := fmt.Sprintf("SELECT %s, %s FROM (%s)", userColumns, version, s.Rows(tables.Users, warehouse.Region{}))
+	events := fmt.Sprintf("SELECT %s, %s FROM (%s) WHERE name IN (%s)",
+		eventColumns, version, s.Rows(tables.Events, region), engine.List(w.needs.EventNames, engine.Text))
+	return s.Engine.Exec(ctx, fmt.Sprintf(`DROP TABLE IF EXISTS copied_users;
+		DROP TABLE IF EXISTS copied_events;
+		CREATE TABLE copied_users AS %s;
+		CREATE TABLE copied_events AS %s`, users, events))
 }
 
-func (w *workingCopy) append(ctx context.Context, k *facts, since warehouse.Commit) error {
-	users, events := w.columns()
+func (w *workingCopy) appendChanges(ctx context.Context, s *targeting.Snapshot, since warehouse.Commit) error {
+	userColumns, eventColumns := w.columns()
 	all := warehouse.Region{}
-	for t, query := range map[*warehouse.Table]string{
+	var inserts []string
+	if len(s.Changed(tables.Users, all, since)) > 0 {
 		// A change to a user carries only some columns, so the whole row is read again.
-		tables.Users: fmt.Sprintf("INSERT INTO copied_users SELECT %s, %d, false FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)",
-			users, k.Position.Commit, k.Changes(tables.Users, all, since), k.Rows(tables.Users, all)),
-		tables.Events: fmt.Sprintf("INSERT INTO copied_events SELECT %s, _commit, _deleted FROM (%s)", events, k.Changes(tables.Events, all, since)),
-	} {
-		if len(k.Changed(t, all, since)) == 0 {
-			continue
-		}
-		rows, err := engine.Column[int64](ctx, k.engine, query)
+		inserts = append(inserts, fmt.Sprintf(
+			"INSERT INTO copied_users SELECT %s, %d, false FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)",
+			userColumns, s.Position.Commit, s.Changes(tables.Users, all, since), s.Rows(tables.Users, all)))
+	}
+	if len(s.Changed(tables.Events, all, since)) > 0 {
+		inserts = append(inserts, fmt.Sprintf("INSERT INTO copied_events SELECT %s, _commit, _deleted FROM (%s)",
+			eventColumns, s.Changes(tables.Events, all, since)))
+	}
+	for _, insert := range inserts {
+		inserted, err := engine.Column[int64](ctx, s.Engine, insert)
 		if err != nil {
 			return err
 		}
-		w.appended += rows[0]
+		w.appended += inserted[0]
 	}
 	return nil
 }

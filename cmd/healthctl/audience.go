@@ -69,7 +69,7 @@ func (a *invocation) ruleAndFinder(c *cli.Context) (*audience.Rule, campaign.Fin
 	}
 	w, missing := a.OpenWarehouse(c.Context)
 	rule, err := audience.Parse(text, a.Location())
-	return rule, campaign.Finder{In: w, Zone: a.Location(), Declared: a.Tables}, cmp.Or(inRule(c, err), missing)
+	return rule, campaign.Finder{Warehouse: w, Zone: a.Location(), Declared: a.Tables}, cmp.Or(inRule(c, err), missing)
 }
 
 // inRule puts the file's name before an error, if there is one.

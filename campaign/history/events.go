@@ -1,0 +1,78 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"healthctl/campaign/delivery"
+	"healthctl/etl"
+	"healthctl/internal/calendar"
+	"healthctl/internal/recent"
+	"healthctl/reports"
+	"healthctl/warehouse/tables"
+)
+
+// The names of the events that weekly reports cause.
+const (
+	ReportPushed = "report_pushed"
+	ReportRead   = "report_read"
+)
+
+// reportEvent is a row of events. Its id is the same each time that it is made, so it is stored only once.
+type reportEvent struct {
+	SSOID     string    `json:"ssoid"`
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	At        time.Time `json:"ts"`
+	Week      string    `json:"week"`
+	Rehearsal bool      `json:"rehearsal,omitempty"`
+}
+
+func readEvent(read reports.Reading) reportEvent {
+	week := read.Week.String()
+	return reportEvent{SSOID: read.SSOID, ID: "read:" + week, Name: ReportRead, At: read.At.Time(), Week: week}
+}
+
+func pushedEvent(d *delivery.Delivery) reportEvent {
+	prefix := "pushed:"
+	if d.Rehearsal {
+		prefix = "rehearsed:"
+	}
+	return reportEvent{
+		SSOID:     d.SSOID,
+		ID:        prefix + d.Occurrence,
+		Name:      ReportPushed,
+		At:        d.Messages[0].EndedAt.Time(),
+		Week:      d.Occurrence,
+		Rehearsal: d.Rehearsal,
+	}
+}
+
+func (h *History) addEvents(ctx context.Context, events []reportEvent) error {
+	// An upload is refused if most of it is past the table's retention.
+	if h.EventRetention > 0 {
+		expired := h.now().Day() - calendar.Day(h.EventRetention)
+		events = slices.DeleteFunc(events, func(e reportEvent) bool { return calendar.At(e.At).Day() <= expired })
+	}
+	if len(events) == 0 {
+		return nil
+	}
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for _, e := range events {
+		if err := encoder.Encode(e); err != nil {
+			return err
+		}
+	}
+	upload := etl.Upload{ReadOptions: etl.ReadOptions{Table: tables.Events.Name}, Content: lines.Bytes(), Live: true}
+	for {
+		_, err := h.Uploads.Load(ctx, upload)
+		if !errors.Is(err, etl.ErrOverloaded) || recent.Sleep(ctx, time.Second) != nil {
+			return err
+		}
+	}
+}

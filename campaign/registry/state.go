@@ -1,0 +1,144 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"healthctl/campaign/delivery"
+	"healthctl/internal/calendar"
+	"healthctl/internal/schedule"
+	"healthctl/rules/audience"
+)
+
+// Campaign is a campaign's present rule and state.
+type Campaign struct {
+	*audience.Rule
+	delivery.CampaignState
+	numbers pushNumbers
+}
+
+// PushNumber returns the number of the push rule at a position in the rule. It stays the same through edits.
+func (c Campaign) PushNumber(position int) int { return c.numbers.of(position) }
+
+// CheckActive fails for a campaign that is paused or cancelled.
+func (c Campaign) CheckActive() error {
+	if c.State != delivery.Active {
+		return fmt.Errorf("%s is %s; run `healthctl campaign resume %[1]s` first", c.ID, c.State)
+	}
+	return nil
+}
+
+// DueRun returns the time of the run that a usual campaign is due for, or 0 if there is none.
+func (c Campaign) DueRun(now calendar.Micros, zone *time.Location) calendar.Micros {
+	switch {
+	case c.State != delivery.Active:
+		return 0
+	case c.Running > 0:
+		return c.Running
+	case c.At != nil && *c.At <= now && *c.At > c.Ran:
+		return *c.At
+	case c.Schedule != nil:
+		// One run makes up for all the runs that were missed.
+		since := max(c.Ran, c.Edited).Time().In(zone)
+		if latest, due := schedule.Latest(c.Schedule, since, now.Time()); due {
+			return calendar.At(latest)
+		}
+	}
+	return 0
+}
+
+// Earliest returns when an occurrence could first be sent: not before its time was set, or its campaign resumed.
+func (c Campaign) Earliest(due calendar.Micros) calendar.Micros { return max(due, c.Edited, c.Resumed) }
+
+// AfterResume returns the campaign as it would be if it were resumed at a time.
+func (c Campaign) AfterResume(now calendar.Micros) Campaign {
+	resume(&c.CampaignState, c.Rule, now, 0)
+	return c
+}
+
+// SetState stores that a campaign is active, paused or cancelled. rule is nil for the weekly push,
+// and head is the warehouse's latest commit.
+func (r *Registry) SetState(
+	ctx context.Context, id string, rule *audience.Rule, state delivery.State, head int64,
+) error {
+	_, err := r.Outbox.EditCampaignState(ctx, id, func(s *delivery.CampaignState) error {
+		switch state {
+		case delivery.Active:
+			resume(s, rule, calendar.At(r.Now()), head)
+		case delivery.Withdrawn:
+			s.Dropped = s.Generation
+			s.Running = 0
+			s.Postponed = false
+		case delivery.Paused:
+			if s.State == delivery.Withdrawn {
+				return fmt.Errorf("%s is cancelled, and sends nothing until `healthctl campaign resume %[1]s`", id)
+			}
+		default:
+			return fmt.Errorf("there is no state %q", state)
+		}
+		s.State = state
+		return nil
+	})
+	return err
+}
+
+func resume(s *delivery.CampaignState, r *audience.Rule, now calendar.Micros, head int64) {
+	trigger := r != nil && r.Type == audience.Trigger
+	switch s.State {
+	case delivery.Withdrawn:
+		// Events and scheduled times from while it was cancelled do not count.
+		s.Generation++
+		s.Edited = wholeSecond(now)
+		if trigger {
+			s.Applied = wholeSecond(now)
+			s.Commit = head
+		}
+	case delivery.Paused:
+		s.Resumed = now
+		if trigger {
+			// A new generation has the waiting messages tested again, since users may have stopped matching.
+			s.Generation++
+		}
+	case delivery.Active:
+	}
+	s.State = delivery.Active
+}
+
+// retime holds what is waiting until the campaign's new time: a later at, the
+// next time of another schedule or, with neither, the next `campaign run ID`.
+func retime(s *delivery.CampaignState, r *audience.Rule, now calendar.Micros) {
+	s.Edited = now
+	switch {
+	case r.At == nil || *r.At > now:
+		s.Postponed = true
+		s.Running = 0
+	case *r.At <= s.Ran:
+		// No occurrence is to come that would end a postponement.
+		s.Release(now, now)
+	}
+}
+
+// wholeSecond rounds down, since databases and clients often give an event's time in whole seconds.
+func wholeSecond(t calendar.Micros) calendar.Micros { return t / calendar.Second * calendar.Second }
+
+// SendTime is when a usual campaign is sent, in a form that can be compared. It is zero for one that waits to be run.
+type SendTime struct {
+	at       calendar.Micros
+	schedule string
+}
+
+// SendTimeOf returns the time of a rule, which was parsed from text.
+func SendTimeOf(r *audience.Rule, text string) SendTime {
+	var t SendTime
+	if r.At != nil {
+		t.at = *r.At
+	}
+	if plain, err := audience.Standard(text); err == nil {
+		t.schedule = strings.Join(strings.Fields(gjson.GetBytes(plain, "schedule").Str), " ")
+	}
+	return t
+}

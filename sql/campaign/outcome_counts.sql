@@ -1,0 +1,5 @@
+-- One row per outcome and reason, the most common first.
+SELECT outcome, coalesce(reason, ''), count(*)
+FROM deliveries
+GROUP BY ALL
+ORDER BY 3 DESC, 1, 2
