@@ -35,7 +35,7 @@ const (
 	// keyDays is for how many days after that of its first use a key is kept, so it lasts at least 48 hours.
 	keyDays = 2
 	// keyPrefix begins the state of a keyRecord, and keyRejectsPrefix those of the bad rows in its answers.
-	// Each goes on with the day of the first use, so that the expired ones are a range of names.
+	// Each is followed by the day of the first use, so that the expired ones are a range of names.
 	keyPrefix        = "upload-keys/"
 	keyRejectsPrefix = warehouse.PersonalPrefix + keyPrefix
 )

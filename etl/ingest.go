@@ -1,45 +1,27 @@
-// Package etl brings rows into the warehouse: it finds and reads files in the
-// forms that people save them, checks every row, and commits each file whole.
+// Package etl has the entry points that bring rows into the warehouse: Ingest for files, Uploads for
+// rows in memory, and IngestMonitor for the ingests that failed. Each file or upload commits whole or
+// not at all.
 //
-// It imports the warehouse and internal, and no other job.
+// The packages below it do the steps: input finds the files, history decides what is new in them,
+// format reads them, parse reads their dates and numbers, and load checks and stores the rows.
+// Package cdc follows databases.
+//
+// It imports those packages, the warehouse and internal, and no other job.
 package etl
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"time"
 
 	"healthctl/etl/format"
 	"healthctl/etl/history"
 	"healthctl/etl/input"
 	"healthctl/etl/load"
 	"healthctl/etl/load/builtin"
-	"healthctl/internal/progress"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
-
-// ReadOptions says how files are to be understood.
-type ReadOptions = load.ReadOptions
-
-// EventWindow is how far apart two events with one id may lie and still be the same event.
-const EventWindow = builtin.EventWindow
-
-// Options control one ingest.
-type Options struct {
-	ReadOptions
-	// Again loads files that were loaded before.
-	Again bool
-	// Zone is, for this load alone, the zone of users who have none; nil if none was chosen.
-	Zone *time.Location
-	// Retention is how many days of rows a table keeps, by its name.
-	Retention map[string]int
-	Stdin     io.Reader
-	Progress  *progress.Display
-}
 
 // Status is what became of a file.
 type Status string
@@ -71,8 +53,8 @@ type Summary struct {
 }
 
 // Ingest loads files, folders and archives; the path "-" is standard input.
-// Each file commits whole or not at all. The error joins those of the refused
-// files, and the summary is valid with it.
+// Each file commits whole or not at all. The error joins the errors of the refused
+// files. The summary is valid even if there is an error.
 func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Options) (summary Summary, err error) {
 	summary.Files = []FileResult{}
 	if err := o.Check(); err != nil {
@@ -97,31 +79,32 @@ func Ingest(ctx context.Context, w *warehouse.Warehouse, paths []string, o Optio
 	defer func() { err = errors.Join(err, log.end(ctx)) }()
 
 	in := &ingest{w: w, options: o, scratch: scratch, loader: load.NewLoader(w, o.loadOptions())}
-	sources, err := in.findSources(arguments)
+	files, err := in.findFiles(arguments)
 	if err == nil {
-		in.history, err = history.Open(ctx, w, o.historyOptions(), sources)
+		in.history, err = history.Open(ctx, w, o.historyOptions(), files)
 	}
 	if err != nil {
 		log.failAll(arguments, err)
 		return summary, err
 	}
-	summary, err = in.loadAll(ctx, sources, log)
+	summary, err = in.loadAll(ctx, files, log)
 	return summary, errors.Join(err, in.history.Flush(context.WithoutCancel(ctx)))
 }
 
-// findSources returns the files of all arguments, in the order in which they load.
-func (in *ingest) findSources(arguments []input.Argument) ([]input.File, error) {
+// findFiles returns the files of all arguments, in the order in which they load.
+func (in *ingest) findFiles(arguments []input.Argument) ([]input.File, error) {
 	var users, others []input.File
+	options := input.Options{Stdin: in.options.Stdin, Scratch: in.scratch, HoldsEvents: in.options.holdsEvents}
 	for _, a := range arguments {
-		sources, err := a.Files(input.Options{Stdin: in.options.Stdin, Scratch: in.scratch, HoldsEvents: in.options.holdsEvents})
+		files, err := a.Files(options)
 		if err != nil {
 			return nil, err
 		}
-		for _, s := range sources {
-			if isForUsers(s) {
-				users = append(users, s)
+		for _, f := range files {
+			if isForUsers(f) {
+				users = append(users, f)
 			} else {
-				others = append(others, s)
+				others = append(others, f)
 			}
 		}
 	}
@@ -129,18 +112,18 @@ func (in *ingest) findSources(arguments []input.Argument) ([]input.File, error) 
 	return append(users, others...), nil
 }
 
-func isForUsers(s input.File) bool { return builtin.TableByFileName(s.Name) == tables.Users }
+func isForUsers(f input.File) bool { return builtin.TableByFileName(f.Name) == tables.Users }
 
-func (in *ingest) loadAll(ctx context.Context, sources []input.File, log *runLog) (Summary, error) {
+func (in *ingest) loadAll(ctx context.Context, files []input.File, log *runLog) (Summary, error) {
 	summary := Summary{Files: []FileResult{}}
 	var failures []error
-	for i, s := range sources {
-		result, err := in.file(ctx, s)
+	for i, f := range files {
+		result, err := in.file(ctx, f)
 		summary.Files = append(summary.Files, result)
 		summary.Rows += result.Rows
 		summary.Rejected += result.Rejected
 		if ctx.Err() != nil {
-			for _, left := range sources[i:] {
+			for _, left := range files[i:] {
 				a := left.Argument
 				log.fail(a, a.Location, fmt.Errorf("the ingest of %s was interrupted", describePath(a.Path)))
 			}
@@ -148,25 +131,25 @@ func (in *ingest) loadAll(ctx context.Context, sources []input.File, log *runLog
 		}
 		if err == nil {
 			if !result.matchesNoTable() {
-				log.succeed(s)
+				log.succeed(f)
 			}
 			continue
 		}
 		failures = append(failures, err)
-		log.fail(s.Argument, s.Location, err)
-		if reason := reasonToStop(err, isForUsers(s)); reason != "" && i+1 < len(sources) {
-			for _, left := range sources[i+1:] {
-				log.fail(left.Argument, s.Location, err)
+		log.fail(f.Argument, f.Location, err)
+		if reason := reasonToStop(err, isForUsers(f)); reason != "" && i+1 < len(files) {
+			for _, left := range files[i+1:] {
+				log.fail(left.Argument, f.Location, err)
 			}
 			failures = append(failures, errors.New("the remaining files were not loaded, "+reason))
 			return summary, errors.Join(failures...)
 		}
 	}
-	for _, s := range unmatchedArguments(sources, summary.Files) {
+	for _, f := range unmatchedArguments(files, summary.Files) {
 		err := fmt.Errorf("%s: every file in it, such as %s, %w; %s",
-			s.Argument.Path, s.Relative, format.ErrNoTable, in.options.NoTableAdvice())
+			f.Argument.Path, f.Relative, format.ErrNoTable, in.options.NoTableAdvice())
 		failures = append(failures, err)
-		log.fail(s.Argument, s.Location, err)
+		log.fail(f.Argument, f.Location, err)
 	}
 	return summary, errors.Join(failures...)
 }
@@ -176,24 +159,24 @@ func (r FileResult) matchesNoTable() bool {
 }
 
 // unmatchedArguments returns the first file of each folder or archive in which no file is for a table.
-func unmatchedArguments(sources []input.File, results []FileResult) []input.File {
+func unmatchedArguments(files []input.File, results []FileResult) []input.File {
 	passed := map[input.Argument]bool{}
-	for i, s := range sources {
+	for i, f := range files {
 		if !results[i].matchesNoTable() {
-			passed[s.Argument] = true
+			passed[f.Argument] = true
 		}
 	}
 	var first []input.File
-	for _, s := range sources {
-		if !passed[s.Argument] {
-			first = append(first, s)
-			passed[s.Argument] = true
+	for _, f := range files {
+		if !passed[f.Argument] {
+			first = append(first, f)
+			passed[f.Argument] = true
 		}
 	}
 	return first
 }
 
-// stored marks an error, if there is one, as the warehouse's.
+// stored marks an error, if there is one, as a failure of the warehouse.
 func stored(err error) error {
 	if err == nil {
 		return nil
@@ -219,26 +202,4 @@ type ingest struct {
 	scratch *warehouse.Scratch
 	loader  *load.Loader
 	history *history.History
-}
-
-func (in *ingest) file(ctx context.Context, s input.File) (FileResult, error) {
-	result, written, err := in.load(ctx, s)
-	result.Path = s.Name
-	switch {
-	case errors.Is(err, history.ErrLoadedBefore):
-		return FileResult{Path: s.Name, Status: Skipped, Reason: err.Error()}, nil
-	case errors.Is(err, format.ErrNoTable) && !s.Explicit:
-		return FileResult{Path: s.Name, Status: Skipped, Reason: format.ErrNoTable.Error()}, nil
-	case err != nil:
-		err = format.Locate(s.Name, err)
-		return FileResult{Path: s.Name, Status: Refused, Reason: err.Error(), Result: load.Result{FirstRejects: result.FirstRejects}}, err
-	}
-	result.Status = Loaded
-	if slices.Contains(written, tables.Users) {
-		in.loader.ForgetZones()
-	}
-	if err := in.w.Compact(ctx, written...); err != nil {
-		return result, fmt.Errorf("%s is loaded, but tidying up after it failed: %w", s.Name, err)
-	}
-	return result, nil
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"healthctl/etl/format"
 	"healthctl/etl/history"
@@ -15,19 +17,44 @@ import (
 	"healthctl/warehouse/tables"
 )
 
+// file loads one file, and says what became of it. The error is nil for a file that was skipped.
+func (in *ingest) file(ctx context.Context, f input.File) (FileResult, error) {
+	result, written, err := in.load(ctx, f)
+	result.Path = f.Name
+	switch {
+	case errors.Is(err, history.ErrLoadedBefore):
+		return FileResult{Path: f.Name, Status: Skipped, Reason: err.Error()}, nil
+	case errors.Is(err, format.ErrNoTable) && !f.Explicit:
+		return FileResult{Path: f.Name, Status: Skipped, Reason: format.ErrNoTable.Error()}, nil
+	case err != nil:
+		err = format.Locate(f.Name, err)
+		refused := FileResult{Path: f.Name, Status: Refused, Reason: err.Error()}
+		refused.FirstRejects = result.FirstRejects
+		return refused, err
+	}
+	result.Status = Loaded
+	if slices.Contains(written, tables.Users) {
+		in.loader.ForgetZones()
+	}
+	if err := in.w.Compact(ctx, written...); err != nil {
+		return result, fmt.Errorf("%s is loaded, but tidying up after it failed: %w", f.Name, err)
+	}
+	return result, nil
+}
+
 // load reads what is new in a file into one commit, and returns the tables that it wrote.
-func (in *ingest) load(ctx context.Context, s input.File) (FileResult, []*warehouse.Table, error) {
-	if s.Fault != nil {
-		return FileResult{}, nil, s.Fault
+func (in *ingest) load(ctx context.Context, f input.File) (FileResult, []*warehouse.Table, error) {
+	if f.Fault != nil {
+		return FileResult{}, nil, f.Fault
 	}
 	options := in.options.ReadOptions
 	for attempt := 1; ; attempt++ {
-		p, err := in.history.Plan(ctx, s)
+		p, err := in.history.Plan(ctx, f)
 		if err != nil {
 			return FileResult{}, nil, readAgainIfChanged(err)
 		}
 		l, err := in.loader.Begin(ctx, load.Input{
-			Name:        s.Name,
+			Name:        f.Name,
 			ReadOptions: options,
 			Appended:    p.Appended,
 			Events:      &p.Events,
@@ -35,7 +62,7 @@ func (in *ingest) load(ctx context.Context, s input.File) (FileResult, []*wareho
 		if err != nil {
 			return FileResult{}, nil, err
 		}
-		err = in.loadFile(ctx, l, s, p)
+		err = in.loadFile(ctx, l, f, p)
 		if isRefusal(ctx, err) {
 			err = errors.Join(err, l.KeepOptOuts(ctx))
 		}
@@ -60,9 +87,9 @@ func readAgainIfChanged(err error) error {
 }
 
 // loadFile reads a file into a load, commits that, and closes it.
-func (in *ingest) loadFile(ctx context.Context, l *load.Load, s input.File, p *history.Plan) (err error) {
+func (in *ingest) loadFile(ctx context.Context, l *load.Load, f input.File, p *history.Plan) (err error) {
 	defer func() { err = errors.Join(err, l.Close()) }()
-	if err := in.readFile(ctx, l, s, p); err != nil {
+	if err := in.readFile(ctx, l, f, p); err != nil {
 		return err
 	}
 	if err := l.Validate(); err != nil {
@@ -76,49 +103,28 @@ func (in *ingest) loadFile(ctx context.Context, l *load.Load, s input.File, p *h
 	}))
 }
 
-func (o Options) loadOptions() load.Options {
-	return load.Options{Zone: o.Zone, Retention: o.Retention}
-}
-
-func (o Options) historyOptions() history.Options {
-	return history.Options{
-		Again:     o.Again,
-		Table:     o.Table,
-		Map:       o.Map,
-		Set:       o.Set,
-		DateOrder: o.DateOrder,
-		Decimal:   o.Decimal,
-		Encoding:  o.Encoding,
-		Format:    string(o.Format),
-		TableHint: o.TableHint,
-		HasColumn: load.HasColumn,
-	}
-}
-
-func (o Options) holdsEvents(file string) bool { return o.TableHint(file) == tables.Events.Name }
-
 // readFile checks the rows of a file, and copies all of its unpacked content to seen.
-func (in *ingest) readFile(ctx context.Context, l *load.Load, s input.File, seen io.Writer) error {
-	bar := in.options.Progress.Start(filepath.Base(s.Name), s.Size)
+func (in *ingest) readFile(ctx context.Context, l *load.Load, f input.File, seen io.Writer) error {
+	bar := in.options.Progress.Start(filepath.Base(f.Name), f.Size)
 	defer bar.Finish()
 	reader := l.Reader(in.scratch)
 	err := l.Read(ctx, func(ctx context.Context, out *format.Feed) error {
-		content, err := s.Open(bar)
+		content, err := f.Open(bar)
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		// What is appended after the reader has met the end belongs to the next load.
+		// What is appended after the reader has reached the end belongs to the next load.
 		unread := &endsOnce{r: content}
-		if err := reader.Read(ctx, s.File, io.TeeReader(unread, seen), out, bar); err != nil {
+		if err := reader.Read(ctx, f.File, io.TeeReader(unread, seen), out, bar); err != nil {
 			return err
 		}
 		_, err = io.Copy(seen, unread)
 		return err
 	})
-	// Among a folder's files, one for no table need not even be text.
-	if errors.Is(err, format.ErrNotUTF8) && len(l.Written()) == 0 && !s.Explicit {
-		return cmp.Or(reader.Matcher.CheckName(s.Name), err)
+	// A file in a folder that is for no table is skipped, even if it is not text.
+	if errors.Is(err, format.ErrNotUTF8) && len(l.Written()) == 0 && !f.Explicit {
+		return cmp.Or(reader.Matcher.CheckName(f.Name), err)
 	}
 	return err
 }

@@ -82,7 +82,8 @@ func TestAnOptOutOutlivesItsRow(t *testing.T) {
 	in.Load("users.csv", "ssoid,deleted", "a,true")
 	in.Load("people.csv", "ssoid,opt_out,name", "e,true,E", "no4,false,N")
 	in.Options.Format = "canal"
-	in.Load("dump.jsonl", `{"database": "d", "table": "people", "type": "TRUNCATE", "isDdl": true, "sql": "TRUNCATE people"}`)
+	in.Load("dump.jsonl",
+		`{"database": "d", "table": "people", "type": "TRUNCATE", "isDdl": true, "sql": "TRUNCATE people"}`)
 	in.Options.Format = ""
 	for range 2 {
 		in.Expect(unwilling, "a b c d e")

@@ -22,17 +22,17 @@ type Upload struct {
 	Content []byte
 	// Rows, if set, takes the place of Content. Go code uses it to load values without formatting them as text.
 	Rows *load.Rows
-	// Live says that its events are happening now, and may set triggers off.
-	// Their sender cannot mend a batch, so its good rows load however many are bad.
+	// Live says that its events are happening now, and may fire triggers.
+	// Their sender cannot correct a batch, so the good rows load even if most are bad.
 	Live bool
 	// Idempotency, if set, makes a repeat of the upload store nothing and get the first result.
 	Idempotency Idempotency
 }
 
 const (
-	// mostWaiting bounds the bytes that wait for a commit, with uploadCost more for each upload.
-	mostWaiting = 64 << 20
-	uploadCost  = 16 << 10
+	// maxWaitingBytes limits the bytes that wait for a commit. Each upload counts uploadCost more than its size.
+	maxWaitingBytes = 64 << 20
+	uploadCost      = 16 << 10
 	// UploadRejects is how many of an upload's bad rows its result lists.
 	UploadRejects = 1000
 )
@@ -40,7 +40,7 @@ const (
 // ErrOverloaded says that too much is waiting to be committed.
 var ErrOverloaded = errors.New("too many uploads are waiting")
 
-// Refusal is the fault of an upload's own content.
+// Refusal is an error that the content of an upload has caused, so that sending it again cannot help.
 type Refusal struct{ error }
 
 func (r Refusal) Unwrap() error { return r.error }
@@ -58,11 +58,11 @@ type Uploads struct {
 	waiting []*pendingUpload
 	bytes   int
 
-	// The rest belongs to whoever is committing.
+	// The goroutine that holds committing owns the fields below it.
 	committing sync.Mutex
 	loader     *load.Loader
 	text       *bufio.Reader
-	tidy       errgroup.Group
+	compaction errgroup.Group
 }
 
 type pendingUpload struct {
@@ -86,11 +86,12 @@ func (u *Uploads) Load(ctx context.Context, upload Upload) (FileResult, error) {
 		size = upload.Rows.Size()
 	}
 	u.queue.Lock()
-	if u.bytes > 0 && u.bytes+size > mostWaiting {
+	if u.bytes > 0 && u.bytes+size > maxWaitingBytes {
 		u.queue.Unlock()
 		return FileResult{}, ErrOverloaded
 	}
-	u.waiting, u.bytes = append(u.waiting, p), u.bytes+size+uploadCost
+	u.waiting = append(u.waiting, p)
+	u.bytes += size + uploadCost
 	first := len(u.waiting) == 1
 	u.queue.Unlock()
 	if first {
@@ -101,15 +102,16 @@ func (u *Uploads) Load(ctx context.Context, upload Upload) (FileResult, error) {
 	return p.result, p.err
 }
 
-// Close waits for the tidying after the last commit.
-func (u *Uploads) Close() error { return u.tidy.Wait() }
+// Close waits for the compaction after the last commit.
+func (u *Uploads) Close() error { return u.compaction.Wait() }
 
 func (u *Uploads) commitWaiting(ctx context.Context) {
 	u.committing.Lock()
 	defer u.committing.Unlock()
 	u.queue.Lock()
 	group := u.waiting
-	u.waiting, u.bytes = nil, 0
+	u.waiting = nil
+	u.bytes = 0
 	u.queue.Unlock()
 	if u.loader == nil {
 		options := u.Options.loadOptions()
@@ -117,7 +119,7 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 		options.CacheEventIDs = true
 		u.loader = load.NewLoader(u.Warehouse, options)
 		u.text = bufio.NewReaderSize(nil, format.MaxRowBytes+2)
-		u.tidy.SetLimit(1)
+		u.compaction.SetLimit(1)
 	}
 	// An upload waits for the one before it with the same key, and then finds that key stored.
 	for len(group) > 0 {
@@ -130,7 +132,8 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 	}
 }
 
-// commit gives each upload its result. A refused one's rows are mixed with the others' by then, so those are read again.
+// commit gives each upload its result. If one is refused, its rows are already mixed with those
+// of the others, so the others are read again in a new attempt.
 func (u *Uploads) commit(ctx context.Context, group []*pendingUpload) {
 	err := load.ErrReadAgain
 	for attempt := 0; errors.Is(err, load.ErrReadAgain) && attempt < load.MaxAttempts && len(group) > 0; attempt++ {
@@ -166,16 +169,23 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 	defer func() { err = errors.Join(err, l.Close()) }()
 	for _, p := range group {
 		fault := u.read(ctx, l, p)
+		if fault == nil {
+			continue
+		}
 		if _, failed := errors.AsType[format.StorageError](fault); failed {
 			return fault
-		} else if fault != nil {
-			if err = load.ErrReadAgain; !errors.Is(fault, load.ErrReadAgain) {
-				if err := l.KeepOptOuts(ctx); err != nil {
-					return err
-				}
-				p.err, p.result.Status, p.result.Rows = Refusal{fault}, Refused, 0
-			}
 		}
+		// The remaining uploads are still read, so that one attempt finds all that are refused.
+		err = load.ErrReadAgain
+		if errors.Is(fault, load.ErrReadAgain) {
+			continue
+		}
+		if err := l.KeepOptOuts(ctx); err != nil {
+			return err
+		}
+		p.err = Refusal{fault}
+		p.result.Status = Refused
+		p.result.Rows = 0
 	}
 	if err != nil {
 		return err
@@ -188,7 +198,7 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 		return stored(err)
 	}
 	written := l.Written()
-	u.tidy.TryGo(func() error {
+	u.compaction.TryGo(func() error {
 		if err := u.Warehouse.Compact(ctx, written...); err != nil {
 			u.Logger.Warn(err.Error())
 		}
