@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"healthctl/etl"
+	"healthctl/etl/cdc"
 	"healthctl/internal/config"
 	"healthctl/rollup"
 	"healthctl/warehouse"
@@ -45,8 +45,16 @@ func (a *App) Rollups(ctx context.Context, only string) (*rollup.Rollups, error)
 	return a.rollups(w, only), nil
 }
 
-func (a *App) sources(w *warehouse.Warehouse) *etl.Sources {
-	return &etl.Sources{Warehouse: w, Sources: a.Sources, Logger: a.Logger, Options: a.loadOptions()}
+func (a *App) sources(w *warehouse.Warehouse) *cdc.Sources {
+	return &cdc.Sources{
+		Warehouse: w,
+		Sources:   a.Sources,
+		Tables:    a.Tables,
+		Zone:      a.Zone,
+		Retention: a.Retention,
+		Progress:  a.Progress,
+		Logger:    a.Logger,
+	}
 }
 
 // Backfill recomputes some dates. Unless local is set, it first reads them from their source again.
@@ -69,13 +77,13 @@ func (a *App) openForSync(ctx context.Context) (*warehouse.Warehouse, error) {
 
 // SyncResult is what one sync did.
 type SyncResult struct {
-	Sources []etl.SourceSummary `json:"sources"`
+	Sources []cdc.SourceSummary `json:"sources"`
 	rollup.Summary
 }
 
 // Rejected reports whether any change went to the rejects.
 func (r SyncResult) Rejected() bool {
-	return slices.ContainsFunc(r.Sources, func(s etl.SourceSummary) bool { return s.Rejected > 0 })
+	return slices.ContainsFunc(r.Sources, func(s cdc.SourceSummary) bool { return s.Rejected > 0 })
 }
 
 // SyncOnce catches up with every source, and then rolls up. The result is nil if a source failed.

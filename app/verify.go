@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"healthctl/etl"
+	"healthctl/etl/cdc"
 	"healthctl/internal/problem"
 	"healthctl/rollup"
 	"healthctl/warehouse"
@@ -62,7 +62,7 @@ func (a *App) verifyMirrors(ctx context.Context, r *rollup.Rollups, days *wareho
 	}
 	var neverCopied []string
 	for _, s := range statuses {
-		neverCopied = append(neverCopied, s.TablesIn(etl.TableNeverCopied)...)
+		neverCopied = append(neverCopied, s.TablesIn(cdc.TableNeverCopied)...)
 	}
 	dated, lookups := r.Inputs()
 	for _, table := range a.Tables.Names() {

@@ -13,7 +13,7 @@ import (
 
 	"healthctl/campaign/delivery"
 	"healthctl/campaign/registry"
-	"healthctl/etl"
+	"healthctl/etl/cdc"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/rules/audience"
@@ -35,10 +35,10 @@ type Progress map[string]calendar.Micros
 
 // Progress reads how far sync has got.
 func (t Tracker) Progress(ctx context.Context) (Progress, error) {
-	followed := etl.Sources{
+	followed := cdc.Sources{
 		Warehouse: t.Warehouse,
 		Sources:   t.Sources,
-		Options:   etl.Options{ReadOptions: etl.ReadOptions{Declared: t.Tables}},
+		Tables:    t.Tables,
 	}
 	statuses, err := followed.Status(ctx)
 	if err != nil || len(statuses) == 0 {

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"healthctl/etl"
+	"healthctl/etl/cdc"
 	"healthctl/internal/config"
 	"healthctl/internal/testserver"
 	"healthctl/warehouse"
@@ -29,8 +29,8 @@ func (f *followed) current() time.Time {
 	w, err := warehouse.Open(f.t.Context(), warehouse.Options{Dir: f.data, Clock: time.Now})
 	must(f.t, err)
 	defer w.Close()
-	sources := etl.Sources{Warehouse: w, Sources: settings.Sources}
-	sources.Options.Declared = settings.Tables
+	sources := cdc.Sources{Warehouse: w, Sources: settings.Sources}
+	sources.Tables = settings.Tables
 	statuses, err := sources.Status(f.t.Context())
 	must(f.t, err)
 	return statuses[0].Current

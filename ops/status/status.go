@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"healthctl/campaign"
-	"healthctl/etl"
+	"healthctl/etl/cdc"
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/layout"
@@ -45,7 +45,7 @@ type Status struct {
 
 // Following is how far the sources are mirrored, and rolled up.
 type Following struct {
-	Sources []etl.SourceStatus `json:"sources"`
+	Sources []cdc.SourceStatus `json:"sources"`
 	Rollups []rollup.Status    `json:"rollups"`
 }
 
@@ -64,11 +64,11 @@ type Reader struct {
 
 func (r *Reader) zone() *time.Location { return cmp.Or(r.Zone, time.UTC) }
 
-func (r *Reader) sources() *etl.Sources {
-	return &etl.Sources{
+func (r *Reader) sources() *cdc.Sources {
+	return &cdc.Sources{
 		Warehouse: r.Warehouse,
 		Sources:   r.Sources,
-		Options:   etl.Options{ReadOptions: etl.ReadOptions{Declared: r.Tables}},
+		Tables:    r.Tables,
 		Logger:    logging.Discard(),
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"healthctl/etl"
+	"healthctl/etl/cdc"
 	"healthctl/internal/config"
 )
 
@@ -13,7 +13,7 @@ type mapping struct {
 	Name string
 	config.Table
 	Kind   config.Kind
-	Status *etl.SourceStatus
+	Status *cdc.SourceStatus
 }
 
 func (c *console) sources(r request) error {
@@ -25,7 +25,7 @@ func (c *console) sources(r request) error {
 	for _, t := range c.Tables {
 		source, _ := c.Sources.Get(t.Value.Source)
 		m := mapping{Name: t.Name, Table: t.Value, Kind: source.Kind()}
-		i := slices.IndexFunc(following.Sources, func(s etl.SourceStatus) bool { return s.Source == t.Value.Source })
+		i := slices.IndexFunc(following.Sources, func(s cdc.SourceStatus) bool { return s.Source == t.Value.Source })
 		if i >= 0 {
 			m.Status = &following.Sources[i]
 		}

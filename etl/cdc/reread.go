@@ -1,4 +1,4 @@
-package etl
+package cdc
 
 import (
 	"context"
@@ -42,7 +42,7 @@ func (s *Sources) Verify(ctx context.Context, table string, days *warehouse.Days
 }
 
 func (s *Sources) compareWithSource(ctx context.Context, r rereading) (map[calendar.Day]int64, error) {
-	t, _ := s.Options.Declared.Get(r.table)
+	t, _ := s.Tables.Get(r.table)
 	db, err := s.database(t.Source)
 	if err != nil || db == nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (s *Sources) compareWithSource(ctx context.Context, r rereading) (map[calen
 }
 
 func (s *Sources) reread(ctx context.Context, db change.Database, r rereading) (differences map[calendar.Day]int64, err error) {
-	settings, _ := s.Options.Declared.Get(r.table)
+	settings, _ := s.Tables.Get(r.table)
 	t := config.Entry[config.Table]{Name: r.table, Value: settings}
 	schema, err := db.Describe(ctx, declared.RemoteName(t))
 	if err != nil {

@@ -1,4 +1,4 @@
-package etl
+package cdc
 
 import (
 	"context"
@@ -28,7 +28,7 @@ func followerAt(t *testing.T, table config.Table) *follower {
 	t.Cleanup(func() { _ = w.Close() })
 	declared := config.Named[config.Table]{{Name: "stats", Value: table}}
 	f := &follower{name: "ads", source: config.Source{URL: "mysql://127.0.0.1/ads"}, tables: declared, ctx: t.Context(),
-		Sources: &Sources{Warehouse: w, Options: Options{ReadOptions: ReadOptions{Declared: declared}}},
+		Sources: &Sources{Warehouse: w, Tables: declared},
 		log:     restartedLog{}, db: restartedLog{},
 		state: sourceState{Position: &change.Position{Offset: 100}, Tables: map[string]*tableState{"stats": {}}}}
 	if err := f.commit(); err != nil {

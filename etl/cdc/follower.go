@@ -1,4 +1,4 @@
-package etl
+package cdc
 
 import (
 	"context"
@@ -234,8 +234,8 @@ func (f *follower) openMirror(remote string) (*load.Applier, *declared.Writer, e
 
 // begin starts a load of a source's tables.
 func (s *Sources) begin(ctx context.Context, name string) (*load.Applier, error) {
-	options := ReadOptions{Declared: s.tablesOf(name)}
-	loader := load.NewLoader(s.Warehouse, s.Options.loadOptions())
+	options := load.ReadOptions{Declared: s.tablesOf(name)}
+	loader := load.NewLoader(s.Warehouse, load.Options{Zone: s.Zone, Retention: s.Retention})
 	l, err := loader.Begin(ctx, load.Input{Name: name, ReadOptions: options, Live: true})
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package etl
+package cdc
 
 import (
 	"cmp"
@@ -198,7 +198,7 @@ func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, c *copy
 		return false, err
 	}
 	c.Began = cmp.Or(c.Began, new(a.Tx().Position.Commit))
-	bar := f.Options.Progress.Start(fmt.Sprintf("copying %s (%s so far)", m.Name, layout.Count(f.summary.Copied, "row")), chunkRows)
+	bar := f.Progress.Start(fmt.Sprintf("copying %s (%s so far)", m.Name, layout.Count(f.summary.Copied, "row")), chunkRows)
 	defer bar.Finish()
 	var rows int64
 	last, err := f.db.Read(ctx, change.Selection{Schema: schema, Key: m.Key, After: c.After, Limit: chunkRows}, func(values []change.Value) error {

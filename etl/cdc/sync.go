@@ -1,4 +1,4 @@
-package etl
+package cdc
 
 import (
 	"cmp"
@@ -19,6 +19,7 @@ import (
 	"healthctl/etl/load"
 	"healthctl/etl/load/declared"
 	"healthctl/internal/config"
+	"healthctl/internal/progress"
 	"healthctl/warehouse"
 )
 
@@ -28,8 +29,10 @@ const syncJob = "sync"
 type Sources struct {
 	Warehouse *warehouse.Warehouse
 	Sources   config.Named[config.Source]
-	// Options.Declared holds the tables.
-	Options Options
+	Tables    config.Named[config.Table]
+	Zone      *time.Location
+	Retention map[string]int
+	Progress  *progress.Display
 	// Logger is told of copies, lost connections and rejected messages.
 	Logger *slog.Logger
 }
@@ -43,7 +46,7 @@ type SourceSummary struct {
 }
 
 func (s *Sources) tablesOf(source string) config.Named[config.Table] {
-	return slices.DeleteFunc(slices.Clone(s.Options.Declared), func(t config.Entry[config.Table]) bool { return t.Value.Source != source })
+	return slices.DeleteFunc(slices.Clone(s.Tables), func(t config.Entry[config.Table]) bool { return t.Value.Source != source })
 }
 
 // Followed returns the names of the sources that have tables.
