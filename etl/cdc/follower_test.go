@@ -1,55 +1,167 @@
 package cdc
 
 import (
-	"context"
 	"errors"
 	"testing"
 	"time"
 
 	"healthctl/etl/cdc/change"
 	"healthctl/internal/config"
-	"healthctl/warehouse"
 )
 
-// restartedLog is a database whose log begins again at offset 900.
-type restartedLog struct{ server }
+var errBroken = errors.New("the connection broke")
 
-func (restartedLog) Start(context.Context) (change.Position, error) {
-	return change.Position{Offset: 900}, nil
+// copiedFixture returns a fixture whose mirror has a copy of the rows 1=10 and 2=20.
+func copiedFixture(t *testing.T) *fixture {
+	t.Helper()
+	x := newFixture(t)
+	x.server.set(1, 10, 2, 20)
+	x.sync(2, 0)
+	return x
 }
 
-// followerAt returns a follower of one copied table, whose stored position is offset 100.
-func followerAt(t *testing.T, table config.Table) *follower {
-	t.Helper()
-	w, err := warehouse.Create(t.Context(), warehouse.Options{Dir: t.TempDir(), Memory: 1 << 30, Clock: time.Now})
-	if err != nil {
-		t.Fatal(err)
+func TestATableIsCopiedOnceAndThenFollowed(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.set(2, 21, 3, 30)
+	x.sync(0, 2)
+	x.sync(0, 0)
+	x.expectRows("1=10", "2=21", "3=30")
+	x.expectStatus(TableCopied, "")
+}
+
+func TestATransactionIsStoredWholeOrNotAtAll(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.set(1, 11)
+	x.server.set(2, 21, 3, 30)
+	x.server.failAtRow(2, change.Refuse(errBroken))
+	if err := x.follower().run(t.Context()); !errors.Is(err, errBroken) {
+		t.Fatalf("got %v", err)
 	}
-	t.Cleanup(func() { _ = w.Close() })
-	declared := config.Named[config.Table]{{Name: "stats", Value: table}}
-	f := &follower{name: "ads", source: config.Source{URL: "mysql://127.0.0.1/ads"}, tables: declared, ctx: t.Context(),
-		Sources: &Sources{Warehouse: w, Tables: declared},
-		log:     restartedLog{}, db: restartedLog{},
-		state: sourceState{Position: &change.Position{Offset: 100}, Tables: map[string]*tableState{"stats": {}}}}
-	if err := f.commit(); err != nil {
-		t.Fatal(err)
+	x.expectRows("1=11", "2=20")
+	x.expectStatus(TableCopied, "the connection broke")
+
+	x.sync(0, 2)
+	x.expectRows("1=11", "2=21", "3=30")
+	x.expectStatus(TableCopied, "")
+}
+
+func TestABrokenConnectionIsTriedAgainWithoutRepeatingChanges(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.set(1, 11)
+	x.server.set(2, 21, 3, 30)
+	x.server.failAtRow(2, errBroken)
+	x.sync(0, 3)
+	x.expectRows("1=11", "2=21", "3=30")
+}
+
+func TestOnceGivesUpAfterFiveRetries(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.set(1, 11)
+	x.server.follows = 0
+	x.server.fail = func() error { return errBroken }
+	if err := x.follower().run(t.Context()); !errors.Is(err, errBroken) || x.server.follows != 6 {
+		t.Errorf("got %v after %d attempts", err, x.server.follows)
 	}
-	t.Cleanup(func() { _ = errors.Join(f.tidy.Wait(), f.discard()) })
-	return f
+}
+
+func TestProgressResetsTheCountOfRetries(t *testing.T) {
+	x := copiedFixture(t)
+	for n := range int64(8) {
+		x.server.set(1, n)
+	}
+	// Each attempt stores one transaction, and fails in the next.
+	delivered := 0
+	x.server.fail = func() error {
+		delivered++
+		if delivered%2 == 0 {
+			return errBroken
+		}
+		return nil
+	}
+	x.sync(0, 8)
+	x.expectRows("1=7", "2=20")
+}
+
+func TestThePausesDoubleUpToTenSeconds(t *testing.T) {
+	pauses := newBackoff()
+	for _, millis := range []time.Duration{200, 400, 800, 1600, 3200, 6400, 10_000, 10_000} {
+		if got := pauses.NextBackOff(); got != millis*time.Millisecond {
+			t.Errorf("got %s, want %d ms", got, millis)
+		}
+	}
+}
+
+func TestALostLogLeadsToANewCopyAndOldRowsStayUntilItEnds(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.set(2, 21, 3, 30)
+	delete(x.server.rows, 1)
+	x.server.purged = 2
+	x.server.failAtRow(1, change.Refuse(errBroken))
+	if err := x.follower().run(t.Context()); !errors.Is(err, errBroken) {
+		t.Fatalf("got %v", err)
+	}
+	x.expectRows("1=10", "2=20")
+	x.expectStatus(TableCopyUnfinished, "copy stats: the connection broke")
+
+	// The next copy includes this transaction, so it is not applied again.
+	x.server.set(3, 31)
+	x.sync(2, 0)
+	x.expectRows("2=21", "3=31")
+	x.expectStatus(TableCopied, "")
+}
+
+func TestAChangeDuringACopyIsAppliedAfterIt(t *testing.T) {
+	x := newFixture(t)
+	x.server.set(1, 10, 2, 20)
+	x.server.fail = func() error {
+		x.server.fail = nil
+		x.server.set(1, 11, 2, 21)
+		return nil
+	}
+	x.sync(2, 2)
+	x.expectRows("1=11", "2=21")
 }
 
 func TestANewPositionIsNotStoredWithoutTheCopyThatItNeeds(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.set(1, 11)
 	// The unknown type makes opening the table fail, and with it the marking of its copy.
-	columns := config.Named[string]{{Name: "id", Value: "no such type"}}
-	f := followerAt(t, config.Table{Source: "ads", Key: []string{"id"}, Columns: columns})
+	x.sources.Tables[0].Value.Columns = config.Named[string]{{Name: "id", Value: "no such type"}}
+	f := x.follower()
+	must(t, f.restore(t.Context()))
 	if err := f.startOver(t.Context(), "the log was purged"); err == nil {
 		t.Fatal("the failure was not reported")
 	}
 	var stored sourceState
-	if err := f.Warehouse.State(t.Context(), sourceStateName("ads"), &stored); err != nil {
-		t.Fatal(err)
+	must(t, x.sources.Warehouse.State(t.Context(), sourceStateKey("ads"), &stored))
+	if stored.Position.Offset != 1 {
+		t.Errorf("the position moved to %d, and the copy is %v", stored.Position.Offset, stored.Tables["stats"].Copy)
 	}
-	if stored.Position.Offset != 100 {
-		t.Errorf("the position moved to %d, and the table's copy is %v", stored.Position.Offset, stored.Tables["stats"].Copy)
+}
+
+func TestAKeyThatRowsMayShareIsRefused(t *testing.T) {
+	x := newFixture(t)
+	x.sources.Tables[0].Value.Key = []string{"n"}
+	err := x.follower().run(t.Context())
+	if err == nil || err.Error() != "source ads: tables.stats: rows may share the key [n]; use [id]" {
+		t.Errorf("got %v", err)
 	}
+}
+
+func TestAComparisonRepairsOnlyWhenAskedTo(t *testing.T) {
+	x := copiedFixture(t)
+	x.server.rows = map[int64]int64{2: 21}
+	differences, err := x.sources.compare(t.Context(), x.server, comparison{table: "stats"})
+	must(t, err)
+	var count int64
+	for _, rows := range differences {
+		count += rows
+	}
+	if count != 2 {
+		t.Errorf("got the differences %v, want one deleted and one changed row", differences)
+	}
+	x.expectRows("1=10", "2=20")
+	_, err = x.sources.compare(t.Context(), x.server, comparison{table: "stats", repair: true})
+	must(t, err)
+	x.expectRows("2=21")
 }

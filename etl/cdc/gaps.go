@@ -13,41 +13,42 @@ import (
 // This file deals with tables whose changes a log has not given: those that PostgreSQL did not publish,
 // and those of a topic that were declared after their first messages had been read.
 
-// TableUnpublished has a table copied again.
+// TableUnpublished marks a table for a new copy.
 func (f *follower) TableUnpublished(remote string) error {
-	return f.recordGap(change.ResyncRequest{Table: remote, Reason: "it, or a partition of it, was not in the publication"})
+	const reason = "it, or a partition of it, was not in the publication"
+	return f.recordGap(change.ResyncRequest{Table: remote, Reason: reason})
 }
 
-// PublicationMissing has the follower take a new place in the log.
+// PublicationMissing makes the follower take a new position in the log.
 func (f *follower) PublicationMissing() error {
-	if f.state.Position == nil || f.state.Home != homeOf(f.source) {
+	if f.state.Position == nil || f.state.Log != logIdentity(f.source) {
 		return nil
 	}
 	f.state.Lost = "the publication was dropped"
 	return f.recordGap(change.ResyncRequest{Reason: f.state.Lost})
 }
 
-func (f *follower) recordGap(d change.ResyncRequest) error {
+func (f *follower) recordGap(request change.ResyncRequest) error {
 	if f.state.Position == nil {
 		return nil
 	}
-	if err := f.RequestResync(d); err != nil {
+	if err := f.RequestResync(request); err != nil {
 		return err
 	}
 	return f.commit()
 }
 
-// registerTopicTables lists the tables of a topic whose messages are the rows. A table that is
+// registerTopicTables adds the tables of a complete topic to the state. A table that is
 // declared after reading began is due to be copied from the earlier messages.
 func (f *follower) registerTopicTables(ctx context.Context, fromStart bool) error {
-	// Format 1 does not list a topic's tables. Those that it has read from are stored.
+	// Format 1 does not list a topic's tables. There, a table that has columns was read from the start.
 	unlisted := len(f.state.Tables) == 0
 	for _, t := range f.tables {
-		identity := declared.RemoteName(t) + " "
+		identity := tableIdentity(declared.RemoteName(t), "")
 		if known := f.state.Tables[t.Name]; known != nil && known.Identity == identity && !fromStart {
 			continue
 		}
-		stored, err := tables.ReadDeclared(ctx, f.Warehouse, t.Name)
+		stored, err := tables.ReadDeclared(ctx, f.warehouse, t.Name)
 		if err != nil {
 			return err
 		}
@@ -65,45 +66,46 @@ func (f *follower) copyFromTopic(ctx context.Context) error {
 	var due []string
 	for _, t := range f.tables {
 		if state := f.state.Tables[t.Name]; state.Copy != nil {
-			f.Logger.Warn(fmt.Sprintf("copying %s from the topic's earlier messages", t.Name))
+			f.logger.Info(fmt.Sprintf("copying %s from the topic's earlier messages", t.Name))
 			due = append(due, declared.RemoteName(t))
-			state.Copy, state.New = nil, false
+			state.Copy = nil
+			state.New = false
 		}
 	}
 	if len(due) == 0 {
 		return nil
 	}
-	a, err := f.open()
+	batch, err := f.openBatch()
 	if err != nil {
 		return err
 	}
-	if err := f.topic.Replay(ctx, *f.state.Position, someTables{a, due}); err != nil {
+	if err := f.topic.Replay(ctx, *f.state.Position, tableFilter{to: batch, names: due}); err != nil {
 		return err
 	}
-	f.summary.Copied += a.Result.Rows
-	a.Result.Rows = 0
+	f.summary.Copied += batch.Result.Rows
+	batch.Result.Rows = 0
 	return f.commit()
 }
 
-// someTables passes on the changes of the tables with certain names at the source.
-type someTables struct {
+// tableFilter passes on the changes of the tables with certain names at the source.
+type tableFilter struct {
 	to    change.Applier
 	names []string
 }
 
-func (s someTables) Apply(row change.Row) error {
-	if !slices.Contains(s.names, row.Shape.Table) {
+func (f tableFilter) Apply(row change.Row) error {
+	if !slices.Contains(f.names, row.Shape.Table) {
 		return nil
 	}
-	return s.to.Apply(row)
+	return f.to.Apply(row)
 }
 
-func (s someTables) RequestResync(d change.ResyncRequest) error {
-	if !slices.Contains(s.names, d.Table) {
+func (f tableFilter) RequestResync(request change.ResyncRequest) error {
+	if !slices.Contains(f.names, request.Table) {
 		return nil
 	}
-	return s.to.RequestResync(d)
+	return f.to.RequestResync(request)
 }
 
 // Reject does nothing: a message that cannot be understood was rejected when it was first read.
-func (someTables) Reject(change.Origin, error) error { return nil }
+func (tableFilter) Reject(change.Origin, error) error { return nil }

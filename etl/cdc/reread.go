@@ -12,136 +12,157 @@ import (
 	"healthctl/etl/load"
 	"healthctl/etl/load/declared"
 	"healthctl/internal/calendar"
-	"healthctl/internal/config"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
-// rereading is a comparison of a mirror with its database.
-type rereading struct {
+// comparison says how to compare a mirrored table with its database.
+type comparison struct {
 	table string
 	// days is nil for the whole table.
 	days *warehouse.Days
-	// repairs has the mirror take the database's rows.
-	repairs bool
-	// archives has a date that turns out empty keep its summaries.
-	archives bool
+	// repair makes the mirror take the database's rows.
+	repair bool
+	// archive lets a date that turns out to be empty keep its summaries.
+	archive bool
 }
 
-// Reread makes a table's mirror equal its database on some days, or on all if
-// days is nil. A table without a database is left as it is.
-// A date that turns out empty keeps its summaries, unless allowEmpty.
+// Reread makes a table's mirror equal its database on some days, or on all if days is nil. A table without
+// a database is left as it is. A date that turns out to be empty keeps its summaries, unless allowEmpty is set.
 func (s *Sources) Reread(ctx context.Context, table string, days *warehouse.Days, allowEmpty bool) error {
-	_, err := s.compareWithSource(ctx, rereading{table, days, true, !allowEmpty})
+	_, err := s.connectAndCompare(ctx, comparison{table: table, days: days, repair: true, archive: !allowEmpty})
 	return err
 }
 
-// Verify counts the rows in which a mirror differs from its database, and may repair them.
-func (s *Sources) Verify(ctx context.Context, table string, days *warehouse.Days, repair bool) (map[calendar.Day]int64, error) {
-	return s.compareWithSource(ctx, rereading{table: table, days: days, repairs: repair})
+// Verify counts, by day, the rows in which a mirror differs from its database. It may repair them.
+func (s *Sources) Verify(
+	ctx context.Context, table string, days *warehouse.Days, repair bool,
+) (map[calendar.Day]int64, error) {
+	return s.connectAndCompare(ctx, comparison{table: table, days: days, repair: repair})
 }
 
-func (s *Sources) compareWithSource(ctx context.Context, r rereading) (map[calendar.Day]int64, error) {
-	t, _ := s.Tables.Get(r.table)
-	db, err := s.database(t.Source)
+func (s *Sources) connectAndCompare(ctx context.Context, c comparison) (map[calendar.Day]int64, error) {
+	t, _ := s.Tables.Get(c.table)
+	db, err := s.openDatabase(t.Source)
 	if err != nil || db == nil {
 		return nil, err
 	}
 	defer db.Close()
-	return s.reread(ctx, db, r)
+	return s.compare(ctx, db, c)
 }
 
-func (s *Sources) reread(ctx context.Context, db change.Database, r rereading) (differences map[calendar.Day]int64, err error) {
-	settings, _ := s.Tables.Get(r.table)
-	t := config.Entry[config.Table]{Name: r.table, Value: settings}
+// compare uses two loads. The first holds the database's rows, and is never committed. The second takes what differs.
+func (s *Sources) compare(
+	ctx context.Context, db change.Database, c comparison,
+) (differences map[calendar.Day]int64, err error) {
+	settings, _ := s.Tables.Get(c.table)
+	t := declaredTable{Name: c.table, Value: settings}
 	schema, err := db.Describe(ctx, declared.RemoteName(t))
 	if err != nil {
 		return nil, err
 	}
-	// One load holds the database's rows and is never committed; the other takes what differs.
-	var loads [2]*load.Applier
-	var mirrors [2]*declared.Writer
-	for i := range loads {
-		if loads[i], err = s.begin(ctx, settings.Source); err != nil {
-			return nil, err
-		}
-		defer func() { err = errors.Join(err, loads[i].Close()) }()
-		if mirrors[i], err = describedMirror(loads[i], t, schema); err != nil {
-			return nil, err
-		}
-	}
-	read, l, m := loads[0], loads[1], mirrors[1]
-	if err := readSource(ctx, db, read, mirrors[0].Selection(schema, r.days)); err != nil {
+	fresh, freshWriter, err := s.beginTableLoad(ctx, t, schema)
+	if err != nil {
 		return nil, err
 	}
-	m.BeforeCommit = func(ctx context.Context) (err error) {
-		differences, err = m.InsertDifferences(ctx, mirrors[0], r.days)
-		if r.archives {
-			m.SetEmptied(slices.DeleteFunc(slices.Collect(maps.Keys(differences)), func(d calendar.Day) bool { return d == tables.Undated }))
+	defer func() { err = errors.Join(err, fresh.Close()) }()
+	repairs, w, err := s.beginTableLoad(ctx, t, schema)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, repairs.Close()) }()
+	if err := readSelection(ctx, db, freshWriter.Selection(schema, c.days), fresh); err != nil {
+		return nil, err
+	}
+	if !c.repair {
+		if err := s.waitForSync(ctx, settings.Source); err != nil {
+			return nil, err
+		}
+		if err := repairs.Tx().Refresh(ctx, w.Table()); err != nil {
+			return nil, err
+		}
+		return w.InsertDifferences(ctx, freshWriter, c.days)
+	}
+	w.BeforeCommit = func(ctx context.Context) (err error) {
+		differences, err = w.InsertDifferences(ctx, freshWriter, c.days)
+		if c.archive {
+			changed := slices.Collect(maps.Keys(differences))
+			w.SetEmptied(slices.DeleteFunc(changed, func(d calendar.Day) bool { return d == tables.Undated }))
 		}
 		return err
 	}
-	if r.repairs {
-		if err := l.Commit(ctx); err != nil {
-			return nil, err
-		}
-		return differences, s.Warehouse.Compact(ctx, l.Written()...)
-	}
-	if err := s.awaitSync(ctx, settings.Source); err != nil {
+	if err := repairs.Commit(ctx); err != nil {
 		return nil, err
 	}
-	if err := l.Tx().Refresh(ctx, m.Table()); err != nil {
-		return nil, err
-	}
-	err = m.BeforeCommit(ctx)
-	return differences, err
+	return differences, s.Warehouse.Compact(ctx, repairs.Written()...)
 }
 
-// describedMirror returns a table's mirror, which takes its columns from the schema if it has none yet.
-func describedMirror(a *load.Applier, t config.Entry[config.Table], schema *change.Schema) (*declared.Writer, error) {
-	m, err := a.Writer(schema.Table)
-	if err != nil || len(m.Columns) > 0 {
-		return m, err
+// beginTableLoad starts a load of one table, which takes its columns from the schema if it has none yet.
+func (s *Sources) beginTableLoad(
+	ctx context.Context, t declaredTable, schema *change.Schema,
+) (*load.Applier, *declared.Writer, error) {
+	l, err := s.beginLoad(ctx, t.Value.Source)
+	if err != nil {
+		return nil, nil, err
 	}
+	w, err := l.Writer(schema.Table)
+	if err == nil && len(w.Columns) == 0 {
+		err = define(w, t, schema)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, l.Close())
+	}
+	return l, w, nil
+}
+
+func define(w *declared.Writer, t declaredTable, schema *change.Schema) error {
 	key, err := keyOf(t, schema)
-	if err == nil {
-		_, err = m.Define(schema, key)
+	if err != nil {
+		return err
 	}
-	return m, err
+	_, err = w.Define(schema, key)
+	return err
 }
 
-func readSource(ctx context.Context, db change.Database, into *load.Applier, selection change.Selection) error {
+func readSelection(ctx context.Context, db change.Database, selection change.Selection, into *load.Applier) error {
 	// What is read must be at least as new as all that the mirror had when the load began.
 	if _, err := db.WaitUntilVisible(ctx); err != nil {
 		return err
 	}
-	if _, err := db.Read(ctx, selection, func(values []change.Value) error {
+	_, err := db.Read(ctx, selection, func(values []change.Value) error {
 		return into.Apply(change.Row{Shape: &selection.Schema.Shape, After: values, Certain: true})
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	if result := into.Result; result.Rejected > 0 {
-		return change.Refuse(fmt.Errorf("%d rows of %s cannot be stored, the first because %s", result.Rejected, selection.Schema.Table, result.FirstRejects[0].Reason))
+		return change.Refuse(fmt.Errorf("%d rows of %s cannot be stored, the first because %s",
+			result.Rejected, selection.Schema.Table, result.FirstRejects[0].Reason))
 	}
 	return into.Flush()
 }
 
-// awaitSync gives a running sync the time to apply what the source has had so
-// far, so that changes on their way are not taken for differences.
-func (s *Sources) awaitSync(ctx context.Context, source string) error {
-	const patience = 30 * time.Second
-	for began := s.Warehouse.Now(); s.Warehouse.Now().Sub(began) < patience && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+// waitForSync gives a running sync the time to apply what the source has had so far,
+// so that changes which are still on their way do not count as differences.
+func (s *Sources) waitForSync(ctx context.Context, source string) error {
+	const (
+		timeout = 30 * time.Second
+		pause   = 100 * time.Millisecond
+	)
+	began := s.Warehouse.Now()
+	for s.Warehouse.Now().Sub(began) < timeout && ctx.Err() == nil {
 		running, err := s.Running(ctx)
 		if err != nil {
 			return err
 		}
 		var h health
-		if err := s.Warehouse.State(ctx, healthState(source), &h); err != nil {
+		if err := s.Warehouse.State(ctx, healthKey(source), &h); err != nil {
 			return err
 		}
 		if h.Current.After(began) || !running {
 			break
 		}
+		time.Sleep(pause)
 	}
 	return ctx.Err()
 }

@@ -7,22 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"healthctl/etl/load/declared"
 	"healthctl/internal/calendar"
-	"healthctl/internal/config"
 	"healthctl/internal/problem"
 	"healthctl/warehouse"
 )
-
-// health is how following a source goes.
-type health struct {
-	// Current is when the source was asked for the latest end of its log that is all committed.
-	Current time.Time `json:"current,omitzero"`
-	// Trouble is why the latest attempt failed. It is empty again once one makes progress.
-	Trouble string `json:"trouble,omitempty"`
-}
-
-func healthState(source string) string { return "health/" + source }
 
 // TableState says how far one table of a source is mirrored.
 type TableState string
@@ -31,7 +19,7 @@ type TableState string
 const (
 	// TableNeverCopied has no rows from its source, and nothing is copying it.
 	TableNeverCopied TableState = "never copied"
-	// TableCopying is being copied by a running sync, or is next in its turn.
+	// TableCopying is being copied by a running sync, or waits for its turn.
 	TableCopying TableState = "copying"
 	// TableCopyUnfinished needs the rest of a copy, and sync is not running or cannot reach the source.
 	TableCopyUnfinished TableState = "copy unfinished"
@@ -55,7 +43,8 @@ type SourceStatus struct {
 	// LagSeconds is the time since the mirror last had all that the source had.
 	// It is nil if it never has, which includes a source with a table that was never copied.
 	LagSeconds *float64 `json:"lagSeconds,omitempty"`
-	Trouble    string   `json:"trouble,omitempty"`
+	// Trouble is why the latest attempt to follow the source failed.
+	Trouble string `json:"trouble,omitempty"`
 	// Current is an instant before which every change of the source is in the warehouse.
 	// It is zero while any table lacks a finished copy.
 	Current time.Time `json:"-"`
@@ -96,7 +85,7 @@ func (s *Sources) Running(ctx context.Context) (bool, error) {
 	}), err
 }
 
-// Status tells of every followed source, without connecting to any.
+// Status describes every followed source, without connecting to any.
 func (s *Sources) Status(ctx context.Context) ([]SourceStatus, error) {
 	statuses := []SourceStatus{}
 	followed := s.Followed()
@@ -120,61 +109,39 @@ func (s *Sources) Status(ctx context.Context) ([]SourceStatus, error) {
 func (s *Sources) statusOf(ctx context.Context, name string, running bool) (SourceStatus, error) {
 	// The health is read first, so that the state is at least as new as the instant that it gives.
 	var h health
-	if err := s.Warehouse.State(ctx, healthState(name), &h); err != nil {
+	if err := s.Warehouse.State(ctx, healthKey(name), &h); err != nil {
 		return SourceStatus{}, err
 	}
 	if calendar.IsFromWrongClock(h.Current, s.Warehouse.Now()) {
 		h.Current = time.Time{}
 	}
 	var state sourceState
-	if err := s.Warehouse.State(ctx, sourceStateName(name), &state); err != nil {
+	if err := s.Warehouse.State(ctx, sourceStateKey(name), &state); err != nil {
 		return SourceStatus{}, err
 	}
 	source, _ := s.Sources.Get(name)
-	status := SourceStatus{Source: name, Running: running, Trouble: h.Trouble, Rejected: state.Rejected}
-	everWhole, whole := true, true
-	for _, declared := range s.tablesOf(name) {
-		t := state.table(source, declared)
-		everWhole = everWhole && t.everCopied()
-		whole = whole && t.copied()
-		status.Tables = append(status.Tables, TableStatus{declared.Name, t.state(running && h.Trouble == "")})
+	status := SourceStatus{Source: name, Running: running, Trouble: h.Failure, Rejected: state.Rejected}
+	syncing := running && h.Failure == ""
+	allCopied, allEverCopied := true, true
+	for _, table := range s.tablesOf(name) {
+		t := state.table(source, table)
+		allEverCopied = allEverCopied && t.everCopied()
+		allCopied = allCopied && t.copied()
+		status.Tables = append(status.Tables, TableStatus{Name: table.Name, State: t.status(syncing)})
 	}
 	status.Copying = status.TablesIn(TableCopying)
-	if whole {
+	if allCopied {
 		status.Current = h.Current
 	}
-	if everWhole && !h.Current.IsZero() {
+	if allEverCopied && !h.Current.IsZero() {
 		lag := s.Warehouse.Now().Sub(h.Current).Round(100 * time.Millisecond)
 		status.LagSeconds = new(max(0, lag.Seconds()))
 	}
 	return status, nil
 }
 
-// table returns what is stored of a declared table. It is nil if the table has not been read from where it is now.
-func (s sourceState) table(source config.Source, table config.Entry[config.Table]) *tableState {
-	if s.Position == nil || s.Home != homeOf(source) {
-		return nil
-	}
-	if source.Complete && len(s.Tables) == 0 {
-		return &tableState{} // format 1 does not list the tables of a topic
-	}
-	t := s.Tables[table.Name]
-	if t == nil || !strings.HasPrefix(t.Identity, declared.RemoteName(table)+" ") {
-		return nil
-	}
-	return t
-}
-
-// copied reports whether the table has a finished copy that the log has caught up with.
-func (t *tableState) copied() bool { return t != nil && t.Copy == nil && t.Unsettled == nil }
-
-// everCopied reports whether that has been so at any time.
-func (t *tableState) everCopied() bool {
-	// Only a first copy has no reason, which is how format 1 tells it.
-	return t != nil && !t.New && (t.Copy == nil || t.Copy.Reason != "")
-}
-
-func (t *tableState) state(syncing bool) TableState {
+// status returns the state to show. syncing says that a sync is running, and can reach the source.
+func (t *tableState) status(syncing bool) TableState {
 	switch {
 	case t == nil:
 		return TableNeverCopied
@@ -209,15 +176,18 @@ const maxLag = 26 * time.Hour
 
 func (s SourceStatus) problems() (problems []problem.Problem) {
 	add := func(cause, remedy string) {
-		problems = append(problems, problem.Problem{Area: problem.Source, Name: s.Source, Cause: cause, Remedy: remedy})
+		p := problem.Problem{Area: problem.Source, Name: s.Source, Cause: cause, Remedy: remedy}
+		problems = append(problems, p)
 	}
-	next, toCopy := "Then run `healthctl sync`.", "Run `healthctl sync`."
+	next := "Then run `healthctl sync`."
+	toCopy := "Run `healthctl sync`."
 	if s.Running {
 		next = "`healthctl sync` tries again by itself; restart it if you change the settings."
 		toCopy = "Restart `healthctl sync`, which reads the settings only when it starts."
 	}
 	if s.Trouble != "" {
-		add(s.Trouble, fmt.Sprintf("Check the server and sources.%s, and run any statement given here. %s", s.Source, next))
+		check := fmt.Sprintf("Check the server and sources.%s, and run any statement given here. ", s.Source)
+		add(s.Trouble, check+next)
 		toCopy = "Mend the source's other problem. " + next
 	}
 	if s.LagSeconds != nil && *s.LagSeconds > maxLag.Seconds() && s.Trouble == "" {

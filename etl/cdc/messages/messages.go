@@ -125,7 +125,7 @@ func valueOf(v gjson.Result) change.Value {
 	case gjson.String:
 		return change.Text(v.Str)
 	case gjson.Number:
-		return change.Value{Kind: change.Numeral, Text: v.Raw}
+		return change.Value{Kind: change.Number, Text: v.Raw}
 	}
 	return change.Text(v.Raw)
 }

@@ -136,7 +136,7 @@ func (l *rowLayout) convert(into []change.Value, row []any) []change.Value {
 			v = c.memberNames(n)
 		}
 		into[i] = c.value(v)
-		if c.decoder != nil && into[i].Kind == change.Spelled {
+		if c.decoder != nil && into[i].Kind == change.String {
 			into[i].Text, _ = c.decoder.String(into[i].Text) // a decoder replaces what it cannot read
 		}
 	}

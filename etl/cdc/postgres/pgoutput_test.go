@@ -10,20 +10,20 @@ import (
 	"healthctl/warehouse"
 )
 
-const loansOID = 1
+const statsOID = 1
 
-var loansShape = change.Shape{
-	Table:   "loans",
+var statsShape = change.Shape{
+	Table:   "stats",
 	Columns: []warehouse.Column{{Name: "id", Type: warehouse.Int}, {Name: "due", Type: warehouse.Date}},
 }
 
-// loansHandler returns a handler at offset 100 that knows the columns of loans.
-func loansHandler() (*messageHandler, *changetest.Recorder) {
-	s, c := loansCatalog()
+// statsHandler returns a handler at offset 100 that knows the columns of stats.
+func statsHandler() (*messageHandler, *changetest.Recorder) {
+	s, c := statsCatalog()
 	s.published = c
 	sink := &changetest.Recorder{}
 	h := newMessageHandler(s, change.Position{Offset: 100}, sink)
-	h.relations[loansOID] = &relation{shape: &loansShape, key: []int{0}}
+	h.relations[statsOID] = &relation{shape: &statsShape, key: []int{0}}
 	return h, sink
 }
 
@@ -47,7 +47,7 @@ func tuple(cells ...string) *pglogrepl.TupleData {
 
 func updateID(from, to string) pglogrepl.Message {
 	return &pglogrepl.UpdateMessage{
-		RelationID:   loansOID,
+		RelationID:   statsOID,
 		OldTupleType: pglogrepl.UpdateMessageTupleTypeOld,
 		OldTuple:     tuple(from),
 		NewTuple:     tuple(to),
@@ -55,12 +55,12 @@ func updateID(from, to string) pglogrepl.Message {
 }
 
 func TestThePositionMovesOnlyAtTheEndOfATransaction(t *testing.T) {
-	h, sink := loansHandler()
+	h, sink := statsHandler()
 	send(t, h,
 		&pglogrepl.BeginMessage{FinalLSN: 190},
-		&pglogrepl.InsertMessage{RelationID: loansOID, Tuple: tuple("1", "infinity")},
+		&pglogrepl.InsertMessage{RelationID: statsOID, Tuple: tuple("1", "infinity")},
 		&pglogrepl.InsertMessage{RelationID: 99, Tuple: tuple("2")},
-		&pglogrepl.TruncateMessage{RelationIDs: []uint32{99, loansOID}},
+		&pglogrepl.TruncateMessage{RelationIDs: []uint32{99, statsOID}},
 	)
 	if err := h.handleKeepalive(500); err != nil || sink.Position.Offset != 0 {
 		t.Errorf("inside a transaction, reached %d with %v", sink.Position.Offset, err)
@@ -69,11 +69,11 @@ func TestThePositionMovesOnlyAtTheEndOfATransaction(t *testing.T) {
 	if sink.Position.Offset != 200 {
 		t.Errorf("reached %d", sink.Position.Offset)
 	}
-	sink.Expect(t, "loans: () -> (1, NULL)", "resync loans: it was emptied by TRUNCATE")
+	sink.Expect(t, "stats: () -> (1, NULL)", "resync stats: it was emptied by TRUNCATE")
 }
 
 func TestOnlyWhatIsStoredIsConfirmed(t *testing.T) {
-	h, sink := loansHandler()
+	h, sink := statsHandler()
 	sink.OnReached = func(change.Position) (change.Position, error) { return change.Position{Offset: 150}, nil }
 	if err := h.handleKeepalive(500); err != nil {
 		t.Fatal(err)
@@ -84,23 +84,23 @@ func TestOnlyWhatIsStoredIsConfirmed(t *testing.T) {
 }
 
 func TestExchangedDeferrableKeysRequestAResync(t *testing.T) {
-	h, sink := loansHandler()
-	h.relations[loansOID].deferrable = []int{0}
+	h, sink := statsHandler()
+	h.relations[statsOID].deferrable = []int{0}
 	begin, commit := &pglogrepl.BeginMessage{FinalLSN: 190}, &pglogrepl.CommitMessage{TransactionEndLSN: 200}
 	send(t, h, begin, updateID("1", "2"), commit, begin, updateID("2", "1"), commit)
-	sink.Expect(t, "loans: (1) -> (2)", "loans: (2) -> (1)")
+	sink.Expect(t, "stats: (1) -> (2)", "stats: (2) -> (1)")
 	send(t, h, begin, updateID("1", "2"), updateID("2", "1"), commit)
-	sink.Expect(t, "loans: (1) -> (2)", "resync loans: rows exchanged their deferrable keys")
+	sink.Expect(t, "stats: (1) -> (2)", "resync stats: rows exchanged their deferrable keys")
 }
 
 func TestAChunkStartsAfterTheLastKey(t *testing.T) {
 	query, args := selectionQuery(change.Selection{
-		Schema: &change.Schema{Shape: loansShape},
+		Schema: &change.Schema{Shape: statsShape},
 		Key:    []string{"due", "id"},
 		After:  [][]byte{[]byte("2026-04-05"), []byte("7")},
 		Limit:  10,
 	})
-	want := `SELECT "id", "due" FROM "loans" WHERE ("due", "id") > ($1, $2) ORDER BY "due", "id" LIMIT 10`
+	want := `SELECT "id", "due" FROM "stats" WHERE ("due", "id") > ($1, $2) ORDER BY "due", "id" LIMIT 10`
 	if query != want || len(args) != 2 {
 		t.Errorf("got %s with %q", query, args)
 	}

@@ -5,10 +5,10 @@ import (
 	"testing"
 )
 
-// loansCatalog describes a table loans with the partitions low and high. All three are fit to be published.
-func loansCatalog() (*Server, *catalog) {
+// statsCatalog describes a table stats with the partitions low and high. All three are fit to be published.
+func statsCatalog() (*Server, *catalog) {
 	c := &catalog{Version: 170000, Role: "sync", MayCreate: true, Followed: []uint32{1}, Relations: map[uint32]*table{}}
-	for oid, name := range map[uint32]string{1: "loans", 2: "low", 3: "high"} {
+	for oid, name := range map[uint32]string{1: "stats", 2: "low", 3: "high"} {
 		c.Relations[oid] = &table{
 			OID: oid, Name: name, Kind: ordinaryTable, Identity: identityDefault,
 			Logged: true, Readable: true, Owned: true, PrimaryKey: true,
@@ -16,11 +16,11 @@ func loansCatalog() (*Server, *catalog) {
 	}
 	c.Relations[1].Kind = partitionedTable
 	c.Relations[1].Children = []uint32{2, 3}
-	return &Server{name: "pub", tables: []string{"loans"}}, c
+	return &Server{name: "pub", tables: []string{"stats"}}, c
 }
 
 func TestPartitionsArePublishedOneByOne(t *testing.T) {
-	s, c := loansCatalog()
+	s, c := statsCatalog()
 	want := "CREATE PUBLICATION pub FOR TABLE ONLY low, ONLY high WITH (publish_via_partition_root = true)"
 	if got := s.addStatement(c, c.additions()); got != want {
 		t.Errorf("got %s", got)
@@ -33,7 +33,7 @@ func TestPartitionsArePublishedOneByOne(t *testing.T) {
 }
 
 func TestFaultsComeWithTheirRemedies(t *testing.T) {
-	const noIdentity = "loans cannot be followed: high has no replica identity; " +
+	const noIdentity = "stats cannot be followed: high has no replica identity; " +
 		"run: ALTER TABLE high REPLICA IDENTITY FULL;"
 	for _, test := range []struct {
 		name   string
@@ -55,16 +55,16 @@ func TestFaultsComeWithTheirRemedies(t *testing.T) {
 		{
 			"a partition is unlogged",
 			func(c *catalog) { c.Relations[2].Logged = false },
-			"loans cannot be followed: low is not logged; run: ALTER TABLE low SET LOGGED;",
+			"stats cannot be followed: low is not logged; run: ALTER TABLE low SET LOGGED;",
 		},
 		{
 			"the role may not publish",
 			func(c *catalog) { c.MayCreate = false },
 			"the tables are not published; as their owner, run: " +
-				"CREATE PUBLICATION pub FOR TABLE ONLY loans WITH (publish_via_partition_root = true);",
+				"CREATE PUBLICATION pub FOR TABLE ONLY stats WITH (publish_via_partition_root = true);",
 		},
 	} {
-		s, c := loansCatalog()
+		s, c := statsCatalog()
 		test.change(c)
 		if got := strings.Join(s.faults(c), "\n"); got != test.want {
 			t.Errorf("%s: got\n%s", test.name, got)

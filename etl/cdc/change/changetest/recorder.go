@@ -70,9 +70,9 @@ func formatRow(values []change.Value) string {
 			cells[i] = "NULL"
 		case change.Unchanged:
 			cells[i] = "UNCHANGED"
-		case change.Whole:
+		case change.Integer:
 			cells[i] = strconv.FormatInt(v.N, 10)
-		case change.Fraction:
+		case change.Double:
 			cells[i] = fmt.Sprint(math.Float64frombits(uint64(v.N)))
 		default:
 			cells[i] = v.Text
