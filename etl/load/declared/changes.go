@@ -101,7 +101,8 @@ func (b *ChangeBinding) storedCell(ctx context.Context, cells []format.Cell, col
 		condition += fmt.Sprintf(" AND %s = %s", engine.Name(name), engine.Text(value))
 	}
 	name := w.Columns[column].Name
-	query := fmt.Sprintf("SELECT CAST(%s AS VARCHAR) FROM (%s) WHERE %s ORDER BY _commit DESC LIMIT 1",
+	// DuckDB's optimizer fails with an internal error if this is written with ORDER BY and LIMIT 1.
+	query := fmt.Sprintf("SELECT arg_max_null(CAST(%s AS VARCHAR), _commit) FROM (%s) WHERE %s HAVING count(*) > 0",
 		engine.Name(name), w.tx.Preview().Changes(w.Table(), warehouse.Region{}, 0), condition)
 	found, err := engine.Column[sql.NullString](ctx, e, query)
 	switch {
