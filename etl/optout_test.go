@@ -17,7 +17,7 @@ import (
 var unwilling = "SELECT string_agg(ssoid, ' ' ORDER BY ssoid) FROM users WHERE " +
 	tables.OptedOutSQL("CAST(opt_out AS VARCHAR)")
 
-func TestOptOutIsOneColumnUnderAnySpelling(t *testing.T) {
+func TestOptOutIsOneColumnUnderAnyName(t *testing.T) {
 	in := newInbox(t)
 	in.Load("users.csv", "ssoid,optOut", "a,true", "no1,false")
 	in.Load("users.csv", "ssoid,OPTOUT,Opt-Out", "b,no,Y", "c,1,N/A", "no2,,0")
@@ -81,7 +81,7 @@ func storeUsers(t *testing.T, b *testbed.Bed, header string, rows ...string) {
 	b.Must(tx.Close())
 }
 
-func TestOptOutsThatAreStoredUnderAnotherSpellingAreMerged(t *testing.T) {
+func TestOptOutsThatAreStoredUnderAnotherNameAreMerged(t *testing.T) {
 	in := newInbox(t)
 	storeUsers(t, in.Bed, "optout", "a,true", "no1,true", "later,true")
 	in.Expect(unwilling, "a later no1")

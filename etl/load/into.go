@@ -36,6 +36,9 @@ func (l *Load) loadInto(ctx context.Context, w *declared.Writer) error {
 	return l.Flush()
 }
 
+// loadQuery stores the result of a query. The result passes through a Parquet file, whose typed columns
+// fill the cells without parsing. Scanning rows with the SQL driver allocates for every cell: for half a
+// million rows of six columns, it made 75 times as many allocations and took 10 to 20% more CPU time.
 func (l *Load) loadQuery(ctx context.Context, w *declared.Writer, query string) error {
 	e, err := l.tx.Warehouse.Engine()
 	if err != nil {

@@ -102,7 +102,8 @@ func (r ReadOptions) declaredTable(s *format.Sheet) string {
 	}
 	for _, d := range r.Declared {
 		if len(d.Name) > longest && builtin.IsNamedAfter(s.Name, d.Name) {
-			best, longest = d.Name, len(d.Name)
+			best = d.Name
+			longest = len(d.Name)
 		}
 	}
 	return best

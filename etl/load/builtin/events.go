@@ -106,7 +106,9 @@ func (w *Writer) reconcileEvents(ctx context.Context) error {
 
 // dedupeEvents handles the new events whose ids are stored already, or come twice.
 func (w *Writer) dedupeEvents(ctx context.Context) error {
-	t, preview, since := tables.Events, w.tx.Preview(), w.tx.Position.Commit
+	t := tables.Events
+	preview := w.tx.Preview()
+	since := w.tx.Position.Commit
 	staged := preview.Changed(t, warehouse.Region{}, since)
 	if len(staged) == 0 {
 		return nil

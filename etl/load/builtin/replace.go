@@ -16,7 +16,9 @@ import (
 // deleteReplaced deletes the rows that new rows replace although their keys differ:
 // a measurement at the same local time, or an event with the same id.
 func (w *Writer) deleteReplaced(ctx context.Context) error {
-	t, preview, since := w.table, w.tx.Preview(), w.tx.Position.Commit
+	t := w.table
+	preview := w.tx.Preview()
+	since := w.tx.Position.Commit
 	staged := preview.Changed(t, warehouse.Region{}, since)
 	if len(staged) == 0 {
 		return nil
@@ -56,7 +58,8 @@ func replacedRowsQuery(t *warehouse.Table, arrived, candidates string) string {
 	replaced := "load/replaced_events"
 	if t != tables.Events {
 		replaced = "load/replaced_measurements"
-		arrived, candidates = withStartAndClock(t, arrived), withStartAndClock(t, candidates)
+		arrived = withStartAndClock(t, arrived)
+		candidates = withStartAndClock(t, candidates)
 	}
 	steps := []sql.Step{
 		{Name: "new", Query: arrived},

@@ -26,12 +26,15 @@ func (w *Writer) IntoQueries() ([]string, error) {
 	if err != nil {
 		return nil, change.Refuse(err)
 	}
-	t, preview := w.Table(), w.tx.Preview()
+	t := w.Table()
+	preview := w.tx.Preview()
 	shards, err := w.stagedShards(preview)
 	if err != nil {
 		return nil, err
 	}
-	columns, key := strings.Join(list.terms, ", "), list.keyOf(w.into)
+	columns := strings.Join(list.terms, ", ")
+	key := list.keyOf(w.into)
+	lostKeys := fmt.Sprintf("SELECT DISTINCT %[1]s, true AS deleted FROM old EXCEPT SELECT %[1]s, true FROM new", key)
 	var deletions, upserts []string
 	for _, r := range shards {
 		changes := preview.Changes(t, r, w.tx.Position.Commit)
@@ -39,7 +42,6 @@ func (w *Writer) IntoQueries() ([]string, error) {
 		oldRows := fmt.Sprintf("SELECT %s FROM (%s) SEMI JOIN (%s) USING (%s)",
 			columns, w.tx.Rows(t, r), changes, engine.List(t.Key, engine.Name))
 		steps := []sql.Step{{Name: "old", Query: oldRows, Reread: true}, {Name: "new", Query: newRows, Reread: true}}
-		lostKeys := fmt.Sprintf("SELECT DISTINCT %[1]s, true AS deleted FROM old EXCEPT SELECT %[1]s, true FROM new", key)
 		deletions = append(deletions, sql.With(steps, lostKeys))
 		upserts = append(upserts, newRows)
 	}

@@ -44,14 +44,16 @@ func (w *Writer) saveEmptied(ctx context.Context) error {
 	}
 	days = append(days, w.emptied...)
 	if len(days) > 0 {
-		tables.SetEmptied(w.tx.Tx, w.Name, slices.DeleteFunc(days, func(d calendar.Day) bool { return w.filled[d] }))
+		days = slices.DeleteFunc(days, func(d calendar.Day) bool { return w.daysWithRows[d] })
+		tables.SetEmptied(w.tx.Tx, w.Name, days)
 	}
 	return nil
 }
 
 // deleteMoved deletes the rows that a later row with the same key has replaced on another date.
 func (w *Writer) deleteMoved(ctx context.Context) error {
-	t, preview := w.Table(), w.tx.Preview()
+	t := w.Table()
+	preview := w.tx.Preview()
 	shards, err := w.stagedShards(preview)
 	if err != nil {
 		return err
@@ -85,7 +87,7 @@ func (w *Writer) Truncate(ctx context.Context) error {
 		return err
 	}
 	vacated, err := w.deleteUpTo(ctx, w.tx.Preview(), math.MaxInt64)
-	clear(w.filled)
+	clear(w.daysWithRows)
 	w.emptied = append(w.emptied, vacated...)
 	return err
 }
@@ -142,9 +144,11 @@ func (w *Writer) daysWithoutNewerRows(
 func (w *Writer) InsertDifferences(
 	ctx context.Context, source *Writer, days *warehouse.Days,
 ) (map[calendar.Day]int64, error) {
-	t, fresh, since := w.Table(), source.tx.Preview(), source.tx.Position.Commit
+	t := w.Table()
+	fresh := source.tx.Preview()
+	since := source.tx.Position.Commit
 	w.mayHaveMoved = true
-	w.filled = source.filled
+	w.daysWithRows = source.daysWithRows
 	regions, err := w.regionsWithin(ctx, fresh, days)
 	if err != nil {
 		return nil, err

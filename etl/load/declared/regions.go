@@ -19,7 +19,8 @@ func (w *Writer) regionsOf(
 	if len(files) == 0 {
 		return nil, nil
 	}
-	t, maxRows := w.Table(), w.tx.Warehouse.ShardRows()
+	t := w.Table()
+	maxRows := w.tx.Warehouse.ShardRows()
 	spans := []warehouse.Span{warehouse.TimeOf(files)}
 	if t.Time != "" && warehouse.CountRows(s.Part(t, spans[0]).Files) > maxRows {
 		days, err := s.CountByDay(ctx, t, files, 0)

@@ -100,15 +100,16 @@ func (w *Writer) setDay(row []warehouse.Value, date *format.Cell, line int64, op
 		}
 	}
 	// They follow the table's own columns and the bucket.
-	filedAt, orderAt := len(w.storage)+1, len(w.storage)+2
+	filedAt := len(w.storage) + 1
+	orderAt := len(w.storage) + 2
 	row[filedAt] = warehouse.Value(day)
 	row[orderAt] = 0
 	if !w.storage[w.dateAt].keyed {
 		w.order++
 		row[orderAt] = w.order
 	}
-	if op == upsert && !w.filled[day] {
-		w.filled[day] = true
+	if op == upsert && !w.daysWithRows[day] {
+		w.daysWithRows[day] = true
 	}
 	return nil
 }

@@ -46,8 +46,8 @@ type Writer struct {
 	order warehouse.Value
 	// mayHaveMoved says that some row may have left another date without saying which.
 	mayHaveMoved bool
-	// filled holds the dates that got a row.
-	filled map[calendar.Day]bool
+	// daysWithRows holds the dates that got a row.
+	daysWithRows map[calendar.Day]bool
 	// emptied holds the dates that lost their rows and keep their summaries.
 	emptied []calendar.Day
 }
@@ -84,7 +84,7 @@ func NewWriter(ctx context.Context, tx *staging.Tx, name string, settings config
 		zone:          zone,
 		storedColumns: len(d.Columns),
 		asText:        map[string]bool{},
-		filled:        map[calendar.Day]bool{},
+		daysWithRows:  map[calendar.Day]bool{},
 	}
 	return w, tx.Refresh(ctx, d.Table())
 }

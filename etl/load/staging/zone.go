@@ -42,7 +42,8 @@ func (z *Zone) OffsetAt(instant calendar.Micros) int32 {
 		_, seconds := t.Zone()
 		from, until := t.ZoneBounds()
 		z.offset = int32(seconds / 60)
-		z.from, z.until = calendar.At(from), calendar.At(until)
+		z.from = calendar.At(from)
+		z.until = calendar.At(until)
 		if until.IsZero() {
 			z.until = math.MaxInt64
 		}
@@ -59,8 +60,10 @@ func (z *Zone) At(instant calendar.Micros) Moment {
 // that time twice, it takes the first, unless the first lies before notBefore.
 func (z *Zone) Resolve(clock, notBefore calendar.Micros) Moment {
 	const maxOffset = 26 * calendar.Hour
-	before, after := z.OffsetAt(clock-maxOffset), z.OffsetAt(clock+maxOffset)
-	early, late := MomentAt(clock, before), MomentAt(clock, after)
+	before := z.OffsetAt(clock - maxOffset)
+	after := z.OffsetAt(clock + maxOffset)
+	early := MomentAt(clock, before)
+	late := MomentAt(clock, after)
 	if before == after {
 		return early
 	}

@@ -7,8 +7,9 @@ import (
 	"healthctl/internal/calendar"
 )
 
-func TestPlacingAgreesWithTheZoneDatabase(t *testing.T) {
-	for _, name := range []string{"America/New_York", "Australia/Lord_Howe", "Europe/Berlin", "Asia/Kolkata", "America/Santiago"} {
+func TestResolveAgreesWithTheZoneDatabase(t *testing.T) {
+	names := []string{"America/New_York", "Australia/Lord_Howe", "Europe/Berlin", "Asia/Kolkata", "America/Santiago"}
+	for _, name := range names {
 		location, _ := calendar.LoadZone(name)
 		z := &Zone{location: location}
 		for at := time.Date(2024, 12, 1, 0, 10, 0, 0, time.UTC); at.Year() < 2027; at = at.Add(30 * time.Minute) {

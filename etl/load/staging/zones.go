@@ -88,7 +88,8 @@ func (z *Zones) updateChanged(ctx context.Context, s *warehouse.Snapshot, since 
 		return false, err
 	}
 	changes := s.Changes(tables.Users, warehouse.Region{}, since)
-	ids, err := engine.Column[string](ctx, e, fmt.Sprintf("SELECT ssoid FROM (%s) LIMIT %d", changes, maxRefreshedUsers))
+	query := fmt.Sprintf("SELECT ssoid FROM (%s) LIMIT %d", changes, maxRefreshedUsers)
+	ids, err := engine.Column[string](ctx, e, query)
 	if err != nil || len(ids) == 0 || len(ids) >= maxRefreshedUsers {
 		return false, err
 	}
