@@ -1,15 +1,15 @@
 package history
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
 
 	"healthctl/campaign/delivery"
 	"healthctl/etl"
+	"healthctl/etl/format"
+	"healthctl/etl/load"
 	"healthctl/internal/calendar"
 	"healthctl/internal/recent"
 	"healthctl/reports"
@@ -24,12 +24,29 @@ const (
 
 // reportEvent is a row of events. Its id is the same each time that it is made, so it is stored only once.
 type reportEvent struct {
-	SSOID     string    `json:"ssoid"`
-	ID        string    `json:"id"`
-	Name      string    `json:"name"`
-	At        time.Time `json:"ts"`
-	Week      string    `json:"week"`
-	Rehearsal bool      `json:"rehearsal,omitempty"`
+	SSOID     string
+	ID        string
+	Name      string
+	At        time.Time
+	Week      string
+	Rehearsal bool
+}
+
+var eventColumns = []string{"ssoid", "id", "name", "ts", "week", "rehearsal"}
+
+// cells returns the event's values in the order of eventColumns. Only a rehearsal has the last one.
+func (e reportEvent) cells() []format.Cell {
+	cells := []format.Cell{
+		format.TextCell(e.SSOID),
+		format.TextCell(e.ID),
+		format.TextCell(e.Name),
+		format.InstantCell(calendar.At(e.At)),
+		format.TextCell(e.Week),
+	}
+	if e.Rehearsal {
+		cells = append(cells, format.TextCell("true"))
+	}
+	return cells
 }
 
 func readEvent(read reports.Reading) reportEvent {
@@ -61,14 +78,11 @@ func (h *History) addEvents(ctx context.Context, events []reportEvent) error {
 	if len(events) == 0 {
 		return nil
 	}
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
+	rows := &load.Rows{Columns: eventColumns}
 	for _, e := range events {
-		if err := encoder.Encode(e); err != nil {
-			return err
-		}
+		rows.Add(e.cells()...)
 	}
-	upload := etl.Upload{ReadOptions: etl.ReadOptions{Table: tables.Events.Name}, Content: lines.Bytes(), Live: true}
+	upload := etl.Upload{ReadOptions: etl.ReadOptions{Table: tables.Events.Name}, Rows: rows, Live: true}
 	for {
 		_, err := h.Uploads.Load(ctx, upload)
 		if !errors.Is(err, etl.ErrOverloaded) || recent.Sleep(ctx, time.Second) != nil {
