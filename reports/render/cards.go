@@ -32,22 +32,22 @@ type stat struct {
 	Note         string
 }
 
-func (w words) change(by *int64, spell func(int64) amount, less string) *change {
+func (w words) change(by *int64, format func(int64) amount, less string) *change {
 	switch {
 	case by == nil:
 		return nil
 	case *by > 0:
-		return &change{"↑", w.T("up", spell(*by))}
+		return &change{"↑", w.T("up", format(*by))}
 	case *by < 0:
-		return &change{"↓", w.T(less, spell(-*by))}
+		return &change{"↓", w.T(less, format(-*by))}
 	}
 	return &change{"→", w.T("same")}
 }
 
 // add gives the card a figure, if it was measured.
-func (c *card) add(label string, figure *int64, spell func(int64) amount) {
+func (c *card) add(label string, figure *int64, format func(int64) amount) {
 	if figure != nil {
-		c.Stats = append(c.Stats, stat{Label: label, Value: spell(*figure)})
+		c.Stats = append(c.Stats, stat{Label: label, Value: format(*figure)})
 	}
 }
 
@@ -57,6 +57,7 @@ func (c *card) addText(label, text, unit string) {
 	}
 }
 
+// note adds a remark to the card's last figure.
 func (c *card) note(text string) { c.Stats[len(c.Stats)-1].Note = text }
 
 func stepsCard(w words, r *reports.Report) *card {
@@ -65,9 +66,15 @@ func stepsCard(w words, r *reports.Report) *card {
 		return nil
 	}
 	steps := w.counting("steps")
-	c := &card{Class: "step", Title: w.T("step"), Figure: steps(s.DailyMean), Caption: w.T("step.mean"), Change: w.change(s.Change, steps, "fewer"),
-		Bars:  barsOf(w, s.Daily, s.Goal, layout.Number),
-		Curve: curveOf(w, "step.place", s.Standing, &s.DailyMean, r.Population.Steps, layout.Number)}
+	c := &card{
+		Class:   "step",
+		Title:   w.T("step"),
+		Figure:  steps(s.DailyMean),
+		Caption: w.T("step.mean"),
+		Change:  w.change(s.Change, steps, "fewer"),
+		Bars:    barsOf(w, s.Daily, s.Goal, layout.Number),
+		Curve:   curveOf(w, "step.place", s.Standing, &s.DailyMean, r.Population.Steps, layout.Number),
+	}
 	c.add(w.T("step.total"), &s.Total, w.counting(""))
 	c.add(w.T("step.goalDays"), &s.GoalDays, w.counting("of seven"))
 	c.add(w.T("step.distance"), s.DistanceM, w.distance)
@@ -79,10 +86,17 @@ func sleepCard(w words, r *reports.Report) *card {
 	if s == nil {
 		return nil
 	}
-	c := &card{Class: "sleep", Title: w.T("sleep"), Change: w.change(s.Change, w.duration, "down"), Nights: nightsOf(w, r.Outlines, s.Daily),
-		Curve: curveOf(w, "sleep.place", s.Standing, s.AsleepMeanMin, r.Population.Sleep, func(n int64) string { return w.duration(n).String() })}
+	durationText := func(n int64) string { return w.duration(n).String() }
+	c := &card{
+		Class:  "sleep",
+		Title:  w.T("sleep"),
+		Change: w.change(s.Change, w.duration, "down"),
+		Nights: nightsOf(w, r.Outlines, s.Daily),
+		Curve:  curveOf(w, "sleep.place", s.Standing, s.AsleepMeanMin, r.Population.Sleep, durationText),
+	}
 	if s.AsleepMeanMin != nil {
-		c.Figure, c.Caption = w.duration(*s.AsleepMeanMin), w.T("sleep.mean")
+		c.Figure = w.duration(*s.AsleepMeanMin)
+		c.Caption = w.T("sleep.mean")
 	}
 	if c.Nights == nil && len(s.Daily) > 0 {
 		c.Bars = barsOf(w, s.Daily, 0, hours)
@@ -106,6 +120,7 @@ func sleepCard(w words, r *reports.Report) *card {
 	return c
 }
 
+// guideline is the active minutes a week that WHO advises.
 const guideline = 150
 
 // meter shows active minutes against the guideline, in percent of its width.
@@ -114,18 +129,36 @@ type meter struct {
 	Text         string
 }
 
+func meterOf(w words, activeMin int64) *meter {
+	whole := float64(max(activeMin, guideline*5/4))
+	m := &meter{
+		Filled: tenth(100 * float64(activeMin) / whole),
+		Mark:   tenth(100 * guideline / whole),
+		Text:   w.T("exercise.guide"),
+	}
+	if activeMin >= guideline {
+		m.Text = w.T("exercise.met")
+	}
+	return m
+}
+
 func exerciseCard(w words, r *reports.Report) *card {
 	e := r.Exercise
 	if e == nil {
 		return nil
 	}
 	minutes := w.counting("min")
-	c := &card{Class: "exercise", Title: w.T("exercise"), Change: w.change(e.Change, minutes, "down"),
-		Curve: curveOf(w, "exercise.place", e.Standing, e.ActiveMin, r.Population.Exercise, func(n int64) string { return minutes(n).String() })}
+	minutesText := func(n int64) string { return minutes(n).String() }
+	c := &card{
+		Class:  "exercise",
+		Title:  w.T("exercise"),
+		Change: w.change(e.Change, minutes, "down"),
+		Curve:  curveOf(w, "exercise.place", e.Standing, e.ActiveMin, r.Population.Exercise, minutesText),
+	}
 	if e.ActiveMin != nil {
-		whole := float64(max(*e.ActiveMin, guideline*5/4))
-		c.Figure, c.Caption = minutes(*e.ActiveMin), w.T("exercise.total")
-		c.Meter = &meter{tenth(100 * float64(*e.ActiveMin) / whole), tenth(100 * guideline / whole), w.T(map[bool]string{false: "exercise.guide", true: "exercise.met"}[*e.ActiveMin >= guideline])}
+		c.Figure = minutes(*e.ActiveMin)
+		c.Caption = w.T("exercise.total")
+		c.Meter = meterOf(w, *e.ActiveMin)
 	}
 	c.add(w.T("exercise.count"), e.Workouts, w.counting("times"))
 	c.add(w.T("exercise.time"), e.WorkoutMin, w.duration)
@@ -139,11 +172,15 @@ func exerciseCard(w words, r *reports.Report) *card {
 func bodyCard(w words, r *reports.Report) *card {
 	c := &card{Class: "body", Title: w.T("body")}
 	if h := r.Heart; h != nil {
-		if c.add(w.T("body.resting"), h.RestingMean, w.counting("bpm")); h.Change != nil {
-			c.note(map[bool]string{true: w.T("body.higher", *h.Change), false: w.T("body.lower", -*h.Change)}[*h.Change > 0])
-			if *h.Change == 0 {
-				c.note(w.T("same"))
-			}
+		c.add(w.T("body.resting"), h.RestingMean, w.counting("bpm"))
+		switch {
+		case h.Change == nil:
+		case *h.Change > 0:
+			c.note(w.T("body.higher", *h.Change))
+		case *h.Change < 0:
+			c.note(w.T("body.lower", -*h.Change))
+		default:
+			c.note(w.T("same"))
 		}
 		c.add(w.T("body.max"), h.Max, w.counting("bpm"))
 	}
@@ -171,10 +208,10 @@ type best struct {
 }
 
 func bests(w words, r *reports.Report) (list []best) {
-	add := func(key string, b *reports.Best, spell func(int64) amount) {
+	add := func(key string, b *reports.Best, format func(int64) amount) {
 		var day calendar.Day
 		if b != nil && day.UnmarshalText([]byte(b.Day)) == nil {
-			list = append(list, best{stat{Label: w.T(key), Value: spell(b.Value), Note: w.date(day, true)}, b.New})
+			list = append(list, best{stat{Label: w.T(key), Value: format(b.Value), Note: w.date(day, true)}, b.New})
 		}
 	}
 	if b := r.Bests; b != nil {
@@ -186,7 +223,7 @@ func bests(w words, r *reports.Report) (list []best) {
 	return list
 }
 
-// ring is a main figure against what it is usually held to, in percent.
+// ring shows a main figure as a percentage of its goal.
 type ring struct {
 	stat
 	Radius int
@@ -195,12 +232,19 @@ type ring struct {
 }
 
 func rings(w words, r *reports.Report) (list []ring) {
-	add := func(class string, figure *int64, full int64, spell func(int64) amount) {
-		if figure != nil {
-			share := 100 * float64(*figure) / float64(max(full, 1))
-			list = append(list, ring{stat{Class: class, Label: w.T("ring." + class), Value: spell(*figure), Note: strings.TrimSuffix(spell(full).String(), " 0 "+w.T("m"))},
-				53 - 15*len(list), tenth(min(100, share)), fmt.Sprintf("%.0f%%", math.Floor(share))})
+	add := func(class string, figure *int64, full int64, format func(int64) amount) {
+		if figure == nil {
+			return
 		}
+		share := 100 * float64(*figure) / float64(max(full, 1))
+		// A target of whole hours is shown without its minutes.
+		target := strings.TrimSuffix(format(full).String(), " 0 "+w.T("m"))
+		list = append(list, ring{
+			stat:   stat{Class: class, Label: w.T("ring." + class), Value: format(*figure), Note: target},
+			Radius: 53 - 15*len(list),
+			Filled: tenth(min(100, share)),
+			Share:  fmt.Sprintf("%.0f%%", math.Floor(share)),
+		})
 	}
 	if r.Steps != nil {
 		add("step", &r.Steps.DailyMean, r.Steps.Goal, w.counting(""))

@@ -17,8 +17,10 @@ const width = 320.0
 type bars struct {
 	Days []bar
 	// GoalY is 0 without a goal.
-	GoalY        float64
-	Goal, Spoken string
+	GoalY float64
+	Goal  string
+	// Spoken is the chart in words, for a screen reader.
+	Spoken string
 }
 
 type bar struct {
@@ -27,7 +29,7 @@ type bar struct {
 	Reached              bool
 }
 
-func barsOf(w words, days []*int64, goal int64, spell func(int64) string) *bars {
+func barsOf(w words, days []*int64, goal int64, format func(int64) string) *bars {
 	const floor, tallest, thickness = 138.0, 116.0, 26.0
 	top := max(goal, 1)
 	for _, value := range days {
@@ -40,15 +42,20 @@ func barsOf(w words, days []*int64, goal int64, spell func(int64) string) *bars 
 	for i, value := range days[:min(7, len(days))] {
 		middle := tenth(width / 7 * (float64(i) + 0.5))
 		b := bar{Middle: middle, X: tenth(middle - thickness/2), Day: w.weekday(i)}
-		if spoken = append(spoken, b.Day+": "+w.T("none")); value != nil {
+		said := w.T("none")
+		if value != nil {
 			b.Height = tenth(max(3, tallest*float64(*value)/float64(top)))
-			b.Y, b.Value, b.Reached = tenth(floor-b.Height), spell(*value), *value >= goal
-			spoken[i] = b.Day + ": " + b.Value
+			b.Y = tenth(floor - b.Height)
+			b.Value = format(*value)
+			b.Reached = *value >= goal
+			said = b.Value
 		}
+		spoken = append(spoken, b.Day+": "+said)
 		chart.Days = append(chart.Days, b)
 	}
 	if goal > 0 {
-		chart.GoalY, chart.Goal = tenth(floor-tallest*float64(goal)/float64(top)), w.T("step.goal", spell(goal))
+		chart.GoalY = tenth(floor - tallest*float64(goal)/float64(top))
+		chart.Goal = w.T("step.goal", format(goal))
 	}
 	chart.Spoken = strings.Join(spoken, "; ")
 	return chart
@@ -90,15 +97,17 @@ func frame(outlines []*reports.Outline) (start, length int) {
 			continue
 		}
 		bedtime, _ := first.Clock()
-		from, reach := bedtime/60*60, 60
+		from := bedtime / 60 * 60
+		needed := 60
 		for _, o := range outlines {
 			if o != nil {
-				bedtime, long := o.Clock()
-				reach = max(reach, (bedtime-from+day)%day+long)
+				bedtime, sleepLength := o.Clock()
+				needed = max(needed, (bedtime-from+day)%day+sleepLength)
 			}
 		}
-		if reach = (reach + 59) / 60 * 60; length == 0 || reach < length {
-			start, length = from, reach
+		needed = (needed + 59) / 60 * 60
+		if length == 0 || needed < length {
+			start, length = from, needed
 		}
 	}
 	return start, length
@@ -112,31 +121,37 @@ func nightsOf(w words, outlines []*reports.Outline, asleep []*int64) *nights {
 	const left, right, rowHeight = 38.0, width - 42, 24.0
 	scale := (right - left) / float64(length)
 	chart := &nights{}
-	for minute, every := 0, 60*((length+299)/300); minute <= length; minute += every {
+	every := 60 * ((length + 299) / 300)
+	for minute := 0; minute <= length; minute += every {
 		chart.Ticks = append(chart.Ticks, tick{tenth(left + scale*float64(minute)), clock(start + minute)})
 	}
 	var spoken []string
 	for i, o := range outlines {
-		row, said := night{Y: 6 + rowHeight*float64(i), Day: w.weekday(i), Value: "–"}, w.T("none")
+		row := night{Y: 6 + rowHeight*float64(i), Day: w.weekday(i), Value: "–"}
+		said := w.T("none")
 		if asleep[i] != nil {
-			row.Value, said = hours(*asleep[i]), w.duration(*asleep[i]).String()
+			row.Value = hours(*asleep[i])
+			said = w.duration(*asleep[i]).String()
 		}
 		if o != nil {
-			bedtime, long := o.Clock()
-			row.X, row.Length = tenth(left+scale*float64((bedtime-start+day)%day)), tenth(scale*float64(long))
-			if row.divide(*o, long); len(row.Parts) > 1 {
+			bedtime, sleepLength := o.Clock()
+			row.X = tenth(left + scale*float64((bedtime-start+day)%day))
+			row.Length = tenth(scale * float64(sleepLength))
+			row.divide(*o, sleepLength)
+			if len(row.Parts) > 1 {
 				chart.Note = w.T("sleep.shares")
 			}
-			said = w.T("sleep.night", clock(bedtime), clock(bedtime+long), said)
+			said = w.T("sleep.night", clock(bedtime), clock(bedtime+sleepLength), said)
 		}
-		chart.Rows, spoken = append(chart.Rows, row), append(spoken, row.Day+": "+said)
+		chart.Rows = append(chart.Rows, row)
+		spoken = append(spoken, row.Day+": "+said)
 	}
 	chart.Spoken = strings.Join(spoken, "; ")
 	return chart
 }
 
 // divide gives each stage its share of the bar. What is left was spent awake, or has no stage.
-func (n *night) divide(o reports.Outline, long int) {
+func (n *night) divide(o reports.Outline, sleepLength int) {
 	deep, light, rem := o.Stages()
 	if deep+light+rem == 0 {
 		n.Parts = []part{{"light", n.X, n.Length}}
@@ -144,8 +159,9 @@ func (n *night) divide(o reports.Outline, long int) {
 	}
 	x := n.X
 	for i, minutes := range []int{deep, light, rem} {
-		length := n.Length * float64(minutes) / float64(max(long, deep+light+rem))
-		n.Parts, x = append(n.Parts, part{stages[i], tenth(x), tenth(length)}), x+length
+		length := n.Length * float64(minutes) / float64(max(sleepLength, deep+light+rem))
+		n.Parts = append(n.Parts, part{stages[i], tenth(x), tenth(length)})
+		x += length
 	}
 }
 
@@ -158,15 +174,18 @@ type curve struct {
 	Sentence, Rank, Median string
 }
 
-func curveOf(w words, sentence string, s reports.Standing, figure *int64, d *reports.Distribution, spell func(int64) string) *curve {
+func curveOf(
+	w words, sentence string, s reports.Standing, figure *int64, d *reports.Distribution, format func(int64) string,
+) *curve {
 	if d == nil || s.Percentile == nil || figure == nil || len(d.Cuts) == 0 {
 		return nil
 	}
 	const points, floor, tallest, margin = 64, 66.0, 42.0, 6.0
-	// Each cut point stands for a hundredth of the users, and is smoothed into a small hill.
+	// Each cut point stands for a hundredth of the users, and adds a Gaussian kernel to the curve.
 	spread := max(1, float64(d.Cuts[len(d.Cuts)-1]-d.Cuts[0]))
 	blur := spread / 16
-	low, high := float64(d.Cuts[0])-2*blur, float64(d.Cuts[0])+spread+2*blur
+	low := float64(d.Cuts[0]) - 2*blur
+	high := float64(d.Cuts[0]) + spread + 2*blur
 	heights := make([]float64, points+1)
 	for i := range heights {
 		for _, cut := range d.Cuts {
@@ -183,14 +202,23 @@ func curveOf(w words, sentence string, s reports.Standing, figure *int64, d *rep
 		return tenth(floor - tallest*(heights[i]+(heights[i+1]-heights[i])*(at-float64(i)))/peak)
 	}
 	own, median := position(*figure), position(d.Median)
-	c := &curve{X: x(own), Y: y(own), LabelX: min(width-14, max(14, x(own))), MedianX: x(median), MedianLabelX: min(width-60, max(60, x(median))),
-		Sentence: w.T(sentence, *s.Percentile), Median: w.T("median", spell(d.Median)), Rank: w.T("among", layout.Number(d.Users))}
+	c := &curve{
+		X:            x(own),
+		Y:            y(own),
+		LabelX:       min(width-14, max(14, x(own))),
+		MedianX:      x(median),
+		MedianLabelX: min(width-60, max(60, x(median))),
+		Sentence:     w.T(sentence, *s.Percentile),
+		Median:       w.T("median", format(d.Median)),
+		Rank:         w.T("among", layout.Number(d.Users)),
+	}
 	if s.Rank != nil {
 		c.Rank = w.T("rank", layout.Number(*s.Rank), layout.Number(d.Users))
 	}
 	var line strings.Builder
 	for at := 0.0; at <= points; at++ {
-		if fmt.Fprintf(&line, "%g,%g ", x(at), y(at)); at == math.Floor(own) {
+		fmt.Fprintf(&line, "%g,%g ", x(at), y(at))
+		if at == math.Floor(own) {
 			c.Below = fmt.Sprintf("%g,%g %s%g,%g %[4]g,%[2]g", margin, floor, line.String(), c.X, c.Y)
 		}
 	}

@@ -1,4 +1,7 @@
-// Package page renders a report as one HTML page for a phone, with its charts as inline SVG.
+// Package render draws a report: as one HTML page for a phone, with its charts as inline SVG, or as text
+// for a terminal.
+//
+// It imports reports, rules and internal, and does no I/O but to the writer that it is given.
 package render
 
 import (
@@ -20,14 +23,16 @@ var (
 	//go:embed page.css
 	style string
 
-	pages     = template.Must(template.New("").Funcs(template.FuncMap{"style": func() template.CSS { return template.CSS(style) }}).Parse(markup))
+	functions = template.FuncMap{"style": func() template.CSS { return template.CSS(style) }}
+	pages     = template.Must(template.New("").Funcs(functions).Parse(markup))
 	styleHash = sha256.Sum256([]byte(style))
 
 	// Policy is the Content-Security-Policy under which a page works: it loads and runs nothing.
-	Policy = "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) + "'; img-src data:; base-uri 'none'; form-action 'none'"
+	Policy = "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleHash[:]) +
+		"'; img-src data:; base-uri 'none'; form-action 'none'"
 )
 
-// Options say how a report is shown.
+// Options optional how a report is shown.
 type Options struct {
 	Language Language
 	Rules    rules.WeekRules
@@ -40,6 +45,7 @@ type Options struct {
 
 type link struct{ Label, Detail, Query string }
 
+// view is the data of the template.
 type view struct {
 	words
 	Title, Dates, Headline string
@@ -61,9 +67,17 @@ func Page(out io.Writer, r *reports.Report, o Options) error {
 		return err
 	}
 	w := words{o.Language}
-	v := view{words: w, Title: w.T("title"), Dates: w.dates(week, true), Revised: r.Revision > 1, Rings: rings(w, r), Bests: bests(w, r)}
+	v := view{
+		words:   w,
+		Title:   w.T("title"),
+		Dates:   w.dates(week, true),
+		Revised: r.Revision > 1,
+		Rings:   rings(w, r),
+		Bests:   bests(w, r),
+	}
 	for _, c := range rules.Categories {
-		if summary := r.Summary(c, o.Rules, string(o.Language)); summary != "" && v.Headline == "" {
+		summary := r.Summary(c, o.Rules, string(o.Language))
+		if v.Headline == "" {
 			v.Headline = summary
 		} else if summary != "" {
 			v.Badges = append(v.Badges, badge{string(c), summary})
@@ -84,18 +98,34 @@ func (v *view) addLinks(week calendar.Week, o Options) {
 	query := func(week string, l Language) string {
 		return "?" + url.Values{"week": {week}, "lang": {string(l)}}.Encode()
 	}
-	other := map[Language]Language{English: Chinese, Chinese: English}[o.Language]
-	v.Other = &link{Label: words{other}.T("language"), Detail: words{other}.T("tag"), Query: query(week.String(), other)}
+	other := Chinese
+	if o.Language == Chinese {
+		other = English
+	}
+	v.Other = &link{
+		Label:  words{other}.T("language"),
+		Detail: words{other}.T("tag"),
+		Query:  query(week.String(), other),
+	}
 	if !o.Latest {
 		v.Weeks = append(v.Weeks, link{Label: v.T("latest"), Query: query("latest", o.Language)})
 	}
 	for _, earlier := range o.Earlier {
-		v.Weeks = append(v.Weeks, link{v.dates(earlier, false), earlier.String(), query(earlier.String(), o.Language)})
+		v.Weeks = append(v.Weeks, link{
+			Label:  v.dates(earlier, false),
+			Detail: earlier.String(),
+			Query:  query(earlier.String(), o.Language),
+		})
 	}
 }
 
-// Notice writes the page for a link that opens nothing or, if busy, nothing just now.
+// Notice writes the page for a link that has no report. With busy, it asks the user to try again instead.
 func Notice(out io.Writer, l Language, busy bool) error {
-	w, key := words{l}, map[bool]string{false: "gone", true: "busy"}[busy]
-	return pages.ExecuteTemplate(out, "notice", view{words: w, Title: w.T("title"), Headline: w.T(key), Dates: w.T(key + ".advice")})
+	w := words{l}
+	key := "gone"
+	if busy {
+		key = "busy"
+	}
+	v := view{words: w, Title: w.T("title"), Headline: w.T(key), Dates: w.T(key + ".advice")}
+	return pages.ExecuteTemplate(out, "notice", v)
 }

@@ -21,7 +21,8 @@ func Text(out io.Writer, r *reports.Report, weekRules rules.WeekRules) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(d, "%s  %s  %s to %s", r.WeekCode, layout.Safe(r.SSOID), monday.Format("2 Jan"), monday.AddDate(0, 0, 6).Format("2 Jan 2006"))
+	dates := monday.Format("2 Jan") + " to " + monday.AddDate(0, 0, 6).Format("2 Jan 2006")
+	fmt.Fprintf(d, "%s  %s  %s", r.WeekCode, layout.Safe(r.SSOID), dates)
 	if r.Revision > 1 {
 		fmt.Fprintf(d, "  (revision %d)", r.Revision)
 	}
@@ -50,17 +51,18 @@ func (d *drawing) heading(title string, c rules.Category) {
 
 // line writes the parts that are not empty.
 func (d *drawing) line(parts ...string) {
-	if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	if len(parts) > 0 {
 		d.WriteString("  " + layout.Safe(strings.Join(parts, " · ")) + "\n")
 	}
 }
 
-// say formats a figure, or is empty where there is none.
-func say(format string, spell func(int64) string, figure *int64) string {
+// optional formats a figure, or is empty where there is none.
+func optional(pattern string, format func(int64) string, figure *int64) string {
 	if figure == nil {
 		return ""
 	}
-	return fmt.Sprintf(format, spell(*figure))
+	return fmt.Sprintf(pattern, format(*figure))
 }
 
 func when(condition bool, text string) string {
@@ -85,27 +87,30 @@ func minutes(n int64) string { return layout.Number(n) + " min" }
 
 func kilometres(metres int64) string { return fmt.Sprintf("%.1f km", float64(metres)/1000) }
 
-func changeText(spell func(int64) string, by *int64) string {
+func changeText(format func(int64) string, by *int64) string {
 	switch {
 	case by == nil:
 		return ""
 	case *by > 0:
-		return "up " + spell(*by) + " on last week"
+		return "up " + format(*by) + " on last week"
 	case *by < 0:
-		return "down " + spell(-*by) + " on last week"
+		return "down " + format(-*by) + " on last week"
 	}
 	return "as last week"
 }
 
-func (d *drawing) standing(s reports.Standing, among *reports.Distribution, spell func(int64) string) {
+func (d *drawing) standing(s reports.Standing, among *reports.Distribution, format func(int64) string) {
 	if among != nil && s.Percentile != nil {
-		d.line(fmt.Sprintf("above %d%% of %s", *s.Percentile, layout.Count(among.Users, "user")),
-			say("rank %s", layout.Number, s.Rank), say("median %s", spell, &among.Median))
+		d.line(
+			fmt.Sprintf("above %d%% of %s", *s.Percentile, layout.Count(among.Users, "user")),
+			optional("rank %s", layout.Number, s.Rank),
+			optional("median %s", format, &among.Median),
+		)
 	}
 }
 
 // bars draws the days from Monday, and marks those that reach the goal, if there is one.
-func (d *drawing) bars(days []*int64, goal int64, spell func(int64) string) {
+func (d *drawing) bars(days []*int64, goal int64, format func(int64) string) {
 	longest := max(goal, 1)
 	for _, value := range days {
 		if value != nil {
@@ -120,7 +125,7 @@ func (d *drawing) bars(days []*int64, goal int64, spell func(int64) string) {
 		}
 		filled := max(1, int((*value*barWidth+longest/2)/longest))
 		fmt.Fprintf(d, "  %s %s%s %7s%s\n", name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-			spell(*value), when(goal > 0 && *value >= goal, " ✓"))
+			format(*value), when(goal > 0 && *value >= goal, " ✓"))
 	}
 }
 
@@ -131,8 +136,13 @@ func (d *drawing) steps() {
 	}
 	d.heading("Steps", rules.Step)
 	d.bars(s.Daily, s.Goal, layout.Number)
-	d.line(layout.Count(s.Total, "step"), layout.Number(s.DailyMean)+" a day", changeText(layout.Number, s.Change))
-	d.line(fmt.Sprintf("goal of %s reached on %s", layout.Number(s.Goal), layout.Count(s.GoalDays, "day")), say("%s", kilometres, s.DistanceM))
+	d.line(
+		layout.Count(s.Total, "step"),
+		layout.Number(s.DailyMean)+" a day",
+		changeText(layout.Number, s.Change),
+	)
+	goal := fmt.Sprintf("goal of %s reached on %s", layout.Number(s.Goal), layout.Count(s.GoalDays, "day"))
+	d.line(goal, optional("%s", kilometres, s.DistanceM))
 	d.standing(s.Standing, d.report.Population.Steps, layout.Number)
 }
 
@@ -147,11 +157,19 @@ func (d *drawing) sleep() {
 	if s.EfficiencyPct != nil {
 		efficiency = fmt.Sprintf("%.1f%% of the time in bed", *s.EfficiencyPct)
 	}
-	d.line(say("%s asleep a night", duration, s.AsleepMeanMin), efficiency, changeText(duration, s.Change))
-	d.line(when(s.Bedtime != "", "bedtime "+s.Bedtime), when(s.WakeTime != "", "waking "+s.WakeTime),
-		say("regularity %s", layout.Number, s.Regularity), say("weekend shift %s", duration, s.SocialJetLagMin))
-	d.line(say("deep %s", duration, s.DeepMeanMin), say("light %s", duration, s.LightMeanMin), say("REM %s", duration, s.RemMeanMin),
-		say("%s", count("nap"), s.Naps)+say(", %s in all", duration, s.NapMin))
+	d.line(optional("%s asleep a night", duration, s.AsleepMeanMin), efficiency, changeText(duration, s.Change))
+	d.line(
+		when(s.Bedtime != "", "bedtime "+s.Bedtime),
+		when(s.WakeTime != "", "waking "+s.WakeTime),
+		optional("regularity %s", layout.Number, s.Regularity),
+		optional("weekend shift %s", duration, s.SocialJetLagMin),
+	)
+	d.line(
+		optional("deep %s", duration, s.DeepMeanMin),
+		optional("light %s", duration, s.LightMeanMin),
+		optional("REM %s", duration, s.RemMeanMin),
+		optional("%s", count("nap"), s.Naps)+optional(", %s in all", duration, s.NapMin),
+	)
 	d.standing(s.Standing, d.report.Population.Sleep, duration)
 }
 
@@ -161,9 +179,18 @@ func (d *drawing) exercise() {
 		return
 	}
 	d.heading("Exercise", rules.Exercise)
-	d.line(say("%s", count("active minute"), e.ActiveMin), when(e.GuidelineMet != nil && *e.GuidelineMet, "guideline of 150 met"), changeText(minutes, e.Change))
-	d.line(say("%s", count("workout"), e.Workouts), say("%s", duration, e.WorkoutMin), say("%s", kilometres, e.DistanceM),
-		say("%s kcal", layout.Number, e.Kcal), when(e.TopType != "", "mostly "+e.TopType))
+	d.line(
+		optional("%s", count("active minute"), e.ActiveMin),
+		when(e.GuidelineMet != nil && *e.GuidelineMet, "guideline of 150 met"),
+		changeText(minutes, e.Change),
+	)
+	d.line(
+		optional("%s", count("workout"), e.Workouts),
+		optional("%s", duration, e.WorkoutMin),
+		optional("%s", kilometres, e.DistanceM),
+		optional("%s kcal", layout.Number, e.Kcal),
+		when(e.TopType != "", "mostly "+e.TopType),
+	)
 	d.standing(e.Standing, d.report.Population.Exercise, minutes)
 }
 
@@ -174,16 +201,31 @@ func (d *drawing) vitals() {
 	}
 	d.heading("Body", "")
 	if e := r.Energy; e != nil {
-		d.line(say("%s active kcal a day", layout.Number, e.ActiveKcalMean), say("%s kcal a day in all", layout.Number, e.TotalKcalMean))
+		d.line(
+			optional("%s active kcal a day", layout.Number, e.ActiveKcalMean),
+			optional("%s kcal a day in all", layout.Number, e.TotalKcalMean),
+		)
 	}
 	if h := r.Heart; h != nil {
-		d.line(say("resting heart rate %s", layout.Number, h.RestingMean), changeText(layout.Number, h.Change), say("highest heart rate %s", layout.Number, h.Max))
+		d.line(
+			optional("resting heart rate %s", layout.Number, h.RestingMean),
+			changeText(layout.Number, h.Change),
+			optional("highest heart rate %s", layout.Number, h.Max),
+		)
 	}
 	if o := r.SpO2; o != nil {
-		d.line(fmt.Sprintf("blood oxygen %.1f%%", o.Mean), fmt.Sprintf("lowest %d%%", o.Min), fmt.Sprintf("%.1f%% of samples below 90", o.Below90Pct))
+		d.line(
+			fmt.Sprintf("blood oxygen %.1f%%", o.Mean),
+			fmt.Sprintf("lowest %d%%", o.Min),
+			fmt.Sprintf("%.1f%% of samples below 90", o.Below90Pct),
+		)
 	}
 	if s := r.Snore; s != nil {
-		d.line("snoring on "+layout.Count(s.Nights, "night"), duration(s.MeanMin)+" a night", say("up to %s dB", layout.Number, s.MaxDb))
+		d.line(
+			"snoring on "+layout.Count(s.Nights, "night"),
+			duration(s.MeanMin)+" a night",
+			optional("up to %s dB", layout.Number, s.MaxDb),
+		)
 	}
 }
 
@@ -193,9 +235,9 @@ func (d *drawing) bests() {
 		return
 	}
 	d.heading("Personal bests", "")
-	best := func(name string, b *reports.Best, spell func(int64) string) {
+	best := func(name string, b *reports.Best, format func(int64) string) {
 		if b != nil {
-			fmt.Fprintf(d, "  %-16s %9s  %s%s\n", name, spell(b.Value), b.Day, when(b.New, "  new!"))
+			fmt.Fprintf(d, "  %-16s %9s  %s%s\n", name, format(b.Value), b.Day, when(b.New, "  new!"))
 		}
 	}
 	best("steps in a day", b.DaySteps, layout.Number)

@@ -1,0 +1,146 @@
+package render_test
+
+import (
+	"strings"
+	"testing"
+
+	"healthctl/internal/calendar"
+	"healthctl/reports"
+	"healthctl/reports/render"
+	"healthctl/rules"
+)
+
+// walker has steps on two days, and one night: from 23:30 for 450 minutes, of which 90 deep, 240 light and 100 REM.
+func walker() *reports.Report {
+	return &reports.Report{
+		SSOID: "ann", WeekCode: "2026-W52", WeekStart: "2026-12-21", Revision: 1,
+		Steps: &reports.Steps{
+			Days: 2, Total: 12000, DailyMean: 6000, Change: new(int64(-250)), Goal: 8000, GoalDays: 1,
+			Daily: []*int64{new(int64(8000)), new(int64(4000)), nil, nil, nil, nil, nil},
+		},
+		Sleep: &reports.Sleep{
+			AsleepMeanMin: new(int64(430)),
+			Daily:         []*int64{new(int64(430)), nil, nil, nil, nil, nil, nil},
+		},
+		Outlines: []*reports.Outline{new(reports.Outline(1410_0450_090_240_100)), nil, nil, nil, nil, nil, nil},
+	}
+}
+
+func page(t *testing.T, r *reports.Report, o render.Options) string {
+	t.Helper()
+	var out strings.Builder
+	if err := render.Page(&out, r, o); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func expectAll(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is missing", phrase)
+		}
+	}
+}
+
+func expectNone(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if strings.Contains(text, phrase) {
+			t.Errorf("%q is shown", phrase)
+		}
+	}
+}
+
+func TestAPageShowsOnlyWhatWasMeasured(t *testing.T) {
+	html := page(t, walker(), render.Options{Language: render.English})
+	expectAll(t, html,
+		"21 Dec – 27 Dec 2026",
+		"250 steps fewer than last week",
+		"Mon: 8,000; Tue: 4,000; Wed: no data",
+		"Mon: 23:30 to 07:00, 7 h 10 min asleep",
+		// 6,000 steps are three quarters of the goal.
+		`stroke-dasharray="75 101"`,
+	)
+	expectNone(t, html, `id="exercise"`, `id="body"`, `id="bests"`, "Late data", "<a ", "<script")
+}
+
+func TestARevisedPageInChinese(t *testing.T) {
+	r := walker()
+	r.Revision = 2
+	html := page(t, r, render.Options{Language: render.Chinese})
+	expectAll(t, html, `lang="zh-CN"`, "2026年12月21日 – 12月27日", "比上周少 250 步", "本周报已更新")
+}
+
+func TestAServedPageLinksToOtherWeeksAndTheOtherLanguage(t *testing.T) {
+	earlier, err := calendar.ParseWeek("2026-W50")
+	if err != nil {
+		t.Fatal(err)
+	}
+	html := page(t, walker(), render.Options{Language: render.English, Served: true, Earlier: []calendar.Week{earlier}})
+	expectAll(t, html, "?lang=zh&amp;week=2026-W52", "?lang=en&amp;week=2026-W50", "?lang=en&amp;week=latest")
+}
+
+func TestTheGuidelineAndTheRestingRate(t *testing.T) {
+	for _, c := range []struct {
+		activeMin, change int64
+		want              []string
+	}{
+		{149, 2, []string{"WHO advises 150 minutes a week", "2 above last week"}},
+		{150, -3, []string{"You reached the 150 minutes", "3 below last week"}},
+		{300, 0, []string{`x1="50%"`, "The same as last week"}},
+	} {
+		r := walker()
+		r.Exercise = &reports.Exercise{ActiveMin: &c.activeMin}
+		r.Heart = &reports.Heart{RestingMean: new(int64(60)), Change: &c.change}
+		expectAll(t, page(t, r, render.Options{Language: render.English}), c.want...)
+	}
+}
+
+func TestAWorkoutTypeIsEscaped(t *testing.T) {
+	r := walker()
+	r.Exercise = &reports.Exercise{TopType: "<i>row</i>"}
+	expectAll(t, page(t, r, render.Options{Language: render.English}), "&lt;i&gt;row&lt;/i&gt;")
+}
+
+func TestNotice(t *testing.T) {
+	var gone, busy strings.Builder
+	if render.Notice(&gone, render.English, false) != nil || render.Notice(&busy, render.English, true) != nil {
+		t.Fatal("a notice failed")
+	}
+	expectAll(t, gone.String(), "There is no report here")
+	expectAll(t, busy.String(), "Please try again shortly")
+}
+
+func TestChoose(t *testing.T) {
+	for _, c := range []struct {
+		preferences []string
+		want        render.Language
+	}{
+		{nil, render.English},
+		{[]string{"", "zh_CN"}, render.Chinese},
+		{[]string{"en", "zh"}, render.English},
+		{[]string{"fr", "de, en;q=0.5, zh-TW;q=0.8"}, render.Chinese},
+	} {
+		if got := render.Choose(c.preferences...); got != c.want {
+			t.Errorf("%q gave %s, want %s", c.preferences, got, c.want)
+		}
+	}
+}
+
+func TestTextDrawsABarADay(t *testing.T) {
+	var out strings.Builder
+	if err := render.Text(&out, walker(), rules.WeekRules{}); err != nil {
+		t.Fatal(err)
+	}
+	expectAll(t, out.String(),
+		"2026-W52  ann  21 Dec to 27 Dec 2026\n",
+		"  Mon "+strings.Repeat("█", 32)+"   8,000 ✓\n",
+		"  Tue "+strings.Repeat("█", 16)+strings.Repeat("░", 16)+"   4,000\n",
+		"  12,000 steps · 6,000 a day · down 250 on last week\n",
+		"  goal of 8,000 reached on 1 day\n",
+		"  7 h 10 asleep a night\n",
+	)
+	expectNone(t, out.String(), "Exercise", "Body", "revision")
+}
