@@ -28,7 +28,14 @@ func reportsOn(ctx context.Context, m testserver.Member, address string, filter 
 
 // runThroughElection holds the secondaries back from the first write of reports, and deposes
 // the primary once it alone has some of the given revision.
-func runThroughElection(t *testing.T, b *testbed.Bed, set *testserver.ReplicaSet, address string, revision int, depose func(testserver.Member) error) build.Summary {
+func runThroughElection(
+	t *testing.T,
+	b *testbed.Bed,
+	set *testserver.ReplicaSet,
+	address string,
+	revision int,
+	depose func(testserver.Member) error,
+) build.Summary {
 	t.Helper()
 	ctx := t.Context()
 	primary, err := set.Primary(ctx)
@@ -46,7 +53,10 @@ func runThroughElection(t *testing.T, b *testbed.Bed, set *testserver.ReplicaSet
 	held.Store(true)
 	holdBack := sync.OnceValue(func() error {
 		// An index is built only with the secondaries' help.
-		err := errors.Join(b.Store.Write(ctx, store.UserWeeks, store.Changes{}), onSecondaries("fsync", 1, "lock", true))
+		err := errors.Join(
+			b.Store.Write(ctx, store.UserWeeks, store.Changes{}),
+			onSecondaries("fsync", 1, "lock", true),
+		)
 		go func() {
 			var found int64
 			var err error
@@ -86,15 +96,25 @@ func expectSameReports(t *testing.T, want, got *testbed.Bed) {
 func TestPublishingOutlastsElections(t *testing.T) {
 	set := testserver.NewReplicaSet(t)
 	address := set.NewDatabase()
-	if _, err := store.Open(t.Context(), address+"&w=1", ""); err == nil || !strings.Contains(err.Error(), "could lose reports") {
+	if _, err := store.Open(
+		t.Context(),
+		address+"&w=1",
+		"",
+	); err == nil ||
+		!strings.Contains(err.Error(), "could lose reports") {
 		t.Errorf("w=1 gave %v", err)
 	}
-	b, calm := testbed.NewWithStore(t, address), testbed.New(t)
+	b := testbed.NewWithStore(t, address)
+	calm := testbed.New(t)
 	fourWeeks(b)
 	fourWeeks(calm)
 	calm.Run()
 	stepDown := func(m testserver.Member) error { return m.Admin(t.Context(), "replSetStepDown", 30, "force", true) }
-	expectRun(t, runThroughElection(t, b, set, address, 1, stepDown), "8 written, 0 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
+	expectRun(
+		t,
+		runThroughElection(t, b, set, address, 1, stepDown),
+		"8 written, 0 removed, [2026-W50 2026-W51 2026-W52 2026-W53]",
+	)
 	expectSameReports(t, calm, b)
 
 	for _, bed := range []*testbed.Bed{b, calm} {
@@ -105,7 +125,11 @@ func TestPublishingOutlastsElections(t *testing.T) {
 		m.Kill()
 		return nil
 	}
-	expectRun(t, runThroughElection(t, b, set, address, 2, crash), "3 written, 1 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
+	expectRun(
+		t,
+		runThroughElection(t, b, set, address, 2, crash),
+		"3 written, 1 removed, [2026-W50 2026-W51 2026-W52 2026-W53]",
+	)
 	expectSameReports(t, calm, b)
 	expectRun(t, b.Run(build.RunOptions{Force: true}), "0 written, 0 removed, []")
 }
@@ -113,13 +137,17 @@ func TestPublishingOutlastsElections(t *testing.T) {
 func TestPublishingThroughMongos(t *testing.T) {
 	cluster := testserver.NewSharded(t)
 	address := cluster.NewDatabase()
-	b, embedded := testbed.NewWithStore(t, address), testbed.New(t)
+	b := testbed.NewWithStore(t, address)
+	embedded := testbed.New(t)
 	users := strings.Fields("ann bob cy di ed flo gus hal ivy jo kit lu")
 	lines := []string{"ssoid,day,steps"}
 	for _, user := range users {
 		lines = append(lines, user+",2026-12-21,1000", user+",2026-12-28,2000")
 	}
-	for _, file := range [][]string{lines, {"ssoid,day,steps,deleted", "ann,2026-12-22,500,false", "bob,2026-12-22,700,false", "cy,2026-12-28,,true"}} {
+	corrections := []string{
+		"ssoid,day,steps,deleted", "ann,2026-12-22,500,false", "bob,2026-12-22,700,false", "cy,2026-12-28,,true",
+	}
+	for _, file := range [][]string{lines, corrections} {
 		for _, bed := range []*testbed.Bed{b, embedded} {
 			bed.Load("daily.csv", file...)
 			bed.Run()

@@ -25,8 +25,13 @@ import (
 )
 
 var rowHeaders = map[string]string{
-	"steps": "start_at,end_at,steps,distance_m", "sleep": "start_at,end_at,stage", "spo2": "ts,percent", "heart_rate": "ts,bpm",
-	"snore": "start_at,end_at,db", "workouts": "start_at,end_at,type,distance_m", "daily": "day,steps,asleep_min,in_bed_min,moderate_min",
+	"steps":      "start_at,end_at,steps,distance_m",
+	"sleep":      "start_at,end_at,stage",
+	"spo2":       "ts,percent",
+	"heart_rate": "ts,bpm",
+	"snore":      "start_at,end_at,db",
+	"workouts":   "start_at,end_at,type,distance_m",
+	"daily":      "day,steps,asleep_min,in_bed_min,moderate_min",
 }
 
 // world makes up crowded rows, and keeps the latest of each key as the warehouse should.
@@ -48,8 +53,12 @@ func choose[T any](w *world, options ...T) T { return options[w.IntN(len(options
 
 // row returns a new row, or a correction or deletion of an earlier one, perhaps on another clock.
 func (w *world) row(table string, firstDay int) string {
-	k := rowKey{fmt.Sprint("u", w.IntN(4)), choose(w, "a", "a", "b"),
-		time.Date(2026, time.December, firstDay, 0, 0, 0, 0, time.UTC).Add(time.Duration(w.IntN(5*48)) * 30 * time.Minute)}
+	k := rowKey{
+		fmt.Sprint("u", w.IntN(4)),
+		choose(w, "a", "a", "b"),
+		time.Date(2026, time.December, firstDay, 0, 0, 0, 0, time.UTC).
+			Add(time.Duration(w.IntN(5*48)) * 30 * time.Minute),
+	}
 	if len(w.keys[table]) > 0 && w.IntN(3) == 0 {
 		k = choose(w, w.keys[table]...)
 	}
@@ -60,14 +69,27 @@ func (w *world) row(table string, firstDay int) string {
 	if table == "workouts" {
 		length = max(length, 1) // the plain SQL would take zero minutes for a personal best
 	}
-	stretch := start + "," + k.at.Add(time.Duration(length)*time.Minute).In(zone).Format(time.RFC3339)
+	interval := start + "," + k.at.Add(time.Duration(length)*time.Minute).In(zone).Format(time.RFC3339)
 	stage := choose(w, "asleep", "asleep", "light", "light", "deep", "rem", "awake", "in_bed")
-	cells := map[string]string{
-		"steps": fmt.Sprintf("%s,%d,%d", stretch, choose(w, 0, 100, 100, w.IntN(9000)), w.IntN(5000)), "sleep": stretch + "," + stage,
-		"spo2": fmt.Sprint(start, ",", 85+w.IntN(15)), "heart_rate": fmt.Sprint(start, ",", 50+w.IntN(90)), "snore": fmt.Sprint(stretch, ",", 30+w.IntN(40)),
-		"workouts": fmt.Sprintf("%s,%s,%d", stretch, choose(w, "run", "walk"), 1+w.IntN(9000)),
-		"daily":    fmt.Sprintf("%s,%d,%d,%d,%d", k.at.Format(time.DateOnly), choose(w, 0, w.IntN(9000)), w.IntN(500), w.IntN(600), choose(w, 0, 40)),
-	}[table]
+	var cells string
+	switch table {
+	case "steps":
+		cells = fmt.Sprintf("%s,%d,%d", interval, choose(w, 0, 100, 100, w.IntN(9000)), w.IntN(5000))
+	case "sleep":
+		cells = interval + "," + stage
+	case "spo2":
+		cells = fmt.Sprint(start, ",", 85+w.IntN(15))
+	case "heart_rate":
+		cells = fmt.Sprint(start, ",", 50+w.IntN(90))
+	case "snore":
+		cells = fmt.Sprint(interval, ",", 30+w.IntN(40))
+	case "workouts":
+		cells = fmt.Sprintf("%s,%s,%d", interval, choose(w, "run", "walk"), 1+w.IntN(9000))
+	case "daily":
+		steps := choose(w, 0, w.IntN(9000))
+		day := k.at.Format(time.DateOnly)
+		cells = fmt.Sprintf("%s,%d,%d,%d,%d", day, steps, w.IntN(500), w.IntN(600), choose(w, 0, 40))
+	}
 	key := fmt.Sprint(k)
 	if table == "daily" {
 		key = k.user + k.device + k.at.Format(time.DateOnly)
@@ -76,7 +98,8 @@ func (w *world) row(table string, firstDay int) string {
 	}
 	deleted := w.IntN(6) == 0
 	line := fmt.Sprintf("%s,%s,%s,%t", k.user, k.device, cells, deleted)
-	if w.latest[table][key] = line; deleted {
+	w.latest[table][key] = line
+	if deleted {
 		delete(w.latest[table], key)
 	}
 	return line
@@ -86,17 +109,17 @@ func fileOf(b *testbed.Bed, table string, lines []string) string {
 	return b.Write(table+".csv", "ssoid,device,"+rowHeaders[table]+",deleted\n"+testbed.Lines(lines...))
 }
 
-// fuse is a context that ends when it has been consulted a number of times,
+// countdown is a context that ends when it has been consulted a number of times,
 // which stops the work at an arbitrary step of its own.
-type fuse struct {
+type countdown struct {
 	context.Context
-	blow context.CancelFunc
-	left atomic.Int64
+	cancel context.CancelFunc
+	left   atomic.Int64
 }
 
-func (f *fuse) Done() <-chan struct{} {
+func (f *countdown) Done() <-chan struct{} {
 	if f.left.Add(-1) == 0 {
-		f.blow()
+		f.cancel()
 	}
 	return f.Context.Done()
 }
@@ -104,9 +127,9 @@ func (f *fuse) Done() <-chan struct{} {
 // failing runs work with such a context. Any other error fails the test.
 func failing(t *testing.T, steps int, work func(context.Context) error) {
 	t.Helper()
-	f := &fuse{}
-	f.Context, f.blow = context.WithCancel(t.Context())
-	defer f.blow()
+	f := &countdown{}
+	f.Context, f.cancel = context.WithCancel(t.Context())
+	defer f.cancel()
 	f.left.Store(int64(1 + steps))
 	if err := work(f); err != nil && f.Err() == nil && !errors.Is(err, errOutage) {
 		t.Fatal(err)
@@ -123,7 +146,12 @@ func TestAnyHistoryEqualsAFreshBuild(t *testing.T) {
 			if seed%3 > 0 {
 				build.PlanAsIfLarge(t)
 			}
-			w := &world{rand.New(rand.NewPCG(seed, 1)), map[string]map[string]string{}, map[string][]rowKey{}, []int{330}}
+			w := &world{
+				rand.New(rand.NewPCG(seed, 1)),
+				map[string]map[string]string{},
+				map[string][]rowKey{},
+				[]int{330},
+			}
 			if seed%2 == 0 {
 				w.offsets = []int{60, 60, 60, -660, 330, 840}
 			}
@@ -148,7 +176,8 @@ func TestAnyHistoryEqualsAFreshBuild(t *testing.T) {
 // upload sends a new file, at first in a way that may fail, and replays an old one.
 func upload(t *testing.T, w *world, b *testbed.Bed, sent []string) []string {
 	t.Helper()
-	table, firstDay := choose(w, append([]string{"sleep", "sleep", "steps"}, measured...)...), 1+w.IntN(24)
+	table := choose(w, append([]string{"sleep", "sleep", "steps"}, measured...)...)
+	firstDay := 1 + w.IntN(24)
 	lines := make([]string, choose(w, 1, 3, 20, 120))
 	for i := range lines {
 		lines[i] = w.row(table, firstDay)
@@ -204,7 +233,11 @@ func disturb(t *testing.T, w *world, b *testbed.Bed, round int) {
 		return err
 	})
 	if w.IntN(3) == 0 {
-		failing(t, choose(w, w.IntN(150), 1e6), func(ctx context.Context) error { return b.CompactAll(ctx, tables.All()...) })
+		failing(
+			t,
+			choose(w, w.IntN(150), 1e6),
+			func(ctx context.Context) error { return b.CompactAll(ctx, tables.All()...) },
+		)
 	}
 }
 
@@ -217,8 +250,10 @@ func expectPlainSQL(t *testing.T, b *testbed.Bed) {
 	// It forgets a run in a week that has no report, which has a test of its own.
 	differences := b.Query(script + `
 		SELECT ssoid, weekCode, figure, ours.value, plain.value
-		FROM (UNPIVOT (SELECT COLUMNS(*)::VARCHAR FROM user_week) ON COLUMNS(* EXCLUDE (ssoid, weekCode)) INTO NAME figure VALUE value) ours
-		FULL JOIN (UNPIVOT (SELECT COLUMNS(*)::VARCHAR FROM plain_week WHERE weekCode <= (SELECT max(weekCode) FROM user_week))
+		FROM (UNPIVOT (SELECT COLUMNS(*)::VARCHAR FROM user_week)
+			ON COLUMNS(* EXCLUDE (ssoid, weekCode)) INTO NAME figure VALUE value) ours
+		FULL JOIN (UNPIVOT (SELECT COLUMNS(*)::VARCHAR FROM plain_week
+				WHERE weekCode <= (SELECT max(weekCode) FROM user_week))
 			ON COLUMNS(* EXCLUDE (ssoid, weekCode)) INTO NAME figure VALUE value) plain USING (ssoid, weekCode, figure)
 		WHERE ours.value IS DISTINCT FROM plain.value AND figure NOT LIKE 'bests_run%' ORDER BY ALL LIMIT 20`)
 	if differences != "" {
@@ -228,8 +263,13 @@ func expectPlainSQL(t *testing.T, b *testbed.Bed) {
 
 // At this size days get files of their own, and the run has several passes and shards.
 func TestDayByDayEqualsAllAtOnce(t *testing.T) {
-	whole, daily, dir := testbed.New(t), testbed.New(t), t.TempDir()
-	_, err := fixtures.Generate(t.Context(), fixtures.Options{Users: 2500, Weeks: 2, Seed: 7, Last: *week("2026-W53"), Dir: dir, Format: fixtures.Parquet})
+	whole := testbed.New(t)
+	daily := testbed.New(t)
+	dir := t.TempDir()
+	_, err := fixtures.Generate(
+		t.Context(),
+		fixtures.Options{Users: 2500, Weeks: 2, Seed: 7, Last: *week("2026-W53"), Dir: dir, Format: fixtures.Parquet},
+	)
 	whole.Must(err)
 	whole.Ingest(dir)
 	whole.Run()
@@ -238,8 +278,16 @@ func TestDayByDayEqualsAllAtOnce(t *testing.T) {
 	for _, days := range [][2]int{{-9, 5}, {5, 6}, {6, 7}, {7, 12}, {12, 13}, {13, 30}} {
 		var files []string
 		for table := range rowHeaders {
-			text, err := whole.TryQuery(t.Context(), fmt.Sprintf(`FROM %s WHERE day - DATE '2026-12-21' + 5 * (hash(ssoid) %% 50 = 0)::INT BETWEEN %d AND %d - 1`,
-				table, days[0], days[1]), "parquet")
+			text, err := whole.TryQuery(
+				t.Context(),
+				fmt.Sprintf(
+					`FROM %s WHERE day - DATE '2026-12-21' + 5 * (hash(ssoid) %% 50 = 0)::INT BETWEEN %d AND %d - 1`,
+					table,
+					days[0],
+					days[1],
+				),
+				"parquet",
+			)
 			whole.Must(err)
 			files = append(files, daily.Write(table+".parquet", text))
 		}

@@ -35,7 +35,8 @@ func expectKnown(t *testing.T, b *testbed.Bed, name string) {
 	got := b.Figures()
 	for _, d := range got {
 		overview, _ := d["overview"].(testbed.Document)
-		if d["overview"] = (testbed.Document{"step": overview["step"]}); overview["step"] == nil {
+		d["overview"] = testbed.Document{"step": overview["step"]}
+		if overview["step"] == nil {
 			delete(d, "overview")
 		}
 	}

@@ -80,7 +80,8 @@ func TestAReportWithNoDataLeftIsRemoved(t *testing.T) {
 		expect(t, b.Reports()["bob 2026-W52"], "population.users=1 revision=1")
 		weeks, err := b.Store.Weeks(t.Context(), store.FullWeeks, "")
 		latest, latestErr := b.Reader().Latest(t.Context(), "ann")
-		if b.Must(errors.Join(err, latestErr)); len(weeks) != 3 || latest.WeekCode != "2026-W51" {
+		b.Must(errors.Join(err, latestErr))
+		if len(weeks) != 3 || latest.WeekCode != "2026-W51" {
 			t.Errorf("%v are published, and ann's latest is %s", weeks, latest.WeekCode)
 		}
 		if summary := b.Run(); len(summary.Stages) > 0 {
@@ -218,7 +219,8 @@ func TestWhatHappensDuringARun(t *testing.T) {
 
 func TestAStoreBelongsToOneWarehouse(t *testing.T) {
 	inBothStores(t, func(t *testing.T, address func() string) {
-		first, second := testbed.NewWithStore(t, address()), testbed.New(t)
+		first := testbed.NewWithStore(t, address())
+		second := testbed.New(t)
 		fourWeeks(first)
 		first.Run()
 		second.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-07,1000", "cat,2026-12-07,1")
@@ -226,10 +228,16 @@ func TestAStoreBelongsToOneWarehouse(t *testing.T) {
 		want := second.Figures()
 
 		second.Store = first.Store
-		if _, err := second.Weekly().Run(t.Context(), build.RunOptions{}); !errors.Is(err, publish.ErrForeignStore) || len(first.Reports()) != 8 {
+		if _, err := second.Weekly().
+			Run(t.Context(), build.RunOptions{}); !errors.Is(err, publish.ErrForeignStore) ||
+			len(first.Reports()) != 8 {
 			t.Fatalf("got %v", err)
 		}
-		expectRun(t, second.Run(build.RunOptions{Adopt: true}), "1 written, 7 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
+		expectRun(
+			t,
+			second.Run(build.RunOptions{Adopt: true}),
+			"1 written, 7 removed, [2026-W50 2026-W51 2026-W52 2026-W53]",
+		)
 		if diff := cmp.Diff(want, second.Figures()); diff != "" {
 			t.Error(diff)
 		}
@@ -240,7 +248,8 @@ func TestAStoreBelongsToOneWarehouse(t *testing.T) {
 }
 
 func TestAStoreThatIsAheadIsRefused(t *testing.T) {
-	b, restoredDir := testbed.New(t), t.TempDir()
+	b := testbed.New(t)
+	restoredDir := t.TempDir()
 	fourWeeks(b)
 	b.Run()
 	want := b.Figures()
@@ -252,7 +261,9 @@ func TestAStoreThatIsAheadIsRefused(t *testing.T) {
 	restored.Store = b.Store
 	// Commits of its own must not make the copy look caught up.
 	for n := range 30 {
-		if _, err := restored.Weekly().Run(t.Context(), build.RunOptions{}); err == nil || !strings.Contains(err.Error(), "ahead") {
+		if _, err := restored.Weekly().
+			Run(t.Context(), build.RunOptions{}); err == nil ||
+			!strings.Contains(err.Error(), "ahead") {
 			t.Fatalf("after %d commits: %v", n, err)
 		}
 		restored.Load("users.csv", "ssoid", fmt.Sprint(n))
@@ -272,7 +283,12 @@ func TestAnEmptyOrDamagedStoreGetsEverything(t *testing.T) {
 		b.Store = testbed.NewWithStore(t, address()).Store
 		expectRun(t, b.Run(), "8 written, 0 removed, [2026-W50 2026-W51 2026-W52 2026-W53]")
 		b.Must(b.Store.Write(t.Context(), store.UserWeeks, store.Changes{Remove: []store.Key{
-			{Week: *week("2026-W50"), SSOID: "ann"}, {Week: *week("2026-W50"), SSOID: "bob"}, {Week: *week("2026-W51"), SSOID: "bob"},
+			{
+				Week:  *week("2026-W50"),
+				SSOID: "ann",
+			},
+			{Week: *week("2026-W50"), SSOID: "bob"},
+			{Week: *week("2026-W51"), SSOID: "bob"},
 		}}))
 		expectRun(t, b.Run(), "2 written, 0 removed, [2026-W50]")
 		expectRun(t, b.Run(build.RunOptions{Force: true}), "1 written, 0 removed, [2026-W51]")
@@ -292,7 +308,8 @@ func TestMongoDBDiesAtEachStepOfPublishing(t *testing.T) {
 		fourWeeks(b)
 		weekly, writes := b.Weekly(), 0
 		weekly.Store = watched{b.Store, func(store.Collection) error {
-			if writes++; writes == step {
+			writes++
+			if writes == step {
 				server.Kill()
 			}
 			return nil
@@ -310,8 +327,19 @@ func TestMongoDBDiesAtEachStepOfPublishing(t *testing.T) {
 
 func TestFiguresOutliveTheirRows(t *testing.T) {
 	b := testbed.New(t)
-	b.Load("steps.csv", "ssoid,start_at,steps", "ann,2026-12-07 10:00,20000", "ann,2026-12-20 23:00,100", "ann,2026-12-21 10:00,3000")
-	b.Load("sleep.csv", "ssoid,start_at,end_at", "ann,2026-12-07 00:00,2026-12-07 07:00", "ann,2026-12-20 22:00,2026-12-21 02:00")
+	b.Load(
+		"steps.csv",
+		"ssoid,start_at,steps",
+		"ann,2026-12-07 10:00,20000",
+		"ann,2026-12-20 23:00,100",
+		"ann,2026-12-21 10:00,3000",
+	)
+	b.Load(
+		"sleep.csv",
+		"ssoid,start_at,end_at",
+		"ann,2026-12-07 00:00,2026-12-07 07:00",
+		"ann,2026-12-20 22:00,2026-12-21 02:00",
+	)
 	// Rows wait to be folded, even those that were too old by the time of the first run.
 	b.Options.Retention = map[string]int{"steps": 14, "sleep": 14}
 	if summary := b.Run(build.RunOptions{Expire: true}); summary.Expired != 3 {
@@ -324,8 +352,11 @@ func TestFiguresOutliveTheirRows(t *testing.T) {
 	expectRun(t, b.Run(build.RunOptions{Force: true}), "0 written, 0 removed, []")
 
 	b.Options.Retention = nil
-	summary, err := b.TryIngest(b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-12-07 11:00,5", "ann,2026-12-21 11:00,5")))
-	if b.Must(err); summary.Rejected != 1 {
+	summary, err := b.TryIngest(
+		b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-12-07 11:00,5", "ann,2026-12-21 11:00,5")),
+	)
+	b.Must(err)
+	if summary.Rejected != 1 {
 		t.Errorf("got %+v", summary)
 	}
 	b.Load("sleep.csv", "ssoid,start_at,end_at", "ann,2026-12-21 02:00,2026-12-21 06:00")
@@ -333,5 +364,9 @@ func TestFiguresOutliveTheirRows(t *testing.T) {
 	b.Run()
 	all := b.Reports()
 	expect(t, all["ann 2026-W50"], "steps.total=20000 sleep.nights=2")
-	expect(t, all["ann 2026-W52"], "steps.total=3005 steps.change=2905 bests.daySteps.value=20000 sleep.asleepMeanMin=480")
+	expect(
+		t,
+		all["ann 2026-W52"],
+		"steps.total=3005 steps.change=2905 bests.daySteps.value=20000 sleep.asleepMeanMin=480",
+	)
 }

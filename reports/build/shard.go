@@ -60,7 +60,8 @@ func (sh shard) staleUsers() string {
 	first := fmt.Sprintf("date_of(quotient(min(moment) + %d, hours(24)))", r.early)
 	last := fmt.Sprintf("date_of(quotient(max(moment) + %d, hours(24)))", r.late)
 	if sh.weekly {
-		first, last = engine.Date(sh.days.First), engine.Date(sh.days.Last)
+		first = engine.Date(sh.days.First)
+		last = engine.Date(sh.days.Last)
 	}
 	return fmt.Sprintf("SELECT ssoid AS stale_ssoid, %s AS first_day, %s AS last_day FROM (%s) GROUP BY ssoid",
 		first, last, strings.Join(changes, " UNION ALL "))

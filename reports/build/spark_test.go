@@ -74,7 +74,8 @@ func (w twins) expectEqual(url string) {
 // expectFailure runs on Spark, and wants an error that left the warehouse's files and the store as they were.
 func (w twins) expectFailure(url string, phrases ...string) {
 	w.Helper()
-	files, published := w.tableFiles("*"), w.spark.Reports()
+	files := w.tableFiles("*")
+	published := w.spark.Reports()
 	_, err := w.runOn(url)
 	for _, phrase := range phrases {
 		if err == nil || !strings.Contains(err.Error(), phrase) || len(err.Error()) > 1000 {
@@ -104,7 +105,8 @@ func cutWhen(t *testing.T, server *testserver.Spark, due func() bool) string {
 	}
 	go func() {
 		client, err := listener.Accept()
-		if _ = listener.Close(); err != nil {
+		_ = listener.Close()
+		if err != nil {
 			return
 		}
 		defer client.Close()
@@ -139,13 +141,20 @@ func TestSparkEqualsDuckDB(t *testing.T) {
 
 	// A few users' corrections are found by a query, and patch stored rows.
 	w.load("users.csv", "ssoid,name", "0000,Ann")
-	w.load("daily.csv", "ssoid,device,day,steps,deleted", "0000,band,2026-10-21,45000,false", "0000,band,2026-11-02,,true", `o'b\,band,2026-10-21,10,false`)
+	w.load(
+		"daily.csv",
+		"ssoid,device,day,steps,deleted",
+		"0000,band,2026-10-21,45000,false",
+		"0000,band,2026-11-02,,true",
+		`o'b\,band,2026-10-21,10,false`,
+	)
 
 	// Both failures come after the first stage has added its files.
 	folded := len(w.tableFiles("total_day"))
 	w.expectFailure(cutWhen(t, server, func() bool { return len(w.tableFiles("total_day")) > folded }),
 		"lost the connection to Spark at 127.0.0.1", "nothing was committed")
-	hidden, away := w.tableFiles("step_day"), t.TempDir()
+	hidden := w.tableFiles("step_day")
+	away := t.TempDir()
 	for _, path := range hidden {
 		w.spark.Must(os.Rename(path, filepath.Join(away, filepath.Base(path))))
 	}
@@ -153,7 +162,12 @@ func TestSparkEqualsDuckDB(t *testing.T) {
 	session, err := spark.Open(t.Context(), server.URL(), "")
 	w.spark.Must(err)
 	defer session.Close()
-	if _, err := session.WriteParquet(t.Context(), "SELECT * FROM "+engine.ReadParquet(hidden...), t.TempDir()); !regexp.MustCompile("the job failed on Spark.*must reach the data folder at the same path").MatchString(fmt.Sprint(err)) {
+	if _, err := session.WriteParquet(
+		t.Context(),
+		"SELECT * FROM "+engine.ReadParquet(hidden...),
+		t.TempDir(),
+	); !regexp.MustCompile("the job failed on Spark.*must reach the data folder at the same path").
+		MatchString(fmt.Sprint(err)) {
 		t.Errorf("files that Spark cannot see gave %v", err)
 	}
 	for _, path := range hidden {

@@ -201,7 +201,8 @@ func curveOf(
 		i := min(int(at), points-1)
 		return tenth(floor - tallest*(heights[i]+(heights[i+1]-heights[i])*(at-float64(i)))/peak)
 	}
-	own, median := position(*figure), position(d.Median)
+	own := position(*figure)
+	median := position(d.Median)
 	c := &curve{
 		X:            x(own),
 		Y:            y(own),

@@ -52,11 +52,18 @@ func (w words) T(key string, values ...any) string {
 func (w words) weekday(i int) string { return strings.Fields(w.T("weekdays"))[i] }
 
 func (w words) date(d calendar.Day, withYear bool) string {
-	layouts := map[Language][2]string{English: {"2 Jan", "2 Jan 2006"}, Chinese: {"1月2日", "2006年1月2日"}}[w.Language]
-	if withYear {
-		return d.Start().Time().Format(layouts[1])
+	var pattern string
+	switch {
+	case w.Language == Chinese && withYear:
+		pattern = "2006年1月2日"
+	case w.Language == Chinese:
+		pattern = "1月2日"
+	case withYear:
+		pattern = "2 Jan 2006"
+	default:
+		pattern = "2 Jan"
 	}
-	return d.Start().Time().Format(layouts[0])
+	return d.Start().Time().Format(pattern)
 }
 
 func (w words) dates(week calendar.Week, withYear bool) string {

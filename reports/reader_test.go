@@ -1,0 +1,69 @@
+package reports_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"healthctl/fixtures/testbed"
+	"healthctl/internal/cache"
+	"healthctl/internal/calendar"
+	"healthctl/reports"
+	"healthctl/rules"
+)
+
+func TestAReaderAnswersAlikeWithAndWithoutACache(t *testing.T) {
+	b := testbed.New(t)
+	b.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-14,1000", "ann,2026-12-28,3000", "bob,2026-12-14,20")
+	b.Run()
+	book := &reports.RuleBook{}
+	b.Must(book.Reload(t.Context()))
+	memory, err := cache.Open(cache.InProcess, 1<<20)
+	b.Must(err)
+	defer memory.Close()
+	cached := reports.NewCachedReader(b.Store, memory, book, 1<<20)
+	week52, err := calendar.ParseWeek("2026-W52")
+	b.Must(err)
+
+	for _, reader := range []*reports.Reader{reports.NewReader(b.Store, book), cached, cached} {
+		entry, err := reader.Get(t.Context(), reports.Request{SSOID: "ann", Earlier: true})
+		b.Must(err)
+		report, earlier := entry.Open()
+		if got := fmt.Sprint(entry.Week, report.Steps.Total, earlier); got != "2026-W53 3000 [2026-W51]" {
+			t.Errorf("ann's latest is %s", got)
+		}
+		report, err = reader.Latest(t.Context(), "bob")
+		b.Must(err)
+		if report.WeekCode != "2026-W51" || report.Population.Users != 2 {
+			t.Errorf("bob's latest is %+v", report)
+		}
+		if _, err := reader.Latest(t.Context(), "nobody"); !errors.Is(err, reports.ErrNoReport) {
+			t.Errorf("an unknown user gave %v", err)
+		}
+		if _, err := reader.Report(t.Context(), "ann", week52); !errors.Is(err, reports.ErrNoReport) {
+			t.Errorf("an unpublished week gave %v", err)
+		}
+	}
+	if hits := cached.Hits.Load(); hits != 2 {
+		t.Errorf("the second round had %d hits, want 2", hits)
+	}
+}
+
+func TestBrokenRulesLeaveTheGoodOnesInForce(t *testing.T) {
+	book := &reports.RuleBook{Location: filepath.Join(t.TempDir(), "rules.properties")}
+	reload := func(text string) error {
+		return errors.Join(os.WriteFile(book.Location, []byte(text), 0o600), book.Reload(t.Context()))
+	}
+	if err := reload(rules.BuiltInText); err != nil {
+		t.Fatal(err)
+	}
+	good := book.Current()
+	if err := reload("overview.rule.step=[{"); err == nil || book.Current() != good {
+		t.Errorf("broken rules gave %v", err)
+	}
+	if _, refused := book.Text(); refused == nil {
+		t.Error("the book does not say why it refused them")
+	}
+}
