@@ -1,6 +1,6 @@
 // Package sql embeds the analytic queries. Each file is one SELECT, in the
 // dialect that DuckDB and Spark share, and names its inputs as plain tables.
-// What the engines spell differently is in macros/.
+// The functions that differ between the engines are in macros/.
 //
 // It imports nothing from this module.
 package sql

@@ -6,7 +6,7 @@ WITH workout AS (
          max(longest_workout_min) AS longest_workout_min
   FROM workout_day WHERE workouts > 0 GROUP BY ssoid, day
 ), walking AS (
-  -- A day without steps was not worn, and its other totals are no measurements.
+  -- On a day without steps no device was worn, so its other totals are not measurements.
   SELECT ssoid, day, greatest(s.steps, t.steps) AS steps, greatest(s.distance_m, t.distance_m) AS distance_m,
          greatest(s.active_kcal, t.active_kcal) AS active_kcal, total_kcal
   FROM step_day s FULL JOIN total_day t USING (ssoid, day)
@@ -20,15 +20,19 @@ WITH workout AS (
   SELECT ssoid, day, asleep_min, in_bed_min, deep_min, light_min, rem_min, bedtime, wake_time, naps, nap_min
   FROM sleep_day ANTI JOIN sleep_total USING (ssoid, day)
   UNION ALL
-  SELECT ssoid, day, asleep_min, in_bed_min, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM sleep_total WHERE asleep_min >= 180
+  -- A total counts as a main sleep without stages or clock times, or else as one nap.
+  SELECT ssoid, day, asleep_min, in_bed_min, NULL, NULL, NULL, NULL, NULL, NULL, NULL
+  FROM sleep_total WHERE asleep_min >= 180
   UNION ALL
-  SELECT ssoid, day, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, asleep_min FROM sleep_total WHERE asleep_min >= 15 AND asleep_min < 180
+  SELECT ssoid, day, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 1, asleep_min
+  FROM sleep_total WHERE asleep_min >= 15 AND asleep_min < 180
 ), merged AS (
   SELECT ssoid, day, w.steps, w.distance_m, w.active_kcal, w.total_kcal,
          s.asleep_min, s.in_bed_min, deep_min, light_min, rem_min, bedtime, wake_time, naps, nap_min,
          spo2_samples, spo2_mean, spo2_min, spo2_below90, snore_min, snore_max_db,
          coalesce(t.resting_bpm, h.resting_bpm) AS resting_bpm, max_bpm,
-         CASE WHEN w.steps > 0 OR workout_min > 0 OR t.active_min > 0 THEN greatest(workout_min, t.active_min) END AS active_min,
+         CASE WHEN w.steps > 0 OR workout_min > 0 OR t.active_min > 0
+              THEN greatest(workout_min, t.active_min) END AS active_min,
          workouts, workout_min, workout_distance_m, workout_kcal, longest_workout_min
   -- The rarest measures come first, which keeps the joins small.
   FROM snore_day
@@ -40,4 +44,5 @@ WITH workout AS (
   FULL JOIN walking w USING (ssoid, day)
 )
 SELECT merged.* FROM merged
-WHERE coalesce(steps, asleep_min, naps, spo2_samples, snore_min, resting_bpm, max_bpm, active_min, workouts) IS NOT NULL
+WHERE coalesce(steps, asleep_min, naps, spo2_samples, snore_min, resting_bpm, max_bpm, active_min, workouts)
+      IS NOT NULL

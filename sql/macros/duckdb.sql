@@ -1,4 +1,4 @@
--- The functions that DuckDB spells in its own way.
+-- The functions that DuckDB has under other names, or with other syntax.
 
 CREATE OR REPLACE MACRO micros(t) AS epoch_us(t);
 CREATE OR REPLACE MACRO clock_of(microseconds) AS make_timestamp(microseconds);
@@ -8,3 +8,5 @@ CREATE OR REPLACE MACRO week_list(mon, tue, wed, thu, fri, sat, sun) AS [mon, tu
 CREATE OR REPLACE MACRO ascending(items) AS list_sort(items);
 CREATE OR REPLACE MACRO descending(items) AS list_reverse_sort(items);
 CREATE OR REPLACE MACRO count_reaching(items, goal) AS len(list_filter(items, lambda item: item >= goal));
+CREATE OR REPLACE MACRO zoned(t, m) AS {'instant': t, 'offset_minutes': m};
+CREATE OR REPLACE MACRO achievement_struct(n, e, d) AS {'amount': n, 'earliness': e, 'day': d};

@@ -1,11 +1,12 @@
 -- Abbreviations whose bodies are the same in every engine. Times are counted
 -- in microseconds, and a "clock" is such a count on a local clock.
 
--- Halves go away from zero. The extra 1e-7 keeps a true half a half when
--- floating-point sums have left it a little short.
+-- Rounds halves away from zero. The extra 1e-7 also rounds up a true half
+-- that a floating-point sum has left a little too small.
 CREATE OR REPLACE MACRO whole(x) AS CAST(sign(x) * floor(abs(x) + 5000001e-7) AS BIGINT);
 CREATE OR REPLACE MACRO tenths(x) AS whole(x * 10) / 1e1;
--- A floating-point sum depends on the order of its terms. This keeps that from looking like a change.
+-- A floating-point sum depends on the order of its terms. Rounding to eight decimals
+-- keeps such a difference from looking like a change.
 CREATE OR REPLACE MACRO steady(x) AS floor(x * 1e8 + 5e-1) / 1e8;
 
 CREATE OR REPLACE MACRO minutes(n) AS CAST(n AS BIGINT) * 60000000;
@@ -17,26 +18,37 @@ CREATE OR REPLACE MACRO date_of(day_number) AS DATE '1970-01-01' + CAST(day_numb
 -- 0 is Monday. 1 January 1970 was a Thursday.
 CREATE OR REPLACE MACRO weekday_of(d) AS CAST((days_since_1970(d) + 3) % 7 AS INT);
 CREATE OR REPLACE MACRO monday_of(d) AS d - weekday_of(d);
-CREATE OR REPLACE MACRO week_code(monday) AS CAST(year(monday + 3) AS STRING) || '-W' || lpad(CAST(weekofyear(monday) AS STRING), 2, '0');
+CREATE OR REPLACE MACRO week_code(monday) AS
+  CAST(year(monday + 3) AS STRING) || '-W' || lpad(CAST(weekofyear(monday) AS STRING), 2, '0');
 
 -- From 18:00 on, a clock belongs to the night that ends on the next day.
 CREATE OR REPLACE MACRO morning_of(clock) AS date_of(quotient(clock + hours(6), hours(24)));
 
--- The time that a row adds to the rows before it, whose latest end is reach.
-CREATE OR REPLACE MACRO added(began, ended, reach) AS greatest(0, ended - greatest(began, reach));
+-- The time that a row covers and the rows before it do not.
+CREATE OR REPLACE MACRO added(began, ended, latest_end) AS greatest(0, ended - greatest(began, latest_end));
 
--- A stamp orders as its instant does, and remembers its local clock.
-CREATE OR REPLACE MACRO stamp(instant, offset_minutes) AS instant * 2048 + offset_minutes + 1024;
-CREATE OR REPLACE MACRO stamp_clock(stamp) AS quotient(stamp, 2048) + minutes(stamp % 2048 - 1024);
+-- Structs compare field by field, so min and max can choose a row by the first fields and keep the others.
 
--- A score orders by value, and then puts the earlier day higher.
-CREATE OR REPLACE MACRO score(value, d) AS nullif(value, 0) * 1000000 + 999999 - days_since_1970(d);
-CREATE OR REPLACE MACRO score_value(score) AS quotient(score, 1000000);
-CREATE OR REPLACE MACRO score_day(score) AS date_of(999999 - score % 1000000);
+-- The local clock of a struct from zoned(instant, offset_minutes). Those structs compare by their instants.
+CREATE OR REPLACE MACRO zoned_clock(zoned_time) AS (zoned_time).instant + minutes((zoned_time).offset_minutes);
+
+-- An amount and the day on which it was reached; NULL for an amount of zero.
+-- The larger amount is the greater achievement, and of equal amounts the earlier day is.
+CREATE OR REPLACE MACRO achievement(n, d) AS
+  CASE WHEN n <> 0 THEN achievement_struct(CAST(n AS BIGINT), -days_since_1970(d), d) END;
 
 -- Clock times are averaged as points on a circle. A mean near the centre has no direction.
 CREATE OR REPLACE MACRO angle(clock) AS (clock % hours(24)) / 864e8 * 2 * pi();
 CREATE OR REPLACE MACRO mean_minute(mean_sin, mean_cos) AS
-  CASE WHEN mean_sin * mean_sin + mean_cos * mean_cos >= 4e-2 - 1e-12 THEN (atan2(mean_sin, mean_cos) / pi() * 720 + 1440) % 1440 END;
+  CASE WHEN mean_sin * mean_sin + mean_cos * mean_cos >= 4e-2 - 1e-12
+       THEN (atan2(mean_sin, mean_cos) / pi() * 720 + 1440) % 1440 END;
 CREATE OR REPLACE MACRO hh_mm(minute) AS
   lpad(CAST(quotient(minute % 1440, 60) AS STRING), 2, '0') || ':' || lpad(CAST(minute % 60 AS STRING), 2, '0');
+
+-- A night in the form that stored reports have for their page. It defines no metric. Its digits are minutes:
+-- four each for the bedtime and the time until waking, then three each for deep, light and REM sleep.
+-- It is part of the stored format: any other form would revise every report that has a night. Outline in
+-- reports/report.go reads it.
+CREATE OR REPLACE MACRO stored_outline(bedtime_min, length_min, deep_min, light_min, rem_min) AS
+  (bedtime_min * 10000 + length_min) * 1000000000
+  + least(999, deep_min) * 1000000 + least(999, light_min) * 1000 + least(999, rem_min);

@@ -1,5 +1,5 @@
--- The functions that Spark spells in its own way. Its SQL functions need typed
--- parameters, so these and the shared ones are expanded before a query is sent.
+-- The functions that Spark has under other names, or with other syntax. Its SQL functions need typed
+-- parameters, so healthctl expands these and the shared ones before it sends a query.
 
 CREATE OR REPLACE MACRO micros(t) AS unix_micros(CAST(t AS TIMESTAMP_LTZ));
 CREATE OR REPLACE MACRO clock_of(microseconds) AS CAST(timestamp_micros(microseconds) AS TIMESTAMP_NTZ);
@@ -9,6 +9,8 @@ CREATE OR REPLACE MACRO week_list(mon, tue, wed, thu, fri, sat, sun) AS array(mo
 CREATE OR REPLACE MACRO ascending(items) AS sort_array(items);
 CREATE OR REPLACE MACRO descending(items) AS sort_array(items, false);
 CREATE OR REPLACE MACRO count_reaching(items, goal) AS size(filter(items, item -> item >= goal));
+CREATE OR REPLACE MACRO zoned(t, m) AS named_struct('instant', t, 'offset_minutes', m);
+CREATE OR REPLACE MACRO achievement_struct(n, e, d) AS named_struct('amount', n, 'earliness', e, 'day', d);
 
--- The warehouse reads patched rows with this. \Q makes the separator plain text.
+-- The warehouse reads partial updates with this. \Q makes the separator plain text.
 CREATE OR REPLACE MACRO string_split(text, separator) AS split(text, '\Q' || separator);

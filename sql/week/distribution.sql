@@ -1,6 +1,7 @@
 -- One row per week and section: how the users' main figures are spread.
 WITH tally AS (
-  SELECT weekStart, 'steps' AS section, steps_dailyMean AS figure, count(*) AS users FROM user_week GROUP BY weekStart, steps_dailyMean
+  SELECT weekStart, 'steps' AS section, steps_dailyMean AS figure, count(*) AS users
+  FROM user_week GROUP BY weekStart, steps_dailyMean
   UNION ALL
   SELECT weekStart, 'sleep', sleep_asleepMeanMin, count(*) FROM user_week GROUP BY weekStart, sleep_asleepMeanMin
   UNION ALL
@@ -10,7 +11,8 @@ WITH tally AS (
 ), placed AS (
   -- In rising order, the users with this figure take the places up to last_place.
   SELECT tally.*,
-         CAST(sum(users) OVER (PARTITION BY weekStart, section ORDER BY figure ROWS UNBOUNDED PRECEDING) AS BIGINT) AS last_place,
+         CAST(sum(users) OVER (PARTITION BY weekStart, section ORDER BY figure ROWS UNBOUNDED PRECEDING) AS BIGINT)
+           AS last_place,
          CAST(sum(users) OVER (PARTITION BY weekStart, section) AS BIGINT) AS everyone
   FROM tally WHERE figure IS NOT NULL
 ), cut AS (
@@ -20,6 +22,7 @@ WITH tally AS (
     ON k > quotient((last_place - users) * 100, everyone) AND k <= quotient(last_place * 100, everyone)
   GROUP BY weekStart, section
 ), top AS (
+  -- The figures of the 1,000 highest users.
   SELECT weekStart, section, descending(array_agg(figure)) AS top
   FROM placed JOIN range(0, 1000) AS highest(above)
     ON above >= everyone - last_place AND above < everyone - last_place + users

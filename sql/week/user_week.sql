@@ -8,7 +8,8 @@ WITH figures AS (
   FROM (
     SELECT ssoid, weekStart, steps_dailyMean, sleep_asleepMeanMin, heart_restingMean, exercise_activeMin FROM figures
     UNION ALL
-    SELECT ssoid, weekStart, steps_dailyMean, sleep_asleepMeanMin, heart_restingMean, exercise_activeMin FROM previous_week
+    SELECT ssoid, weekStart, steps_dailyMean, sleep_asleepMeanMin, heart_restingMean, exercise_activeMin
+    FROM previous_week
   )
 )
 SELECT *, week_code(weekStart) AS weekCode,

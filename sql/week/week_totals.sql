@@ -4,8 +4,9 @@ WITH week_day AS (
   SELECT user_day.*, monday_of(day) AS weekStart, weekday_of(day) AS weekday FROM user_day
 ), summed AS (
   SELECT ssoid, weekStart,
-         nullif(count(steps), 0) AS steps_days, CAST(sum(steps) AS BIGINT) AS steps_total, whole(avg(steps)) AS steps_dailyMean,
-         max(score(steps, day)) AS day_steps_score, whole(sum(distance_m)) AS steps_distanceM,
+         nullif(count(steps), 0) AS steps_days, CAST(sum(steps) AS BIGINT) AS steps_total,
+         whole(avg(steps)) AS steps_dailyMean,
+         max(achievement(steps, day)) AS best_day, whole(sum(distance_m)) AS steps_distanceM,
          week_list(
            max(CASE WHEN weekday = 0 THEN steps END), max(CASE WHEN weekday = 1 THEN steps END),
            max(CASE WHEN weekday = 2 THEN steps END), max(CASE WHEN weekday = 3 THEN steps END),
@@ -13,13 +14,15 @@ WITH week_day AS (
            max(CASE WHEN weekday = 6 THEN steps END)) AS each_day,
          whole(avg(active_kcal)) AS energy_activeKcalMean, whole(avg(total_kcal)) AS energy_totalKcalMean,
          sum(naps) AS sleep_naps, whole(sum(nap_min)) AS sleep_napMin,
-         nullif(count(spo2_samples), 0) AS spo2_days, tenths(sum(spo2_mean * spo2_samples) / sum(spo2_samples)) AS spo2_mean,
+         nullif(count(spo2_samples), 0) AS spo2_days,
+         tenths(sum(spo2_mean * spo2_samples) / sum(spo2_samples)) AS spo2_mean,
          whole(min(spo2_min)) AS spo2_min, tenths(1e2 * sum(spo2_below90) / sum(spo2_samples)) AS spo2_below90Pct,
-         nullif(count(snore_min), 0) AS snore_nights, whole(avg(snore_min)) AS snore_meanMin, whole(max(snore_max_db)) AS snore_maxDb,
+         nullif(count(snore_min), 0) AS snore_nights, whole(avg(snore_min)) AS snore_meanMin,
+         whole(max(snore_max_db)) AS snore_maxDb,
          whole(avg(resting_bpm)) AS heart_restingMean, whole(max(max_bpm)) AS heart_max,
          whole(sum(active_min)) AS exercise_activeMin
   FROM week_day GROUP BY ssoid, weekStart
 )
-SELECT summed.*, score_value(day_steps_score) AS steps_max, score_day(day_steps_score) AS steps_maxDay,
+SELECT summed.*, best_day.amount AS steps_max, best_day.day AS steps_maxDay,
        CASE WHEN steps_days > 0 THEN each_day END AS steps_daily, exercise_activeMin >= 150 AS exercise_guidelineMet
 FROM summed
