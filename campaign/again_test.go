@@ -12,6 +12,8 @@ import (
 	"healthctl/campaign/delivery"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
+	"healthctl/reports/build"
+	"healthctl/sql"
 )
 
 const providerBasics = "timezone: UTC\npublic_url: https://health.example.com\n"
@@ -226,6 +228,24 @@ func TestOnlyNamingTheWeekOffersThePushAgain(t *testing.T) {
 		d.pushes(campaign.PushOptions{Week: &week53}, 1)
 		d.pushes(campaign.PushOptions{Week: &week53}, 0)
 		d.expectReport("weekly", "matched 2, sent 2, failed 0, suppressed 0, queued 0")
+	})
+}
+
+func TestReportsRevisedByNewDefinitionsAreNotPushedAgain(t *testing.T) {
+	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+		d.Load("daily.csv", "ssoid,day,steps", "ann,2027-01-02,500", "bob,2027-01-02,500")
+		d.Run()
+		d.expectTally(d.pushes(campaign.PushOptions{}, 2).Tally, campaign.Tally{Sent: 2})
+		weekly := d.Weekly()
+		weekly.ReadSQL = func(name string) string {
+			return strings.Replace(sql.Text(name), "max(steps) AS steps", "2 * max(steps) AS steps", 1)
+		}
+		summary, err := weekly.Run(d.t.Context(), build.RunOptions{})
+		d.Must(err)
+		if summary.Written != 2 {
+			d.t.Errorf("%d reports were revised, want 2", summary.Written)
+		}
+		d.expectTally(d.pushes(campaign.PushOptions{}, 0).Tally, campaign.Tally{})
 	})
 }
 

@@ -28,8 +28,6 @@ type Erasures struct {
 	Generation Generation
 	// Pending lists the ids whose erasure has begun and not ended.
 	Pending []string
-	// Unfinished bounds their generations; it is nil without any.
-	Unfinished *Range[Generation]
 
 	key   []byte
 	until map[string]calendar.Micros
@@ -66,7 +64,6 @@ func (w *Warehouse) Erasures(ctx context.Context) (*Erasures, error) {
 				e.Generation = max(e.Generation, generation)
 				if pending != "" {
 					e.Pending = append(e.Pending, pending)
-					e.Unfinished = include(e.Unfinished, Range[Generation]{generation, generation})
 				}
 				return nil
 			})

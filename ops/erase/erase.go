@@ -40,8 +40,6 @@ type Summary struct {
 	// Rows counts the rows removed from the warehouse, and Reports the documents removed from stores.
 	Rows    int64 `json:"rows"`
 	Reports int64 `json:"reports"`
-	// Generations are those that this erasure completed.
-	Generations warehouse.Range[warehouse.Generation] `json:"-"`
 }
 
 // Erase removes the users, and finishes any earlier erasure that was interrupted.
@@ -55,7 +53,7 @@ func (e Eraser) Erase(ctx context.Context, ssoids []string) (Summary, error) {
 	if err != nil || len(erasures.Pending) == 0 {
 		return Summary{}, err
 	}
-	summary := Summary{Users: len(erasures.Pending), Generations: *erasures.Unfinished}
+	summary := Summary{Users: len(erasures.Pending)}
 	if err := e.finish(ctx, erasures.Pending, &summary); err != nil {
 		const remedy = "the erasure is recorded but not complete; run `healthctl users erase` again"
 		return summary, fmt.Errorf("%s: %w", remedy, err)
