@@ -1,46 +1,128 @@
 // The editor of WeekRule, with the share of users that each rule would get.
-import { ask, assign, button, byId, data, editor, h, input, redraw, remark, select, settled } from "./form.js";
+import { assign, button, byId, callAPI, data, debounced, editor, h, input, redraw, remark, select } from "./form.js";
 
-const categories = { step: ["Steps", "steps a day"], sleep: ["Sleep", "minutes asleep a night"], exercise: ["Exercise", "active minutes"] };
+const categories = {
+  step: ["Steps", "steps a day"],
+  sleep: ["Sleep", "minutes asleep a night"],
+  exercise: ["Exercise", "active minutes"],
+};
 // shares has, for each category, a cell for each rule and then one for the users whom none fits.
 const shares = {};
 
+// A rule without an upper bound has the largest 32-bit integer.
+const noUpperBound = 2147483647;
+
 function row(category, rule, i) {
   const list = data.rules[category];
-  const tested = [["3", categories[category][1]], ["1", "change since last week"], ["2", "rank among all users"], ["Another figure", data.metrics.map((m) => [m, m])]];
-  const move = (text, label, by) => button(text, () => list.splice(i + by, 0, ...list.splice(i, 1)), { "aria-label": label, disabled: !list[i + by] });
-  return h("tr", {},
-    h("td", {}, input(rule, "code", "Summary")), h("td", {}, input(rule.text ??= {}, "en", "In English")),
-    h("td", {}, select("Figure", rule.metric ?? String(rule.type), tested, (chosen) => {
-      rule.type = Number(chosen) || 3;
-      assign(rule, "metric", Number(chosen) ? undefined : chosen);
-    })),
+  const tested = [
+    ["3", categories[category][1]],
+    ["1", "change since last week"],
+    ["2", "rank among all users"],
+    ["Another figure", data.metrics.map((m) => [m, m])],
+  ];
+  const move = (text, label, by) =>
+    button(text, () => list.splice(i + by, 0, ...list.splice(i, 1)), { "aria-label": label, disabled: !list[i + by] });
+  rule.text ??= {};
+  shares[category][i] = h("td", { class: "share" });
+  return h(
+    "tr",
+    {},
+    h("td", {}, input(rule, "code", "Summary")),
+    h("td", {}, input(rule.text, "en", "In English")),
+    h(
+      "td",
+      {},
+      select("Figure", rule.metric ?? String(rule.type), tested, (chosen) => {
+        rule.type = Number(chosen) || 3;
+        assign(rule, "metric", Number(chosen) ? undefined : chosen);
+      }),
+    ),
     h("td", {}, input(rule, "low", "From", { type: "number", placeholder: "any" })),
-    h("td", {}, input(rule, "high", "To", { type: "number", placeholder: "any", show: (n) => (n === 2147483647 ? "" : n ?? "") })),
-    shares[category][i] = h("td", { class: "share" }),
-    h("td", {}, move("↑", "Try earlier", -1), move("↓", "Try later", 1), button("✕", () => list.splice(i, 1), { "aria-label": "Remove" })));
+    h(
+      "td",
+      {},
+      input(rule, "high", "To", {
+        type: "number",
+        placeholder: "any",
+        show: (n) => (n === noUpperBound ? "" : (n ?? "")),
+      }),
+    ),
+    shares[category][i],
+    h(
+      "td",
+      {},
+      move("↑", "Try earlier", -1),
+      move("↓", "Try later", 1),
+      button("✕", () => list.splice(i, 1), { "aria-label": "Remove" }),
+    ),
+  );
 }
 
-editor.draw = () => Object.entries(categories).map(([category, [title]]) => {
-  const list = data.rules[category];
-  shares[category] = [];
-  return h("section", { class: "card flush", id: category }, h("h2", {}, title),
-    h("table", { class: "rules" }, h("thead", {}, h("tr", {}, ["Summary", "In English", "When this figure", "is from", "to", "Users", ""].map((text) => h("th", {}, text)))),
-      h("tbody", {}, list.map((rule, i) => row(category, rule, i)),
-        h("tr", {}, h("td", { colspan: 5, class: "quiet" }, "No rule fits, or nothing was measured"), shares[category][list.length] = h("td", { class: "share" }), h("td")))),
-    h("div", { class: "foot" }, button("+ Rule", () => list.push({ type: 3, code: "New summary" }))));
-});
+editor.draw = () =>
+  Object.entries(categories).map(([category, [title]]) => {
+    const list = data.rules[category];
+    shares[category] = [];
+    const unmatchedShare = h("td", { class: "share" });
+    shares[category][list.length] = unmatchedShare;
+    return h(
+      "section",
+      { class: "card flush", id: category },
+      h("h2", {}, title),
+      h(
+        "table",
+        { class: "rules" },
+        h(
+          "thead",
+          {},
+          h(
+            "tr",
+            {},
+            ["Summary", "In English", "When this figure", "is from", "to", "Users", ""].map((text) =>
+              h("th", {}, text),
+            ),
+          ),
+        ),
+        h(
+          "tbody",
+          {},
+          list.map((rule, i) => row(category, rule, i)),
+          h(
+            "tr",
+            {},
+            h("td", { colspan: 5, class: "quiet" }, "No rule fits, or nothing was measured"),
+            unmatchedShare,
+            h("td"),
+          ),
+        ),
+      ),
+      h(
+        "div",
+        { class: "foot" },
+        button("+ Rule", () => list.push({ type: 3, code: "New summary" })),
+      ),
+    );
+  });
 
-const plain = (error) => error.replace(/^line \d+: /, "");
+const withoutLineNumber = (error) => error.replace(/^line \d+: /, "");
 
-const preview = settled(async (signal) => {
-  const answer = await ask("weekrule/preview", data.rules, signal);
+const preview = debounced(async (signal) => {
+  const answer = await callAPI("weekrule/preview", data.rules, signal);
   if (signal.aborted) return;
-  byId("remarks").replaceChildren(...(answer.error ? [remark("error", plain(answer.error))] : (answer.findings ?? []).map((f) => remark("warning", `${f.category}: ${f.message}`))));
+  byId("remarks").replaceChildren(
+    ...(answer.error
+      ? [remark("error", withoutLineNumber(answer.error))]
+      : (answer.findings ?? []).map((f) => remark("warning", `${f.category}: ${f.message}`))),
+  );
   for (const category of Object.keys(categories)) {
-    const own = (answer.shares ?? []).filter((share) => share.category === category), all = own.reduce((sum, share) => sum + share.users, 0);
-    shares[category].forEach((cell, i) => cell.replaceChildren(...(all ? [h("meter", { value: own[i].users, max: all }), `${(100 * own[i].users / all).toFixed(1)}%`] : [])));
-    if (all) byId("basis").textContent = `The shares are those of ${all.toLocaleString("en")} reports of ${answer.week}.`;
+    const own = (answer.shares ?? []).filter((share) => share.category === category);
+    const all = own.reduce((sum, share) => sum + share.users, 0);
+    shares[category].forEach((cell, i) =>
+      cell.replaceChildren(
+        ...(all ? [h("meter", { value: own[i].users, max: all }), `${((100 * own[i].users) / all).toFixed(1)}%`] : []),
+      ),
+    );
+    if (all)
+      byId("basis").textContent = `The shares are those of ${all.toLocaleString("en")} reports of ${answer.week}.`;
   }
 });
 
@@ -50,8 +132,8 @@ editor.edited = () => {
 };
 
 byId("save")?.addEventListener("click", async () => {
-  const answer = await ask("weekrule", data.rules);
-  if (answer.error) byId("remarks").replaceChildren(remark("error", plain(answer.error)));
+  const answer = await callAPI("weekrule", data.rules);
+  if (answer.error) byId("remarks").replaceChildren(remark("error", withoutLineNumber(answer.error)));
   else byId("saved").textContent = "Saved, and in force.";
 });
 redraw();
