@@ -14,18 +14,21 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
-// stretch is the values from first to last, counted in a domain's steps.
-type stretch struct{ first, last float64 }
+// interval is the values from first to last, counted in a domain's steps.
+type interval struct{ first, last float64 }
 
-func (d Domain) stretch(low, high float64) stretch {
+func (d Domain) interval(low, high float64) interval {
 	if high >= unbounded {
 		high = math.Inf(1)
 	}
 	const slack = 1e-9
-	return stretch{math.Ceil(max(low, d.Least)/d.Step - slack), math.Floor(min(high, d.Most)/d.Step + slack)}
+	return interval{
+		first: math.Ceil(max(low, d.Least)/d.Step - slack),
+		last:  math.Floor(min(high, d.Most)/d.Step + slack),
+	}
 }
 
-func (d Domain) spell(s stretch) string {
+func (d Domain) format(s interval) string {
 	number := func(steps float64) string { return strconv.FormatFloat(math.Abs(steps)/(1/d.Step), 'f', -1, 64) }
 	switch {
 	case math.IsInf(s.last, 1):
@@ -36,8 +39,8 @@ func (d Domain) spell(s stretch) string {
 	return number(s.first) + " to " + number(s.last)
 }
 
-// take removes a rule's values from those still open, and reports whether it got any.
-func take(open []stretch, rule stretch) (left []stretch, won bool) {
+// subtract removes a rule's values from those that no rule has matched yet, and reports whether it got any.
+func subtract(open []interval, rule interval) (left []interval, won bool) {
 	for _, s := range open {
 		if max(s.first, rule.first) > min(s.last, rule.last) {
 			left = append(left, s)
@@ -45,10 +48,10 @@ func take(open []stretch, rule stretch) (left []stretch, won bool) {
 		}
 		won = true
 		if s.first < rule.first {
-			left = append(left, stretch{s.first, rule.first - 1})
+			left = append(left, interval{s.first, rule.first - 1})
 		}
 		if s.last > rule.last {
-			left = append(left, stretch{rule.last + 1, s.last})
+			left = append(left, interval{rule.last + 1, s.last})
 		}
 	}
 	return left, won
@@ -59,32 +62,36 @@ func (w WeekRules) Findings(metrics Metrics) []Finding {
 	findings := []Finding{}
 	for _, c := range Categories {
 		main := usualMetrics[c][OnMainFigure]
-		open := map[Metric][]stretch{}
+		open := map[Metric][]interval{}
 		for i, r := range w[c] {
 			d := metrics[r.Metric]
 			if _, begun := open[r.Metric]; !begun {
-				open[r.Metric] = []stretch{d.stretch(d.Least, d.Most)}
+				open[r.Metric] = []interval{d.interval(d.Least, d.Most)}
 			}
 			// A change or a rank never comes without the main figure.
 			left, begun := open[main]
-			shadowed := begun && len(left) == 0 && (r.Metric == usualMetrics[c][OnChange] || r.Metric == usualMetrics[c][OnRank])
-			values := d.stretch(r.Low, r.High)
+			needsMain := r.Metric == usualMetrics[c][OnChange] || r.Metric == usualMetrics[c][OnRank]
+			shadowed := begun && len(left) == 0 && needsMain
+			values := d.interval(r.Low, r.High)
 			var won bool
-			if open[r.Metric], won = take(open[r.Metric], values); won && !shadowed {
+			open[r.Metric], won = subtract(open[r.Metric], values)
+			if won && !shadowed {
 				continue
 			}
 			cause := "earlier rules take every report that it matches"
 			if values.first > values.last {
 				cause = fmt.Sprintf("%s never has such a value", r.Metric)
 			}
-			findings = append(findings, Finding{c, r.Line, fmt.Sprintf("rule %d (%s) can never win: %s", i+1, r.Code, cause)})
+			message := fmt.Sprintf("rule %d (%s) can never win: %s", i+1, r.Code, cause)
+			findings = append(findings, Finding{Category: c, Line: r.Line, Message: message})
 		}
 		gaps, begun := open[main]
 		if !begun {
-			gaps = []stretch{metrics[main].stretch(0, math.Inf(1))}
+			gaps = []interval{metrics[main].interval(0, math.Inf(1))}
 		}
 		for _, gap := range gaps {
-			findings = append(findings, Finding{Category: c, Message: fmt.Sprintf("gap: no rule covers a %s of %s", main, metrics[main].spell(gap))})
+			message := fmt.Sprintf("gap: no rule covers a %s of %s", main, metrics[main].format(gap))
+			findings = append(findings, Finding{Category: c, Message: message})
 		}
 	}
 	return findings

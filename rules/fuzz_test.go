@@ -10,7 +10,11 @@ import (
 
 // Rules that can be read can be written into their file again, and mean the same.
 func FuzzWeekRules(f *testing.F) {
-	f.Add("a = b\n# a note\noverview.rule.step=[\n {\"type\": 1, \"code\": \"x]#\", \"low\": 2000, \"text\": {\"en\": \"y\"}}]\n! another\nc: d")
+	f.Add(
+		"a = b\n# a note\n" +
+			"overview.rule.step=[\n {\"type\": 1, \"code\": \"x]#\", \"low\": 2000, \"text\": {\"en\": \"y\"}}]\n" +
+			"! another\nc: d",
+	)
 	f.Add(`{"sleep": [{"type": 3, "code": "z", "metric": "steps.total", "high": 1e3}], /* none */ "step": []}`)
 	metrics := reports.Metrics()
 	f.Fuzz(func(t *testing.T, file string) {

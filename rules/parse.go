@@ -81,7 +81,8 @@ func (p *parser) errorAt(offset int, format string, args ...any) error {
 func (p *parser) object(whole hujson.Value) error {
 	object, ok := whole.Value.(*hujson.Object)
 	if !ok {
-		return p.errorAt(whole.StartOffset, `the rules must be an object such as {"step": […]}, or lines such as %sstep=[…]`, keyPrefix)
+		return p.errorAt(whole.StartOffset,
+			`the rules must be an object such as {"step": […]}, or lines such as %sstep=[…]`, keyPrefix)
 	}
 	for _, member := range object.Members {
 		if err := p.category(nameOf(member), member.Name.StartOffset, member.Value); err != nil {
@@ -94,9 +95,9 @@ func (p *parser) object(whole hujson.Value) error {
 func nameOf(member hujson.ObjectMember) string { return member.Name.Value.(hujson.Literal).String() }
 
 var (
-	propertyKey  = regexp.MustCompile(`(?m)^[ \t]*([A-Za-z][\w.-]*)[ \t]*[=:]`)
-	propertyNote = regexp.MustCompile(`(?m)^[ \t]*[#!].*$|\\\r?$`)
-	notNewline   = regexp.MustCompile(`[^\n]+`)
+	propertyKey     = regexp.MustCompile(`(?m)^[ \t]*([A-Za-z][\w.-]*)[ \t]*[=:]`)
+	propertyComment = regexp.MustCompile(`(?m)^[ \t]*[#!].*$|\\\r?$`)
+	notNewline      = regexp.MustCompile(`[^\n]+`)
 )
 
 func blank(text string) string {
@@ -110,7 +111,7 @@ func propertyKeys(text string) [][]int {
 
 // properties reads the rule lines of a properties file, which may hold other settings too.
 func (p *parser) properties() error {
-	p.text = propertyNote.ReplaceAllStringFunc(p.text, blank)
+	p.text = propertyComment.ReplaceAllStringFunc(p.text, blank)
 	keys := propertyKeys(p.text)
 	if stray := strings.TrimSpace(p.text[:keys[0][0]]); stray != "" {
 		return p.errorAt(strings.Index(p.text, stray), "expected a line such as %sstep=[…]", keyPrefix)
@@ -123,7 +124,8 @@ func (p *parser) properties() error {
 		if !strings.HasPrefix(key, keyPrefix) {
 			return p.errorAt(at[2], "the key %q does not start with %s", key, keyPrefix)
 		}
-		list, err := hujson.Parse([]byte(blank(p.text[:at[1]]) + strings.TrimRight(p.text[at[1]:end], " \t\r\n") + " "))
+		value := strings.TrimRight(p.text[at[1]:end], " \t\r\n")
+		list, err := hujson.Parse([]byte(blank(p.text[:at[1]]) + value + " "))
 		if err != nil {
 			return syntaxError(err)
 		}
@@ -171,8 +173,12 @@ func (p *parser) rule(c Category, element hujson.Value) (Rule, error) {
 		wanted string
 	}
 	keys := map[string]key{
-		"type": {&r.Kind, "1, 2 or 3"}, "code": {&r.Code, "text"}, "low": {&r.Low, "a number"}, "high": {&r.High, "a number"},
-		"metric": {&r.Metric, "text"}, "text": {&r.Text, `wording by locale, such as {"en": "…"}`},
+		"type":   {&r.Kind, "1, 2 or 3"},
+		"code":   {&r.Code, "text"},
+		"low":    {&r.Low, "a number"},
+		"high":   {&r.High, "a number"},
+		"metric": {&r.Metric, "text"},
+		"text":   {&r.Text, `wording by locale, such as {"en": "…"}`},
 	}
 	seen := map[string]bool{}
 	for _, member := range object.Members {
@@ -204,7 +210,8 @@ func (p *parser) check(r Rule) error {
 	case r.Low > r.High:
 		return fmt.Errorf(`"low" (%v) is above "high" (%v)`, r.Low, r.High)
 	case !known:
-		return fmt.Errorf("a report has no number %q; %s", r.Metric, suggest.Hint(string(r.Metric), names(slices.Sorted(maps.Keys(p.metrics)))))
+		hint := suggest.Hint(string(r.Metric), names(slices.Sorted(maps.Keys(p.metrics))))
+		return fmt.Errorf("a report has no number %q; %s", r.Metric, hint)
 	}
 	return nil
 }

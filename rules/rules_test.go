@@ -55,7 +55,8 @@ func TestEveryFormGivesTheSameRules(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 			continue
 		}
-		if len(w[rules.Step]) != 1 || code(w, rules.Step, map[rules.Metric]float64{"steps.total": 100}) != "走" || w[rules.Step][0].Text["en"] != "Walker" {
+		if len(w[rules.Step]) != 1 || code(w, rules.Step, map[rules.Metric]float64{"steps.total": 100}) != "走" ||
+			w[rules.Step][0].Text["en"] != "Walker" {
 			t.Errorf("%q gave %+v", text, w[rules.Step])
 		}
 		if code(w, rules.Sleep, map[rules.Metric]float64{"sleep.asleepMeanMin": 450}) != "一夜好眠" {
@@ -65,26 +66,30 @@ func TestEveryFormGivesTheSameRules(t *testing.T) {
 }
 
 func TestBrokenRulesNameTheLineAndTheCause(t *testing.T) {
-	for text, want := range map[string]string{
-		"\noverview.rule.step=[{\"type\":1,\"code\":\"a\"":                 "line 2",
-		"overview.rule.step=[\n{\"type\":3,\"code\":\"a\",\"hihg\":1}]":    `line 2: step rule 1: unknown key "hihg"; did you mean "high"?`,
-		`overview.rule.steps=[]`:                                           `line 1: there is no category "steps"; did you mean "step"?`,
-		`overview.rules.step=[]`:                                           "does not start with overview.rule.",
-		"overview.rule.step=[]\noverview.rule.step=[]":                     `line 2: the category "step" is given twice`,
-		`{"step": [{"type": 4, "code": "a"}]}`:                             `"type" must be 1`,
-		`{"step": [{"type": 3}]}`:                                          `no "code"`,
-		`{"step": [{"type": 3, "code": "a", "low": "5"}]}`:                 `"low" must be a number`,
-		`{"step": [{"type": 3, "code": "a", "low": 5, "high": 4}]}`:        `"low" (5) is above "high" (4)`,
-		`{"step": [{"type": 3, "code": "a", "metric": "steps.totl"}]}`:     `did you mean "steps.total"?`,
-		`{"sleep": [{"type": 3, "code": "a", "metric": "sleep.bedtime"}]}`: "has no number",
-		"<html>Sign in</html>":                                             "line 1",
-		"":                                                                 "line 1: there is no line",
-		"[]":                                                               "must be an object",
-		strings.Repeat(" ", rules.MaxBytes+1):                              "limit",
-		`{"step": ` + strings.Repeat("[", 200_000) + strings.Repeat("]", 200_000): "line 1",
+	for _, example := range []struct{ text, want string }{
+		{"\noverview.rule.step=[{\"type\":1,\"code\":\"a\"", "line 2"},
+		{
+			"overview.rule.step=[\n{\"type\":3,\"code\":\"a\",\"hihg\":1}]",
+			`line 2: step rule 1: unknown key "hihg"; did you mean "high"?`,
+		},
+		{`overview.rule.steps=[]`, `line 1: there is no category "steps"; did you mean "step"?`},
+		{`overview.rules.step=[]`, "does not start with overview.rule."},
+		{"overview.rule.step=[]\noverview.rule.step=[]", `line 2: the category "step" is given twice`},
+		{`{"step": [{"type": 4, "code": "a"}]}`, `"type" must be 1`},
+		{`{"step": [{"type": 3}]}`, `no "code"`},
+		{`{"step": [{"type": 3, "code": "a", "low": "5"}]}`, `"low" must be a number`},
+		{`{"step": [{"type": 3, "code": "a", "low": 5, "high": 4}]}`, `"low" (5) is above "high" (4)`},
+		{`{"step": [{"type": 3, "code": "a", "metric": "steps.totl"}]}`, `did you mean "steps.total"?`},
+		{`{"sleep": [{"type": 3, "code": "a", "metric": "sleep.bedtime"}]}`, "has no number"},
+		{"<html>Sign in</html>", "line 1"},
+		{"", "line 1: there is no line"},
+		{"[]", "must be an object"},
+		{strings.Repeat(" ", rules.MaxBytes+1), "limit"},
+		{`{"step": ` + strings.Repeat("[", 200_000) + strings.Repeat("]", 200_000), "line 1"},
 	} {
-		if _, err := rules.Parse(text, reports.Metrics()); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%.80q: got %v, want %q", text, err, want)
+		_, err := rules.Parse(example.text, reports.Metrics())
+		if err == nil || !strings.Contains(err.Error(), example.want) {
+			t.Errorf("%.80q: got %v, want %q", example.text, err, example.want)
 		}
 	}
 }

@@ -47,12 +47,14 @@ func (w WeekRules) Rewrite(file string) string {
 		return string(text) + "\n"
 	}
 	var text strings.Builder
-	keys, kept := propertyKeys(propertyNote.ReplaceAllStringFunc(file, blank)), 0
+	keys := propertyKeys(propertyComment.ReplaceAllStringFunc(file, blank))
+	kept := 0
 	for i, at := range keys[:len(keys)-1] {
 		if strings.HasPrefix(file[at[2]:at[3]], keyPrefix) {
 			text.WriteString(file[kept:at[0]])
 			// Comments that follow a list belong to the next key.
-			kept = at[0] + strings.LastIndex(propertyNote.ReplaceAllStringFunc(file[at[0]:keys[i+1][0]], blank), "]") + 1
+			property := propertyComment.ReplaceAllStringFunc(file[at[0]:keys[i+1][0]], blank)
+			kept = at[0] + strings.LastIndex(property, "]") + 1
 		}
 	}
 	others := strings.TrimSpace(text.String() + file[kept:])

@@ -30,7 +30,7 @@ func (f Finder) Check(ctx context.Context, r *audience.Rule) (warnings []string,
 	if err != nil {
 		return nil, err
 	}
-	warnings, err = s.validate(ctx, append(q.Doubts, assumptions...))
+	warnings, err = s.validate(ctx, append(q.Assumptions, assumptions...))
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (s *Snapshot) CheckFields(ctx context.Context, r *audience.Rule) error {
 	if err != nil {
 		return err
 	}
-	assumptions = slices.DeleteFunc(append(assumptions, q.Doubts...), func(a audience.Doubt) bool {
+	assumptions = slices.DeleteFunc(append(assumptions, q.Assumptions...), func(a audience.Assumption) bool {
 		return a.Harmless || a.Confirms != ""
 	})
 	_, err = s.validate(ctx, assumptions)
@@ -69,7 +69,7 @@ func (s *Snapshot) warnOfUnseenEvents(ctx context.Context, names []string) (warn
 		if name == "" {
 			continue
 		}
-		seen, err := s.hasRow(ctx, audience.Doubt{Relation: audience.Events, Event: name})
+		seen, err := s.hasRow(ctx, audience.Assumption{Relation: audience.Events, Event: name})
 		if err != nil {
 			return nil, err
 		}
@@ -91,8 +91,8 @@ func (s *Snapshot) warnOfUnseenEvents(ctx context.Context, names []string) (warn
 
 // validate returns the error of the first assumption that the data contradicts,
 // or else a warning for each that the data cannot decide yet.
-func (s *Snapshot) validate(ctx context.Context, assumptions []audience.Doubt) (warnings []string, err error) {
-	checked := map[audience.Doubt]bool{}
+func (s *Snapshot) validate(ctx context.Context, assumptions []audience.Assumption) (warnings []string, err error) {
+	checked := map[audience.Assumption]bool{}
 	for _, a := range assumptions {
 		key := a
 		key.Path = ""
@@ -114,8 +114,8 @@ func (s *Snapshot) validate(ctx context.Context, assumptions []audience.Doubt) (
 }
 
 // contradicts reports whether there are rows that an assumption is about, and none of them confirms it.
-func (s *Snapshot) contradicts(ctx context.Context, a audience.Doubt) (bool, error) {
-	hasRows, err := s.hasRow(ctx, audience.Doubt{Relation: a.Relation, Event: a.Event, Column: a.Column})
+func (s *Snapshot) contradicts(ctx context.Context, a audience.Assumption) (bool, error) {
+	hasRows, err := s.hasRow(ctx, audience.Assumption{Relation: a.Relation, Event: a.Event, Column: a.Column})
 	if err != nil || !hasRows || a.Confirms == "" {
 		return hasRows, err
 	}
@@ -124,7 +124,7 @@ func (s *Snapshot) contradicts(ctx context.Context, a audience.Doubt) (bool, err
 }
 
 // hasRow reports whether there is a row that an assumption is about, and that meets its condition if it has one.
-func (s *Snapshot) hasRow(ctx context.Context, a audience.Doubt) (bool, error) {
+func (s *Snapshot) hasRow(ctx context.Context, a audience.Assumption) (bool, error) {
 	var columns []string
 	var args []any
 	where := "true"
@@ -144,10 +144,10 @@ func (s *Snapshot) hasRow(ctx context.Context, a audience.Doubt) (bool, error) {
 }
 
 // variableAssumptions returns an assumption for each variable of a rule's messages whose field is not known.
-func (s *Snapshot) variableAssumptions(r *audience.Rule) (assumptions []audience.Doubt, err error) {
+func (s *Snapshot) variableAssumptions(r *audience.Rule) (assumptions []audience.Assumption, err error) {
 	for _, p := range r.Pushes {
 		for _, v := range p.Variables() {
-			a := audience.Doubt{Relation: audience.Users, Harmless: v.HasDefault}
+			a := audience.Assumption{Relation: audience.Users, Harmless: v.HasDefault}
 			switch v.Scope {
 			case template.Link:
 				continue
@@ -166,7 +166,8 @@ func (s *Snapshot) variableAssumptions(r *audience.Rule) (assumptions []audience
 				continue
 			}
 			hint := suggest.Hint(v.Field, s.Schema.Names(a.Relation))
-			a.Error = audience.Error{Path: p.Path, Message: fmt.Sprintf("there is no field for #{%s}; %s", v.Name(), hint)}
+			message := fmt.Sprintf("there is no field for #{%s}; %s", v.Name(), hint)
+			a.Error = audience.Error{Path: p.Path, Message: message}
 			assumptions = append(assumptions, a)
 		}
 	}

@@ -27,7 +27,7 @@ func (f Finder) withQuery(
 	if err != nil {
 		return err
 	}
-	if _, err := s.validate(ctx, q.Doubts); err != nil {
+	if _, err := s.validate(ctx, q.Assumptions); err != nil {
 		return err
 	}
 	return work(s, q)

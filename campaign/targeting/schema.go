@@ -35,11 +35,11 @@ func classOf(t warehouse.Type) audience.Class {
 	case exact, t == warehouse.Float:
 		return audience.Number
 	case t == warehouse.Bool:
-		return audience.Truth
+		return audience.Boolean
 	case t == warehouse.Date:
 		return audience.Date
 	case t == warehouse.Timestamp:
-		return audience.Clock
+		return audience.LocalTime
 	case t == warehouse.Instant:
 		return audience.Instant
 	default:
@@ -55,7 +55,7 @@ func columnsOf(declared []warehouse.Column, metadata warehouse.Metadata) (column
 		}
 	}
 	for _, a := range metadata.Attributes {
-		columns = append(columns, audience.Column{Name: a.Name, Class: classOf(a.Type), Spelled: true})
+		columns = append(columns, audience.Column{Name: a.Name, Class: classOf(a.Type), StoredAsText: true})
 	}
 	return columns
 }
@@ -77,7 +77,8 @@ func weekFields() (columns []audience.Column, values map[string]string) {
 		known := fmt.Sprintf("own.%s IS NOT NULL AND everyone.%s_users >= %d", figure, section, reports.FewestUsers)
 
 		percentile := fmt.Sprintf("len(list_filter(%s_cuts, lambda cut: cut < own.%s))", section, figure)
-		add(audience.Column{Name: section + "_percentile", Class: audience.Whole, Meaning: "percent of users with less"},
+		const percentileMeaning = "percent of users with less"
+		add(audience.Column{Name: section + "_percentile", Class: audience.Whole, Meaning: percentileMeaning},
 			fmt.Sprintf("CASE WHEN %s THEN %s END", known, percentile))
 
 		amongTop := fmt.Sprintf("own.%s >= %s_top[-1]", figure, section)

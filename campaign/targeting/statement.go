@@ -101,7 +101,8 @@ func (s *Snapshot) relatedRows(r audience.Relation, columns []string) string {
 	for _, name := range columns {
 		selected = append(selected, engine.Name(name))
 	}
-	return fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(selected, ", "), s.Rows(declared.Table(), warehouse.Region{}))
+	rows := s.Rows(declared.Table(), warehouse.Region{})
+	return fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(selected, ", "), rows)
 }
 
 // EventColumns lists the columns of events that a query reads or that identify an event, without ssoid.

@@ -18,7 +18,7 @@ const (
 	firedTime    = `epoch_us(fired.ts)`
 )
 
-// pass is aggregates that one reading of the events gives.
+// pass is the aggregates that one scan of the events computes.
 type pass struct {
 	figures []string
 	// names holds the parameter of each event's name.
@@ -27,12 +27,14 @@ type pass struct {
 
 // add returns the column of a new figure.
 func (p *pass) add(step, figure, name string) string {
-	p.figures, p.names = append(p.figures, fmt.Sprintf("%s AS figure%d", figure, len(p.figures))), include(p.names, name)
+	p.figures = append(p.figures, fmt.Sprintf("%s AS figure%d", figure, len(p.figures)))
+	p.names = include(p.names, name)
 	return fmt.Sprintf("%s.figure%d", step, len(p.figures)-1)
 }
 
-func (p *pass) spell(from string) string {
-	return strings.Join(p.figures, ",\n  ") + "\nFROM " + from + " WHERE events.name IN (" + strings.Join(p.names, ", ") + ")"
+func (p *pass) format(from string) string {
+	figures := strings.Join(p.figures, ",\n  ")
+	return fmt.Sprintf("%s\nFROM %s WHERE events.name IN (%s)", figures, from, strings.Join(p.names, ", "))
 }
 
 // figure is an aggregate in SQL.
@@ -46,7 +48,8 @@ func (q *compilation) figure(c *Condition, r Relation, event string) figure {
 	if c.Field == "" {
 		return figure{c, "1", "BIGINT"}
 	}
-	o, path := q.operand(r, event, c.Field, c.Path+".field"), c.Path+".field"
+	path := c.Path + ".field"
+	o := q.operand(r, event, c.Field, path)
 	if c.Function == Count || c.Function == Distinct {
 		return figure{c, q.identity(o), "BIGINT"}
 	}
@@ -56,7 +59,7 @@ func (q *compilation) figure(c *Condition, r Relation, event string) figure {
 
 // identity returns a field in the form in which equal values are the same: 7 and 7.0 are.
 func (q *compilation) identity(o operand) string {
-	if o.Class == Number && o.Spelled {
+	if o.Class == Number && o.StoredAsText {
 		return "TRY_CAST(" + o.sql + " AS DOUBLE)"
 	}
 	return o.sql
@@ -79,24 +82,27 @@ func (f figure) zeroWhenEmpty() bool {
 	return f.c.Function == Count || f.c.Function == Sum || f.c.Function == Distinct
 }
 
-// judge returns the SQL that is true when the aggregate in a column lies in the
+// inRange returns the SQL that is true when the aggregate in a column lies in the
 // condition's range, and whether that can be so without any row.
-func (q *compilation) judge(f figure, column string) (test string, whenEmpty bool) {
-	if whenEmpty = f.zeroWhenEmpty() && f.c.Range.holdsZero(); whenEmpty {
+func (q *compilation) inRange(f figure, column string) (test string, whenEmpty bool) {
+	whenEmpty = f.zeroWhenEmpty() && f.c.Range.holdsZero()
+	if whenEmpty {
 		column = "coalesce(" + column + ", 0)"
 	}
 	return q.between(column, f.sqlType, f.c.Range), whenEmpty
 }
 
-// conclude is judge for a figure that a user has once.
-func (q *compilation) conclude(f figure, column string) (test string, whenEmpty bool) {
-	switch q.seen[f.c] = column; {
+// userInRange is inRange for a figure that each user has once. It also notes the figure for an explanation.
+func (q *compilation) userInRange(f figure, column string) (test string, whenEmpty bool) {
+	switch {
 	case f.zeroWhenEmpty():
 		q.seen[f.c] = "coalesce(" + column + ", 0)"
 	case f.sqlType == timeType:
 		q.seen[f.c] = "make_timestamp(" + column + ")"
+	default:
+		q.seen[f.c] = column
 	}
-	return q.judge(f, column)
+	return q.inRange(f, column)
 }
 
 func (q *compilation) onRelated(c *Condition) string {
@@ -109,20 +115,27 @@ func (q *compilation) onRelated(c *Condition) string {
 			}
 		}
 		if len(tables) == 0 {
-			return q.fail(c.Path+".table", "there is no table %q; declare it under `tables` in the settings, with a column ssoid", c.Source)
+			return q.fail(c.Path+".table",
+				"there is no table %q; declare it under `tables` in the settings, with a column ssoid", c.Source)
 		}
-		return q.fail(c.Path+".table", "there is no table %q with a column of users' ids; %s", c.Source, suggest.Hint(c.Source, tables))
+		return q.fail(c.Path+".table",
+			"there is no table %q with a column of users' ids; %s", c.Source, suggest.Hint(c.Source, tables))
 	}
-	f, step := q.figure(c, r, ""), q.join(fmt.Sprint("related", len(q.Steps)))
-	q.step(step, fmt.Sprintf("SELECT ssoid, %s AS figure FROM %s WHERE %s GROUP BY ssoid", f.of(f.value, ""), q.read(r), q.onRows(r, "", c.Conditions)))
-	test, _ := q.conclude(f, step+".figure")
+	f := q.figure(c, r, "")
+	step := q.join(fmt.Sprint("related", len(q.Steps)))
+	table := q.read(r)
+	where := q.onRows(r, "", c.Conditions)
+	q.step(step, fmt.Sprintf("SELECT ssoid, %s AS figure FROM %s WHERE %s GROUP BY ssoid",
+		f.of(f.value, ""), table, where))
+	test, _ := q.userInRange(f, step+".figure")
 	return test
 }
 
 // eventName returns the parameter for an event's name, and notes from when on such events are read.
 func (q *compilation) eventName(name string, since calendar.Micros) string {
 	q.read(Events)
-	q.Needs.EventNames, q.Needs.Since = include(q.Needs.EventNames, name), min(q.Needs.Since, since)
+	q.Needs.EventNames = include(q.Needs.EventNames, name)
+	q.Needs.Since = min(q.Needs.Since, since)
 	if q.names[name] == "" {
 		q.names[name] = q.parameter(name, "VARCHAR")
 	}
@@ -138,7 +151,8 @@ func (c Compiler) Shifted(t string, l calendar.Length, sign int) string {
 	if zone == "'UTC'" {
 		return fmt.Sprintf("epoch_us(make_timestamp(%s) + to_months(%d))", t, sign*l.Months)
 	}
-	return fmt.Sprintf("epoch_us(timezone(%[1]s, timezone(%[1]s, make_timestamptz(%[2]s)) + to_months(%[3]d)))", zone, t, sign*l.Months)
+	local := fmt.Sprintf("timezone(%s, make_timestamptz(%s))", zone, t)
+	return fmt.Sprintf("epoch_us(timezone(%s, %s + to_months(%d)))", zone, local, sign*l.Months)
 }
 
 // ended returns the SQL that keeps an upper bound from holding while a window after t is still open.
@@ -150,23 +164,26 @@ func (q *compilation) ended(c *Condition, t string) string {
 }
 
 func (q *compilation) onEvents(c *Condition) string {
-	f, w := q.figure(c, Events, c.Source), c.Window
-	first, last := calendar.Micros(0), q.Now
+	f := q.figure(c, Events, c.Source)
+	w := c.Window
+	var first calendar.Micros
+	last := q.Now
 	switch w.Type {
 	case Fixed:
-		first, last = w.Start, min(last, w.End-1)
+		first = w.Start
+		last = min(last, w.End-1)
 	case Sliding:
 		first = w.Length.Before(q.Now, q.Zone) + 1
 	case Any, Before, After:
 		if w.Anchor != "" && w.Anchor == q.trigger {
 			return q.aroundFiring(f)
 		}
-		return q.placed(f)
+		return q.aroundEachEvent(f)
 	}
 	name := q.eventName(c.Source, first)
 	value := fmt.Sprintf("CASE WHEN events.name = %s AND %s BETWEEN %d AND %d AND %s THEN %s END",
 		name, eventTime, first, last, q.onRows(Events, c.Source, c.Conditions), f.value)
-	test, whenEmpty := q.conclude(f, q.counted.add(q.join(countedStep), f.of(value, ""), name))
+	test, whenEmpty := q.userInRange(f, q.counted.add(q.join(countedStep), f.of(value, ""), name))
 	if !whenEmpty {
 		q.holders[c] = countedStep
 	}
@@ -176,12 +193,17 @@ func (q *compilation) onEvents(c *Condition) string {
 // aroundFiring tests a window before or after the event that set the trigger off.
 func (q *compilation) aroundFiring(f figure) string {
 	c, w := f.c, f.c.Window
-	first, last, since := firedTime+" + 1", q.Shifted(firedTime, w.Length, 1), q.oldest
+	first := firedTime + " + 1"
+	last := q.Shifted(firedTime, w.Length, 1)
+	since := q.oldest
 	if w.Type == Before {
-		first, last, since = q.Shifted(firedTime, w.Length, -1), firedTime+" - 1", q.oldest-w.Length.Longest()
+		first = q.Shifted(firedTime, w.Length, -1)
+		last = firedTime + " - 1"
+		since -= w.Length.Longest()
 	}
 	name := q.eventName(c.Source, since)
-	counts := fmt.Sprintf("events.name = %s AND %s BETWEEN %s AND least(%s, %d) AND %s", name, eventTime, first, last, q.Now, q.onRows(Events, c.Source, c.Conditions))
+	counts := fmt.Sprintf("events.name = %s AND %s BETWEEN %s AND least(%s, %d) AND %s",
+		name, eventTime, first, last, q.Now, q.onRows(Events, c.Source, c.Conditions))
 	for _, shared := range q.shared(c) {
 		own := shared
 		if shared.Name != "" {
@@ -189,7 +211,8 @@ func (q *compilation) aroundFiring(f figure) string {
 		}
 		counts += " AND " + q.identity(shared) + " = " + q.identity(own)
 	}
-	test, _ := q.conclude(f, q.anchored.add(anchoredStep, f.of("CASE WHEN "+counts+" THEN "+f.value+" END", ""), name))
+	aggregate := f.of("CASE WHEN "+counts+" THEN "+f.value+" END", "")
+	test, _ := q.userInRange(f, q.anchored.add(anchoredStep, aggregate, name))
 	return "(" + test + q.ended(c, firedTime) + ")"
 }
 
@@ -201,20 +224,17 @@ func (q *compilation) shared(c *Condition) []operand {
 	return operands
 }
 
-// placed tests the windows at each of a user's own events. A sliding frame over
+// aroundEachEvent tests the windows at each of a user's own events. A sliding frame over
 // both kinds of event does that without pairing each with every other.
-func (q *compilation) placed(f figure) string {
+func (q *compilation) aroundEachEvent(f figure) string {
 	c, w := f.c, f.c.Window
 	var earliest calendar.Micros
 	if !w.Within.IsZero() {
 		earliest = w.Within.Before(q.Now, q.Zone) + 1
 	}
-	frame, since := fmt.Sprintf("CURRENT ROW AND %s - t - 1 FOLLOWING", q.Shifted("t", w.Length, 1)), earliest
-	switch w.Type {
-	case Before:
-		frame, since = fmt.Sprintf("t - %s PRECEDING AND 1 PRECEDING", q.Shifted("t", w.Length, -1)), earliest-w.Length.Longest()
-	case After:
-		frame = fmt.Sprintf("1 FOLLOWING AND %s - t FOLLOWING", q.Shifted("t", w.Length, 1))
+	since := earliest
+	if w.Type == Before {
+		since -= w.Length.Longest()
 	}
 	name := q.eventName(c.Source, since)
 	counts := "events.name = " + name + " AND " + q.onRows(Events, c.Source, c.Conditions)
@@ -226,10 +246,11 @@ func (q *compilation) placed(f figure) string {
 	var columns, partition string
 	for i, shared := range q.shared(c) {
 		columns += fmt.Sprintf(", %s AS same%d", q.identity(shared), i)
-		partition, counts = partition+fmt.Sprintf(", same%d", i), counts+" AND "+shared.sql+" IS NOT NULL"
+		partition += fmt.Sprintf(", same%d", i)
+		counts += " AND " + shared.sql + " IS NOT NULL"
 	}
-	chosen := map[Occurrence]string{"": "t", First: "min(CASE WHEN anchor THEN t END) OVER (PARTITION BY ssoid)", Last: "max(CASE WHEN anchor THEN t END) OVER (PARTITION BY ssoid)"}
-	test, _ := q.judge(f, "figure")
+	over := " OVER (PARTITION BY ssoid" + partition + " ORDER BY t RANGE BETWEEN " + q.frame(w) + ")"
+	test, _ := q.inRange(f, "figure")
 	step := q.join(fmt.Sprint("placed", len(q.Steps)))
 	q.step(step, fmt.Sprintf(`SELECT ssoid, count(*) AS windows FROM (
   SELECT ssoid, t, anchor, %s AS chosen, %s AS figure FROM (
@@ -237,8 +258,33 @@ func (q *compilation) placed(f figure) string {
     FROM events WHERE events.name IN (%s, %s) AND %[3]s <= %[11]d
   ) WHERE anchor OR value IS NOT NULL
 ) WHERE anchor AND t = chosen AND %s GROUP BY ssoid`,
-		chosen[w.Occurrence], f.of("value", " OVER (PARTITION BY ssoid"+partition+" ORDER BY t RANGE BETWEEN "+frame+")"),
+		chosenAnchor(w.Occurrence), f.of("value", over),
 		eventTime, anchors, earliest, counts, f.value, columns, name, anchorName, q.Now, test+q.ended(c, "t")))
-	q.holders[c], q.seen[c] = step, "coalesce("+step+".windows, 0) || ' such windows'"
+	q.holders[c] = step
+	q.seen[c] = "coalesce(" + step + ".windows, 0) || ' such windows'"
 	return "(" + step + ".windows > 0)"
+}
+
+// frame returns the bounds of a window around an event at the time t.
+func (q *compilation) frame(w Window) string {
+	switch w.Type {
+	case Before:
+		return fmt.Sprintf("t - %s PRECEDING AND 1 PRECEDING", q.Shifted("t", w.Length, -1))
+	case After:
+		return fmt.Sprintf("1 FOLLOWING AND %s - t FOLLOWING", q.Shifted("t", w.Length, 1))
+	default:
+		return fmt.Sprintf("CURRENT ROW AND %s - t - 1 FOLLOWING", q.Shifted("t", w.Length, 1))
+	}
+}
+
+// chosenAnchor returns the SQL of the time that an anchor must have to count.
+func chosenAnchor(o Occurrence) string {
+	switch o {
+	case First:
+		return "min(CASE WHEN anchor THEN t END) OVER (PARTITION BY ssoid)"
+	case Last:
+		return "max(CASE WHEN anchor THEN t END) OVER (PARTITION BY ssoid)"
+	default:
+		return "t"
+	}
 }

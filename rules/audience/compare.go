@@ -17,8 +17,10 @@ func (q *compilation) test(c *Condition, o operand) string {
 		return "(" + o.sql + " IS NOT NULL)"
 	case Contains:
 		// A list is JSON, or tags with commas, semicolons or bars between them.
-		return fmt.Sprintf(`list_contains(CASE WHEN starts_with(%[1]s, '[') AND json_valid(%[1]s) THEN json_extract_string(TRY_CAST(%[1]s AS JSON), '$[*]')
-			ELSE string_split_regex(%[1]s, '\s*[,;|]\s*') END, %[2]s)`, "CAST("+o.sql+" AS VARCHAR)", q.parameter(c.Values[0].Text, "VARCHAR"))
+		const contains = "list_contains(CASE WHEN starts_with(%[1]s, '[') AND json_valid(%[1]s) " +
+			"THEN json_extract_string(TRY_CAST(%[1]s AS JSON), '$[*]')\n" +
+			"\t\t\t" + `ELSE string_split_regex(%[1]s, '\s*[,;|]\s*') END, %[2]s)`
+		return fmt.Sprintf(contains, "CAST("+o.sql+" AS VARCHAR)", q.parameter(c.Values[0].Text, "VARCHAR"))
 	case InRange:
 		value, sqlType := q.measure(o, c.Range, c.Path)
 		return q.between(value, sqlType, c.Range)
@@ -28,9 +30,9 @@ func (q *compilation) test(c *Condition, o operand) string {
 		path += "s"
 	}
 	switch given := c.Values[0].Class; {
-	case given == Truth || o.Class == Truth:
-		return among(q, q.truth(o, given, path), "BOOLEAN", c.Values, path, o, strconv.ParseBool)
-	case o.Class.timely():
+	case given == Boolean || o.Class == Boolean:
+		return among(q, q.boolean(o, given, path), "BOOLEAN", c.Values, path, o, strconv.ParseBool)
+	case o.Class.temporal():
 		return q.atTimes(o, c.Values, path)
 	case given == Text && !o.Class.numeric():
 		return among(q, o.sql, "VARCHAR", c.Values, path, o, func(text string) (string, error) { return text, nil })
@@ -45,12 +47,20 @@ func (q *compilation) test(c *Condition, o operand) string {
 func parseWhole(text string) (int64, error)    { return strconv.ParseInt(text, 10, 64) }
 func parseNumber(text string) (float64, error) { return strconv.ParseFloat(text, 64) }
 
+func isNotWhole(v Value) bool {
+	_, err := parseWhole(v.Text)
+	return err != nil
+}
+
 // among returns the SQL that is true when a value is one of a rule's.
-func among[T any](q *compilation, value, sqlType string, values []Value, path string, o operand, parse func(string) (T, error)) string {
+func among[T any](
+	q *compilation, value, sqlType string, values []Value, path string, o operand, parse func(string) (T, error),
+) string {
 	parsed := make([]T, len(values))
 	for i, v := range values {
 		var err error
-		if parsed[i], err = parse(v.Text); err != nil {
+		parsed[i], err = parse(v.Text)
+		if err != nil {
 			return q.fail(path, "%s is %s, and %q is not", o.Name, o.Class, v.Text)
 		}
 	}
@@ -61,20 +71,27 @@ func among[T any](q *compilation, value, sqlType string, values []Value, path st
 	return "(" + value + " IN (" + engine.List(parsed, func(v T) string { return q.parameter(v, sqlType) }) + "))"
 }
 
-// doubt notes that a field of text is taken for another class. A stray word among numbers makes a column text.
-func (q *compilation) doubt(o operand, as Class, value, path string) {
-	if o.Name != "" {
-		q.Doubts = append(q.Doubts, Doubt{Error: Error{path, fmt.Sprintf("%s is text, and never %s", o.Name, as)},
-			Relation: o.relation, Event: o.event, Confirms: value + " IS NOT NULL", Column: o.Name})
+// assume notes that a field of text is taken for another class. A stray word among numbers makes a column text.
+func (q *compilation) assume(o operand, as Class, value, path string) {
+	if o.Name == "" {
+		return
 	}
+	q.Assumptions = append(q.Assumptions, Assumption{
+		Error:    Error{Path: path, Message: fmt.Sprintf("%s is text, and never %s", o.Name, as)},
+		Relation: o.relation,
+		Event:    o.event,
+		Confirms: value + " IS NOT NULL",
+		Column:   o.Name,
+	})
 }
 
-func (q *compilation) truth(o operand, given Class, path string) string {
+func (q *compilation) boolean(o operand, given Class, path string) string {
 	value := "TRY_CAST(" + o.sql + " AS BOOLEAN)"
-	if o.Class.timely() {
+	if o.Class.temporal() {
 		return q.fail(path, "%s is %s, and not %s", o.Name, o.Class, given)
-	} else if o.Class == Text {
-		q.doubt(o, Truth, value, path)
+	}
+	if o.Class == Text {
+		q.assume(o, Boolean, value, path)
 	}
 	return value
 }
@@ -83,43 +100,45 @@ func (q *compilation) truth(o operand, given Class, path string) string {
 func (q *compilation) number(o operand, path string, values ...Value) (value, sqlType string) {
 	sqlType = "DOUBLE"
 	// Long ids differ in digits that a floating-point number lacks.
-	if o.Class == Whole && !slices.ContainsFunc(values, func(v Value) bool { _, err := parseWhole(v.Text); return err != nil }) {
+	if o.Class == Whole && !slices.ContainsFunc(values, isNotWhole) {
 		sqlType = "BIGINT"
 	}
 	value = "TRY_CAST(" + o.sql + " AS " + sqlType + ")"
 	switch {
 	case o.Class == Text:
 		value = fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN %[1]s END", value)
-		q.doubt(o, Number, value, path)
+		q.assume(o, Number, value, path)
 	case !o.Class.numeric():
 		q.fail(path, "%s is %s, and not a number", o.Name, o.Class)
-	case !o.Spelled:
+	case !o.StoredAsText:
 		value = o.sql
 	}
 	return value, sqlType
 }
 
-// localClock returns a field as a reading of the zone's clock.
-func (q *compilation) localClock(o operand) string {
-	onClock := func(instant string) string { return "timezone(" + engine.Text(q.Zone.String()) + ", " + instant + ")" }
+// localTime returns a field as a local time in the rule's zone.
+func (q *compilation) localTime(o operand) string {
+	inZone := func(instant string) string { return "timezone(" + engine.Text(q.Zone.String()) + ", " + instant + ")" }
 	plain := "TRY_CAST(" + o.sql + " AS TIMESTAMP)"
 	switch {
-	case o.Class == Date || o.Class == Clock:
+	case o.Class == Date || o.Class == LocalTime:
 		return plain
-	case !o.Spelled && o.Class == Instant:
-		return onClock(o.sql)
+	case !o.StoredAsText && o.Class == Instant:
+		return inZone(o.sql)
 	}
-	return fmt.Sprintf(`CASE WHEN regexp_matches(%s, ':\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)$') THEN %s ELSE %s END`, o.sql, onClock("TRY_CAST("+o.sql+" AS TIMESTAMPTZ)"), plain)
+	const endsInOffset = `:\d\d(\.\d+)?(Z|[-+]\d\d(:\d\d)?)$`
+	converted := inZone("TRY_CAST(" + o.sql + " AS TIMESTAMPTZ)")
+	return fmt.Sprintf("CASE WHEN regexp_matches(%s, '%s') THEN %s ELSE %s END", o.sql, endsInOffset, converted, plain)
 }
 
 // timeType stands for the type of a time, which is compared as microseconds on the zone's clock.
 const timeType = "time"
 
 func (q *compilation) time(o operand, path string) string {
-	value := "epoch_us(" + q.localClock(o) + ")"
+	value := "epoch_us(" + q.localTime(o) + ")"
 	if o.Class == Text {
-		q.doubt(o, Date, value, path)
-	} else if !o.Class.timely() {
+		q.assume(o, Date, value, path)
+	} else if !o.Class.temporal() {
 		return q.fail(path, "%s is %s, and not a date", o.Name, o.Class)
 	}
 	return value
@@ -139,10 +158,11 @@ func (q *compilation) measure(o operand, r Range, path string) (value, sqlType s
 	return q.time(o, path), timeType
 }
 
-// stretch returns the first and last microsecond of a rule's time, on the zone's clock.
-func (q *compilation) stretch(v Value) (first, last calendar.Micros, ok bool) {
+// timeSpan returns the first and last microsecond of a rule's time, on the zone's clock.
+func (q *compilation) timeSpan(v Value) (first, last calendar.Micros, ok bool) {
 	m, ok := readMoment(v.Text, q.Zone)
-	if first = m.instant.ClockIn(q.Zone); m.dateOnly {
+	first = m.instant.ClockIn(q.Zone)
+	if m.dateOnly {
 		return first.Day().Start(), first.Day().End(), ok
 	}
 	return first, first, ok
@@ -151,10 +171,12 @@ func (q *compilation) stretch(v Value) (first, last calendar.Micros, ok bool) {
 func (q *compilation) atTimes(o operand, values []Value, path string) string {
 	var days, moments []Value
 	for _, v := range values {
-		first, last, ok := q.stretch(v)
-		if whole := (Value{Number, fmt.Sprint(int64(first))}); !ok {
+		first, last, ok := q.timeSpan(v)
+		if !ok {
 			return q.fail(path, "%s is %s, and %q is not", o.Name, o.Class, v.Text)
-		} else if first < last {
+		}
+		whole := Value{Class: Number, Text: fmt.Sprint(int64(first))}
+		if first < last {
 			days = append(days, whole)
 		} else {
 			moments = append(moments, whole)
@@ -162,7 +184,8 @@ func (q *compilation) atTimes(o operand, values []Value, path string) string {
 	}
 	var tests []string
 	if len(days) > 0 {
-		tests = append(tests, among(q, "epoch_us(CAST("+q.localClock(o)+" AS DATE))", "BIGINT", days, path, o, parseWhole))
+		day := "epoch_us(CAST(" + q.localTime(o) + " AS DATE))"
+		tests = append(tests, among(q, day, "BIGINT", days, path, o, parseWhole))
 	}
 	if len(moments) > 0 {
 		tests = append(tests, among(q, q.time(o, path), "BIGINT", moments, path, o, parseWhole))
@@ -173,7 +196,6 @@ func (q *compilation) atTimes(o operand, values []Value, path string) string {
 // between returns the SQL that is true when a value lies in a range.
 func (q *compilation) between(value, sqlType string, r Range) string {
 	var tests []string
-	// atEnd says that, of a bound which is a whole day, the day's end counts.
 	compare := func(bound *Value, operator string, included, atEnd bool) {
 		if bound == nil {
 			return
@@ -181,20 +203,25 @@ func (q *compilation) between(value, sqlType string, r Range) string {
 		if included {
 			operator += "="
 		}
-		var parameter string
-		if whole, err := parseWhole(bound.Text); err == nil && sqlType == "BIGINT" {
-			parameter = q.parameter(whole, sqlType)
-		} else if first, last, _ := q.stretch(*bound); sqlType == timeType && atEnd {
-			parameter = q.parameter(int64(last), "BIGINT")
-		} else if sqlType == timeType {
-			parameter = q.parameter(int64(first), "BIGINT")
-		} else {
-			number, _ := parseNumber(bound.Text)
-			parameter = q.parameter(number, "DOUBLE")
-		}
-		tests = append(tests, value+" "+operator+" "+parameter)
+		tests = append(tests, value+" "+operator+" "+q.bound(*bound, sqlType, atEnd))
 	}
 	compare(r.Left, ">", r.IncludeLeft, !r.IncludeLeft)
 	compare(r.Right, "<", r.IncludeRight, r.IncludeRight)
 	return "(" + strings.Join(tests, " AND ") + ")"
+}
+
+// bound returns the parameter for a range's bound. atEnd says that, if the bound is a whole day, the day's end counts.
+func (q *compilation) bound(v Value, sqlType string, atEnd bool) string {
+	if sqlType == timeType {
+		first, last, _ := q.timeSpan(v)
+		if atEnd {
+			return q.parameter(int64(last), "BIGINT")
+		}
+		return q.parameter(int64(first), "BIGINT")
+	}
+	if whole, err := parseWhole(v.Text); err == nil && sqlType == "BIGINT" {
+		return q.parameter(whole, sqlType)
+	}
+	number, _ := parseNumber(v.Text)
+	return q.parameter(number, "DOUBLE")
 }

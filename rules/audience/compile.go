@@ -15,11 +15,11 @@ import (
 // Query is compiled conditions. It reads the relations in Needs.
 type Query struct {
 	// Steps are named queries, which Select follows.
-	Steps  []string
-	Select string
-	Args   []any
-	Needs  Needs
-	Doubts []Doubt
+	Steps       []string
+	Select      string
+	Args        []any
+	Needs       Needs
+	Assumptions []Assumption
 }
 
 // Compiler turns conditions into SQL, as of one moment.
@@ -36,6 +36,8 @@ type Field struct {
 	Name     string
 }
 
+// compilation is a query that is being built.
+//
 // A condition's SQL may be NULL, which stands for false. Only "not" needs to
 // tell the two apart, so the engine can still filter a table before joining it.
 type compilation struct {
@@ -59,8 +61,14 @@ type compilation struct {
 }
 
 func (c Compiler) begin() *compilation {
-	return &compilation{Compiler: c, Query: Query{Needs: Needs{Columns: map[Relation][]string{}, Since: c.Now}},
-		tests: map[*Condition]string{}, seen: map[*Condition]string{}, holders: map[*Condition]string{}, names: map[string]string{}}
+	return &compilation{
+		Compiler: c,
+		Query:    Query{Needs: Needs{Columns: map[Relation][]string{}, Since: c.Now}},
+		tests:    map[*Condition]string{},
+		seen:     map[*Condition]string{},
+		holders:  map[*Condition]string{},
+		names:    map[string]string{},
+	}
 }
 
 // Audience returns a query with a row for each matching user: the ssoid, and then the fields.
@@ -86,7 +94,9 @@ func (c Compiler) Firings(rules []*Rule, oldest calendar.Micros, fields ...Field
 		q.trigger = r.TriggerEvent
 		verdicts = append(verdicts, "CASE WHEN "+q.all(r.Conditions, q.onUser)+" THEN '1' ELSE '0' END")
 	}
-	return q.finish(append([]string{"_firing", "concat(" + strings.Join(verdicts, ", ") + ")"}, q.fields(fields)...), q.read(Fired), "true")
+	columns := []string{"_firing", "concat(" + strings.Join(verdicts, ", ") + ")"}
+	columns = append(columns, q.fields(fields)...)
+	return q.finish(columns, q.read(Fired), "true")
 }
 
 // Explanation returns a query with a row for each user of Population. For each
@@ -115,10 +125,11 @@ func (q *compilation) finish(columns []string, first, where string) (*Query, err
 		}
 	}
 	if len(q.counted.figures) > 0 {
-		q.step(countedStep, "SELECT ssoid, "+q.counted.spell("events")+" GROUP BY ssoid")
+		q.step(countedStep, "SELECT ssoid, "+q.counted.format("events")+" GROUP BY ssoid")
 	}
 	if len(q.anchored.figures) > 0 {
-		q.step(anchoredStep, "SELECT _firing, "+q.anchored.spell("fired JOIN events USING (ssoid)")+" GROUP BY _firing")
+		figures := q.anchored.format("fired JOIN events USING (ssoid)")
+		q.step(anchoredStep, "SELECT _firing, "+figures+" GROUP BY _firing")
 		from += "\nLEFT JOIN " + anchoredStep + " USING (_firing)"
 	}
 	q.Select = "SELECT " + strings.Join(columns, ", ") + "\nFROM " + from + "\nWHERE " + where
@@ -167,14 +178,15 @@ func (q *compilation) fields(fields []Field) []string {
 			of = Events
 		}
 		column, known := q.Schema.Find(of, f.Name)
-		if values[i] = "NULL"; known {
+		values[i] = "NULL"
+		if known {
 			values[i] = q.qualified(f.Relation, column)
 		}
 		if known && f.Relation == Users && column.Name != "ssoid" {
 			q.join(q.read(Users))
 		}
-		if column.Class == Instant && !column.Spelled {
-			values[i] = "date_trunc('second', " + q.localClock(operand{Column: column, sql: values[i]}) + ")"
+		if column.Class == Instant && !column.StoredAsText {
+			values[i] = "date_trunc('second', " + q.localTime(operand{Column: column, sql: values[i]}) + ")"
 		}
 		values[i] = "coalesce(CAST(" + values[i] + " AS VARCHAR), '')"
 	}
@@ -192,7 +204,7 @@ func (q *compilation) all(conditions []*Condition, test func(*Condition) string)
 	return q.combine(&Condition{Kind: And, Conditions: conditions}, test)
 }
 
-// combine spells and, or and not; test spells their parts.
+// combine returns the SQL of and, or and not. test returns that of each part.
 func (q *compilation) combine(c *Condition, test func(*Condition) string) string {
 	if len(c.Conditions) == 0 {
 		return "true"
@@ -227,7 +239,8 @@ func (q *compilation) onUser(c *Condition) (test string) {
 		if o.Name != "" && o.Name != "ssoid" {
 			q.holders[c] = q.join(q.read(r))
 		}
-		test, q.seen[c] = q.test(c, o), o.sql
+		test = q.test(c, o)
+		q.seen[c] = o.sql
 	}
 	q.tests[c] = test
 	return test
@@ -245,6 +258,8 @@ func (q *compilation) onRows(r Relation, event string, conditions []*Condition) 
 	return q.all(conditions, test)
 }
 
+// holderOfAll returns a join in which every user who meets all the conditions has a row, or "" if there is none.
+// It prefers users to other joins.
 func (q *compilation) holderOfAll(conditions []*Condition) (holder string) {
 	for _, c := range conditions {
 		if h := q.holder(c); h != "" && holder != engine.Name(string(Users)) {
@@ -284,15 +299,22 @@ func (q *compilation) operand(r Relation, event, field, path string) operand {
 	if r == Users {
 		known = append(known, q.Schema.Names(Week)...)
 	}
-	what := map[Relation]string{Users: "users have no attribute", Week: "a report has no figure", Events: fmt.Sprintf("%q events have no property", event)}[r]
 	table, related := r.Table()
-	if related {
+	var what string
+	switch {
+	case related:
 		what = table + " has no column"
+	case r == Users:
+		what = "users have no attribute"
+	case r == Week:
+		what = "a report has no figure"
+	case r == Events:
+		what = fmt.Sprintf("%q events have no property", event)
 	}
 	unknown := Error{path, fmt.Sprintf("%s %q; %s", what, field, suggest.Hint(field, known))}
 	if r == Week || related && len(known) > 0 {
 		q.fail(path, "%s", unknown.Message)
 	}
-	q.Doubts = append(q.Doubts, Doubt{Error: unknown, Relation: r, Event: event})
-	return operand{Column: Column{Class: Text, Spelled: true}, sql: "CAST(NULL AS VARCHAR)", relation: r}
+	q.Assumptions = append(q.Assumptions, Assumption{Error: unknown, Relation: r, Event: event})
+	return operand{Column: Column{Class: Text, StoredAsText: true}, sql: "CAST(NULL AS VARCHAR)", relation: r}
 }

@@ -11,14 +11,23 @@ var (
 	rangeKeys = []string{"left", "right", "includeLeft", "includeRight"}
 	rowKinds  = []Kind{And, Or, Not, InRange, In, Equals, Exists, Contains}
 	kindKeys  = map[Kind][]string{
-		And: {"conditions"}, Or: {"conditions"}, Not: {"conditions"},
-		InRange: append([]string{"field"}, rangeKeys...), In: {"field", "values"}, Equals: {"field", "value"}, Exists: {"field"}, Contains: {"field", "value"},
-		Event:   {"eventName", "function", "field", "range", "timeWindow", "conditions"},
-		Related: {"table", "function", "field", "range", "conditions"},
+		And:      {"conditions"},
+		Or:       {"conditions"},
+		Not:      {"conditions"},
+		InRange:  append([]string{"field"}, rangeKeys...),
+		In:       {"field", "values"},
+		Equals:   {"field", "value"},
+		Exists:   {"field"},
+		Contains: {"field", "value"},
+		Event:    {"eventName", "function", "field", "range", "timeWindow", "conditions"},
+		Related:  {"table", "function", "field", "range", "conditions"},
 	}
 	windowKeys = map[WindowType][]string{
-		Fixed: {"start", "end"}, Sliding: {"length"}, Any: {"length", "within", "same"},
-		Before: {"event", "length", "within", "occurrence", "same"}, After: {"event", "length", "within", "occurrence", "same"},
+		Fixed:   {"start", "end"},
+		Sliding: {"length"},
+		Any:     {"length", "within", "same"},
+		Before:  {"event", "length", "within", "occurrence", "same"},
+		After:   {"event", "length", "within", "occurrence", "same"},
 	}
 )
 
@@ -30,10 +39,11 @@ type conditionParser struct {
 
 func (p conditionParser) list(n node, level int) (conditions []*Condition) {
 	for _, item := range n.items() {
-		if n.conditions++; n.conditions > mostConditions {
+		n.conditions++
+		if n.conditions > maxConditions {
 			item.fail("the rule has more than 1,000 conditions, which is the limit")
-		} else if level > mostLevels {
-			item.fail("conditions are nested more than %d levels deep, which is the limit", mostLevels)
+		} else if level > maxLevels {
+			item.fail("conditions are nested more than %d levels deep, which is the limit", maxLevels)
 		}
 		if n.fault != nil {
 			return nil
@@ -59,10 +69,12 @@ func tagged[T ~string](n node, tag, example string, keys map[T][]string, choices
 }
 
 func (p conditionParser) condition(n node, level int) *Condition {
-	c := &Condition{Path: n.path, Kind: tagged(n, "name", `"equals"`, kindKeys, append(slices.Clip(rowKinds), Event, Related)...)}
+	kinds := append(slices.Clip(rowKinds), Event, Related)
+	c := &Condition{Path: n.path, Kind: tagged(n, "name", `"equals"`, kindKeys, kinds...)}
 	switch c.Kind {
 	case And, Or, Not:
-		if c.Conditions = p.list(n.get("conditions"), level+1); len(c.Conditions) == 0 {
+		c.Conditions = p.list(n.get("conditions"), level+1)
+		if len(c.Conditions) == 0 {
 			n.get("conditions").fail("it needs at least one condition")
 		}
 		return c
@@ -73,8 +85,10 @@ func (p conditionParser) condition(n node, level int) *Condition {
 		c.Range = readRange(n)
 	case In:
 		for _, item := range n.get("values").items() {
-			if c.Values = append(c.Values, item.scalar()); c.Values[0].Class != c.Values[len(c.Values)-1].Class {
-				item.fail("it is %s, and the first value is %s", c.Values[len(c.Values)-1].Class, c.Values[0].Class)
+			v := item.scalar()
+			c.Values = append(c.Values, v)
+			if first := c.Values[0]; v.Class != first.Class {
+				item.fail("it is %s, and the first value is %s", v.Class, first.Class)
 			}
 		}
 		if len(c.Values) == 0 {
@@ -87,28 +101,38 @@ func (p conditionParser) condition(n node, level int) *Condition {
 	return c
 }
 
-func readRange(n node) Range {
-	var order [2]float64
-	bound := func(side int, b node) *Value {
-		if !b.given() {
-			return nil
-		}
-		v := b.scalar()
-		if m, isTime := readMoment(v.Text, b.zone); v.Class == Text && isTime {
-			order[side] = float64(m.instant)
-		} else if order[side], _ = strconv.ParseFloat(v.Text, 64); v.Class != Number {
-			b.fail("it must be a number, without quotes, or a date such as \"2027-01-31\"")
-		}
-		return &v
+// readBound returns a range's bound, and a number that orders it. The bound is nil if it is not given.
+func readBound(n node) (bound *Value, order float64) {
+	if !n.given() {
+		return nil, 0
 	}
-	r := Range{bound(0, n.get("left")), bound(1, n.get("right")), n.get("includeLeft").truth(true), n.get("includeRight").truth(true)}
+	v := n.scalar()
+	if m, isTime := readMoment(v.Text, n.zone); v.Class == Text && isTime {
+		return &v, float64(m.instant)
+	}
+	if v.Class != Number {
+		n.fail("it must be a number, without quotes, or a date such as \"2027-01-31\"")
+	}
+	order, _ = strconv.ParseFloat(v.Text, 64)
+	return &v, order
+}
+
+func readRange(n node) Range {
+	left, leftOrder := readBound(n.get("left"))
+	right, rightOrder := readBound(n.get("right"))
+	r := Range{
+		Left:         left,
+		Right:        right,
+		IncludeLeft:  n.get("includeLeft").boolean(true),
+		IncludeRight: n.get("includeRight").boolean(true),
+	}
 	switch {
 	case r.Left == nil && r.Right == nil:
 		n.fail(`it needs "left", "right" or both`)
 	case r.Left == nil || r.Right == nil:
 	case r.Left.Class != r.Right.Class:
 		n.fail("one bound is a number, and the other a date")
-	case order[0] > order[1]:
+	case leftOrder > rightOrder:
 		n.get("left").fail("%s is above the right bound, %s", r.Left.Text, r.Right.Text)
 	}
 	return r
@@ -119,19 +143,22 @@ func (p conditionParser) aggregate(n node, c *Condition, level int) {
 		n.get("name").fail("%q cannot stand inside another aggregate, whose conditions test its own rows", c.Kind)
 		return
 	}
-	c.Function, c.Field = cmp.Or(oneOf(n.get("function"), Count, Sum, Avg, Min, Max, Distinct), Count), n.get("field").name()
+	c.Function = cmp.Or(oneOf(n.get("function"), Count, Sum, Avg, Min, Max, Distinct), Count)
+	c.Field = n.get("field").name()
 	if c.Function != Count {
 		n.get("field").need(`"amount"`)
 	}
 	bounds := n.get("range").need(`{"left": 1}`)
 	bounds.only(rangeKeys...)
-	if c.Range = readRange(bounds); c.Function != Min && c.Function != Max && c.Range.class() != Number {
+	c.Range = readRange(bounds)
+	if c.Function != Min && c.Function != Max && c.Range.class() != Number {
 		bounds.fail("the bounds of a %s must be numbers", c.Function)
 	}
 	if c.Kind == Related {
 		c.Source = n.get("table").need(`"loans"`).name()
 	} else {
-		c.Source, c.Window = n.get("eventName").need(`"login"`).name(), p.window(n.get("timeWindow"))
+		c.Source = n.get("eventName").need(`"login"`).name()
+		c.Window = p.window(n.get("timeWindow"))
 	}
 	c.Conditions = conditionParser{onRows: true}.list(n.get("conditions"), level+1)
 }
@@ -145,13 +172,15 @@ func (p conditionParser) window(n node) Window {
 	case AllTime:
 		return w
 	case Fixed:
-		w.Start, w.End = n.get("start").need(`"2027-01-01"`).instant(), n.get("end").need(`"2027-02-01"`).instant()
+		w.Start = n.get("start").need(`"2027-01-01"`).instant()
+		w.End = n.get("end").need(`"2027-02-01"`).instant()
 		if w.Start >= w.End {
 			n.get("end").fail("it is not after the start")
 		}
 		return w
 	case Before, After:
-		w.Anchor, w.Occurrence = n.get("event").need(`"login"`).name(), oneOf(n.get("occurrence"), First, Last)
+		w.Anchor = n.get("event").need(`"login"`).name()
+		w.Occurrence = oneOf(n.get("occurrence"), First, Last)
 	}
 	w.Length = n.get("length").need(`"7d"`).span()
 	if w.Type != Sliding && (w.Anchor != p.trigger || w.Type == Any) {
@@ -182,6 +211,7 @@ func (r Range) holdsZero() bool {
 		}
 		return absent
 	}
-	left, right := number(r.Left, math.Inf(-1)), number(r.Right, math.Inf(1))
+	left := number(r.Left, math.Inf(-1))
+	right := number(r.Right, math.Inf(1))
 	return (left < 0 || left == 0 && r.IncludeLeft) && (right > 0 || right == 0 && r.IncludeRight)
 }

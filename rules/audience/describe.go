@@ -26,7 +26,8 @@ func (c *Condition) String() string {
 		if len(c.Values) > shown {
 			more = fmt.Sprintf(" or %d more", len(c.Values)-shown)
 		}
-		return c.Field + " is one of " + engine.List(c.Values[:min(shown, len(c.Values))], func(v Value) string { return v.Text }) + more
+		values := engine.List(c.Values[:min(shown, len(c.Values))], func(v Value) string { return v.Text })
+		return c.Field + " is one of " + values + more
 	case Equals:
 		return c.Field + " is " + c.Values[0].Text
 	case Contains:
@@ -41,12 +42,17 @@ func (c *Condition) String() string {
 
 func (r Range) String() string {
 	var parts []string
-	if r.Left != nil {
-		parts = append(parts, map[bool]string{true: "at least ", false: "above "}[r.IncludeLeft]+r.Left.Text)
+	describe := func(bound *Value, included bool, ifIncluded, ifExcluded string) {
+		switch {
+		case bound == nil:
+		case included:
+			parts = append(parts, ifIncluded+bound.Text)
+		default:
+			parts = append(parts, ifExcluded+bound.Text)
+		}
 	}
-	if r.Right != nil {
-		parts = append(parts, map[bool]string{true: "at most ", false: "below "}[r.IncludeRight]+r.Right.Text)
-	}
+	describe(r.Left, r.IncludeLeft, "at least ", "above ")
+	describe(r.Right, r.IncludeRight, "at most ", "below ")
 	return strings.Join(parts, " and ")
 }
 
@@ -59,7 +65,8 @@ func (w Window) String() string {
 	case Any:
 		return " in any " + w.Length.String()
 	case Before, After:
-		return fmt.Sprintf(" in the %s %s %s", w.Length, w.Type, strings.TrimSpace(string(w.Occurrence)+" "+w.Anchor))
+		anchor := strings.TrimSpace(string(w.Occurrence) + " " + w.Anchor)
+		return fmt.Sprintf(" in the %s %s %s", w.Length, w.Type, anchor)
 	}
 	return ""
 }

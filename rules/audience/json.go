@@ -20,13 +20,13 @@ import (
 
 // The limits of a rule.
 const (
-	MaxBytes       = 16 << 20
-	mostLevels     = 32
-	mostConditions = 1000
-	mostValues     = 100_000
-	// mostBrackets is far more than those limits allow for, and keeps the parser's stack small.
-	mostBrackets = 50_000
-	mostName     = 200
+	MaxBytes      = 16 << 20
+	maxLevels     = 32
+	maxConditions = 1000
+	maxValues     = 100_000
+	// maxBrackets is far more than those limits allow for, and keeps the parser's stack small.
+	maxBrackets = 50_000
+	maxName     = 200
 )
 
 // Error is a fault at one place in a rule.
@@ -59,8 +59,8 @@ func readJSON(text []byte, zone *time.Location) (node, error) {
 		return node{}, errors.New("the rule is longer than 16 MiB, which is the limit")
 	case !utf8.Valid(text):
 		return node{}, errors.New("the rule is not UTF-8 text; save it as UTF-8")
-	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > mostBrackets:
-		return node{}, fmt.Errorf("the rule is past the limits of %d levels and 1,000 conditions", mostLevels)
+	case bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets:
+		return node{}, fmt.Errorf("the rule is past the limits of %d levels and 1,000 conditions", maxLevels)
 	}
 	// A comment on the last line needs its line break.
 	whole, err := hujson.Parse(append(slices.Clip(text), '\n'))
@@ -137,7 +137,8 @@ func (n node) only(keys ...string) {
 		if !slices.Contains(keys, key) {
 			n.get(key).fail("unknown key %q; %s", key, suggest.Hint(key, keys))
 			return
-		} else if slices.Contains(seen, key) {
+		}
+		if slices.Contains(seen, key) {
 			n.get(key).fail("it is given twice")
 			return
 		}
@@ -173,8 +174,9 @@ func (n node) text() string {
 // name reads a short text that names something.
 func (n node) name() string {
 	name := n.text()
-	if n.given() && (name == "" || name != strings.TrimSpace(name) || len(name) > mostName || strings.ContainsFunc(name, unicode.IsControl)) {
-		n.fail("it must be a name of 1 to %d bytes, with no control character and no space around it", mostName)
+	clean := name == strings.TrimSpace(name) && !strings.ContainsFunc(name, unicode.IsControl)
+	if n.given() && (name == "" || len(name) > maxName || !clean) {
+		n.fail("it must be a name of 1 to %d bytes, with no control character and no space around it", maxName)
 	}
 	return name
 }
@@ -191,11 +193,11 @@ func oneOf[T ~string](n node, choices ...T) T {
 	return choice
 }
 
-func (n node) truth(usual bool) bool {
+func (n node) boolean(byDefault bool) bool {
 	if n.given() && n.kind() != 't' && n.kind() != 'f' {
 		n.fail("it must be true or false")
 	}
-	return n.kind() == 't' || usual && n.kind() != 'f'
+	return n.kind() == 't' || byDefault && n.kind() != 'f'
 }
 
 func (n node) number() float64 {
@@ -207,11 +209,11 @@ func (n node) number() float64 {
 	return number
 }
 
-func (n node) whole(least int) int {
-	const most = 1_000_000_000
+func (n node) whole(minValue int) int {
+	const maxValue = 1_000_000_000
 	number := n.number()
-	if n.given() && (number < float64(least) || number > most || number != float64(int(number))) {
-		n.fail("it must be a whole number from %d to %d", least, most)
+	if n.given() && (number < float64(minValue) || number > maxValue || number != float64(int(number))) {
+		n.fail("it must be a whole number from %d to %d", minValue, maxValue)
 	}
 	return int(number)
 }
@@ -245,7 +247,8 @@ func (n node) instant() calendar.Micros {
 }
 
 func (n node) scalar() Value {
-	if n.values++; n.values > mostValues {
+	n.values++
+	if n.values > maxValues {
 		n.fail("the rule has more than 100,000 values, which is the limit")
 	}
 	switch n.kind() {
@@ -255,7 +258,7 @@ func (n node) scalar() Value {
 		n.number()
 		return Value{Number, string(n.raw())}
 	case 't', 'f':
-		return Value{Truth, string(n.raw())}
+		return Value{Boolean, string(n.raw())}
 	}
 	n.fail("it must be text, a number, true or false")
 	return Value{}

@@ -11,7 +11,7 @@ import (
 	"healthctl/rules/template"
 )
 
-const mostPushes = 10
+const maxPushes = 10
 
 var (
 	commonKeys  = []string{"batchId", "title", "type", "statusConditions", "eventConditions", "everyone"}
@@ -23,7 +23,7 @@ var (
 	}
 )
 
-// Parse reads a rule, whose times are on a zone's clock. Only its conditions must be there.
+// Parse reads a rule, whose times are in a zone. Only its conditions must be there.
 func Parse(text []byte, zone *time.Location) (*Rule, error) {
 	n, err := readJSON(text, zone)
 	if err != nil {
@@ -31,7 +31,11 @@ func Parse(text []byte, zone *time.Location) (*Rule, error) {
 	}
 	allKeys := slices.Concat(commonKeys, typeKeys[Usual], typeKeys[Trigger], typeKeys[Slot])
 	n.only(allKeys...)
-	r := &Rule{ID: n.get("batchId").name(), Title: n.get("title").name(), Type: oneOf(n.get("type"), Usual, Trigger, Slot)}
+	r := &Rule{
+		ID:    n.get("batchId").name(),
+		Title: n.get("title").name(),
+		Type:  oneOf(n.get("type"), Usual, Trigger, Slot),
+	}
 	for _, key := range allKeys[len(commonKeys):] {
 		if r.Type != "" && n.get(key).given() && !slices.Contains(typeKeys[r.Type], key) {
 			n.get(key).fail("a rule of type %q has no use for it", r.Type)
@@ -39,13 +43,15 @@ func Parse(text []byte, zone *time.Location) (*Rule, error) {
 	}
 	r.readTiming(n)
 	r.readSending(n)
-	r.Slot, r.Priority, r.Content = n.get("slot").name(), n.get("priority").whole(-1_000_000_000), n.get("content").raw()
+	r.Slot = n.get("slot").name()
+	r.Priority = n.get("priority").whole(-1_000_000_000)
+	r.Content = n.get("content").raw()
 	p := conditionParser{trigger: r.TriggerEvent}
 	r.Conditions = slices.Concat(p.list(n.get("statusConditions"), 1), p.list(n.get("eventConditions"), 1))
 	switch everyone := n.get("everyone"); {
-	case everyone.truth(false) && len(r.Conditions) > 0:
+	case everyone.boolean(false) && len(r.Conditions) > 0:
 		everyone.fail("the rule also has conditions; remove one or the other")
-	case !everyone.truth(false) && len(r.Conditions) == 0 && r.TriggerEvent == "" && cmp.Or(r.Type, Usual) == Usual:
+	case !everyone.boolean(false) && len(r.Conditions) == 0 && r.TriggerEvent == "" && cmp.Or(r.Type, Usual) == Usual:
 		n.fail(`the rule has no conditions; to choose all users, say "everyone": true`)
 	}
 	if n.fault != nil {
@@ -55,13 +61,16 @@ func Parse(text []byte, zone *time.Location) (*Rule, error) {
 }
 
 func (r *Rule) readTiming(n node) {
-	r.TriggerEvent, r.After, r.Repeat = n.get("triggerEvent").name(), n.get("after").length(), n.get("repeat").span()
+	r.TriggerEvent = n.get("triggerEvent").name()
+	r.After = n.get("after").length()
+	r.Repeat = n.get("repeat").span()
 	if at := n.get("at"); at.given() {
 		r.At = new(at.instant())
 	}
 	if line := n.get("schedule"); line.given() {
 		var err error
-		if r.Schedule, err = schedule.Parse(line.text()); err != nil {
+		r.Schedule, err = schedule.Parse(line.text())
+		if err != nil {
 			line.fail("%v", err)
 		} else if r.At != nil {
 			line.fail(`the rule also has "at"; remove one or the other`)
@@ -70,8 +79,10 @@ func (r *Rule) readTiming(n node) {
 }
 
 func (r *Rule) readSending(n node) {
-	r.Expiry, r.Rate = n.get("expiry").span(), n.get("rate").whole(1)
-	if r.Holdout = n.get("holdout").number(); r.Holdout < 0 || r.Holdout >= 1 {
+	r.Expiry = n.get("expiry").span()
+	r.Rate = n.get("rate").whole(1)
+	r.Holdout = n.get("holdout").number()
+	if r.Holdout < 0 || r.Holdout >= 1 {
 		n.get("holdout").fail("it is a share from 0 to below 1, such as 0.1")
 	}
 	week := calendar.Length{Fixed: 7 * calendar.FullDay}
@@ -82,8 +93,8 @@ func (r *Rule) readSending(n node) {
 		r.Goal = &Goal{goal.name(), week}
 	}
 	for i, item := range n.get("pushRules").items() {
-		if i == mostPushes {
-			item.fail("a rule sends at most %d messages", mostPushes)
+		if i == maxPushes {
+			item.fail("a rule sends at most %d messages", maxPushes)
 			break
 		}
 		r.Pushes = append(r.Pushes, r.readPush(item))
@@ -92,18 +103,26 @@ func (r *Rule) readSending(n node) {
 
 func (r *Rule) readPush(n node) Push {
 	n.only("pushType", "channel", "content", "title", "to", "couponId")
-	p := Push{Path: n.path, Type: oneOf(n.get("pushType").need(`"sms"`), config.PushTypes...), Channel: n.get("channel").name(), CouponID: n.get("couponId").raw()}
+	p := Push{
+		Path:     n.path,
+		Type:     oneOf(n.get("pushType").need(`"sms"`), config.PushTypes...),
+		Channel:  n.get("channel").name(),
+		CouponID: n.get("couponId").raw(),
+	}
 	read := func(text node) template.Template {
 		t, err := template.Parse(text.text())
 		if err != nil {
 			text.fail("%v", err)
 		}
-		if r.Type == Usual && slices.ContainsFunc(t.Variables, func(v template.Variable) bool { return v.Scope == template.Event }) {
+		ofEvent := func(v template.Variable) bool { return v.Scope == template.Event }
+		if r.Type == Usual && slices.ContainsFunc(t.Variables, ofEvent) {
 			text.fail("only a trigger has an event for #{event.…} to come from")
 		}
 		return t
 	}
-	p.Content, p.Title, p.To = read(n.get("content")), read(n.get("title")), read(n.get("to"))
+	p.Content = read(n.get("content"))
+	p.Title = read(n.get("title"))
+	p.To = read(n.get("to"))
 	if coupon := n.get("couponId"); coupon.given() && coupon.kind() != '0' {
 		coupon.name()
 	}

@@ -37,7 +37,7 @@ type Rule struct {
 	// At and Schedule say when a usual rule is sent. With neither, it waits to be run.
 	At       *calendar.Micros
 	Schedule schedule.Times
-	// Repeat is the least time between two turns of one user; zero if there is only one.
+	// Repeat is the least time between two occurrences of one user; zero if there is only one.
 	Repeat calendar.Length
 	// Expiry and Rate, in messages a second, are zero where the usual ones hold.
 	Expiry calendar.Length
@@ -172,7 +172,8 @@ func (r *Rule) Walk(visit func(c *Condition, depth int)) { walk(r.Conditions, 0,
 
 func walk(conditions []*Condition, depth int, visit func(*Condition, int)) {
 	for _, c := range conditions {
-		if visit(c, depth); c.Kind != Event && c.Kind != Related {
+		visit(c, depth)
+		if c.Kind != Event && c.Kind != Related {
 			walk(c.Conditions, depth+1, visit)
 		}
 	}

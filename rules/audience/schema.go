@@ -11,20 +11,20 @@ import (
 // Class is what a column's values, or a rule's, are.
 type Class string
 
-// The classes. A rule's own values are only text, numbers and truths.
+// The classes. A rule's own values are only text, numbers and booleans.
 const (
-	Text   Class = "text"
-	Number Class = "a number"
-	Whole  Class = "a whole number"
-	Truth  Class = "true or false"
-	Date   Class = "a date"
-	// A Clock has no zone, and an Instant has.
-	Clock   Class = "a local time"
-	Instant Class = "a time"
+	Text    Class = "text"
+	Number  Class = "a number"
+	Whole   Class = "a whole number"
+	Boolean Class = "true or false"
+	Date    Class = "a date"
+	// A LocalTime has no zone, and an Instant has one.
+	LocalTime Class = "a local time"
+	Instant   Class = "a time"
 )
 
-func (c Class) numeric() bool { return c == Number || c == Whole }
-func (c Class) timely() bool  { return c == Date || c == Clock || c == Instant }
+func (c Class) numeric() bool  { return c == Number || c == Whole }
+func (c Class) temporal() bool { return c == Date || c == LocalTime || c == Instant }
 
 // Column is a field that rules can test.
 type Column struct {
@@ -32,8 +32,8 @@ type Column struct {
 	Class Class  `json:"class"`
 	// Meaning is empty unless the column is built in.
 	Meaning string `json:"meaning,omitempty"`
-	// Spelled says that it is stored as text, whatever its class.
-	Spelled bool `json:"-"`
+	// StoredAsText says that the column has the type text, whatever its class.
+	StoredAsText bool `json:"-"`
 }
 
 // Relation names a table in a compiled query. The query's caller defines each,
@@ -96,8 +96,8 @@ type Needs struct {
 	Since      calendar.Micros
 }
 
-// Doubt is something that a rule takes for granted, and that only the data can confirm.
-type Doubt struct {
+// An Assumption is something that a rule takes for granted, and that only the data can confirm.
+type Assumption struct {
 	Error
 	Relation Relation
 	// Event is the name of the events that it is about, if it is.
@@ -105,6 +105,6 @@ type Doubt struct {
 	// Confirms is an SQL condition on the relation's Column, which some row should meet. It is
 	// empty for a field that is not known at all: that is an error unless there are no such rows yet.
 	Confirms, Column string
-	// Harmless says that the rule does what it says either way.
+	// Harmless says that the rule works as it is meant to even if the assumption is wrong.
 	Harmless bool
 }

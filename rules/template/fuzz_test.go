@@ -20,7 +20,9 @@ func FuzzTemplates(f *testing.F) {
 			t.Errorf("its frame is %q", frame)
 		}
 		got, err := parsed.Fill(func(Variable) string { return value })
-		if want := strings.ReplaceAll(frame, mark, value); value != "" && (err != nil) != (len(want) > MaxRenderedBytes) || value != "" && err == nil && got != want {
+		if want := strings.ReplaceAll(frame, mark,
+			value); value != "" && (err != nil) != (len(want) > MaxRenderedBytes) ||
+			value != "" && err == nil && got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	})

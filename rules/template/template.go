@@ -40,7 +40,7 @@ type Template struct {
 	Variables []Variable
 }
 
-// MaxBytes is the length limit of a template, and MostFilledBytes that of its result.
+// MaxBytes is the length limit of a template, and MaxRenderedBytes that of its result.
 const (
 	MaxBytes         = 8 << 10
 	MaxRenderedBytes = 16 << 10
@@ -54,7 +54,8 @@ func Split(text string) (Template, error) {
 	}
 	for {
 		before, rest, opens := strings.Cut(text, "#{")
-		if t.texts = append(t.texts, before); !opens {
+		t.texts = append(t.texts, before)
+		if !opens {
 			return t, nil
 		}
 		inside, after, closes := strings.Cut(rest, "}")
@@ -64,8 +65,10 @@ func Split(text string) (Template, error) {
 		var v Variable
 		inside, v.Default, v.HasDefault = strings.Cut(inside, "|")
 		scope, field, _ := strings.Cut(strings.TrimSpace(inside), ".")
-		v.Scope, v.Field = Scope(scope), field
-		t.Variables, text = append(t.Variables, v), after
+		v.Scope = Scope(scope)
+		v.Field = field
+		t.Variables = append(t.Variables, v)
+		text = after
 	}
 }
 
@@ -83,7 +86,8 @@ func Parse(text string) (Template, error) {
 				return t, errors.New("#{link} has no fields")
 			}
 		default:
-			return t, fmt.Errorf("there is no variable #{%s}; %s", v.Name(), suggest.Hint(string(v.Scope), []string{string(User), string(Event), string(Week), string(Link)}))
+			scopes := []string{string(User), string(Event), string(Week), string(Link)}
+			return t, fmt.Errorf("there is no variable #{%s}; %s", v.Name(), suggest.Hint(string(v.Scope), scopes))
 		}
 	}
 	return t, err
@@ -93,7 +97,8 @@ func Parse(text string) (Template, error) {
 func (t Template) Expand(value func(Variable) string) string {
 	var text strings.Builder
 	for i, part := range t.texts {
-		if text.WriteString(part); i < len(t.Variables) {
+		text.WriteString(part)
+		if i < len(t.Variables) {
 			text.WriteString(value(t.Variables[i]))
 		}
 	}
