@@ -19,12 +19,12 @@ import (
 const providerBasics = "timezone: UTC\npublic_url: https://health.example.com\n"
 
 // withWebhook runs a test on both stores, with a webhook for every push type and a clock that runs.
-func withWebhook(t *testing.T, settings string, test func(*desk, *testserver.Webhook)) {
+func withWebhook(t *testing.T, settings string, test func(*harness, *testserver.Webhook)) {
 	t.Parallel()
 	onBothStores(t, func(t *testing.T, address string) {
 		t.Parallel()
 		hook := testserver.NewWebhook(t)
-		d := deskOn(t, address, providerBasics+settings+"\n"+hook.Settings("", "sms", "coupon", "app"))
+		d := harnessOn(t, address, providerBasics+settings+"\n"+hook.Settings("", "sms", "coupon", "app"))
 		d.Ticking = time.Now()
 		test(d, hook)
 	})
@@ -44,19 +44,20 @@ func refuse(hook *testserver.Webhook, bad func(testserver.Message) bool) {
 func toAnn(m testserver.Message) bool { return m.SSOID == "ann" }
 
 // expectAccepted compares all that a webhook has accepted, each as user, type and content, in any order.
-func (d *desk) expectAccepted(hook *testserver.Webhook, want ...string) {
+func (d *harness) expectAccepted(hook *testserver.Webhook, want ...string) {
 	d.t.Helper()
 	var got []string
 	for _, m := range hook.Accepted() {
 		got = append(got, strings.TrimSpace(m.SSOID+" "+m.PushType+" "+m.Content))
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		d.t.Errorf("the provider has accepted %q, want %q", got, want)
 	}
 }
 
-func (d *desk) expectReport(id, want string) {
+func (d *harness) expectReport(id, want string) {
 	d.t.Helper()
 	r, err := d.c.Report(d.t.Context(), id)
 	d.Must(err)
@@ -67,7 +68,7 @@ func (d *desk) expectReport(id, want string) {
 	}
 }
 
-func (d *desk) setState(id string, state delivery.State) {
+func (d *harness) setState(id string, state delivery.State) {
 	d.t.Helper()
 	d.Must(d.c.SetState(d.t.Context(), id, state, "a test"))
 }
@@ -82,8 +83,8 @@ const (
 	couponPush = `{"pushType": "coupon", "couponId": 7}`
 )
 
-func TestAMendedVariableReachesThoseWhoFailed(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+func TestACorrectedVariableReachesThoseWhoFailed(t *testing.T) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(usual("offer", "#{userInfo.name}", ""))
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1, Failed: 1})
@@ -105,7 +106,7 @@ func TestAMendedVariableReachesThoseWhoFailed(t *testing.T) {
 }
 
 func TestAFailedCouponDoesNotRepeatItsSMSHoweverTheRulesMove(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid", "ann", "bob")
 		refuse(hook, func(m testserver.Message) bool { return toAnn(m) && m.PushType == "coupon" })
 		d.apply(withPushes("offer", "", smsPush, couponPush))
@@ -124,7 +125,7 @@ func TestAFailedCouponDoesNotRepeatItsSMSHoweverTheRulesMove(t *testing.T) {
 }
 
 func TestTwoRulesOfOneTypeKeepTheirIdentityWhenSwapped(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(withPushes("offer", "", smsPush, `{"pushType": "sms", "content": "#{userInfo.name}"}`))
 		d.run("offer")
@@ -135,7 +136,7 @@ func TestTwoRulesOfOneTypeKeepTheirIdentityWhenSwapped(t *testing.T) {
 }
 
 func TestAnotherPushTypeReachesOnlyThoseWhoHadNothing(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(usual("offer", "#{userInfo.name}", ""))
 		d.run("offer")
@@ -147,7 +148,7 @@ func TestAnotherPushTypeReachesOnlyThoseWhoHadNothing(t *testing.T) {
 }
 
 func TestHeldOutUsersAreNotOfferedAgainAndThoseWhoOptInAre(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.crowd(40)
 		d.apply(usual("half", "hi", `, "holdout": 0.5`))
 		if tally := d.run("half"); tally.Skipped == 0 {
@@ -166,7 +167,7 @@ func TestHeldOutUsersAreNotOfferedAgainAndThoseWhoOptInAre(t *testing.T) {
 }
 
 func TestOnlyAnAcceptedMessageUsesACap(t *testing.T) {
-	withWebhook(t, "delivery: {caps: [{count: 1, per: 1d}]}", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "delivery: {caps: [{count: 1, per: 1d}]}", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid", "ann", "bob")
 		refuse(hook, toAnn)
 		d.apply(usual("first", "first", ""))
@@ -183,7 +184,7 @@ func TestOnlyAnAcceptedMessageUsesACap(t *testing.T) {
 }
 
 func TestRepeatCountsFromTheLastAcceptedOccurrence(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid", "ann", "bob")
 		d.apply(usual("often", "hi", `, "schedule": "0 13 * * *", "repeat": "3d"`))
 		refuse(hook, toAnn)
@@ -199,8 +200,8 @@ func TestRepeatCountsFromTheLastAcceptedOccurrence(t *testing.T) {
 	})
 }
 
-func TestAFailedTurnOfATriggerDoesNotUseUpItsRepeat(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+func TestAFailedOccurrenceOfATriggerDoesNotUseUpItsRepeat(t *testing.T) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(onLogin("#{userInfo.name}", `, "repeat": "7d"`))
 		for i, sent := range []int64{0, 1, 0} {
@@ -214,7 +215,7 @@ func TestAFailedTurnOfATriggerDoesNotUseUpItsRepeat(t *testing.T) {
 }
 
 func TestOnlyNamingTheWeekOffersThePushAgain(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("daily.csv", "ssoid,day,steps", "ann,2027-01-02,500", "bob,2027-01-02,500")
 		d.Run()
 		refuse(hook, toAnn)
@@ -232,7 +233,7 @@ func TestOnlyNamingTheWeekOffersThePushAgain(t *testing.T) {
 }
 
 func TestReportsRevisedByNewDefinitionsAreNotPushedAgain(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.Load("daily.csv", "ssoid,day,steps", "ann,2027-01-02,500", "bob,2027-01-02,500")
 		d.Run()
 		d.expectTally(d.pushes(campaign.PushOptions{}, 2).Tally, campaign.Tally{Sent: 2})
@@ -250,7 +251,7 @@ func TestReportsRevisedByNewDefinitionsAreNotPushedAgain(t *testing.T) {
 }
 
 func TestAfterARestoreOnlyWhatWasNotHadIsOffered(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		ctx := d.t.Context()
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(withPushes("offer", "", `{"pushType": "sms", "content": "#{userInfo.name}"}`, couponPush))
@@ -266,17 +267,25 @@ func TestAfterARestoreOnlyWhatWasNotHadIsOffered(t *testing.T) {
 }
 
 func TestAFailureInFormatOneCountsAsHad(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		ctx := d.t.Context()
 		d.Load("users.csv", "ssoid,name", "ann,", "bob,Bob")
 		d.apply(usual("offer", "#{userInfo.name}", ""))
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1, Failed: 1})
-		// In format 1 a ticket is a parcel's id, and the warehouse has no note of offers.
+		// In format 1 a idempotency key is a batch's id, and the warehouse has no note of offers.
 		d.Must(d.Note(ctx, "outbox/offers", struct{}{}))
-		d.Must(store.Update(ctx, d.Store, store.IdempotencyKeys, store.RecordKeys("offer\t1", "ann"), func(r *store.Record) error {
-			r.Value = "0660000000000PARCELID"
-			return nil
-		}))
+		d.Must(
+			store.Update(
+				ctx,
+				d.Store,
+				store.IdempotencyKeys,
+				store.RecordKeys("offer\t1", "ann"),
+				func(r *store.Record) error {
+					r.Value = "0660000000000PARCELID"
+					return nil
+				},
+			),
+		)
 		d.Load("users.csv", "ssoid,name", "ann,Ann", "cy,Cy")
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1})
 		d.Must(store.DeleteGroup(ctx, d.Store, store.IdempotencyKeys, "offer\t1"))

@@ -12,9 +12,17 @@ import (
 	"healthctl/internal/calendar"
 )
 
-func lenders(t *testing.T) *desk {
-	d := newDesk(t, "tables: {loans: {key: [id]}}")
-	d.Load("users.csv", "ssoid,gender,credit_line,name", "ann,female,30000,Ann", "bob,male,20000,Bob", "cy,male,50000,", "dan,male,50001,Dan", "ed,male,30000,Ed")
+func lenders(t *testing.T) *harness {
+	d := newHarness(t, "tables: {loans: {key: [id]}}")
+	d.Load(
+		"users.csv",
+		"ssoid,gender,credit_line,name",
+		"ann,female,30000,Ann",
+		"bob,male,20000,Bob",
+		"cy,male,50000,",
+		"dan,male,50001,Dan",
+		"ed,male,30000,Ed",
+	)
 	d.Load("loans.csv", "id,ssoid,owed", "1,ann,0", "2,bob,0", "3,cy,0", "4,cy,5000.01", "5,dan,0", "6,ann,5000")
 	d.Load("events.csv", "ssoid,ts,name,loan_id",
 		"ann,2026-12-01 10:00,view_instalments,", "cy,2026-12-01 10:00,view_instalments,",
@@ -32,7 +40,13 @@ func lenders(t *testing.T) *desk {
 
 func TestTheFiveExamples(t *testing.T) {
 	d := lenders(t)
-	for name, want := range map[string]string{"1-credit-line": "bob", "2-did-and-owes": "cy", "3-three-in-a-day": "ann", "4-not-before": "bob cy", "5-not-after": "bob cy"} {
+	for name, want := range map[string]string{
+		"1-credit-line":    "bob",
+		"2-did-and-owes":   "cy",
+		"3-three-in-a-day": "ann",
+		"4-not-before":     "bob cy",
+		"5-not-after":      "bob cy",
+	} {
 		d.matches(example(t, name), want)
 		d.apply(example(t, name))
 	}
@@ -42,50 +56,96 @@ func TestTheFiveExamples(t *testing.T) {
 }
 
 func TestMissingValuesAndTypes(t *testing.T) {
-	d := newDesk(t, "timezone: Asia/Shanghai")
-	d.Load("users.csv", "ssoid,tier,score,joined,seen,tags,vip,card,mixed",
+	d := newHarness(t, "timezone: Asia/Shanghai")
+	d.Load(
+		"users.csv",
+		"ssoid,tier,score,joined,seen,tags,vip,card,mixed",
 		`gold,gold,9,2026-01-31,2026-01-31T16:30:00Z,"run, swim",true,900719925474099201,7`,
-		`silver,silver,10,2026-02-01,2026-01-31 23:30:00,"[""running""]",false,900719925474099202,unknown`, "missing,,,,,,,,")
-	d.Load("events.csv", "ssoid,ts,name,amount", "gold,2027-01-01 10:00,purchase,0.1", "gold,2027-01-02 10:00,purchase,0.2",
-		"silver,2027-01-05 10:00,purchase,5", "stranger,2027-01-01 10:00,login,")
-	for condition, want := range map[string]string{
-		not(`{"name": "in", "field": "tier", "values": ["gold"]}`):                                                               "missing silver stranger",
-		`{"name": "event", "eventName": "purchase", "function": "count", "range": {"right": 0}}`:                                 "missing silver stranger",
-		`{"name": "event", "eventName": "purchase", "function": "sum", "field": "amount", "range": {"left": 0.3, "right": 0.3}}`: "gold",
-		`{"name": "event", "eventName": "purchase", "function": "max", "field": "amount", "range": {"right": 9}}`:                "gold",
-		`{"name": "event", "eventName": "purchase", "function": "max", "field": "ts", "range": {"right": "2027-01-02"}}`:         "gold",
-		`{"name": "range", "field": "score", "left": 9, "includeLeft": false}`:                                                   "silver",
-		`{"name": "range", "field": "joined", "right": "2026-01-31"}`:                                                            "gold",
-		`{"name": "equals", "field": "seen", "value": "2026-02-01"}`:                                                             "gold",
-		`{"name": "range", "field": "seen", "right": "2026-02-01 00:00:00"}`:                                                     "silver",
-		`{"name": "contains", "field": "tags", "value": "run"}`:                                                                  "gold",
-		`{"name": "contains", "field": "tags", "value": "running"}`:                                                              "silver",
-		`{"name": "equals", "field": "vip", "value": false}`:                                                                     "silver",
-		`{"name": "equals", "field": "card", "value": 900719925474099202}`:                                                       "silver",
-		`{"name": "range", "field": "mixed", "left": 5}`:                                                                         "gold",
-		`{"name": "in", "field": "ssoid", "values": [` + strings.Repeat(`"x", `, 99_990) + `"stranger"]}`:                        "stranger",
-		`{"name": "equals", "field": "tier", "value": "'; DROP TABLE users; --"}`:                                                "",
+		`silver,silver,10,2026-02-01,2026-01-31 23:30:00,"[""running""]",false,900719925474099202,unknown`,
+		"missing,,,,,,,,",
+	)
+	d.Load(
+		"events.csv",
+		"ssoid,ts,name,amount",
+		"gold,2027-01-01 10:00,purchase,0.1",
+		"gold,2027-01-02 10:00,purchase,0.2",
+		"silver,2027-01-05 10:00,purchase,5",
+		"stranger,2027-01-01 10:00,login,",
+	)
+	for _, example := range []struct{ condition, want string }{
+		{not(`{"name": "in", "field": "tier", "values": ["gold"]}`), "missing silver stranger"},
+		{
+			`{"name": "event", "eventName": "purchase", "function": "count", "range": {"right": 0}}`,
+			"missing silver stranger",
+		},
+		{
+			`{"name": "event", "eventName": "purchase", "function": "sum", "field": "amount", ` +
+				`"range": {"left": 0.3, "right": 0.3}}`,
+			"gold",
+		},
+		{
+			`{"name": "event", "eventName": "purchase", "function": "max", "field": "amount", "range": {"right": 9}}`,
+			"gold",
+		},
+		{
+			`{"name": "event", "eventName": "purchase", "function": "max", "field": "ts", ` +
+				`"range": {"right": "2027-01-02"}}`,
+			"gold",
+		},
+		{`{"name": "range", "field": "score", "left": 9, "includeLeft": false}`, "silver"},
+		{`{"name": "range", "field": "joined", "right": "2026-01-31"}`, "gold"},
+		{`{"name": "equals", "field": "seen", "value": "2026-02-01"}`, "gold"},
+		{`{"name": "range", "field": "seen", "right": "2026-02-01 00:00:00"}`, "silver"},
+		{`{"name": "contains", "field": "tags", "value": "run"}`, "gold"},
+		{`{"name": "contains", "field": "tags", "value": "running"}`, "silver"},
+		{`{"name": "equals", "field": "vip", "value": false}`, "silver"},
+		{`{"name": "equals", "field": "card", "value": 900719925474099202}`, "silver"},
+		{`{"name": "range", "field": "mixed", "left": 5}`, "gold"},
+		{
+			`{"name": "in", "field": "ssoid", "values": [` + strings.Repeat(`"x", `, 99_990) + `"stranger"]}`,
+			"stranger",
+		},
+		{`{"name": "equals", "field": "tier", "value": "'; DROP TABLE users; --"}`, ""},
 	} {
-		d.matches(where(condition), want)
+		d.matches(where(example.condition), example.want)
 	}
-	for condition, want := range map[string]string{
-		`{"name": "exists", "field": "teir"}`:                                                                   `statusConditions[0].field: users have no attribute "teir"; did you mean "tier"?`,
-		`{"name": "range", "field": "tier", "left": 1}`:                                                         "tier is text, and never a number",
-		`{"name": "event", "eventName": "purchase", "function": "sum", "field": "amout", "range": {"left": 1}}`: `did you mean "amount"?`,
+	for _, example := range []struct{ condition, want string }{
+		{
+			`{"name": "exists", "field": "teir"}`,
+			`statusConditions[0].field: users have no attribute "teir"; did you mean "tier"?`,
+		},
+		{`{"name": "range", "field": "tier", "left": 1}`, "tier is text, and never a number"},
+		{
+			`{"name": "event", "eventName": "purchase", "function": "sum", "field": "amout", "range": {"left": 1}}`,
+			`did you mean "amount"?`,
+		},
 	} {
-		if _, err := d.c.Count(t.Context(), d.parse(where(condition))); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s gave %v", condition, err)
+		_, err := d.c.Count(t.Context(), d.parse(where(example.condition)))
+		if err == nil || !strings.Contains(err.Error(), example.want) {
+			t.Errorf("%s gave %v", example.condition, err)
 		}
 	}
-	warnings, err := d.c.Check(t.Context(), d.parse(where(`{"name": "event", "eventName": "purchse", "range": {"right": 0}}`)))
+	warnings, err := d.c.Check(t.Context(),
+		d.parse(where(`{"name": "event", "eventName": "purchse", "range": {"right": 0}}`)))
 	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], `did you mean "purchase"?`) {
 		t.Error(warnings, err)
 	}
 }
 
 func TestFiguresOfTheWeekAgreeWithTheReports(t *testing.T) {
-	d, dir := newDesk(t, ""), t.TempDir()
-	_, err := fixtures.Generate(t.Context(), fixtures.Options{Users: 60, Weeks: 1, Seed: 3, Last: calendar.LastFinishedWeek(d.Now), Dir: dir, Format: fixtures.Parquet})
+	d := newHarness(t, "")
+	dir := t.TempDir()
+	_, err := fixtures.Generate(
+		t.Context(),
+		fixtures.Options{
+			Users:  60,
+			Weeks:  1,
+			Seed:   3,
+			Last:   calendar.LastFinishedWeek(d.Now),
+			Dir:    dir,
+			Format: fixtures.Parquet,
+		},
+	)
 	d.Must(err)
 	d.Ingest(dir)
 	d.Run()
@@ -97,18 +157,19 @@ func TestFiguresOfTheWeekAgreeWithTheReports(t *testing.T) {
 				want = append(want, fixtures.UserID(n))
 			}
 		}
-		d.matches(where(fmt.Sprintf(`{"name": "range", "field": "week.steps.%s", "left": %v}`, figure, least)), strings.Join(want, " "))
+		d.matches(where(fmt.Sprintf(`{"name": "range", "field": "week.steps.%s", "left": %v}`, figure, least)),
+			strings.Join(want, " "))
 	}
 }
 
 func TestPublicAudiences(t *testing.T) {
-	expect := func(d *desk, rule string, want int64) {
+	expect := func(d *harness, rule string, want int64) {
 		t.Helper()
 		if got, err := d.c.Count(t.Context(), d.parse(rule)); got != want {
 			t.Errorf("%s has %d users, want %d; %v", rule, got, want, err)
 		}
 	}
-	bank := newDesk(t, "")
+	bank := newHarness(t, "")
 	text, err := os.ReadFile(testbed.PublicData(t, "bank/bank.csv"))
 	bank.Must(err)
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
@@ -118,13 +179,24 @@ func TestPublicAudiences(t *testing.T) {
 	lines[0] = "ssoid" + lines[0][1:]
 	bank.Load("users.csv", lines...)
 	expect(bank, `{"everyone": true}`, 4521)
-	expect(bank, where(`{"name": "range", "field": "age", "left": 30, "right": 40}`, `{"name": "in", "field": "education", "values": ["secondary", "tertiary"]}`,
-		`{"name": "equals", "field": "loan", "value": "no"}`), 1459)
+	expect(
+		bank,
+		where(
+			`{"name": "range", "field": "age", "left": 30, "right": 40}`,
+			`{"name": "in", "field": "education", "values": ["secondary", "tertiary"]}`,
+			`{"name": "equals", "field": "loan", "value": "no"}`,
+		),
+		1459,
+	)
 
-	retail := newDesk(t, "")
+	retail := newHarness(t, "")
 	retail.Options.ReadOptions = etl.ReadOptions{Table: "users", Map: map[string]string{"ssoid": "household_id"}}
 	retail.Ingest(testbed.PublicData(t, "retail/demographics.csv"))
-	retail.Options.ReadOptions = etl.ReadOptions{Table: "events", Map: map[string]string{"ssoid": "household_id", "ts": "transaction_timestamp"}, Set: map[string]string{"name": "purchase"}}
+	retail.Options.ReadOptions = etl.ReadOptions{
+		Table: "events",
+		Map:   map[string]string{"ssoid": "household_id", "ts": "transaction_timestamp"},
+		Set:   map[string]string{"name": "purchase"},
+	}
 	retail.Ingest(testbed.PublicData(t, "retail/transactions_sample.csv"))
 	const married = `{"name": "equals", "field": "marital_status", "value": "Married"}`
 	expect(retail, where(married), 340)

@@ -38,38 +38,38 @@ func (s mortalStore) write() error {
 	return nil
 }
 
-func (s mortalStore) Put(ctx context.Context, shelf store.Namespace, records []store.Record) ([]int, error) {
+func (s mortalStore) Put(ctx context.Context, namespace store.Namespace, records []store.Record) ([]int, error) {
 	if len(records) == 0 {
 		return nil, nil
 	}
 	if err := s.write(); err != nil {
 		return nil, err
 	}
-	return s.Store.Put(ctx, shelf, records)
+	return s.Store.Put(ctx, namespace, records)
 }
 
-func (s mortalStore) Batches() store.Batches { return mortalParcels{s.Store.Batches(), s} }
+func (s mortalStore) Batches() store.Batches { return mortalBatches{s.Store.Batches(), s} }
 
-type mortalParcels struct {
+type mortalBatches struct {
 	store.Batches
 	process mortalStore
 }
 
-func (q mortalParcels) Add(ctx context.Context, parcels []store.Batch) error {
+func (q mortalBatches) Add(ctx context.Context, batches []store.Batch) error {
 	if err := q.process.write(); err != nil {
 		return err
 	}
-	return q.Batches.Add(ctx, parcels)
+	return q.Batches.Add(ctx, batches)
 }
 
-func (q mortalParcels) Save(ctx context.Context, held string, parcels []store.Batch) error {
+func (q mortalBatches) Save(ctx context.Context, held string, batches []store.Batch) error {
 	if err := q.process.write(); err != nil {
 		return err
 	}
-	return q.Batches.Save(ctx, held, parcels)
+	return q.Batches.Save(ctx, held, batches)
 }
 
-func (q mortalParcels) Remove(ctx context.Context, ids []string) error {
+func (q mortalBatches) Remove(ctx context.Context, ids []string) error {
 	if err := q.process.write(); err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ type plan struct {
 
 // chaos is one random history, with a provider that checks each request against the plans.
 type chaos struct {
-	*desk
+	*harness
 	random   *rand.Rand
 	settings string
 
@@ -188,7 +188,8 @@ func (c *chaos) command(id string) {
 	ctx, stop := context.WithCancel(c.t.Context())
 	defer stop()
 	process := mortalStore{Store: c.Store, writesLeft: new(atomic.Int64), kill: stop}
-	killable, byHand := c.random.IntN(3) == 0, c.random.IntN(3) == 0
+	killable := c.random.IntN(3) == 0
+	byHand := c.random.IntN(3) == 0
 	process.writesLeft.Store(1 << 40)
 	c.Store = process
 	c.restart(c.settings)
@@ -248,9 +249,9 @@ func runChaos(t *testing.T, address string, seed uint64) {
 	hook := testserver.NewWebhook(t)
 	settings := providerBasics + "delivery: {lease: 2s, caps: [{count: 3, per: 30d}]}\n" +
 		hook.Settings(", batch: 5", "sms", "coupon", "app")
-	d := deskOn(t, address, settings)
+	d := harnessOn(t, address, settings)
 	c := &chaos{
-		desk: d, random: rand.New(rand.NewPCG(seed, 4)), settings: settings,
+		harness: d, random: rand.New(rand.NewPCG(seed, 4)), settings: settings,
 		status: []int{0, 400, 500}[seed%3], ids: map[string]string{}, accepted: map[string]bool{},
 		plans: map[string]*plan{
 			delivery.Weekly: {state: delivery.Active},

@@ -29,7 +29,7 @@ import (
 	"healthctl/warehouse"
 )
 
-func (d *desk) crowd(n int) {
+func (d *harness) crowd(n int) {
 	d.t.Helper()
 	lines := []string{"ssoid"}
 	for i := range n {
@@ -38,15 +38,16 @@ func (d *desk) crowd(n int) {
 	d.Load("users.csv", lines...)
 }
 
-func (d *desk) expectTally(got, want campaign.Tally) {
+func (d *harness) expectTally(got, want campaign.Tally) {
 	d.t.Helper()
-	if got.Rehearsal = false; got != want {
+	got.Rehearsal = false
+	if got != want {
 		d.t.Errorf("the tally is %+v, want %+v", got, want)
 	}
 }
 
 func TestUsersTextStaysTextAndAHoleFails(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Load("users.csv", "ssoid,name,city", "a,#{link}<script>,Oslo", "b,'; DROP,", "c,,Rome")
 	d.apply(usual("hello", "#{userInfo.name} in #{userInfo.city|town}", ""))
 	d.expectTally(d.run("hello"), campaign.Tally{Sent: 2, Failed: 1})
@@ -56,9 +57,17 @@ func TestUsersTextStaysTextAndAHoleFails(t *testing.T) {
 
 func TestOptOutQuietHoursAndExpiry(t *testing.T) {
 	onBothStores(t, func(t *testing.T, address string) {
-		d := deskOn(t, address, "")
+		d := harnessOn(t, address, "")
 		// It is noon in UTC, 23:00 in Sydney and 04:00 in Los Angeles.
-		d.Load("users.csv", "ssoid,timezone,opt_out", "awake,,false", "out,,yes", "la,America/Los_Angeles,", "changed,America/Los_Angeles,", "sydney,Australia/Sydney,")
+		d.Load(
+			"users.csv",
+			"ssoid,timezone,opt_out",
+			"awake,,false",
+			"out,,yes",
+			"la,America/Los_Angeles,",
+			"changed,America/Los_Angeles,",
+			"sydney,Australia/Sydney,",
+		)
 		d.apply(usual("offer", "typo", `, "expiry": "6h"`))
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1, Skipped: 1, Waiting: 3})
 		d.Load("users.csv", "ssoid,opt_out", "changed,true")
@@ -67,7 +76,8 @@ func TestOptOutQuietHoursAndExpiry(t *testing.T) {
 		d.sendsDue(2*time.Minute, 1)
 		d.sendsDue(5*time.Hour, 0)
 		d.expectRehearsed("awake: typo", "la: mended")
-		d.Expect("SELECT ssoid, reason FROM deliveries WHERE outcome = 'suppressed' ORDER BY ALL", "changed,opt-out", "out,opt-out", "sydney,expired")
+		d.Expect("SELECT ssoid, reason FROM deliveries WHERE outcome = 'suppressed' ORDER BY ALL", "changed,opt-out",
+			"out,opt-out", "sydney,expired")
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1})
 		d.expectRehearsed("awake: typo", "la: mended", "sydney: mended")
 	})
@@ -75,7 +85,7 @@ func TestOptOutQuietHoursAndExpiry(t *testing.T) {
 
 func TestACapHoldsAcrossCampaigns(t *testing.T) {
 	onBothStores(t, func(t *testing.T, address string) {
-		d := deskOn(t, address, "delivery: {caps: [{count: 2, per: 1d}]}")
+		d := harnessOn(t, address, "delivery: {caps: [{count: 2, per: 1d}]}")
 		d.crowd(300)
 		for _, id := range []string{"a", "b", "c"} {
 			d.apply(usual(id, id, `, "at": "2027-01-04 12:00:00"`))
@@ -90,7 +100,7 @@ func TestACapHoldsAcrossCampaigns(t *testing.T) {
 func TestTwoWorkersClaimEachMessageOnce(t *testing.T) {
 	onBothStores(t, func(t *testing.T, address string) {
 		hook := testserver.NewWebhook(t)
-		d := deskOn(t, address, hook.Settings("", "sms"))
+		d := harnessOn(t, address, hook.Settings("", "sms"))
 		d.crowd(3000)
 		other := d.c.Dispatcher
 		d.restart(hook.Settings("", "sms"))
@@ -114,7 +124,7 @@ func TestTwoWorkersClaimEachMessageOnce(t *testing.T) {
 func TestStoppedOrPausedAfterTwoOfFour(t *testing.T) {
 	for _, how := range []string{"stopped", "paused"} {
 		hook := testserver.NewWebhook(t)
-		d := newDesk(t, hook.Settings(", batch: 1, concurrency: 1", "sms"))
+		d := newHarness(t, hook.Settings(", batch: 1, concurrency: 1", "sms"))
 		d.crowd(4)
 		d.apply(usual("offer", "hi", ""))
 		ctx, stop := context.WithCancel(t.Context())
@@ -132,7 +142,8 @@ func TestStoppedOrPausedAfterTwoOfFour(t *testing.T) {
 		stop()
 		d.Must(d.c.SetState(t.Context(), "offer", delivery.Active, ""))
 		d.restart(hook.Settings("", "sms"))
-		if d.expectTally(d.run("offer"), campaign.Tally{Sent: 2}); len(hook.Accepted()) != 4 {
+		d.expectTally(d.run("offer"), campaign.Tally{Sent: 2})
+		if len(hook.Accepted()) != 4 {
 			t.Error(hook.Accepted())
 		}
 	}
@@ -140,10 +151,12 @@ func TestStoppedOrPausedAfterTwoOfFour(t *testing.T) {
 
 func TestWebhookRetriesAndOneRefusalFailsAlone(t *testing.T) {
 	hook := testserver.NewWebhook(t)
-	d := newDesk(t, hook.Settings("", "sms"))
+	d := newHarness(t, hook.Settings("", "sms"))
 	d.Ticking = time.Now()
 	d.crowd(50)
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
+	elsewhere := httptest.NewServer(
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }),
+	)
 	defer elsewhere.Close()
 	var requests atomic.Int64
 	var allowed atomic.Pointer[time.Time]
@@ -170,7 +183,8 @@ func TestWebhookRetriesAndOneRefusalFailsAlone(t *testing.T) {
 	})
 	d.apply(usual("offer", "hi", ""))
 	d.expectTally(d.run("offer"), campaign.Tally{Sent: 49, Failed: 1})
-	d.Expect("SELECT ssoid, reason FROM deliveries WHERE outcome = 'failed'", "u0017,refused with 422 Unprocessable Entity")
+	d.Expect("SELECT ssoid, reason FROM deliveries WHERE outcome = 'failed'",
+		"u0017,refused with 422 Unprocessable Entity")
 }
 
 func TestAChannelsOwnProviderAndBody(t *testing.T) {
@@ -180,16 +194,20 @@ func TestAChannelsOwnProviderAndBody(t *testing.T) {
 		bodies <- string(body)
 	}))
 	defer gateway.Close()
-	d := newDesk(t, `providers: {sms: {type: file}, sms/cl: {type: webhook, url: "`+gateway.URL+`", body: '{"mobile": "#{to}", "text": "#{content}"}'}}`)
+	d := newHarness(t,
+		`providers: {sms: {type: file}, sms/cl: {type: webhook, url: "`+gateway.URL+`", body: '{"mobile": "#{to}", `+
+			`"text": "#{content}"}'}}`)
 	d.Load("users.csv", "ssoid,phone,name", `ann,0123,"a"", ""mobile"": ""9"`)
 	d.apply(`{"batchId": "x", "type": "usual", "everyone": true, "pushRules": [
-		{"pushType": "sms", "channel": "cl", "to": "#{userInfo.phone}", "content": "#{userInfo.name}"}, {"pushType": "sms", "channel": "other", "content": "filed"}]}`)
+		{"pushType": "sms", "channel": "cl", "to": "#{userInfo.phone}", "content": "#{userInfo.name}"}, ` +
+		`{"pushType": "sms", "channel": "other", "content": "filed"}]}`)
 	d.run("x")
 	if body := <-bodies; body != `{"mobile": "0123", "text": "a\", \"mobile\": \"9"}` {
 		t.Error(body)
 	}
 	d.expectRehearsed("ann: filed")
-	if _, err := d.c.Apply(t.Context(), []byte(onLogin("hi", "")), ""); err == nil || !strings.Contains(err.Error(), "no provider for app") {
+	if _, err := d.c.Apply(t.Context(), []byte(onLogin("hi", "")), ""); err == nil ||
+		!strings.Contains(err.Error(), "no provider for app") {
 		t.Error(err)
 	}
 }
@@ -201,7 +219,13 @@ func TestMessagesAndRecordsToKafka(t *testing.T) {
 	}
 	defer cluster.Close()
 	address := cluster.ListenAddrs()[0]
-	d := newDesk(t, fmt.Sprintf("providers: {sms: {type: kafka, url: 'kafka://%s/messages'}}\ndelivery: {records: 'kafka://%[1]s/records'}", address))
+	d := newHarness(
+		t,
+		fmt.Sprintf(
+			"providers: {sms: {type: kafka, url: 'kafka://%s/messages'}}\ndelivery: {records: 'kafka://%[1]s/records'}",
+			address,
+		),
+	)
 	d.Load("users.csv", "ssoid,opt_out", "ann,", "bob,true")
 	d.apply(usual("offer", "hi", ""))
 	d.run("offer")
@@ -216,13 +240,15 @@ func TestMessagesAndRecordsToKafka(t *testing.T) {
 			got = append(got, fmt.Sprint(record.Topic, " ", string(record.Key), " ", value.Content, value.Outcome))
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, []string{"messages ann hi", "records ann sent", "records bob suppressed"}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []string{"messages ann hi", "records ann sent", "records bob suppressed"}) {
 		t.Error(got)
 	}
 }
 
-func TestARehearsalUsesUpNoTurn(t *testing.T) {
-	d, hook := newDesk(t, ""), testserver.NewWebhook(t)
+func TestARehearsalUsesUpNoOccurrence(t *testing.T) {
+	d := newHarness(t, "")
+	hook := testserver.NewWebhook(t)
 	d.crowd(3)
 	d.apply(usual("offer", "hi", ""))
 	d.expectTally(d.run("offer"), campaign.Tally{Sent: 3})
@@ -236,11 +262,12 @@ func TestARehearsalUsesUpNoTurn(t *testing.T) {
 
 func TestARestoredOutboxSendsNothingAgain(t *testing.T) {
 	hook := testserver.NewWebhook(t)
-	d := newDesk(t, hook.Settings("", "sms"))
+	d := newHarness(t, hook.Settings("", "sms"))
 	d.Load("users.csv", "ssoid,timezone", "ann,America/Los_Angeles")
 	d.apply(usual("offer", "hi", ""))
 	d.expectTally(d.run("offer"), campaign.Tally{Waiting: 1})
-	path, old := warehouse.PrivatePath(d.Dir(), store.EmbeddedFile), d.Write("store.db", "")
+	path := warehouse.PrivatePath(d.Dir(), store.EmbeddedFile)
+	old := d.Write("store.db", "")
 	for _, suffix := range []string{"", "-wal"} {
 		content, err := os.ReadFile(path + suffix)
 		d.Must(errors.Join(err, os.WriteFile(old+suffix, content, 0o600)))
@@ -253,29 +280,36 @@ func TestARestoredOutboxSendsNothingAgain(t *testing.T) {
 	d.restart(hook.Settings("", "sms"))
 	d.Load("users.csv", "ssoid", "bob")
 	_, dueErr := d.c.RunDue(t.Context())
-	if _, err := d.c.Run(t.Context(), "offer", ""); !errors.Is(err, campaign.ErrHeld) || !errors.Is(dueErr, campaign.ErrHeld) {
+	if _, err := d.c.Run(t.Context(), "offer", ""); !errors.Is(err, campaign.ErrHeld) ||
+		!errors.Is(dueErr, campaign.ErrHeld) {
 		t.Fatal(err, dueErr)
 	}
 	d.Must(d.c.Adopt(t.Context()))
-	if d.run("offer"); len(hook.Accepted()) != 2 || hook.Accepted()[1].SSOID != "bob" {
+	d.run("offer")
+	if len(hook.Accepted()) != 2 || hook.Accepted()[1].SSOID != "bob" {
 		t.Error(hook.Accepted())
 	}
 }
 
 func TestErasureReachesTheOutbox(t *testing.T) {
-	d := newDesk(t, "delivery: {caps: [{count: 9, per: 1d}]}")
+	d := newHarness(t, "delivery: {caps: [{count: 9, per: 1d}]}")
 	d.Load("users.csv", "ssoid,timezone", "secret-one,", "secret-two,America/Los_Angeles", "kept,America/Los_Angeles")
 	d.apply(usual("offer", "hi", `, "repeat": "1d"`))
 	d.apply(onLogin("later", `, "after": "1d"`))
 	d.track("secret-one", "login", "1", 0, "")
 	d.run("offer")
 	d.sendsDue(0, 0)
-	_, err := erase.Eraser{Warehouse: d.Warehouse, Stores: []store.Store{d.Store}, Elsewhere: func(_ context.Context, ssoids []string) error {
-		return provider.EraseFiles(provider.FilesDir(d.Dir()), ssoids)
-	}}.Erase(t.Context(), []string{"secret-one", "secret-two"})
+	_, err := erase.Eraser{
+		Warehouse: d.Warehouse,
+		Stores:    []store.Store{d.Store},
+		Elsewhere: func(_ context.Context, ssoids []string) error {
+			return provider.EraseFiles(provider.FilesDir(d.Dir()), ssoids)
+		},
+	}.Erase(t.Context(), []string{"secret-one", "secret-two"})
 	d.Must(err)
 	for _, suffix := range []string{"", "-wal"} {
-		if content, _ := os.ReadFile(warehouse.PrivatePath(d.Dir(), store.EmbeddedFile) + suffix); strings.Contains(string(content), "secret-") {
+		content, _ := os.ReadFile(warehouse.PrivatePath(d.Dir(), store.EmbeddedFile) + suffix)
+		if strings.Contains(string(content), "secret-") {
 			t.Error("the store still has an id")
 		}
 	}
@@ -285,7 +319,7 @@ func TestErasureReachesTheOutbox(t *testing.T) {
 }
 
 func TestConversionAgainstAHoldout(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.crowd(1000)
 	d.apply(usual("offer", "hi", `, "holdout": 0.2, "goal": {"event": "purchase", "within": "3d"}`))
 	tally := d.run("offer")
@@ -293,7 +327,12 @@ func TestConversionAgainstAHoldout(t *testing.T) {
 	if len(held) < 150 || len(held) > 250 || tally.Sent+int64(len(held)) != 1000 {
 		t.Fatal(tally, len(held))
 	}
-	events := []string{"ssoid,ts,name", held[0] + ",2027-01-05 10:00,purchase", held[1] + ",2027-01-04 11:00,purchase", held[2] + ",2027-01-08 10:00,purchase"}
+	events := []string{
+		"ssoid,ts,name",
+		held[0] + ",2027-01-05 10:00,purchase",
+		held[1] + ",2027-01-04 11:00,purchase",
+		held[2] + ",2027-01-08 10:00,purchase",
+	}
 	for _, message := range d.rehearsed()[:80] {
 		events = append(events, message[:5]+",2027-01-05 10:00,purchase", message[:5]+",2027-01-06 10:00,purchase")
 	}
@@ -302,12 +341,15 @@ func TestConversionAgainstAHoldout(t *testing.T) {
 	r, err := d.c.Report(t.Context(), "offer")
 	d.Must(err)
 	v := r.Conversion
-	if r.Matched != 1000 || v.Messaged.Converted != 80 || v.Holdout.Converted != 1 || v.Holdout.Users != int64(len(held)) || v.Lift.Low <= 0 {
+	if r.Matched != 1000 || v.Messaged.Converted != 80 || v.Holdout.Converted != 1 ||
+		v.Holdout.Users != int64(len(held)) ||
+		v.Lift.Low <= 0 {
 		t.Fatalf("%+v %+v", r, v)
 	}
 	// Wilson's bounds are the rates from which the observed one lies 1.96 standard errors away.
 	for _, bound := range []float64{v.Messaged.Low, v.Messaged.High} {
-		if z := math.Abs(v.Messaged.Rate-bound) / math.Sqrt(bound*(1-bound)/float64(v.Messaged.Users)); math.Abs(z-1.96) > 0.001 {
+		z := math.Abs(v.Messaged.Rate-bound) / math.Sqrt(bound*(1-bound)/float64(v.Messaged.Users))
+		if math.Abs(z-1.96) > 0.001 {
 			t.Error(v.Messaged, z)
 		}
 	}

@@ -58,7 +58,8 @@ func (c *Campaigns) noteFailure(ctx context.Context, t task, failure error) erro
 	return c.Warehouse.Note(ctx, t.state(), cause)
 }
 
-// notReportedElsewhere leaves out the errors that Problems finds by itself, since it also sees at once when they are fixed.
+// notReportedElsewhere leaves out the errors that Problems finds by itself,
+// since it also sees at once when they are fixed.
 func notReportedElsewhere(err error) error {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var rest error

@@ -22,8 +22,8 @@ import (
 	"healthctl/rules/audience"
 )
 
-// desk is a warehouse with its campaigns, at noon on Monday 4 January 2027.
-type desk struct {
+// harness is a warehouse with its campaigns, at noon on Monday 4 January 2027.
+type harness struct {
 	*testbed.Bed
 	t *testing.T
 	c *campaign.Campaigns
@@ -31,11 +31,13 @@ type desk struct {
 	options campaign.Options
 }
 
-func newDesk(t *testing.T, settings string) *desk { return deskOn(t, store.Embedded, settings) }
+func newHarness(t *testing.T, settings string) *harness {
+	return harnessOn(t, store.Embedded, settings)
+}
 
-func deskOn(t *testing.T, address, settings string) *desk {
+func harnessOn(t *testing.T, address, settings string) *harness {
 	t.Helper()
-	d := &desk{Bed: testbed.NewWithStore(t, address), t: t}
+	d := &harness{Bed: testbed.NewWithStore(t, address), t: t}
 	d.restart(settings)
 	return d
 }
@@ -47,7 +49,7 @@ func onBothStores(t *testing.T, test func(t *testing.T, address string)) {
 }
 
 // restart opens the campaigns anew, as another process would.
-func (d *desk) restart(settings string) {
+func (d *harness) restart(settings string) {
 	d.t.Helper()
 	loaded, err := config.Load(d.Write("settings.yaml", settings), config.Settings{})
 	d.Must(err)
@@ -64,7 +66,7 @@ func (d *desk) restart(settings string) {
 	d.open()
 }
 
-func (d *desk) open() {
+func (d *harness) open() {
 	d.t.Helper()
 	opened, err := campaign.Open(d.options)
 	d.Must(err)
@@ -72,7 +74,7 @@ func (d *desk) open() {
 	d.t.Cleanup(func() { d.Must(opened.Close()) })
 }
 
-func (d *desk) parse(rule string) *audience.Rule {
+func (d *harness) parse(rule string) *audience.Rule {
 	d.t.Helper()
 	r, err := audience.Parse([]byte(rule), d.c.Zone)
 	d.Must(err)
@@ -85,7 +87,7 @@ func where(conditions ...string) string {
 
 func not(condition string) string { return `{"name": "not", "conditions": [` + condition + `]}` }
 
-func (d *desk) audience(rule string) (ssoids []string) {
+func (d *harness) audience(rule string) (ssoids []string) {
 	d.t.Helper()
 	if err := d.c.Each(d.t.Context(), d.parse(rule), func(ssoid string) error {
 		ssoids = append(ssoids, ssoid)
@@ -96,14 +98,14 @@ func (d *desk) audience(rule string) (ssoids []string) {
 	return ssoids
 }
 
-func (d *desk) matches(rule, want string) {
+func (d *harness) matches(rule, want string) {
 	d.t.Helper()
 	if got := strings.Join(d.audience(rule), " "); got != want {
 		d.t.Errorf("%s\nmatches %q, want %q", rule, got, want)
 	}
 }
 
-func (d *desk) apply(rule string) {
+func (d *harness) apply(rule string) {
 	d.t.Helper()
 	_, err := d.c.Apply(d.t.Context(), []byte(rule), "a test")
 	d.Must(err)
@@ -111,10 +113,12 @@ func (d *desk) apply(rule string) {
 
 // usual returns a rule for everyone, with more keys such as `, "rate": 5`.
 func usual(id, content, more string) string {
-	return fmt.Sprintf(`{"batchId": %q, "type": "usual", "everyone": true, "pushRules": [{"pushType": "sms", "content": %q}]%s}`, id, content, more)
+	return fmt.Sprintf(
+		`{"batchId": %q, "type": "usual", "everyone": true, "pushRules": [{"pushType": "sms", "content": %q}]%s}`, id,
+		content, more)
 }
 
-func (d *desk) run(id string) campaign.Tally {
+func (d *harness) run(id string) campaign.Tally {
 	d.t.Helper()
 	tally, err := d.c.Run(d.t.Context(), id, "a test")
 	d.Must(err)
@@ -122,7 +126,7 @@ func (d *desk) run(id string) campaign.Tally {
 }
 
 // sendsDue moves the clock on, and expects so many messages to be sent.
-func (d *desk) sendsDue(after time.Duration, want int64) {
+func (d *harness) sendsDue(after time.Duration, want int64) {
 	d.t.Helper()
 	d.Now = d.Now.Add(after)
 	if tally, err := d.c.RunDue(d.t.Context()); err != nil || tally.Sent != want {
@@ -131,17 +135,20 @@ func (d *desk) sendsDue(after time.Duration, want int64) {
 }
 
 // track sends a live event, which happened some time ago, with more keys such as `, "amount": 5`.
-func (d *desk) track(ssoid, name, id string, ago time.Duration, more string) {
+func (d *harness) track(ssoid, name, id string, ago time.Duration, more string) {
 	d.t.Helper()
-	line := fmt.Sprintf(`{"ssoid": %q, "name": %q, "id": %q, "ts": %q%s}`, ssoid, name, id, d.Now.Add(-ago).Format(time.RFC3339), more)
-	result, err := d.c.Uploads.Load(d.t.Context(), etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(line), Live: true})
-	if d.Must(err); result.Rows != 1 {
+	line := fmt.Sprintf(`{"ssoid": %q, "name": %q, "id": %q, "ts": %q%s}`, ssoid, name, id,
+		d.Now.Add(-ago).Format(time.RFC3339), more)
+	result, err := d.c.Uploads.Load(d.t.Context(),
+		etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(line), Live: true})
+	d.Must(err)
+	if result.Rows != 1 {
 		d.t.Fatalf("%s: %+v", line, result)
 	}
 }
 
 // rehearsed returns the messages in the outbox's files, each as its user and its content, in order.
-func (d *desk) rehearsed() (messages []string) {
+func (d *harness) rehearsed() (messages []string) {
 	d.t.Helper()
 	dir := filepath.Join(d.Dir(), "outbox")
 	entries, _ := os.ReadDir(dir)
@@ -157,7 +164,7 @@ func (d *desk) rehearsed() (messages []string) {
 	return slices.Sorted(slices.Values(messages))
 }
 
-func (d *desk) expectRehearsed(want ...string) {
+func (d *harness) expectRehearsed(want ...string) {
 	d.t.Helper()
 	if got := d.rehearsed(); !slices.Equal(got, want) {
 		d.t.Errorf("the files have %q, want %q", got, want)

@@ -71,7 +71,13 @@ type naive struct {
 	fired *happening
 }
 
-var lengths = map[string]time.Duration{"1h": time.Hour, "12h": 12 * time.Hour, "1d": day, "3d": 3 * day, "20d": 20 * day}
+var lengths = map[string]time.Duration{
+	"1h":  time.Hour,
+	"12h": 12 * time.Hour,
+	"1d":  day,
+	"3d":  3 * day,
+	"20d": 20 * day,
+}
 
 func (n naive) shift(t time.Time, length string, sign int) time.Time {
 	if length != "1M" {
@@ -131,8 +137,13 @@ func (n naive) aggregate(c condition, p person, rows []row) bool {
 		return c.Range.hold(float64(len(slices.Compact(values))))
 	case "sum":
 		return c.Range.hold(sum)
+	case "avg":
+		return len(values) > 0 && c.Range.hold(sum/float64(len(values)))
+	case "min":
+		return len(values) > 0 && c.Range.hold(values[0])
+	default:
+		return len(values) > 0 && c.Range.hold(values[len(values)-1])
 	}
-	return len(values) > 0 && c.Range.hold(map[string]float64{"avg": sum / float64(len(values)), "min": values[0], "max": values[len(values)-1]}[c.Function])
 }
 
 func (n naive) during(c condition, p person, keep func(happening) bool) bool {
@@ -165,7 +176,13 @@ func (n naive) did(c condition, p person) bool {
 	})
 	slices.SortFunc(anchors, func(a, b happening) int { return a.at.Compare(b.at) })
 	return slices.ContainsFunc(anchors, func(a happening) bool {
-		chosen := map[string]time.Time{"": a.at, "first": anchors[0].at, "last": anchors[len(anchors)-1].at}[w.Occurrence]
+		chosen := a.at
+		switch w.Occurrence {
+		case "first":
+			chosen = anchors[0].at
+		case "last":
+			chosen = anchors[len(anchors)-1].at
+		}
 		return a.at.Equal(chosen) && n.around(c, p, a)
 	})
 }
@@ -177,11 +194,15 @@ func (n naive) around(c condition, p person, a happening) bool {
 		return false
 	}
 	return n.during(c, p, func(e happening) bool {
-		shared := !slices.ContainsFunc(w.Same, func(name string) bool { return e.row[name] == nil || e.row[name] != a.row[name] })
-		return shared && map[string]bool{
-			"any":    !e.at.Before(a.at) && e.at.Before(end),
-			"before": !e.at.Before(n.shift(a.at, w.Length, -1)) && e.at.Before(a.at),
-			"after":  e.at.After(a.at) && !e.at.After(end),
-		}[w.Type]
+		shared := !slices.ContainsFunc(w.Same,
+			func(name string) bool { return e.row[name] == nil || e.row[name] != a.row[name] })
+		switch w.Type {
+		case "any":
+			return shared && !e.at.Before(a.at) && e.at.Before(end)
+		case "before":
+			return shared && !e.at.Before(n.shift(a.at, w.Length, -1)) && e.at.Before(a.at)
+		default:
+			return shared && e.at.After(a.at) && !e.at.After(end)
+		}
 	})
 }

@@ -19,7 +19,8 @@ type Preview struct {
 // Preview fills a rule's messages in for the first user who matches. It returns nil if none does.
 func (c *Campaigns) Preview(ctx context.Context, r *audience.Rule) (preview *Preview, err error) {
 	fields := message.FieldsOf(r)
-	ofUser := slices.DeleteFunc(slices.Clone(fields), func(f audience.Field) bool { return f.Relation != audience.Users })
+	ofEvent := func(f audience.Field) bool { return f.Relation != audience.Users }
+	ofUser := slices.DeleteFunc(slices.Clone(fields), ofEvent)
 	selection := targeting.Selection{Fields: ofUser, FirstOnly: true}
 	err = c.Select(ctx, r, selection, func(ssoid string, values []string) error {
 		sample := message.Recipient{SSOID: ssoid}

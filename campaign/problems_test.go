@@ -18,9 +18,15 @@ import (
 )
 
 // problems returns the subject and the cause of each problem, a line each.
-func (d *desk) problems() string {
+func (d *harness) problems() string {
 	d.t.Helper()
-	found, err := campaign.Monitor{Config: d.options.Config, Warehouse: d.Warehouse, Store: d.Store}.Problems(d.t.Context())
+	found, err := campaign.Monitor{
+		Config:    d.options.Config,
+		Warehouse: d.Warehouse,
+		Store:     d.Store,
+	}.Problems(
+		d.t.Context(),
+	)
 	d.Must(err)
 	var lines []string
 	for _, p := range found {
@@ -33,7 +39,7 @@ func (d *desk) problems() string {
 }
 
 // awaitProblem waits until there is one problem, which begins with want; or none, if want is empty.
-func (d *desk) awaitProblem(want string) {
+func (d *harness) awaitProblem(want string) {
 	d.t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(20 * time.Millisecond) {
 		got := d.problems()
@@ -47,7 +53,7 @@ func (d *desk) awaitProblem(want string) {
 }
 
 // serve runs the campaigns until the returned function is called.
-func (d *desk) serve() (stop func()) {
+func (d *harness) serve() (stop func()) {
 	ctx, cancel := context.WithCancel(d.t.Context())
 	var serving sync.WaitGroup
 	c := d.c
@@ -59,7 +65,7 @@ func (d *desk) serve() (stop func()) {
 }
 
 func TestAProviderIsAProblemUntilItAcceptsOrNothingWaits(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.crowd(20)
 		defer d.serve()()
 		fail := func(id string, status int, want string) {
@@ -85,7 +91,7 @@ func TestAProviderIsAProblemUntilItAcceptsOrNothingWaits(t *testing.T) {
 }
 
 func TestAProviderThatHangsUpIsAProblem(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.crowd(1)
 		hook.Answer(func(http.ResponseWriter, []testserver.Message) bool { panic(http.ErrAbortHandler) })
 		d.apply(usual("offer", "hi", `, "at": "2027-01-04 12:00:00"`))
@@ -97,7 +103,7 @@ func TestAProviderThatHangsUpIsAProblem(t *testing.T) {
 }
 
 func TestProblemsOfSettingsAndStatesComeAndGo(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		ctx := d.t.Context()
 		d.awaitProblem("")
 		d.setState(delivery.Weekly, delivery.Paused)
@@ -139,26 +145,31 @@ func TestProblemsOfSettingsAndStatesComeAndGo(t *testing.T) {
 	})
 }
 
-// brokenShelf is a store that cannot list one shelf while broken is set.
-type brokenShelf struct {
+// brokenNamespace is a store that cannot list one namespace while broken is set.
+type brokenNamespace struct {
 	store.Store
-	shelf  store.Namespace
-	broken *atomic.Bool
+	namespace store.Namespace
+	broken    *atomic.Bool
 }
 
-func (s brokenShelf) List(ctx context.Context, shelf store.Namespace, group, after string, n int) ([]store.Record, error) {
-	if shelf == s.shelf && s.broken.Load() {
+func (s brokenNamespace) List(ctx context.Context, namespace store.Namespace, group, after string,
+	n int) ([]store.Record, error) {
+	if namespace == s.namespace && s.broken.Load() {
 		return nil, os.ErrPermission
 	}
-	return s.Store.List(ctx, shelf, group, after, n)
+	return s.Store.List(ctx, namespace, group, after, n)
 }
 
 func TestABackgroundFailureIsAProblemUntilItSucceeds(t *testing.T) {
 	t.Parallel()
-	for task, shelf := range map[string]store.Namespace{"opt-outs": store.Recipients, "campaigns": store.IdempotencyKeys} {
-		d, broken := newDesk(t, ""), new(atomic.Bool)
+	for task, namespace := range map[string]store.Namespace{
+		"opt-outs":  store.Recipients,
+		"campaigns": store.IdempotencyKeys,
+	} {
+		d := newHarness(t, "")
+		broken := new(atomic.Bool)
 		broken.Store(true)
-		d.Store = brokenShelf{d.Store, shelf, broken}
+		d.Store = brokenNamespace{d.Store, namespace, broken}
 		d.restart("")
 		d.Load("users.csv", "ssoid,opt_out", "ann,true")
 		if task == "campaigns" {
@@ -175,17 +186,17 @@ func TestABackgroundFailureIsAProblemUntilItSucceeds(t *testing.T) {
 	}
 }
 
-func TestADamagedParcelIsAProblemOfItsTaskUntilItIsGone(t *testing.T) {
+func TestADamagedBatchIsAProblemOfItsTaskUntilItIsGone(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.apply(onLogin("hi", ""))
 	defer d.serve()()
-	for task, lane := range map[string]store.Queue{"triggers": "timer", "recording deliveries": delivery.Ended} {
-		parcel := store.NewBatch(lane, "welcome", 1)
-		parcel.Body = []byte("{\n")
-		d.Must(d.Store.Batches().Add(t.Context(), []store.Batch{parcel}))
-		d.awaitProblem("job " + task + ": it failed: parcel")
-		d.Must(d.Store.Batches().Remove(t.Context(), []string{parcel.ID}))
+	for task, queue := range map[string]store.Queue{"triggers": "timer", "recording deliveries": delivery.Ended} {
+		batch := store.NewBatch(queue, "welcome", 1)
+		batch.Body = []byte("{\n")
+		d.Must(d.Store.Batches().Add(t.Context(), []store.Batch{batch}))
+		d.awaitProblem("job " + task + ": it failed: batch")
+		d.Must(d.Store.Batches().Remove(t.Context(), []string{batch.ID}))
 		d.awaitProblem("")
 	}
 }

@@ -44,7 +44,8 @@ func (d dice) value(field string) any {
 
 // moment lies on a grid that crosses month ends and a clock change, up to two days ahead.
 func (d dice) moment() time.Time {
-	return d.now.Add(time.Duration(4-pick(d, d.IntN(12), d.IntN(190))) * 12 * time.Hour).Add(time.Duration(pick(d, 0, 0, 1)) * time.Hour)
+	return d.now.Add(time.Duration(4-pick(d, d.IntN(12), d.IntN(190))) * 12 * time.Hour).
+		Add(time.Duration(pick(d, 0, 0, 1)) * time.Hour)
 }
 
 func (d dice) people() (people []person) {
@@ -53,7 +54,11 @@ func (d dice) people() (people []person) {
 		if i%10 > 0 {
 			p.attributes = d.row("age", "tier", "tags")
 		}
-		for range pick(d, 0, 2, 8, 30) + map[bool]int{true: 1}[i%10 == 0] {
+		events := pick(d, 0, 2, 8, 30)
+		if i%10 == 0 {
+			events++
+		}
+		for range events {
 			p.events = append(p.events, happening{pick(d, "a", "b", "b", "c"), d.moment(), d.row("amount", "shop")})
 		}
 		for range d.IntN(4) {
@@ -67,28 +72,39 @@ func (d dice) people() (people []person) {
 func (d dice) bounds() *bounds {
 	b, low := &bounds{}, float64(d.IntN(4))
 	if side := d.IntN(3); side != 0 {
-		b.Left, b.IncludeLeft = &low, pick(d, nil, new(true), new(false))
+		b.Left = &low
+		b.IncludeLeft = pick(d, nil, new(true), new(false))
 	}
 	if b.Left == nil || d.IntN(3) == 0 {
-		b.Right, b.IncludeRight = new(low+float64(d.IntN(3))), pick(d, nil, new(true), new(false))
+		b.Right = new(low + float64(d.IntN(3)))
+		b.IncludeRight = pick(d, nil, new(true), new(false))
 	}
 	return b
 }
 
 func (d dice) window() *window {
-	w := &window{Type: pick(d, "", "fixed", "sliding", "any", "before", "after", "after"), Length: pick(d, "1h", "12h", "1d", "3d", "20d", "1M", "1M")}
+	w := &window{
+		Type:   pick(d, "", "fixed", "sliding", "any", "before", "after", "after"),
+		Length: pick(d, "1h", "12h", "1d", "3d", "20d", "1M", "1M"),
+	}
 	switch w.Type {
 	case "":
 		return nil
 	case "fixed":
 		start := d.moment()
-		return &window{Type: w.Type, Start: start.Format(time.DateTime), End: start.Add(pick(d, day, 20*day)).Format(time.DateTime)}
+		return &window{
+			Type:  w.Type,
+			Start: start.Format(time.DateTime),
+			End:   start.Add(pick(d, day, 20*day)).Format(time.DateTime),
+		}
 	case "sliding":
 		return w
 	case "before", "after":
-		w.Event, w.Occurrence = pick(d, "a", "a", "b"), pick(d, "", "", "first", "last")
+		w.Event = pick(d, "a", "a", "b")
+		w.Occurrence = pick(d, "", "", "first", "last")
 	}
-	w.Within, w.Same = pick(d, "all", "20d", "1M"), pick(d, nil, nil, []string{"shop"}, []string{"shop", "amount"})
+	w.Within = pick(d, "all", "20d", "1M")
+	w.Same = pick(d, nil, nil, []string{"shop"}, []string{"shop", "amount"})
 	return w
 }
 
@@ -97,20 +113,31 @@ func (d dice) condition(depth int, onRows bool) condition {
 	if onRows {
 		number, text = "amount", "shop"
 	}
-	c := condition{Name: pick(d, "range", "in", "equals", "exists", "contains", "event", "event", "event", "event", "related", "and", "or", "not"), Field: pick(d, number, text)}
+	c := condition{
+		Name: pick(d, "range", "in", "equals", "exists", "contains", "event", "event", "event", "event", "related",
+			"and", "or", "not"),
+		Field: pick(d, number, text),
+	}
 	switch c.Name {
 	case "range":
-		c.Field, c.bounds = number, *d.bounds()
+		c.Field = number
+		c.bounds = *d.bounds()
 	case "in":
 		c.Values = []any{d.value(c.Field), d.value(c.Field)}
 	case "equals":
 		c.Value = d.value(c.Field)
 	case "contains":
-		c.Field, c.Value = "tags", pick(d, "a", "c")
+		c.Field = "tags"
+		c.Value = pick(d, "a", "c")
 	case "event", "related":
-		c.Function, c.Field, c.Range = pick(d, "count", "count", "sum", "avg", "min", "max", "distinct"), "amount", d.bounds()
-		if c.Table = "loans"; c.Name == "event" {
-			c.Table, c.EventName, c.Window = "", pick(d, "a", "b"), d.window()
+		c.Function = pick(d, "count", "count", "sum", "avg", "min", "max", "distinct")
+		c.Field = "amount"
+		c.Range = d.bounds()
+		c.Table = "loans"
+		if c.Name == "event" {
+			c.Table = ""
+			c.EventName = pick(d, "a", "b")
+			c.Window = d.window()
 		}
 		if c.Function == "count" {
 			c.Field = ""
@@ -136,9 +163,9 @@ func jsonLine(r, more row) string {
 	return string(text)
 }
 
-// populated returns a desk with made-up people, late on the last day of March. Berlin's clocks have just changed.
-func populated(t *testing.T, seed uint64, zone string) (*desk, dice, []person) {
-	d := newDesk(t, "timezone: "+zone+"\ndelivery: {quiet_hours: none}\ntables: {loans: {key: [id]}}")
+// populated returns a harness with made-up people, late on the last day of March. Berlin's clocks have just changed.
+func populated(t *testing.T, seed uint64, zone string) (*harness, dice, []person) {
+	d := newHarness(t, "timezone: "+zone+"\ndelivery: {quiet_hours: none}\ntables: {loans: {key: [id]}}")
 	d.Now = time.Date(2027, time.March, 31, 23, 0, 0, 0, d.c.Zone)
 	r := dice{rand.New(rand.NewPCG(seed, 0)), d.Now}
 	people := r.people()
@@ -169,14 +196,17 @@ func TestRandomRulesAgreeWithANaiveEvaluator(t *testing.T) {
 		telling := 0
 		for range 80 {
 			c := r.condition(2, false)
-			split := map[bool][]string{}
+			var matching, others []string
 			for _, p := range people {
-				holds := naive{now: d.Now}.holds(c, p, p.attributes)
-				split[holds] = append(split[holds], p.id)
+				if (naive{now: d.Now}).holds(c, p, p.attributes) {
+					matching = append(matching, p.id)
+				} else {
+					others = append(others, p.id)
+				}
 			}
-			d.matches(where(c.String()), strings.Join(split[true], " "))
-			d.matches(where(not(c.String())), strings.Join(split[false], " "))
-			if len(split) == 2 {
+			d.matches(where(c.String()), strings.Join(matching, " "))
+			d.matches(where(not(c.String())), strings.Join(others, " "))
+			if len(matching) > 0 && len(others) > 0 {
 				telling++
 			}
 		}
@@ -194,20 +224,35 @@ func TestRandomTriggersAgreeWithANaiveEvaluator(t *testing.T) {
 		for i := range 30 {
 			c := r.condition(2, false)
 			conditions[fmt.Sprint(i)] = c
-			d.apply(fmt.Sprintf(`{"batchId": "%d", "type": "trigger", "triggerEvent": "a", "statusConditions": [%s], "pushRules": [{"pushType": "sms", "content": "%[1]d"}]}`, i, c))
+			d.apply(
+				fmt.Sprintf(
+					`{"batchId": "%d", "type": "trigger", "triggerEvent": "a", "statusConditions": [%s], `+
+						`"pushRules": [{"pushType": "sms", "content": "%[1]d"}]}`,
+					i,
+					c,
+				),
+			)
 		}
 		// Each user's event is over a month old when it is tested, so every window after it has ended.
 		var lines, want []string
 		for _, p := range people {
 			fired := happening{"a", d.Now.Add(time.Duration(r.IntN(8)) * 12 * time.Hour), r.row("amount", "shop")}
-			p.events, lines = append(p.events, fired), append(lines, jsonLine(fired.row, row{"ssoid": p.id, "name": "a", "ts": fired.at}))
+			p.events = append(p.events, fired)
+			lines = append(lines, jsonLine(fired.row, row{"ssoid": p.id, "name": "a", "ts": fired.at}))
 			for id, c := range conditions {
 				if (naive{end, &fired}).holds(c, p, p.attributes) {
 					want = append(want, p.id+": "+id)
 				}
 			}
 		}
-		_, err := d.c.Uploads.Load(t.Context(), etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(testbed.Lines(lines...)), Live: true})
+		_, err := d.c.Uploads.Load(
+			t.Context(),
+			etl.Upload{
+				ReadOptions: etl.ReadOptions{Table: "events"},
+				Content:     []byte(testbed.Lines(lines...)),
+				Live:        true,
+			},
+		)
 		d.Must(err)
 		d.sendsDue(40*day, int64(len(want)))
 		d.expectRehearsed(slices.Sorted(slices.Values(want))...)

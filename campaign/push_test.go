@@ -17,13 +17,13 @@ import (
 
 var week53, _ = calendar.ParseWeek("2026-W53")
 
-func (d *desk) at(text string) {
+func (d *harness) at(text string) {
 	var err error
 	d.Now, err = time.Parse(time.RFC3339, text)
 	d.Must(err)
 }
 
-func (d *desk) pushes(o campaign.PushOptions, want int64) campaign.Pushed {
+func (d *harness) pushes(o campaign.PushOptions, want int64) campaign.Pushed {
 	d.t.Helper()
 	pushed, err := d.c.Push(d.t.Context(), o)
 	if err != nil || pushed.Sent != want {
@@ -33,7 +33,7 @@ func (d *desk) pushes(o campaign.PushOptions, want int64) campaign.Pushed {
 }
 
 func TestEachZoneOnItsOwnMondayMorning(t *testing.T) {
-	d, plain := newDesk(t, "timezone: Asia/Shanghai\npublic_url: https://health.example.com"), campaign.PushOptions{}
+	d, plain := newHarness(t, "timezone: Asia/Shanghai\npublic_url: https://health.example.com"), campaign.PushOptions{}
 	d.Load("users.csv", "ssoid,timezone,locale", "li,,zh-CN", "ann,America/Los_Angeles,en")
 	d.Load("daily.csv", "ssoid,day,steps", "li,2027-01-02,12000", "ann,2027-01-02,500")
 	d.at("2027-01-04T00:30:00+08:00")
@@ -54,7 +54,8 @@ func TestEachZoneOnItsOwnMondayMorning(t *testing.T) {
 	d.Load("daily.csv", "ssoid,day,steps", "li,2027-01-01,20000")
 	d.Run()
 	d.pushes(plain, 0)
-	if got := strings.Join(d.rehearsed(), "\n"); !strings.Contains(got, "ann: Your weekly health report is ready: Homebody https://health.example.com/r/") ||
+	got := strings.Join(d.rehearsed(), "\n")
+	if !strings.Contains(got, "ann: Your weekly health report is ready: Homebody https://health.example.com/r/") ||
 		!strings.Contains(got, "li: 你的健康周报已生成：健走达人 https://") {
 		t.Error(got)
 	}
@@ -62,12 +63,13 @@ func TestEachZoneOnItsOwnMondayMorning(t *testing.T) {
 }
 
 func TestALateStartMessagesNobodyAndAZoneIsNeeded(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Load("daily.csv", "ssoid,day,steps", "ann,2027-01-02,500")
 	d.at("2027-01-06T09:00:00Z")
 	d.Run()
 	d.pushes(campaign.PushOptions{}, 0)
-	if _, err := d.c.Push(t.Context(), campaign.PushOptions{Week: &week53}); err == nil || !strings.Contains(err.Error(), "--timezone") {
+	if _, err := d.c.Push(t.Context(), campaign.PushOptions{Week: &week53}); err == nil ||
+		!strings.Contains(err.Error(), "--timezone") {
 		t.Fatal(err)
 	}
 	d.restart("timezone: UTC")
@@ -81,7 +83,7 @@ func TestALateStartMessagesNobodyAndAZoneIsNeeded(t *testing.T) {
 }
 
 // walkers loads so many users' steps on a day.
-func (d *desk) walkers(date string, n int) {
+func (d *harness) walkers(date string, n int) {
 	lines := []string{"ssoid,day,steps"}
 	for i := range n {
 		lines = append(lines, fmt.Sprintf("u%04d,%s,%d", i, date, 1000+i))
@@ -91,15 +93,18 @@ func (d *desk) walkers(date string, n int) {
 
 func TestAWeekWithAShortDayIsHeld(t *testing.T) {
 	for _, remedy := range []string{"accept", "load"} {
-		d, o := newDesk(t, "timezone: UTC"), campaign.PushOptions{Rate: 1e6}
+		d, o := newHarness(t, "timezone: UTC"), campaign.PushOptions{Rate: 1e6}
 		d.walkers("2026-12-27", 1000)
 		d.walkers("2027-01-03", 699)
 		d.Run()
 		_, err := d.c.Push(t.Context(), o)
-		if hold, held := errors.AsType[*campaign.Hold](err); !held || hold.Days[0].String() != "Sunday 2027-01-03 has 699 users, 69% of the 1,000 a week before" || len(d.rehearsed()) > 0 {
+		hold, held := errors.AsType[*campaign.Hold](err)
+		if !held || hold.Days[0].String() != "Sunday 2027-01-03 has 699 users, 69% of the 1,000 a week before" ||
+			len(d.rehearsed()) > 0 {
 			t.Fatal(err)
 		}
-		if o.Accept = remedy == "accept"; o.Accept {
+		o.Accept = remedy == "accept"
+		if o.Accept {
 			d.pushes(o, 699)
 		} else {
 			d.walkers("2027-01-03", 700)
@@ -111,33 +116,39 @@ func TestAWeekWithAShortDayIsHeld(t *testing.T) {
 }
 
 func TestTheMostRegularReadersAreWarmedWithinTheBudget(t *testing.T) {
-	d := newDesk(t, "timezone: UTC\ncache: {budget: 4KB}")
+	d := newHarness(t, "timezone: UTC\ncache: {budget: 4KB}")
 	for _, date := range []string{"2026-12-20", "2026-12-27", "2027-01-03"} {
 		d.walkers(date, 100)
 	}
 	d.Run()
 	local, err := cache.Open(cache.InProcess, 1<<20)
 	d.Must(err)
-	library, reads := reports.NewCachedReader(d.Store, local, d.c.Rules, 1<<20), &reports.Reads{Store: d.Store, Clock: d.Warehouse.Now}
-	lend := func(from, to int, week calendar.Week) {
+	cached, reads := reports.NewCachedReader(d.Store, local, d.c.Rules, 1<<20), &reports.Reads{
+		Store: d.Store,
+		Clock: d.Warehouse.Now,
+	}
+	read := func(from, to int, week calendar.Week) {
 		for i := from; i < to; i++ {
-			loan, err := library.Get(t.Context(), reports.Request{SSOID: fmt.Sprintf("u%04d", i), Week: &week, Earlier: true})
+			entry, err := cached.Get(t.Context(),
+				reports.Request{SSOID: fmt.Sprintf("u%04d", i), Week: &week, Earlier: true})
 			d.Must(err)
-			reads.Note(loan)
+			reads.Note(entry)
 		}
 	}
-	lend(0, 60, week53.Add(-1))
-	lend(50, 100, week53.Add(-2))
+	read(0, 60, week53.Add(-1))
+	read(50, 100, week53.Add(-2))
 	d.Must(reads.Save(t.Context()))
-	d.options.Cache = library
+	d.options.Cache = cached
 	d.open()
 	warmed := d.pushes(campaign.PushOptions{}, 100).Warmed
-	sizes, err := library.Sizes(t.Context(), reports.Keys(week53, []string{"u0050"}))
-	if size := sizes[store.Key{Week: week53, SSOID: "u0050"}]; err != nil || warmed*size > 4000 || (warmed+2)*size < 4000 {
+	sizes, err := cached.Sizes(t.Context(), reports.Keys(week53, []string{"u0050"}))
+	if size := sizes[store.Key{Week: week53, SSOID: "u0050"}]; err != nil || warmed*size > 4000 ||
+		(warmed+2)*size < 4000 {
 		t.Errorf("%d reports of %d bytes were warmed; %v", warmed, size, err)
 	}
-	before := library.Misses.Load()
-	if lend(50, 60, week53); library.Misses.Load() != before {
+	before := cached.Misses.Load()
+	read(50, 60, week53)
+	if cached.Misses.Load() != before {
 		t.Error("a regular reader's report was not warm")
 	}
 	d.Expect("SELECT count(*) FROM deliveries WHERE warmed AND ssoid >= 'u0060'", "0")

@@ -13,7 +13,7 @@ import (
 func everything(testserver.Message) bool { return true }
 
 // runRefused runs a campaign whose provider leaves messages waiting.
-func (d *desk) runRefused(id string, want campaign.Tally) {
+func (d *harness) runRefused(id string, want campaign.Tally) {
 	d.t.Helper()
 	tally, err := d.c.Run(d.t.Context(), id, "a test")
 	if err == nil || !strings.Contains(err.Error(), "400") {
@@ -23,7 +23,7 @@ func (d *desk) runRefused(id string, want campaign.Tally) {
 }
 
 func TestAProviderThatRefusesEverythingFailsNobody(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.crowd(2000)
 		var requests atomic.Int64
 		refuse(hook, func(testserver.Message) bool { return requests.Add(1) > 0 })
@@ -39,7 +39,7 @@ func TestAProviderThatRefusesEverythingFailsNobody(t *testing.T) {
 }
 
 func TestAFewRefusedMessagesWaitUntilTheyExpire(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.crowd(3)
 		d.apply(usual("earlier", "hi", ""))
 		d.run("earlier")
@@ -53,7 +53,7 @@ func TestAFewRefusedMessagesWaitUntilTheyExpire(t *testing.T) {
 }
 
 func TestARefusedMessageFailsOnceAnotherProcessHadOneAccepted(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.Load("users.csv", "ssoid", "ann")
 		refuse(hook, func(m testserver.Message) bool { return m.Content == "bad" })
 		d.apply(usual("bad", "bad", ""))
@@ -68,7 +68,7 @@ func TestARefusedMessageFailsOnceAnotherProcessHadOneAccepted(t *testing.T) {
 }
 
 func TestARunOfBadUsersDelaysNoOther(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.crowd(60)
 		refuse(hook, func(m testserver.Message) bool { return m.BatchID != "good" && m.SSOID < "u0025" })
 		d.apply(usual("batches", "hi", ""))
@@ -88,7 +88,7 @@ func TestARunOfBadUsersDelaysNoOther(t *testing.T) {
 }
 
 func TestAProviderThatIsDownDelaysNoOtherProvider(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		d.crowd(3000)
 		refuse(hook, func(m testserver.Message) bool { return m.PushType == "coupon" })
 		d.apply(withPushes("offer", "", smsPush, couponPush))

@@ -80,7 +80,8 @@ func (c *Campaigns) retryable(
 	ctx context.Context, states delivery.CampaignStates, id string,
 ) (registry.Campaign, error) {
 	if id == delivery.Weekly {
-		return registry.Campaign{}, errors.New("the weekly push is offered again by `healthctl weekly push --week WEEK`")
+		return registry.Campaign{}, errors.New("the weekly push is offered again by " +
+			"`healthctl weekly push --week WEEK`")
 	}
 	campaign, err := c.registry.Find(ctx, states, id)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestARetryOffersATriggersFailuresToThoseWhoStillMatch(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 		const gold = `, "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]`
 		d.Load("users.csv", "ssoid,name,tier", "ann,,gold", "bob,Bob,gold", "cy,,gold")
 		d.apply(onLogin("#{userInfo.name} by #{event.from}", gold))

@@ -15,7 +15,7 @@ import (
 const atNight = `, "at": "2027-01-04 23:00:00"`
 
 // waitingAtNight returns with a message for ann that waits for quiet hours to end.
-func (d *desk) waitingAtNight(timing string) {
+func (d *harness) waitingAtNight(timing string) {
 	d.t.Helper()
 	d.Load("users.csv", "ssoid", "ann")
 	d.apply(usual("offer", "hi", timing))
@@ -32,7 +32,7 @@ func TestALaterTimeHoldsWhatIsWaiting(t *testing.T) {
 		"repeat":   {daily + `, "repeat": "1d"`, mondays + `, "repeat": "1d"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
+			withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
 				d.waitingAtNight(timings[0])
 				d.apply(usual("offer", "hi", timings[1]))
 				d.sendsDue(10*time.Hour, 0)
@@ -48,7 +48,7 @@ func TestALaterTimeHoldsWhatIsWaiting(t *testing.T) {
 }
 
 func TestRemovingTheTimeHoldsWhatIsWaitingUntilARun(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.waitingAtNight(atNight)
 		d.apply(usual("offer", "hi", ""))
 		d.sendsDue(5*day+10*time.Hour, 0)
@@ -57,7 +57,7 @@ func TestRemovingTheTimeHoldsWhatIsWaitingUntilARun(t *testing.T) {
 }
 
 func TestPuttingTheTimeBackLetsWhatIsWaitingGo(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.waitingAtNight(atNight)
 		d.apply(usual("offer", "hi", `, "at": "2027-01-11 12:00:00"`))
 		d.sendsDue(10*time.Hour, 0)
@@ -67,7 +67,7 @@ func TestPuttingTheTimeBackLetsWhatIsWaitingGo(t *testing.T) {
 }
 
 func TestAnEditKeepsAnOccurrenceThatIsDue(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.Load("users.csv", "ssoid", "ann")
 		d.apply(usual("offer", "hi", `, "schedule": "0 13 * * *"`))
 		d.Now = d.Now.Add(2 * time.Hour)
@@ -77,7 +77,7 @@ func TestAnEditKeepsAnOccurrenceThatIsDue(t *testing.T) {
 }
 
 func TestSavingNeverChangesTheState(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.Load("users.csv", "ssoid", "ann")
 		for _, state := range []delivery.State{delivery.Paused, delivery.Withdrawn} {
 			id, past := string(state), `, "at": "2027-01-04 11:00:00"`
@@ -97,7 +97,7 @@ func TestSavingNeverChangesTheState(t *testing.T) {
 }
 
 func TestWhatWasCancelledIsSentOnlyByARun(t *testing.T) {
-	withWebhook(t, "", func(d *desk, _ *testserver.Webhook) {
+	withWebhook(t, "", func(d *harness, _ *testserver.Webhook) {
 		d.waitingAtNight(atNight)
 		d.setState("offer", delivery.Withdrawn)
 		d.setState("offer", delivery.Active)
@@ -109,7 +109,8 @@ func TestWhatWasCancelledIsSentOnlyByARun(t *testing.T) {
 
 func TestAnUnfinishedRehearsalIsNotSentForReal(t *testing.T) {
 	t.Parallel()
-	d, hook := newDesk(t, ""), testserver.NewWebhook(t)
+	d := newHarness(t, "")
+	hook := testserver.NewWebhook(t)
 	d.Load("users.csv", "ssoid", "ann")
 	d.apply(usual("offer", "hi", ""))
 	d.Must(d.c.Start(t.Context(), "offer", "a test"))
@@ -128,7 +129,7 @@ func TestAnUnfinishedRehearsalIsNotSentForReal(t *testing.T) {
 func TestAProviderGetsNoLinkWithoutAPublicURL(t *testing.T) {
 	t.Parallel()
 	hook := testserver.NewWebhook(t)
-	d := newDesk(t, "timezone: UTC")
+	d := newHarness(t, "timezone: UTC")
 	d.Load("daily.csv", "ssoid,day,steps", "ann,2027-01-02,500")
 	d.Run()
 	d.apply(usual("offer", "see #{link}", ""))
@@ -149,12 +150,13 @@ func TestAProviderGetsNoLinkWithoutAPublicURL(t *testing.T) {
 }
 
 func TestAWaitingLinkInFormatOneGetsThePublicURL(t *testing.T) {
-	withWebhook(t, "", func(d *desk, hook *testserver.Webhook) {
-		parcel := store.NewBatch(delivery.Sending, delivery.Weekly, 1)
-		parcel.Size, parcel.Body = 1, []byte(`{"ssoid": "ann", "turn": "2026-W53", "queued": 1, `+
-			`"expires": 1900000000000000, `+
-			`"messages": [{"pushType": "app", "content": "http://127.0.0.1:8080/r/abc"}]}`+"\n")
-		d.Must(d.Store.Batches().Add(d.t.Context(), []store.Batch{parcel}))
+	withWebhook(t, "", func(d *harness, hook *testserver.Webhook) {
+		batch := store.NewBatch(delivery.Sending, delivery.Weekly, 1)
+		batch.Size = 1
+		batch.Body = []byte(`{"ssoid": "ann", "turn": "2026-W53", "queued": 1, ` +
+			`"expires": 1900000000000000, ` +
+			`"messages": [{"pushType": "app", "content": "http://127.0.0.1:8080/r/abc"}]}` + "\n")
+		d.Must(d.Store.Batches().Add(d.t.Context(), []store.Batch{batch}))
 		d.sendsDue(0, 1)
 		d.expectAccepted(hook, "ann app https://health.example.com/r/abc")
 	})
@@ -162,7 +164,7 @@ func TestAWaitingLinkInFormatOneGetsThePublicURL(t *testing.T) {
 
 func TestALanguageWithoutATextGetsEnglish(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, "timezone: UTC")
+	d := newHarness(t, "timezone: UTC")
 	d.Load("users.csv", "ssoid,locale", "hans,de", "kim,")
 	d.Load("daily.csv", "ssoid,day,steps", "hans,2027-01-02,500", "kim,2027-01-02,500")
 	d.Run()
@@ -186,7 +188,7 @@ func TestOneDeadFeedHoldsThePush(t *testing.T) {
 		"daily": {"ssoid,day,steps", "u%d,%s,500"},
 	}
 	for dead := range rows {
-		d := newDesk(t, "timezone: UTC")
+		d := newHarness(t, "timezone: UTC")
 		for table, form := range rows {
 			lines := []string{form.header}
 			for i := range 1000 {

@@ -12,11 +12,14 @@ import (
 )
 
 func onLogin(content, more string) string {
-	return fmt.Sprintf(`{"batchId": "welcome", "type": "trigger", "triggerEvent": "login", "pushRules": [{"pushType": "app", "content": %q}]%s}`, content, more)
+	return fmt.Sprintf(
+		`{"batchId": "welcome", "type": "trigger", "triggerEvent": "login", "pushRules": [{"pushType": "app", `+
+			`"content": %q}]%s}`,
+		content, more)
 }
 
 func TestOnlyNewLiveEventsFire(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Now = d.Now.Add(-10 * day)
 	d.track("early", "login", "0", -time.Hour, "")
 	d.apply(onLogin("hi", ""))
@@ -37,7 +40,7 @@ func TestOnlyNewLiveEventsFire(t *testing.T) {
 }
 
 func TestARepeatedEventIsNotTestedAgain(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Load("users.csv", "ssoid,tier", "ann,free")
 	d.apply(onLogin("hi", `, "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]`))
 	d.track("ann", "login", "1", 0, "")
@@ -51,7 +54,7 @@ func TestARepeatedEventIsNotTestedAgain(t *testing.T) {
 
 func TestWaitingUsersKeepTheirTimeAndGetThePresentRule(t *testing.T) {
 	onBothStores(t, func(t *testing.T, address string) {
-		d := deskOn(t, address, "")
+		d := harnessOn(t, address, "")
 		d.Load("users.csv", "ssoid,tier", "ann,gold", "bob,free", "cy,gold")
 		d.apply(onLogin("old", `, "after": "2h"`))
 		d.track("cy", "login", "1", 0, `, "from": "web"`)
@@ -59,7 +62,12 @@ func TestWaitingUsersKeepTheirTimeAndGetThePresentRule(t *testing.T) {
 		d.track("ann", "login", "1", 0, `, "from": "phone"`)
 		d.track("bob", "login", "1", 0, "")
 		d.sendsDue(time.Hour, 1)
-		d.apply(onLogin("new, by #{event.from}", `, "after": "5d", "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]`))
+		d.apply(
+			onLogin(
+				"new, by #{event.from}",
+				`, "after": "5d", "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]`,
+			),
+		)
 		d.restart("")
 		d.sendsDue(time.Hour-time.Second, 0)
 		d.sendsDue(time.Second, 1)
@@ -70,7 +78,7 @@ func TestWaitingUsersKeepTheirTimeAndGetThePresentRule(t *testing.T) {
 }
 
 func TestAMonthEndsWithTheMonth(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Now = time.Date(2027, time.January, 31, 12, 0, 0, 0, time.UTC)
 	d.apply(example(t, "5-not-after"))
 	for _, ssoid := range []string{"ann", "bob", "cy", "gone"} {
@@ -86,7 +94,7 @@ func TestAMonthEndsWithTheMonth(t *testing.T) {
 }
 
 func TestRepeatIsALeastInterval(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.apply(onLogin("hi", `, "repeat": "1d"`))
 	for i, want := range []int64{1, 0, 0, 0, 1} {
 		d.track("ann", "login", fmt.Sprint(i), 0, "")
@@ -97,8 +105,13 @@ func TestRepeatIsALeastInterval(t *testing.T) {
 }
 
 func TestPauseAndCancel(t *testing.T) {
-	d := newDesk(t, "")
-	d.apply(onLogin("hi", `, "after": "1h", "eventConditions": [{"name": "event", "eventName": "purchase", "range": {"right": 0}}]`))
+	d := newHarness(t, "")
+	d.apply(
+		onLogin(
+			"hi",
+			`, "after": "1h", "eventConditions": [{"name": "event", "eventName": "purchase", "range": {"right": 0}}]`,
+		),
+	)
 	d.track("ann", "login", "1", 0, "")
 	d.track("bob", "login", "1", 0, "")
 	d.Must(d.c.SetState(t.Context(), "welcome", delivery.Paused, ""))
@@ -117,10 +130,11 @@ func TestPauseAndCancel(t *testing.T) {
 
 // The server tests against its working copy, which must follow changes to users, events and rules.
 func TestServingFollowsChanges(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Load("users.csv", "ssoid,tier,name", "ann,gold,Ann", "bob,free,Bob", "cy,gold,Cy", "dan,gold,Dan", "ed,gold,Ed")
 	d.Load("events.csv", "ssoid,ts,name,id", "cy,2026-01-01 10:00,purchase,p", "dan,2026-01-01 10:00,purchase,p")
-	const conditions = `, "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}, {"name": "event", "eventName": "purchase", "range": {"right": 0}}]`
+	const conditions = `, "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}, ` +
+		`{"name": "event", "eventName": "purchase", "range": {"right": 0}}]`
 	d.apply(onLogin("hi", conditions))
 	ctx, stop := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
@@ -129,7 +143,8 @@ func TestServingFollowsChanges(t *testing.T) {
 	defer stop()
 	await := func(last string) {
 		t.Helper()
-		for deadline := time.Now().Add(time.Minute); !slices.Contains(d.rehearsed(), last); time.Sleep(20 * time.Millisecond) {
+		deadline := time.Now().Add(time.Minute)
+		for ; !slices.Contains(d.rehearsed(), last); time.Sleep(20 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatalf("%q is not in %q", last, d.rehearsed())
 			}
@@ -140,7 +155,12 @@ func TestServingFollowsChanges(t *testing.T) {
 	d.track("ann", "login", "1", 0, "")
 	await("ann: hi")
 	d.Load("users.csv", "ssoid,tier", "bob,gold")
-	d.Load("events.csv", "ssoid,ts,name,id,deleted", "cy,2026-01-01 10:00,purchase,p,true", "ed,2027-01-01 10:00,purchase,p,false")
+	d.Load(
+		"events.csv",
+		"ssoid,ts,name,id,deleted",
+		"cy,2026-01-01 10:00,purchase,p,true",
+		"ed,2027-01-01 10:00,purchase,p,false",
+	)
 	for _, ssoid := range []string{"dan", "ed", "bob", "cy"} {
 		d.track(ssoid, "login", "2", 0, "")
 	}
@@ -153,7 +173,7 @@ func TestServingFollowsChanges(t *testing.T) {
 }
 
 func TestScheduledCampaigns(t *testing.T) {
-	d := newDesk(t, "timezone: Asia/Shanghai")
+	d := newHarness(t, "timezone: Asia/Shanghai")
 	d.Load("users.csv", "ssoid", "ann")
 	d.apply(usual("by-hand", "hand", ""))
 	d.apply(usual("timed", "timed", `, "at": "2027-01-05 09:00:00"`))
@@ -167,20 +187,25 @@ func TestScheduledCampaigns(t *testing.T) {
 	d.sendsDue(23*time.Hour-5*time.Second, 3)
 	// Three missed days are made up for once.
 	d.sendsDue(3*day, 2)
-	d.expectRehearsed("ann: daily", "ann: daily", "ann: daily", "ann: new", "ann: timed", "bob: daily", "bob: daily", "bob: new")
+	d.expectRehearsed("ann: daily", "ann: daily", "ann: daily", "ann: new", "ann: timed", "bob: daily", "bob: daily",
+		"bob: new")
 }
 
 func TestSlots(t *testing.T) {
-	d := newDesk(t, "")
+	d := newHarness(t, "")
 	d.Load("users.csv", "ssoid,tier", "ann,gold", "bob,free")
 	d.apply(`{"batchId": "all", "type": "slot", "slot": "launch", "content": "plain"}`)
-	d.apply(`{"batchId": "gold", "type": "slot", "slot": "launch", "priority": 5, "content": {"image": "gold.png"}, "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]}`)
+	d.apply(
+		`{"batchId": "gold", "type": "slot", "slot": "launch", "priority": 5, "content": {"image": "gold.png"}, ` +
+			`"statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]}`,
+	)
 	slots := d.c.Slots()
 	expect := func(slot, ssoid, want string) {
 		t.Helper()
 		d.Must(slots.Refresh(t.Context()))
 		filling, err := slots.Fill(t.Context(), slot, ssoid)
-		if d.Must(err); filling == nil && want != "" || filling != nil && string(filling.Content) != want {
+		d.Must(err)
+		if filling == nil && want != "" || filling != nil && string(filling.Content) != want {
 			t.Errorf("%s sees %+v in %s", ssoid, filling, slot)
 		}
 	}

@@ -125,8 +125,9 @@ func (r *round) makeTimers(ctx context.Context, campaigns []registry.Campaign) e
 		}
 		return r.storeWaiting(ctx)
 	}
-	changed := sql.Step{Name: "changed_events", Query: s.Changes(tables.Events, warehouse.Region{}, since), Reread: true}
-	query := sql.With([]sql.Step{changed}, sql.Text("campaign/arrived_events"))
+	changes := s.Changes(tables.Events, warehouse.Region{}, since)
+	steps := []sql.Step{{Name: "changed_events", Query: changes, Reread: true}}
+	query := sql.With(steps, sql.Text("campaign/arrived_events"))
 	dest := []any{&t.SSOID, &t.ID, &t.Variant, &t.At, &name, &arrival}
 	// If this fails part-way, the same timers are made again, and their idempotency keys stop a second message.
 	if err := s.Engine.Each(ctx, query, dest, add, int64(since), slices.Collect(maps.Keys(byEvent))); err != nil {

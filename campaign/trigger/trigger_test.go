@@ -1,0 +1,45 @@
+package trigger
+
+import (
+	"slices"
+	"testing"
+
+	"healthctl/campaign/delivery"
+	"healthctl/rules/audience"
+)
+
+func TestAnEventIsReadOnceHoweverManyCampaignsItSetsOff(t *testing.T) {
+	login := delivery.Firing{ID: "login-1"}
+	events := newDueEvents([]timer{
+		{SSOID: "ann", Firing: login, campaign: "welcome"},
+		{SSOID: "bob", Firing: login, campaign: "welcome"},
+		{SSOID: "ann", Firing: login, campaign: "coupon"},
+	})
+	if !slices.Equal(events.ssoids, []string{"ann", "bob"}) || events.numbers[userEvent{"bob", login}] != 2 {
+		t.Errorf("got %+v", events)
+	}
+}
+
+func TestTheWorkingCopyIsUsedOnlyIfItHasEverything(t *testing.T) {
+	ofUsers := func(names ...string) map[audience.Relation][]string {
+		return map[audience.Relation][]string{audience.Users: names}
+	}
+	copied := &workingCopy{
+		commit: 1,
+		needs:  audience.Needs{Since: 100, EventNames: []string{"login", "loan"}, Columns: ofUsers("tier")},
+	}
+	for _, example := range []struct {
+		name  string
+		needs audience.Needs
+		want  bool
+	}{
+		{"a part of it", audience.Needs{Since: 100, EventNames: []string{"loan"}, Columns: ofUsers("tier")}, true},
+		{"older events", audience.Needs{Since: 99}, false},
+		{"another event", audience.Needs{Since: 100, EventNames: []string{"purchase"}}, false},
+		{"another field", audience.Needs{Since: 100, Columns: ofUsers("age")}, false},
+	} {
+		if got := copied.covers(example.needs); got != example.want {
+			t.Errorf("%s: %t, want %t", example.name, got, example.want)
+		}
+	}
+}
