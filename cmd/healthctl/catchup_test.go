@@ -26,7 +26,9 @@ func (f *followed) current() time.Time {
 	f.t.Helper()
 	settings, err := config.Load(f.settings, config.Settings{})
 	must(f.t, err)
-	w, err := warehouse.Open(f.t.Context(), warehouse.Options{Dir: f.data, Clock: time.Now})
+	// By the real clock, the times that the commands store may seem to come from a wrong one.
+	commandsClock := func() time.Time { return time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC) }
+	w, err := warehouse.Open(f.t.Context(), warehouse.Options{Dir: f.data, Clock: commandsClock})
 	must(f.t, err)
 	defer w.Close()
 	sources := cdc.Sources{Warehouse: w, Sources: settings.Sources}
