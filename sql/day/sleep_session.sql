@@ -28,8 +28,8 @@ WITH track AS (
   -- The time from the previous edge to this one, and how many rows were open during it.
   SELECT track, moment,
          moment - lag(moment) OVER (PARTITION BY track ORDER BY moment, bed_change, stage_change) AS length,
-         sum(bed_change) OVER so_far - bed_change AS bed_rows,
-         sum(stage_change) OVER so_far - stage_change AS stage_rows
+         (sum(bed_change) OVER so_far) - bed_change AS bed_rows,
+         (sum(stage_change) OVER so_far) - stage_change AS stage_rows
   FROM edge
   WINDOW so_far AS (PARTITION BY track ORDER BY moment, bed_change, stage_change ROWS UNBOUNDED PRECEDING)
 ), session_span AS (
