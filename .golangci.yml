@@ -28,23 +28,47 @@ linters:
     gocognit: {min-complexity: 30}
     lll: {line-length: 120, tab-width: 4}
     nolintlint: {require-explanation: true, require-specific: true}
-    # Imports point one way: cmd, then the jobs, then warehouse, rules and sql, then internal.
+    # Imports point one way: cmd, app, server, ops, campaign, the other jobs, warehouse, rules and sql, internal.
     # Tests may reach across, to load and query.
     depguard:
       rules:
-        jobs:
+        app:
           list-mode: lax
-          files: ["**/etl/**", "**/reports/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
-          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql, healthctl/etl, healthctl/reports]
+          files: ["$all", "!**/cmd/**", "!$test"]
+          deny: [{pkg: healthctl/app, desc: only cmd imports app}]
+        ops:
+          list-mode: lax
+          files: ["**/ops/**", "**/campaign/**", "!$test"]
+          deny: [{pkg: healthctl/server, desc: only app imports the server}]
+        campaign:
+          list-mode: lax
+          files: ["**/campaign/**", "!$test"]
+          deny: [{pkg: healthctl/ops, desc: no job imports ops}]
+        delivery:
+          list-mode: lax
+          files: ["**/campaign/delivery/**", "!$test"]
+          allow: [healthctl/internal, healthctl/rules, healthctl/campaign/delivery]
+          deny: [{pkg: healthctl/, desc: delivery works without a warehouse}]
+        reports:
+          list-mode: lax
+          files: ["**/reports/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/rules, healthctl/sql, healthctl/reports]
           deny: [{pkg: healthctl/, desc: a job imports no other job}]
-        sources:
+        rollup:
           list-mode: lax
-          files: ["**/reports/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
-          deny: [{pkg: healthctl/etl, desc: a job imports no other job}]
-        readers:
+          files: ["**/rollup/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/sql, healthctl/rollup]
+          deny: [{pkg: healthctl/, desc: a job imports no other job}]
+        etl:
           list-mode: lax
-          files: ["**/etl/**", "**/query/**", "**/erase/**", "**/rollup/**", "!$test"]
-          deny: [{pkg: healthctl/reports, desc: a job imports no other job}]
+          files: ["**/etl/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/sql, healthctl/etl]
+          deny: [{pkg: healthctl/, desc: a job imports no other job}]
+        query:
+          list-mode: lax
+          files: ["**/query/**", "**/ops/erase/**", "!$test"]
+          allow: [healthctl/internal, healthctl/warehouse, healthctl/sql]
+          deny: [{pkg: healthctl/, desc: this package imports no job}]
         warehouse:
           list-mode: lax
           files: ["**/warehouse/**", "!$test"]
@@ -55,17 +79,6 @@ linters:
           files: ["**/internal/**", "**/rules/**", "**/sql/**", "**/fixtures/*.go", "!$test"]
           allow: [healthctl/internal, healthctl/rules/]
           deny: [{pkg: healthctl/, desc: this package imports only internal}]
-        campaign:
-          list-mode: lax
-          files: ["**/campaign/**", "!$test"]
-          deny:
-            - {pkg: healthctl/server, desc: no job imports the server}
-            - {pkg: healthctl/ops, desc: no job imports the status}
-        delivery:
-          list-mode: lax
-          files: ["**/campaign/delivery/**", "!$test"]
-          allow: [healthctl/internal, healthctl/rules]
-          deny: [{pkg: healthctl/, desc: delivery works without a warehouse}]
         rules-do-no-io:
           list-mode: lax
           files: ["**/rules/**", "!$test"]
