@@ -193,15 +193,6 @@ func Diverged(err error) bool {
 	return errors.Is(err, ErrForeignCheckpoint) || errors.Is(err, ErrCheckpointAhead)
 }
 
-// Passed reports whether p is a point in this warehouse's own past.
-func (w *Warehouse) Passed(ctx context.Context, p Checkpoint) (bool, error) {
-	var last Commit
-	err := w.catalog.Read(ctx, func(c *sqlite.Tx) error {
-		return c.Get("SELECT number FROM commits WHERE stamp = ?", sqlite.Args{p.Stamp}, &last)
-	})
-	return p.Warehouse == w.id && p.Commit <= last, err
-}
-
 // Head returns the number of the latest commit.
 func (w *Warehouse) Head(ctx context.Context) (Commit, error) {
 	var p Checkpoint

@@ -192,18 +192,6 @@ func (tx *Tx) SetState(name string, value any) {
 	tx.note(func(c *sqlite.Tx) error { return writeState(c, name, value) })
 }
 
-// Advance moves a job's cursor on the tables to where the transaction began,
-// so that changes that arrived since are still waiting.
-func (tx *Tx) Advance(job string, tables ...*Table) { tx.AdvanceTo(job, tx.Position.Commit, tables...) }
-
-// AdvanceTo moves a job's cursor on the tables to a commit.
-func (tx *Tx) AdvanceTo(job string, position Commit, tables ...*Table) {
-	tx.note(func(c *sqlite.Tx) error {
-		return c.ExecEach("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", len(tables),
-			func(i int) sqlite.Args { return sqlite.Args{job, tables[i].Name, position} })
-	})
-}
-
 // Refresh moves the transaction's snapshot of the tables to the present.
 func (tx *Tx) Refresh(ctx context.Context, tables ...*Table) error { return tx.read(ctx, tables) }
 
