@@ -14,15 +14,8 @@ import (
 
 func lenders(t *testing.T) *harness {
 	d := newHarness(t, "tables: {loans: {key: [id]}}")
-	d.Load(
-		"users.csv",
-		"ssoid,gender,credit_line,name",
-		"ann,female,30000,Ann",
-		"bob,male,20000,Bob",
-		"cy,male,50000,",
-		"dan,male,50001,Dan",
-		"ed,male,30000,Ed",
-	)
+	d.Load("users.csv", "ssoid,gender,credit_line,name", "ann,female,30000,Ann", "bob,male,20000,Bob", "cy,male,50000,",
+		"dan,male,50001,Dan", "ed,male,30000,Ed")
 	d.Load("loans.csv", "id,ssoid,owed", "1,ann,0", "2,bob,0", "3,cy,0", "4,cy,5000.01", "5,dan,0", "6,ann,5000")
 	d.Load("events.csv", "ssoid,ts,name,loan_id",
 		"ann,2026-12-01 10:00,view_instalments,", "cy,2026-12-01 10:00,view_instalments,",
@@ -57,21 +50,12 @@ func TestTheFiveExamples(t *testing.T) {
 
 func TestMissingValuesAndTypes(t *testing.T) {
 	d := newHarness(t, "timezone: Asia/Shanghai")
-	d.Load(
-		"users.csv",
-		"ssoid,tier,score,joined,seen,tags,vip,card,mixed",
+	d.Load("users.csv", "ssoid,tier,score,joined,seen,tags,vip,card,mixed",
 		`gold,gold,9,2026-01-31,2026-01-31T16:30:00Z,"run, swim",true,900719925474099201,7`,
 		`silver,silver,10,2026-02-01,2026-01-31 23:30:00,"[""running""]",false,900719925474099202,unknown`,
-		"missing,,,,,,,,",
-	)
-	d.Load(
-		"events.csv",
-		"ssoid,ts,name,amount",
-		"gold,2027-01-01 10:00,purchase,0.1",
-		"gold,2027-01-02 10:00,purchase,0.2",
-		"silver,2027-01-05 10:00,purchase,5",
-		"stranger,2027-01-01 10:00,login,",
-	)
+		"missing,,,,,,,,")
+	d.Load("events.csv", "ssoid,ts,name,amount", "gold,2027-01-01 10:00,purchase,0.1",
+		"gold,2027-01-02 10:00,purchase,0.2", "silver,2027-01-05 10:00,purchase,5", "stranger,2027-01-01 10:00,login,")
 	for _, example := range []struct{ condition, want string }{
 		{not(`{"name": "in", "field": "tier", "values": ["gold"]}`), "missing silver stranger"},
 		{
@@ -109,6 +93,10 @@ func TestMissingValuesAndTypes(t *testing.T) {
 	} {
 		d.matches(where(example.condition), example.want)
 	}
+	expectMistakesAreNamed(t, d)
+}
+
+func expectMistakesAreNamed(t *testing.T, d *harness) {
 	for _, example := range []struct{ condition, want string }{
 		{
 			`{"name": "exists", "field": "teir"}`,
@@ -181,11 +169,9 @@ func TestPublicAudiences(t *testing.T) {
 	expect(bank, `{"everyone": true}`, 4521)
 	expect(
 		bank,
-		where(
-			`{"name": "range", "field": "age", "left": 30, "right": 40}`,
+		where(`{"name": "range", "field": "age", "left": 30, "right": 40}`,
 			`{"name": "in", "field": "education", "values": ["secondary", "tertiary"]}`,
-			`{"name": "equals", "field": "loan", "value": "no"}`,
-		),
+			`{"name": "equals", "field": "loan", "value": "no"}`),
 		1459,
 	)
 

@@ -59,15 +59,8 @@ func TestOptOutQuietHoursAndExpiry(t *testing.T) {
 	onBothStores(t, func(t *testing.T, address string) {
 		d := harnessOn(t, address, "")
 		// It is noon in UTC, 23:00 in Sydney and 04:00 in Los Angeles.
-		d.Load(
-			"users.csv",
-			"ssoid,timezone,opt_out",
-			"awake,,false",
-			"out,,yes",
-			"la,America/Los_Angeles,",
-			"changed,America/Los_Angeles,",
-			"sydney,Australia/Sydney,",
-		)
+		d.Load("users.csv", "ssoid,timezone,opt_out", "awake,,false", "out,,yes", "la,America/Los_Angeles,",
+			"changed,America/Los_Angeles,", "sydney,Australia/Sydney,")
 		d.apply(usual("offer", "typo", `, "expiry": "6h"`))
 		d.expectTally(d.run("offer"), campaign.Tally{Sent: 1, Skipped: 1, Waiting: 3})
 		d.Load("users.csv", "ssoid,opt_out", "changed,true")
@@ -155,8 +148,7 @@ func TestWebhookRetriesAndOneRefusalFailsAlone(t *testing.T) {
 	d.Ticking = time.Now()
 	d.crowd(50)
 	elsewhere := httptest.NewServer(
-		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }),
-	)
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	defer elsewhere.Close()
 	var requests atomic.Int64
 	var allowed atomic.Pointer[time.Time]
@@ -223,8 +215,7 @@ func TestMessagesAndRecordsToKafka(t *testing.T) {
 		t,
 		fmt.Sprintf(
 			"providers: {sms: {type: kafka, url: 'kafka://%s/messages'}}\ndelivery: {records: 'kafka://%[1]s/records'}",
-			address,
-		),
+			address),
 	)
 	d.Load("users.csv", "ssoid,opt_out", "ann,", "bob,true")
 	d.apply(usual("offer", "hi", ""))

@@ -24,9 +24,7 @@ func (d *harness) problems() string {
 		Config:    d.options.Config,
 		Warehouse: d.Warehouse,
 		Store:     d.Store,
-	}.Problems(
-		d.t.Context(),
-	)
+	}.Problems(d.t.Context())
 	d.Must(err)
 	var lines []string
 	for _, p := range found {

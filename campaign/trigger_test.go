@@ -63,10 +63,8 @@ func TestWaitingUsersKeepTheirTimeAndGetThePresentRule(t *testing.T) {
 		d.track("bob", "login", "1", 0, "")
 		d.sendsDue(time.Hour, 1)
 		d.apply(
-			onLogin(
-				"new, by #{event.from}",
-				`, "after": "5d", "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]`,
-			),
+			onLogin("new, by #{event.from}",
+				`, "after": "5d", "statusConditions": [{"name": "equals", "field": "tier", "value": "gold"}]`),
 		)
 		d.restart("")
 		d.sendsDue(time.Hour-time.Second, 0)
@@ -107,10 +105,8 @@ func TestRepeatIsALeastInterval(t *testing.T) {
 func TestPauseAndCancel(t *testing.T) {
 	d := newHarness(t, "")
 	d.apply(
-		onLogin(
-			"hi",
-			`, "after": "1h", "eventConditions": [{"name": "event", "eventName": "purchase", "range": {"right": 0}}]`,
-		),
+		onLogin("hi",
+			`, "after": "1h", "eventConditions": [{"name": "event", "eventName": "purchase", "range": {"right": 0}}]`),
 	)
 	d.track("ann", "login", "1", 0, "")
 	d.track("bob", "login", "1", 0, "")
@@ -155,12 +151,8 @@ func TestServingFollowsChanges(t *testing.T) {
 	d.track("ann", "login", "1", 0, "")
 	await("ann: hi")
 	d.Load("users.csv", "ssoid,tier", "bob,gold")
-	d.Load(
-		"events.csv",
-		"ssoid,ts,name,id,deleted",
-		"cy,2026-01-01 10:00,purchase,p,true",
-		"ed,2027-01-01 10:00,purchase,p,false",
-	)
+	d.Load("events.csv", "ssoid,ts,name,id,deleted", "cy,2026-01-01 10:00,purchase,p,true",
+		"ed,2027-01-01 10:00,purchase,p,false")
 	for _, ssoid := range []string{"dan", "ed", "bob", "cy"} {
 		d.track(ssoid, "login", "2", 0, "")
 	}

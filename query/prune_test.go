@@ -37,20 +37,11 @@ func TestPruningChangesNoResult(t *testing.T) {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	filter := func(columns ...string) string {
 		one := func() string {
-			return fmt.Sprintf(
-				"%s %s '2026-12-%02d'",
-				pick(columns...),
-				pick("=", "<", ">=", "<=", "<>"),
-				1+random.IntN(12),
-			)
+			return fmt.Sprintf("%s %s '2026-12-%02d'", pick(columns...), pick("=", "<", ">=", "<=", "<>"),
+				1+random.IntN(12))
 		}
-		return pick(
-			one(),
-			one()+" AND "+one(),
-			one()+" OR "+one(),
-			"NOT "+one(),
-			columns[0]+" IN ('2026-12-02', '2026-12-08')",
-		)
+		return pick(one(), one()+" AND "+one(), one()+" OR "+one(), "NOT "+one(),
+			columns[0]+" IN ('2026-12-02', '2026-12-08')")
 	}
 	for range 40 {
 		steps := filter("day", "day", "start_at", "start_local")
@@ -92,11 +83,7 @@ func TestAQueryChecksTheDaysThatItReadsAndNoOthers(t *testing.T) {
 	for _, script := range []string{
 		"FROM steps WHERE day = '2026-12-10'", "SELECT count(*) FROM steps", "FROM spend WHERE spent_on > '2026-12-05'",
 	} {
-		if _, err := b.TryQuery(
-			t.Context(),
-			script,
-			query.AsCSV,
-		); err == nil ||
+		if _, err := b.TryQuery(t.Context(), script, query.AsCSV); err == nil ||
 			!strings.Contains(err.Error(), "is missing") {
 			t.Errorf("%s: %v", script, err)
 		}

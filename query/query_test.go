@@ -52,10 +52,8 @@ func TestTextFormats(t *testing.T) {
 
 func TestBinaryFormats(t *testing.T) {
 	b := people(t)
-	parquet := b.Write(
-		"out.parquet",
-		run(t, b, "SELECT sum(step_goal) AS total, min(name) AS name FROM users", query.AsParquet),
-	)
+	parquet := b.Write("out.parquet",
+		run(t, b, "SELECT sum(step_goal) AS total, min(name) AS name FROM users", query.AsParquet))
 	b.Expect("SELECT typeof(total), total, length(name) FROM "+engine.ReadParquet(parquet), "BIGINT,6000,4")
 
 	arrow, err := ipc.NewFileReader(strings.NewReader(run(t, b, sample, query.AsArrow)))
@@ -70,10 +68,7 @@ func TestBinaryFormats(t *testing.T) {
 	b.Must(err)
 	rows, err := book.GetRows("Sheet1")
 	b.Must(err)
-	if formula, _ := book.GetCellFormula(
-		"Sheet1",
-		"A2",
-	); formula != "" || len(rows) != 3 ||
+	if formula, _ := book.GetCellFormula("Sheet1", "A2"); formula != "" || len(rows) != 3 ||
 		strings.Join(rows[1], " ") != "=1+2 6000 -1.5 2026-03-01" {
 		t.Errorf("got %q, with the formula %q", rows, formula)
 	}
@@ -90,11 +85,8 @@ func TestScriptsAndOddQueries(t *testing.T) {
 	if out := run(t, b, "FROM range(300000)", query.AsTable); strings.Count(out, "\n") != 300_002 {
 		t.Errorf("a long result has %d lines", strings.Count(out, "\n"))
 	}
-	if _, err := b.TryQuery(
-		t.Context(),
-		"SELECT naame FROM users",
-		query.AsTable,
-	); err == nil || strings.Contains(err.Error(), "DESCRIBE") ||
+	if _, err := b.TryQuery(t.Context(), "SELECT naame FROM users",
+		query.AsTable); err == nil || strings.Contains(err.Error(), "DESCRIBE") ||
 		!strings.Contains(err.Error(), `"name"`) {
 		t.Errorf("a wrong column gave %v", err)
 	}

@@ -184,12 +184,8 @@ func TestTheLatestChangeWinsThroughAnyCompaction(t *testing.T) {
 					continue
 				}
 				if got := current(t, w, table); !maps.Equal(got, want) {
-					t.Fatalf(
-						"after round %d there are %d rows, which are not the %d wanted",
-						round,
-						len(got),
-						len(want),
-					)
+					t.Fatalf("after round %d there are %d rows, which are not the %d wanted", round, len(got),
+						len(want))
 				}
 				// A job that follows the table hears of every changed key, deleted ones too.
 				tx := consume(t, w, Consumer{Name: "job", Inputs: []*Table{table}})
@@ -388,10 +384,8 @@ func TestARunWhoseProcessDiedShowsAsKilled(t *testing.T) {
 	if err := w.Record(t.Context(), "job", func() (string, error) { return "", failure }); !errors.Is(err, failure) {
 		t.Fatal(err)
 	}
-	_, err := w.catalog.ExecContext(
-		t.Context(),
-		"INSERT INTO runs (job, lease, began, outcome, detail) VALUES ('job', '1-gone', 0, 'running', '')",
-	)
+	_, err := w.catalog.ExecContext(t.Context(),
+		"INSERT INTO runs (job, lease, began, outcome, detail) VALUES ('job', '1-gone', 0, 'running', '')")
 	must(t, err)
 	runs, err := w.Runs(t.Context(), 5)
 	must(t, err)

@@ -99,13 +99,8 @@ func TestAnOptOutACapAndAnExpiryEachSuppressAMessage(t *testing.T) {
 		second[2].Expires = second[2].Queued
 		f.post(second)
 		f.drain()
-		f.expectOutcomes(
-			"first ann sent",
-			"second ann suppressed capped",
-			"second bob suppressed opt-out",
-			"second cy suppressed expired",
-			"second dan sent",
-		)
+		f.expectOutcomes("first ann sent", "second ann suppressed capped", "second bob suppressed opt-out",
+			"second cy suppressed expired", "second dan sent")
 	})
 }
 

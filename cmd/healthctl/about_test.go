@@ -11,10 +11,8 @@ func TestTheChangelogBeginsWithThisVersion(t *testing.T) {
 	changelog, err := os.ReadFile("../../CHANGELOG.md")
 	must(t, err)
 	_, first, _ := strings.Cut(string(changelog), "\n## ")
-	if shown := strings.Fields(declare(t, "not even YAML: [").line("version"))[1]; !strings.HasPrefix(
-		first,
-		shown+"\n",
-	) {
+	if shown := strings.Fields(declare(t, "not even YAML: [").line("version"))[1]; !strings.HasPrefix(first,
+		shown+"\n") {
 		t.Errorf("the version is %s", shown)
 	}
 }

@@ -23,18 +23,9 @@ type browser struct {
 
 func newBrowser(t *testing.T, width, height int64) browser {
 	t.Helper()
-	options := append(
-		chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testserver.Chromium.Need(t)),
-		chromedp.DisableGPU,
-		chromedp.Flag(
-			"disable-component-update",
-			true,
-		),
-		chromedp.Flag("disable-quic", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.WSURLReadTimeout(time.Minute),
-	)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testserver.Chromium.Need(t)),
+		chromedp.DisableGPU, chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(time.Minute))
 	ctx, stop := context.WithTimeout(context.WithoutCancel(t.Context()), 3*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -69,10 +60,8 @@ func (b browser) value(expression string) string {
 func (b browser) sees(selector, words string) {
 	b.t.Helper()
 	await(b.t, fmt.Sprintf("%q in %s", words, selector), func() bool {
-		return strings.Contains(
-			"\n"+b.value(fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector))+"\n",
-			words,
-		)
+		return strings.Contains("\n"+b.value(fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector))+"\n",
+			words)
 	})
 }
 
@@ -87,8 +76,7 @@ func (b browser) press(text string) {
 		chromedp.Click(
 			fmt.Sprintf(
 				"//*[self::button or self::a or self::label][starts-with(normalize-space(), %q)][not(@disabled)]",
-				text,
-			),
+				text),
 		),
 	)
 }

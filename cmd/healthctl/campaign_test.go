@@ -47,11 +47,8 @@ func TestALoanWithoutARepaymentIsChasedAMonthLater(t *testing.T) {
 			"100), (3, 'just-in-time', '2027-01-04 12:00:05', 100)",
 	)
 	f.exec("INSERT INTO repayments VALUES (2, 'repaid', '2027-01-05 09:00:00', 2)")
-	await(
-		t,
-		"the timers",
-		func() bool { return strings.Count(f.line("campaign", "list", "--json"), `"delayed":3`) == 2 },
-	)
+	await(t, "the timers",
+		func() bool { return strings.Count(f.line("campaign", "list", "--json"), `"delayed":3`) == 2 })
 	kill()
 	s.stop(syscall.SIGKILL)
 
@@ -65,11 +62,8 @@ func TestALoanWithoutARepaymentIsChasedAMonthLater(t *testing.T) {
 	f.exec("ALTER TABLE loans DROP COLUMN owed")
 	f.line("sync", "--once", "--now", later)
 	s = f.serve("--now", later)
-	await(
-		t,
-		"the message",
-		func() bool { return len(hook.Accepted()) > 0 && strings.Contains(s.log.String(), `owing waits`) },
-	)
+	await(t, "the message",
+		func() bool { return len(hook.Accepted()) > 0 && strings.Contains(s.log.String(), `owing waits`) })
 	s.stop(syscall.SIGTERM)
 	f.says(`loans has no column "owed"`, exitFailed, "campaign", "run", "--now", later)
 	if got := hook.Accepted(); len(got) != 1 || got[0].SSOID != "owes" ||
@@ -87,18 +81,8 @@ func TestEventsFromSegmentsClientAndFromKafka(t *testing.T) {
 	t.Parallel()
 	hook := testserver.NewWebhook(t)
 	source, produce := topic(t)
-	f := declare(
-		t,
-		"sources:\n"+strings.Replace(
-			source,
-			"canal",
-			"json",
-			1,
-		)+"    complete: true\ntables: {clicks: {source: bus, key: [id], into: events}}\n"+hook.Settings(
-			"",
-			"app",
-		),
-	)
+	f := declare(t, "sources:\n"+strings.Replace(source, "canal", "json", 1)+"    complete: true\n"+
+		"tables: {clicks: {source: bus, key: [id], into: events}}\n"+hook.Settings("", "app"))
 	f.line("init")
 	f.line(
 		"campaign",
@@ -135,9 +119,7 @@ func TestEventsFromSegmentsClientAndFromKafka(t *testing.T) {
 			`"property_name": "Socks", "unitPrice": 3}`,
 	)
 	await(t, "the messages", func() bool { return len(hook.Accepted()) >= 2 })
-	if got := fmt.Sprint(
-		hook.Accepted(),
-	); !strings.Contains(got, "Ann: Shoes for 59.5") ||
+	if got := fmt.Sprint(hook.Accepted()); !strings.Contains(got, "Ann: Shoes for 59.5") ||
 		!strings.Contains(got, "Friend: Socks for 3") {
 		t.Error(got)
 	}

@@ -276,8 +276,7 @@ func aCheckDoesNotCutOffARunningSync(f *followed) {
 	reader := f.remote(readers)
 	f.exits(exitDone, "doctor")
 	if f.remote(
-		"SELECT count(*) FROM information_schema.processlist WHERE command <> 'Killed' AND id = "+reader,
-	) != "1" {
+		"SELECT count(*) FROM information_schema.processlist WHERE command <> 'Killed' AND id = "+reader) != "1" {
 		f.t.Error("the reader of the binlog was ended")
 	}
 }

@@ -22,25 +22,12 @@ func TestAnOperatorBuildsSendsAndReadsACampaign(t *testing.T) {
 	t.Parallel()
 	hook := testserver.NewWebhook(t)
 	f := declare(t, "timezone: UTC\ntables: {cards: {key: [id]}}\n"+hook.Settings("", "sms", "coupon"))
-	f.load(
-		"users.csv",
-		"ssoid,name,tier,credit_line",
-		"ann,#{link}<script>,gold,5",
-		"bob,Bob,gold,6",
-		"cy,Cy,free,7",
-		"dan,Dan,free,8",
-	)
+	f.load("users.csv", "ssoid,name,tier,credit_line", "ann,#{link}<script>,gold,5", "bob,Bob,gold,6", "cy,Cy,free,7",
+		"dan,Dan,free,8")
 	f.load("cards.csv", "id,ssoid,owed", "1,ann,10")
-	f.load(
-		"events.csv",
-		"ssoid,ts,name,loan_id",
-		"ann,2026-11-01 10:00,loan,1",
-		"bob,2026-11-01 10:00,loan,2",
-		"bob,2026-11-20 10:00,repayment,2",
-		"cy,2026-11-01 10:00,loan,3",
-		"cy,2026-11-20 10:00,repayment,9",
-		"dan,2026-12-20 10:00,loan,4",
-	)
+	f.load("events.csv", "ssoid,ts,name,loan_id", "ann,2026-11-01 10:00,loan,1", "bob,2026-11-01 10:00,loan,2",
+		"bob,2026-11-20 10:00,repayment,2", "cy,2026-11-01 10:00,loan,3", "cy,2026-11-20 10:00,repayment,9",
+		"dan,2026-12-20 10:00,loan,4")
 	s := f.serve()
 	b := newBrowser(t, 1280, 800)
 	b.signIn(s, f.line("token", "create", "--scope", "admin", "--name", "operations"))
@@ -149,22 +136,13 @@ func TestTheConsolesOtherPages(t *testing.T) {
 	if r := s.get(200, "/v1/reports/u00000001/latest", admin); !strings.Contains(r.body, `"step":"edited"`) {
 		t.Error(r.body)
 	}
-	f.says(
-		"# ours\nother.setting=5\noverview.rule.step=",
-		exitDone,
-		"sql",
-		"--format",
-		"csv",
-		"SELECT content FROM read_text('"+path+"')",
-	)
+	f.says("# ours\nother.setting=5\noverview.rule.step=", exitDone, "sql", "--format", "csv",
+		"SELECT content FROM read_text('"+path+"')")
 	b.press("Fields")
 	b.typeIn(labelled("Name of tier"), "Membership")
 	b.press("Save")
-	await(
-		t,
-		"the name",
-		func() bool { return strings.Contains(s.get(200, "/console/edit", admin).body, `"label":"Membership"`) },
-	)
+	await(t, "the name",
+		func() bool { return strings.Contains(s.get(200, "/console/edit", admin).body, `"label":"Membership"`) })
 	for page, words := range map[string]string{
 		"fields": "tier", "sources": "id → ssoid", "status": "2026-W52, 2026-W53",
 	} {
@@ -187,17 +165,8 @@ func TestTheConsolesOtherPages(t *testing.T) {
 	b.press("Win")
 	b.sees("body", "cross-origin")
 	const pause, form = "id=weekly&state=paused", "application/x-www-form-urlencoded"
-	s.expect(
-		403,
-		http.MethodPost,
-		"/console/state",
-		admin,
-		pause,
-		"Content-Type",
-		form,
-		"Origin",
-		"http://other.example",
-	)
+	s.expect(403, http.MethodPost, "/console/state", admin, pause, "Content-Type", form, "Origin",
+		"http://other.example")
 	for _, page := range []string{
 		"", "/", "/status", "/edit", "/campaign?id=weekly", "/api/values?relation=users&field=name", "/nothing",
 	} {

@@ -153,7 +153,8 @@ func (a *invocation) loadDemo(ctx context.Context) (int64, error) {
 func (a *invocation) finishDemo(ctx context.Context, result *demoResult, reader *reports.Reader) (err error) {
 	var html bytes.Buffer
 	result.Page = filepath.Join(a.Data, "report.html")
-	if err := render.Page(&html, result.Report, render.Options{Language: render.English, Rules: reader.Rules()}); err != nil {
+	options := render.Options{Language: render.English, Rules: reader.Rules()}
+	if err := render.Page(&html, result.Report, options); err != nil {
 		return err
 	}
 	if err := os.WriteFile(result.Page, html.Bytes(), 0o600); err != nil {

@@ -181,12 +181,8 @@ func (f *followed) disagreement() string {
 	f.t.Helper()
 	for level, by := range map[string]string{"vendor": "day, vendor", "media": "day, media", "total": "day"} {
 		lines := func(from string) string {
-			return fmt.Sprintf(
-				"SELECT concat_ws('/', %s, users, spend, medias) FROM %s ORDER BY %s",
-				by,
-				from,
-				strings.Replace(by, "vendor", "coalesce(vendor, 0)", 1),
-			)
+			return fmt.Sprintf("SELECT concat_ws('/', %s, users, spend, medias) FROM %s ORDER BY %s", by, from,
+				strings.Replace(by, "vendor", "coalesce(vendor, 0)", 1))
 		}
 		want := f.remote(lines(fmt.Sprintf(`(SELECT %s, sum(users) users, sum(spend) spend, count(DISTINCT media) medias
 			FROM stats LEFT JOIN channels USING (channel) GROUP BY %[1]s) g`, by)))
@@ -242,10 +238,8 @@ func basicCases(t *testing.T, f *followed) {
 	}
 	f.exec("ALTER TABLE stats ADD COLUMN note VARCHAR(20); UPDATE stats SET note = 'né''e' WHERE channel = 3")
 	f.sync()
-	f.expect(
-		"SELECT day, channel, note FROM stats ORDER BY ALL",
-		"2026-06-01,1, 2026-12-01,2, 2026-12-01,3,né'e 2026-12-03,2,",
-	)
+	f.expect("SELECT day, channel, note FROM stats ORDER BY ALL",
+		"2026-06-01,1, 2026-12-01,2, 2026-12-01,3,né'e 2026-12-03,2,")
 	f.exits(exitDone, "rollup", "verify")
 
 	t.Log("an emptied date keeps its summaries")

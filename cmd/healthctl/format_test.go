@@ -18,11 +18,8 @@ import (
 )
 
 // A sample is never written again once its format is released: a new format adds one.
-var newSample = flag.String(
-	"new-sample",
-	"",
-	"write what this build stores to an archive, such as testdata/format-2.tar.gz",
-)
+var newSample = flag.String("new-sample", "",
+	"write what this build stores to an archive, such as testdata/format-2.tar.gz")
 
 const sampleSettings = `
 timezone: UTC
@@ -128,10 +125,7 @@ func checkSample(t *testing.T, archive string) {
 			}
 			f.data = filepath.Join(dir, kind)
 			f.line("doctor")
-			if got := f.line(
-				"report",
-				"export",
-			); got != read("reports") ||
+			if got := f.line("report", "export"); got != read("reports") ||
 				!strings.Contains(got, `"asleepMeanMin":420`) {
 				t.Error(got)
 			}
@@ -147,10 +141,8 @@ func checkSample(t *testing.T, archive string) {
 			f.line("campaign", "run", "offer", "--yes", evening)
 			f.line("campaign", "run", evening)
 			f.line("weekly", "push", evening)
-			f.expect(
-				"SELECT campaign, ssoid FROM deliveries WHERE ended_at > '2027-01-04 17:00' ORDER BY ALL",
-				"later,u1 offer,u3 weekly,u3",
-			)
+			f.expect("SELECT campaign, ssoid FROM deliveries WHERE ended_at > '2027-01-04 17:00' ORDER BY ALL",
+				"later,u1 offer,u3 weekly,u3")
 			f.load("daily.csv", "ssoid,day,steps", "u2,2026-12-29,1", "u1,2026-12-29,5")
 			f.says("Wrote 1 report", exitDone, "weekly", "run", evening)
 		})

@@ -54,14 +54,8 @@ func example(t *testing.T, dir, address, command string) *exec.Cmd {
 	if strings.Contains(command, "curl ") {
 		testserver.Curl.Need(t)
 	}
-	shell := exec.CommandContext(
-		t.Context(),
-		"bash",
-		"-o",
-		"pipefail",
-		"-c",
-		strings.ReplaceAll(command, usualAddress, address),
-	)
+	shell := exec.CommandContext(t.Context(), "bash", "-o", "pipefail", "-c",
+		strings.ReplaceAll(command, usualAddress, address))
 	shell.Dir = dir
 	shell.Env = append(os.Environ(), "HEALTHCTL_NOW=2026-12-28T12:00:00Z", "HEALTHCTL_PUBLIC_URL=http://"+address)
 	return shell

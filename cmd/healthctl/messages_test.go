@@ -51,17 +51,8 @@ func topic(t *testing.T) (source string, produce func(...string)) {
 	t.Cleanup(cluster.Close)
 	address := cluster.ListenAddrs()[0]
 	return fmt.Sprintf("  bus:\n    url: kafka://%s/changes\n    format: canal\n", address), func(messages ...string) {
-		command := exec.CommandContext(
-			t.Context(),
-			kcat,
-			"-P",
-			"-b",
-			address,
-			"-t",
-			"changes",
-			"-X",
-			"message.timeout.ms=20000",
-		)
+		command := exec.CommandContext(t.Context(), kcat, "-P", "-b", address, "-t", "changes", "-X",
+			"message.timeout.ms=20000")
 		command.Stdin = strings.NewReader(testbed.Lines(messages...))
 		if said, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("kcat: %v\n%s", err, said)

@@ -59,10 +59,8 @@ func compressedTransaction(f *followed) {
 
 func xaTransactions(f *followed) {
 	for end, want := range map[string]string{"ROLLBACK": "0", "COMMIT": "1"} {
-		f.exec(
-			"XA START 'x'; INSERT INTO stats VALUES ('2026-12-09', %d, 1, 1, 1); XA END 'x'; XA PREPARE 'x'",
-			len(end),
-		)
+		f.exec("XA START 'x'; INSERT INTO stats VALUES ('2026-12-09', %d, 1, 1, 1); XA END 'x'; XA PREPARE 'x'",
+			len(end))
 		f.exec("UPDATE stats SET users = users + 1 WHERE day = '2026-06-01' AND channel = 1")
 		count := fmt.Sprint("SELECT count(*) FROM stats WHERE channel = ", len(end))
 		f.sync()
@@ -105,8 +103,7 @@ func localDates(f *followed) {
 tables: {clicks: {source: ads, key: [id], date: at}}
 rollups: {clicks: {from: clicks, metrics: {n: count(*)}, levels: {total: {by: []}}}}`)
 	f.exec(
-		"CREATE TABLE clicks (id INT PRIMARY KEY, at TIMESTAMP); INSERT INTO clicks VALUES (1, '2026-12-01 16:30:00')",
-	)
+		"CREATE TABLE clicks (id INT PRIMARY KEY, at TIMESTAMP); INSERT INTO clicks VALUES (1, '2026-12-01 16:30:00')")
 	f.recomputes("2026-12-02", "sync", "--once")
 	f.exec("INSERT INTO clicks VALUES (2, '2026-12-01 16:30:00')")
 	f.recomputes("2026-12-02", "sync", "--once")
@@ -134,8 +131,7 @@ func verifyAndRepair(f *followed) {
 
 func intoBuiltInTable(f *followed) {
 	f.declare(
-		sourceAt(f.url) + "tables: {members: {source: ads, key: [id], into: users, map: {ssoid: id, step_goal: goal}}}",
-	)
+		sourceAt(f.url) + "tables: {members: {source: ads, key: [id], into: users, map: {ssoid: id, step_goal: goal}}}")
 	f.exec("CREATE TABLE members (id INT PRIMARY KEY, goal INT); INSERT INTO members VALUES (1, 5000), (2, 6000)")
 	f.sync()
 	f.exec("DELETE FROM members WHERE id = 1; UPDATE members SET goal = 7000")
@@ -182,10 +178,8 @@ func changedWhileRecomputed(f *followed) {
 	for _, step := range []struct{ users, table string }{{"11", "ads_total"}, {"12", "stats"}} {
 		f.exec("UPDATE stats SET users = %s WHERE day = '2026-12-02'", step.users)
 		f.eventually(func() string {
-			return strings.TrimPrefix(
-				f.mirrored("SELECT users FROM "+step.table+" WHERE day = '2026-12-02'"),
-				step.users,
-			)
+			return strings.TrimPrefix(f.mirrored("SELECT users FROM "+step.table+" WHERE day = '2026-12-02'"),
+				step.users)
 		})
 		f.says("dirty on 2026-12-02", exitDone, "rollup", "status")
 	}
@@ -260,10 +254,8 @@ func laggingReplica(f *followed, primary *testserver.MySQL) {
 	server := testserver.NewMySQL(f.t, testserver.MySQLServer)
 	name := f.remote("SELECT database()")
 	var file, at, ignored string
-	must(
-		f.t,
-		f.db.QueryRowContext(f.t.Context(), "SHOW BINARY LOG STATUS").Scan(&file, &at, &ignored, &ignored, &ignored),
-	)
+	must(f.t,
+		f.db.QueryRowContext(f.t.Context(), "SHOW BINARY LOG STATUS").Scan(&file, &at, &ignored, &ignored, &ignored))
 	db, err := testserver.OpenMySQL(server.URL("mysql"))
 	must(f.t, err)
 	defer db.Close()
@@ -293,8 +285,7 @@ func laggingReplica(f *followed, primary *testserver.MySQL) {
 	for range 10 {
 		f.expect(
 			"SELECT users, (SELECT users FROM ads_total t WHERE t.day = d.day) FROM stats d WHERE day = '2026-12-02'",
-			"77,77",
-		)
+			"77,77")
 	}
 	must(f.t, lock.Rollback())
 	must(f.t, backfill.Wait())

@@ -19,14 +19,8 @@ func TestTheReportPageInChromium(t *testing.T) {
 		"sleep.csv",
 		append(nights, "nurse,2027-01-02 01:30,2027-01-02 09:45", "nurse,2027-01-03 00:15,2027-01-03 08:30")...)
 	f.load("workouts.csv", "ssoid,start_at,end_at,type", "nurse,2027-01-02 12:00,2027-01-02 12:40,<img src=x>")
-	f.load(
-		"daily.csv",
-		"ssoid,day,steps",
-		"walker,2026-12-28,4200",
-		"walker,2026-12-29,9100",
-		"walker,2027-01-02,12345",
-		"u00000001,2026-12-28,15000",
-	)
+	f.load("daily.csv", "ssoid,day,steps", "walker,2026-12-28,4200", "walker,2026-12-29,9100",
+		"walker,2027-01-02,12345", "u00000001,2026-12-28,15000")
 	f.line("weekly", "run")
 	s := f.serve()
 	b := newBrowser(t, 390, 844)
@@ -36,13 +30,7 @@ func TestTheReportPageInChromium(t *testing.T) {
 		"nights": {"nurse", "sleep,exercise,bests", "Mon: 08:28 to 15:10, 6 h 42 min asleep"},
 	} {
 		link := f.link(c.ssoid)
-		if r := s.get(
-			200,
-			link,
-			"",
-			"Accept-Encoding",
-			"gzip",
-		); r.header.Get("Content-Encoding") != "gzip" ||
+		if r := s.get(200, link, "", "Accept-Encoding", "gzip"); r.header.Get("Content-Encoding") != "gzip" ||
 			len(r.body) > 30_000 {
 			t.Errorf("%s has %d bytes", name, len(r.body))
 		}

@@ -34,8 +34,7 @@ func TestPostgres(t *testing.T) {
 			return f.remote("SELECT slot_name FROM pg_replication_slots WHERE active")
 		})
 		f.exec(
-			"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()",
-		)
+			"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database()")
 		f.says("copying stats again, because", exitDone, "sync", "--once")
 		f.agrees()
 	})

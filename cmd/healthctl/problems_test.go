@@ -327,11 +327,8 @@ func TestEveryCheckNamesWhatFollowingLacks(t *testing.T) {
 
 	t.Log("a sync that was killed is a problem until it is started again")
 	kill := f.start()
-	await(
-		t,
-		"sync to run",
-		func() bool { return strings.Contains(s.get(200, "/console/sources", token).body, "following") },
-	)
+	await(t, "sync to run",
+		func() bool { return strings.Contains(s.get(200, "/console/sources", token).body, "following") })
 	kill()
 	f.says("was killed", exitFailed, "status")
 	page := s.get(200, "/console/sources", token).body

@@ -62,10 +62,8 @@ var revision = regexp.MustCompile(`"revision":\d+,`)
 func (s site) results() string {
 	s.t.Helper()
 	return revision.ReplaceAllString(s.run("report", "export"), "") +
-		s.run(
-			"sql",
-			"SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM sleep), count(*), sum(steps) FROM steps",
-		)
+		s.run("sql",
+			"SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM sleep), count(*), sum(steps) FROM steps")
 }
 
 // uploads returns folders of generated files. The later ones correct the earlier.
@@ -104,10 +102,8 @@ func (s site) killUntilDone(r *rand.Rand, args ...string) (kills int) {
 		if r.IntN(4) == 3 {
 			signal = syscall.SIGTERM
 		}
-		timer := time.AfterFunc(
-			lifetime/2+time.Duration(r.Int64N(int64(lifetime/2))),
-			func() { _ = command.Process.Signal(signal) },
-		)
+		timer := time.AfterFunc(lifetime/2+time.Duration(r.Int64N(int64(lifetime/2))),
+			func() { _ = command.Process.Signal(signal) })
 		code := exitStatus(command.Wait())
 		timer.Stop()
 		if code == exitDone {
@@ -154,12 +150,8 @@ func TestKilledAtRandomMoments(t *testing.T) {
 				t.Errorf("after %d kills the results differ from a fresh build's", kills)
 			}
 			kills = s.killUntilDone(r, "users", "erase", "u00000007")
-			if rows := s.run(
-				"sql",
-				"--format",
-				"csv",
-				"SELECT ssoid FROM steps UNION SELECT ssoid FROM user_week",
-			); strings.Contains(
+			if rows := s.run("sql", "--format", "csv",
+				"SELECT ssoid FROM steps UNION SELECT ssoid FROM user_week"); strings.Contains(
 				rows+s.run("report", "export"),
 				"u00000007",
 			) {
@@ -242,10 +234,8 @@ func TestAGroupCanQueryAndNothingElse(t *testing.T) {
 		t.Skip("only root can run a process as another user")
 	}
 	const nobody, group = 65534, 1
-	dir, err := os.MkdirTemp(
-		"/tmp",
-		"healthctl-group-",
-	) //nolint:usetesting // a test's own folder is closed to other users
+	//nolint:usetesting // a test's own folder is closed to other users
+	dir, err := os.MkdirTemp("/tmp", "healthctl-group-")
 	must(t, err)
 	defer os.RemoveAll(dir)
 	self, err := os.ReadFile(os.Args[0])
@@ -264,13 +254,8 @@ func TestAGroupCanQueryAndNothingElse(t *testing.T) {
 		said, err := command.CombinedOutput()
 		return string(said), err
 	}
-	if said, err := as(
-		group,
-		"sql",
-		"--format",
-		"csv",
-		"SELECT count(DISTINCT ssoid) AS n FROM user_day",
-	); said != "n\n5\n" {
+	if said, err := as(group, "sql", "--format", "csv",
+		"SELECT count(DISTINCT ssoid) AS n FROM user_day"); said != "n\n5\n" {
 		t.Errorf("a member got %q, %v", said, err)
 	}
 	for _, args := range [][]string{

@@ -258,8 +258,7 @@ func checksMakeNoPublication(f *followed) {
 	f.awaitIdleSlot()
 	f.exec("CREATE TABLE loans (id INT PRIMARY KEY); UPDATE stats SET users = 1")
 	f.declare(
-		sourceAt(f.url) + strings.Replace(adsSettings, "tables:", "tables:\n  loans: {source: ads, key: [id]}", 1),
-	)
+		sourceAt(f.url) + strings.Replace(adsSettings, "tables:", "tables:\n  loans: {source: ads, key: [id]}", 1))
 	before = f.serverState() + f.storedState()
 	f.runChecks()
 	if after := f.serverState() + f.storedState(); after != before {
@@ -270,10 +269,8 @@ func checksMakeNoPublication(f *followed) {
 func anotherPublicationIsLeftAlone(f *followed) {
 	f.sync()
 	f.awaitIdleSlot()
-	f.exec(
-		"DROP PUBLICATION %[1]s; CREATE PUBLICATION %[1]s FOR TABLE channels WITH (publish = 'insert')",
-		f.publicationName(),
-	)
+	f.exec("DROP PUBLICATION %[1]s; CREATE PUBLICATION %[1]s FOR TABLE channels WITH (publish = 'insert')",
+		f.publicationName())
 	before := f.serverState()
 	f.says("left alone", exitFailed, "sync", "--once")
 	if after := f.serverState(); after != before {
@@ -289,8 +286,7 @@ func anotherSlotIsLeftAlone(f *followed) {
 	f.exec("SELECT pg_create_physical_replication_slot('%s')", name)
 	f.says("left alone", exitFailed, "sync", "--once")
 	if got := f.remote(
-		fmt.Sprintf("SELECT slot_type FROM pg_replication_slots WHERE slot_name = '%s'", name),
-	); got != "physical" {
+		fmt.Sprintf("SELECT slot_type FROM pg_replication_slots WHERE slot_name = '%s'", name)); got != "physical" {
 		f.t.Errorf("the slot is %q", got)
 	}
 }

@@ -42,9 +42,7 @@ func (f *followed) checksChangeNothing(state func() string) {
 	before := filesIn(f.t, f.data) + state()
 	for _, args := range everyCheck {
 		said, err := f.command(args...).CombinedOutput()
-		if code := exitStatus(
-			err,
-		); code != exitDone && code != exitFailed ||
+		if code := exitStatus(err); code != exitDone && code != exitFailed ||
 			strings.Contains(string(said), "tried to write") {
 			f.t.Errorf("%v exited with %d: %s", args, code, said)
 		}
@@ -73,12 +71,8 @@ func TestChecksAndDryRunsWriteNothing(t *testing.T) {
 			crm.connected(url, err)
 			crm.exec("CREATE TABLE members (id INT PRIMARY KEY)")
 			f.declare(sourceAt(f.url) + "  crm: {url: '" + url + "'}\n" +
-				strings.Replace(
-					adsSettings,
-					"tables:\n",
-					"tables:\n  members: {source: crm, key: [id]}\n",
-					1,
-				) + withSink +
+				strings.Replace(adsSettings, "tables:\n", "tables:\n  members: {source: crm, key: [id]}\n",
+					1) + withSink +
 				"public_url: https://health.example.com\nretention: {daily: 14d}\nweekly: {rules: rules.properties}\n" +
 				"cache: " + redis.URL + "\n" + hook.Settings("", "app"))
 			f.write("rules.properties", `overview.rule.step=[{"type": 3, "code": "any"}]`)

@@ -75,7 +75,8 @@ func showReport(c *cli.Context, a *invocation) error {
 	if !c.Bool("html") {
 		return a.print(report, func(out io.Writer) error { return render.Text(out, report, reader.Rules()) })
 	}
-	if !slices.Contains([]render.Language{"", render.English, render.Chinese}, render.Language(c.String("lang"))) || a.json {
+	languages := []render.Language{"", render.English, render.Chinese}
+	if !slices.Contains(languages, render.Language(c.String("lang"))) || a.json {
 		return app.Usagef("--html takes --lang en or zh, and no --json")
 	}
 	language, err := a.LanguageOf(c.Context, ssoid)

@@ -99,11 +99,8 @@ func valuesSurvive(f *followed, preamble string, samples []sample) {
 		values = append(values, s.value)
 		wrong = append(
 			wrong,
-			fmt.Sprintf(
-				"SELECT id, 'c%[1]d', c%[1]d::VARCHAR FROM samples WHERE c%[1]d IS DISTINCT FROM %s",
-				i,
-				s.want,
-			),
+			fmt.Sprintf("SELECT id, 'c%[1]d', c%[1]d::VARCHAR FROM samples WHERE c%[1]d IS DISTINCT FROM %s", i,
+				s.want),
 		)
 	}
 	f.declare(sourceAt(f.url) + "tables: {samples: {source: ads, key: [id]}}")
@@ -144,8 +141,7 @@ func droppedPartition(f *followed) {
 
 func widenedColumn(f *followed) {
 	f.exec(
-		"ALTER TABLE stats MODIFY spend DECIMAL(20,4); UPDATE stats SET spend = 1234567890123.4567 WHERE channel = 3",
-	)
+		"ALTER TABLE stats MODIFY spend DECIMAL(20,4); UPDATE stats SET spend = 1234567890123.4567 WHERE channel = 3")
 	f.says("copied 0 rows", exitDone, "sync", "--once")
 	f.agrees()
 }
@@ -161,14 +157,8 @@ func incompleteImages(f *followed) {
 
 func changedDefinition(f *followed) {
 	f.declare(
-		sourceAt(
-			f.url,
-		) + strings.Replace(
-			adsSettings,
-			"{by: []}",
-			"{by: [], metrics: {most: max(users)}}",
-			1,
-		) + withSink,
+		sourceAt(f.url) + strings.Replace(adsSettings, "{by: []}", "{by: [], metrics: {most: max(users)}}",
+			1) + withSink,
 	)
 	f.recomputes("2026-06-01 2026-12-01 2026-12-02", "rollup")
 	f.agrees()

@@ -33,11 +33,7 @@ func TestNoReportWithoutATokenOrALink(t *testing.T) {
 		"/v1/slots/a?ssoid=u0",
 	} {
 		for token, status := range map[string]int{"": 401, "wrong": 401, revoked: 401, ingest: 403} {
-			if r := s.get(
-				status,
-				path,
-				token,
-			); r.header.Get("Content-Type") != "application/problem+json" ||
+			if r := s.get(status, path, token); r.header.Get("Content-Type") != "application/problem+json" ||
 				decoded[struct{ Status int }](t, r.body).Status != status {
 				t.Error(path, r)
 			}
@@ -49,11 +45,7 @@ func TestNoReportWithoutATokenOrALink(t *testing.T) {
 	}
 	link := f.link("u0")
 	for _, query := range []string{"", "?ssoid=u1", "?week=2026-W52&ssoid=u1"} {
-		if r := s.get(
-			200,
-			link+query,
-			"",
-		); !strings.Contains(r.body, "1,000") || strings.Contains(r.body, "1,001") ||
+		if r := s.get(200, link+query, ""); !strings.Contains(r.body, "1,000") || strings.Contains(r.body, "1,001") ||
 			r.header.Get("Referrer-Policy") != "no-referrer" {
 			t.Errorf("%s shows %s", query, r.body)
 		}
@@ -66,14 +58,8 @@ func TestNoReportWithoutATokenOrALink(t *testing.T) {
 	s.get(404, link[:25]+other[25:], "")
 	s.get(404, f.link("u0", "--now", "2026-12-01T00:00:00Z"), "")
 	s.get(401, "/v1/reports/u0/latest", strings.TrimPrefix(link, "/r/"))
-	if said := s.log.String() + s.get(
-		200,
-		"/metrics",
-		read,
-	).body + f.line(
-		"token",
-		"list",
-	); strings.Contains(said, link[3:]) ||
+	if said := s.log.String() + s.get(200, "/metrics", read).body + f.line("token",
+		"list"); strings.Contains(said, link[3:]) ||
 		strings.Contains(said, read) {
 		t.Error("a link or a token is shown")
 	}
@@ -99,18 +85,8 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 		"/v1/identify":       event,
 		"/v1/batch":          `{"batch": [` + event + `]}`,
 	}
-	fill := strings.NewReplacer(
-		"{ssoid}",
-		user,
-		"{weekCode}",
-		"latest",
-		"{table}",
-		"users",
-		"/r/{link}",
-		f.link(user),
-		"{slot}",
-		"a?ssoid=a",
-	)
+	fill := strings.NewReplacer("{ssoid}", user, "{weekCode}", "latest", "{table}", "users", "/r/{link}", f.link(user),
+		"{slot}", "a?ssoid=a")
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
 			r, err := s.try(method, fill.Replace(path), admin, bodies[path])
@@ -142,6 +118,24 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 	}
 }
 
+// keepReading reads a path from each server until it is stopped, so that reads race whatever happens meanwhile.
+func keepReading(servers []*served, path, token string) (stop func()) {
+	var stopped atomic.Bool
+	var readers sync.WaitGroup
+	for _, s := range servers {
+		readers.Go(func() {
+			for !stopped.Load() {
+				s.get(200, path, token)
+				time.Sleep(time.Millisecond)
+			}
+		})
+	}
+	return func() {
+		stopped.Store(true)
+		readers.Wait()
+	}
+}
+
 func TestNothingStaleIsServedWhateverRedisDoes(t *testing.T) {
 	t.Parallel()
 	redis := testserver.NewRedis(t)
@@ -155,14 +149,8 @@ func TestNothingStaleIsServedWhateverRedisDoes(t *testing.T) {
 	expect := func(ssoid string, total int) {
 		t.Helper()
 		for _, s := range servers {
-			if r := s.get(
-				200,
-				"/v1/reports/"+ssoid+"/2026-W53",
-				token,
-			); !strings.Contains(
-				r.body,
-				fmt.Sprintf(`"total":%d,`, total),
-			) {
+			r := s.get(200, "/v1/reports/"+ssoid+"/2026-W53", token)
+			if !strings.Contains(r.body, fmt.Sprintf(`"total":%d,`, total)) {
 				t.Fatalf("want %d steps: %s", total, r.body)
 			}
 		}
@@ -172,22 +160,10 @@ func TestNothingStaleIsServedWhateverRedisDoes(t *testing.T) {
 		f.line("weekly", "run")
 		time.Sleep(time.Second)
 	}
-	// Reads race the revision.
-	var racing atomic.Bool
-	var readers sync.WaitGroup
-	racing.Store(true)
-	for _, s := range servers {
-		readers.Go(func() {
-			for racing.Load() {
-				s.get(200, "/v1/reports/u0/latest", token)
-				time.Sleep(time.Millisecond)
-			}
-		})
-	}
+	stopReading := keepReading(servers, "/v1/reports/u0/latest", token)
 	revise("u0", 5000)
 	expect("u0", 5000)
-	racing.Store(false)
-	readers.Wait()
+	stopReading()
 
 	// Redis misses a revision and an erasure, and comes back with what it had.
 	expect("u1", 1001)
@@ -274,10 +250,7 @@ func TestAnAcknowledgedUploadSurvivesAKill(t *testing.T) {
 		path,
 		token,
 		header+"a,2027-01-01,1\nb,2027-01-01,-1\n",
-	); !strings.Contains(
-		r.body,
-		`"rows":1,"rejected":1,"rejects":[{"line":3,`,
-	) {
+	); !strings.Contains(r.body, `"rows":1,"rejected":1,"rejects":[{"line":3,`) {
 		t.Error(r.body)
 	}
 	s.expect(404, http.MethodPost, "/v1/ingest/user_week", token, header)
@@ -320,28 +293,17 @@ func TestTheSchedulerMakesUpForAMissedRun(t *testing.T) {
 	t.Parallel()
 	f := declare(t, "timezone: Asia/Shanghai\nschedule: {weekly run: \"0 9 * * 1\", weekly push: \"0 9 * * 1\"}")
 	f.walkers(3)
-	f.line(
-		"ingest",
-		"--now",
-		"2027-01-13T00:00:00Z",
-		f.write("daily.csv", "ssoid,day,steps", "u0,2027-01-05,500", "u1,2027-01-05,500", "u0,2027-01-12,500"),
-	)
+	f.line("ingest", "--now", "2027-01-13T00:00:00Z",
+		f.write("daily.csv", "ssoid,day,steps", "u0,2027-01-05,500", "u1,2027-01-05,500", "u0,2027-01-12,500"))
 	token := f.token("read")
 	s := f.serve("--now", "2027-01-10T12:00:00+08:00")
 	s.get(200, "/v1/reports/u0/2026-W53", token)
 	s.stop(syscall.SIGTERM)
 	s = f.serve("--now", "2027-01-11T15:00:00+08:00")
-	await(
-		t,
-		"the push",
-		func() bool { return strings.Contains(s.log.String(), "weekly push: 2 messages sent, 1 warmed.") },
-	)
+	await(t, "the push",
+		func() bool { return strings.Contains(s.log.String(), "weekly push: 2 messages sent, 1 warmed.") })
 	s.get(200, "/v1/reports/u0/2027-W01", token)
-	if metrics := s.get(
-		200,
-		"/metrics",
-		token,
-	).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") ||
+	if metrics := s.get(200, "/metrics", token).body; !strings.Contains(metrics, "healthctl_cache_misses_total 0\n") ||
 		!strings.Contains(metrics, `healthctl_job_age_seconds{name="weekly run"}`) {
 		t.Error(metrics)
 	}

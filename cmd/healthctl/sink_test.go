@@ -85,8 +85,7 @@ func (f *followed) expectApplicationsTable() {
 	f.expectRemote("SELECT title FROM ads_media ORDER BY title", "a b c")
 	f.expectRemote(
 		"SELECT count(*) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 'ads_media'",
-		"2",
-	)
+		"2")
 }
 
 func theApplicationsTableIsAdoptedOnlyOnRequest(f *followed) {
@@ -199,14 +198,8 @@ func aSinkOfFormat1KeepsWorking(f *followed) {
 func checksFindASinkThatCannotBeWritten(f *followed) {
 	f.exec("CREATE USER reader; GRANT SELECT ON * TO reader")
 	sinkAs := func(user string) string {
-		return sourceAt(
-			f.url,
-		) + "  out:\n    url: " + strings.Replace(
-			f.url,
-			"root",
-			user,
-			1,
-		) + adsSettings + "    sink: out\n"
+		return sourceAt(f.url) + "  out:\n    url: " + strings.Replace(f.url, "root", user,
+			1) + adsSettings + "    sink: out\n"
 	}
 	f.declare(sourceAt(f.url) + adsSettings)
 	f.sync()

@@ -68,10 +68,8 @@ func (s *soak) keep(pause time.Duration, needsServer bool, args ...string) {
 		command.Stderr = said
 		must(s.t, command.Start())
 		s.running.Store(job, command.Process)
-		defer context.AfterFunc(
-			s.working,
-			func() { time.AfterFunc(3*time.Second, func() { _ = command.Process.Kill() }) },
-		)()
+		defer context.AfterFunc(s.working,
+			func() { time.AfterFunc(3*time.Second, func() { _ = command.Process.Kill() }) })()
 		ended := make(chan int, 1)
 		go func() { ended <- exitStatus(command.Wait()) }()
 		for job == "serve" && len(ended) == 0 && !listening.MatchString(said.String()) {
@@ -133,13 +131,8 @@ func dailyLines(batches ...map[string]int) []string {
 }
 
 func (s *soak) logIn(*rand.Rand) {
-	if ssoid := fmt.Sprint(
-		"visitor",
-		len(s.logins),
-	); s.post(
-		"/v1/track",
-		`{"userId": "`+ssoid+`", "event": "login", "messageId": "first"}`,
-	) {
+	if ssoid := fmt.Sprint("visitor", len(s.logins)); s.post("/v1/track",
+		`{"userId": "`+ssoid+`", "event": "login", "messageId": "first"}`) {
 		s.logins = append(s.logins, ssoid)
 	}
 }
@@ -214,12 +207,8 @@ func TestSoak(t *testing.T) {
 	s := &soak{followed: followMySQL(t, mysql), began: time.Now(), reads: map[string]int{}, kills: map[string]int{}}
 	s.store = mongo.NewDatabase()
 	s.declare(
-		sourceAt(
-			s.url,
-		) + adsSettings + withSink + "timezone: UTC\ncache: " + redis.URL + "\n" + hook.Settings(
-			"",
-			"app",
-		),
+		sourceAt(s.url) + adsSettings + withSink + "timezone: UTC\ncache: " + redis.URL + "\n" + hook.Settings("",
+			"app"),
 	)
 	for day := range 5 {
 		s.exec("INSERT INTO stats VALUES ('2026-11-0%d', 99, 0, 1, 1)", day+1)
@@ -260,16 +249,12 @@ func TestSoak(t *testing.T) {
 	}
 	s.repeat(500*time.Millisecond, s.logIn)
 	s.repeat(5*time.Millisecond, s.read)
-	s.repeat(
-		50*time.Millisecond,
-		func(r *rand.Rand) { _, _ = s.db.ExecContext(t.Context(), strings.TrimSuffix(randomChange(r), ";")) },
-	)
+	s.repeat(50*time.Millisecond,
+		func(r *rand.Rand) { _, _ = s.db.ExecContext(t.Context(), strings.TrimSuffix(randomChange(r), ";")) })
 	s.repeat(time.Second, s.measure)
 	s.repeat(6*time.Second, func(r *rand.Rand) {
-		s.kill(
-			map[string]*testserver.Process{"MongoDB": mongo.Process, "Redis": redis.Process, "MySQL": mysql.Process},
-			r,
-		)
+		s.kill(map[string]*testserver.Process{"MongoDB": mongo.Process, "Redis": redis.Process, "MySQL": mysql.Process},
+			r)
 	})
 	s.workers.Wait()
 	t.Log("kills:", s.kills, "reads by status:", s.reads)
@@ -318,10 +303,6 @@ func (s *soak) checkResults(hook *testserver.Webhook) {
 		}
 	}
 	s.expect("SELECT count(DISTINCT id) FROM deliveries WHERE outcome = 'sent'", fmt.Sprint(len(ids)))
-	s.t.Logf(
-		"%d rows, %d messages, of which %d were repeated",
-		len(dailyLines(s.rows[:]...))-1,
-		len(ids),
-		len(hook.Accepted())-len(ids),
-	)
+	s.t.Logf("%d rows, %d messages, of which %d were repeated", len(dailyLines(s.rows[:]...))-1, len(ids),
+		len(hook.Accepted())-len(ids))
 }

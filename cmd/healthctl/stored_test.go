@@ -86,20 +86,10 @@ func TestAClockThatIsAheadRemovesNoRecentRows(t *testing.T) {
 	f.line(
 		"ingest",
 		"--now=2026-12-20T12:00:00Z",
-		f.write(
-			"steps.csv",
-			"ssoid,start_at,steps",
-			"ann,2026-11-26 10:00,1",
-			"ann,2026-11-27 10:00,2",
-			"ann,2026-12-20 10:00,3",
-		),
-		f.write(
-			"events.csv",
-			"ssoid,ts,name",
-			"ann,2026-11-26 10:00,a",
-			"ann,2026-12-20 10:00,b",
-			"ann,2027-12-31 10:00,c",
-		),
+		f.write("steps.csv", "ssoid,start_at,steps", "ann,2026-11-26 10:00,1", "ann,2026-11-27 10:00,2",
+			"ann,2026-12-20 10:00,3"),
+		f.write("events.csv", "ssoid,ts,name", "ann,2026-11-26 10:00,a", "ann,2026-12-20 10:00,b",
+			"ann,2027-12-31 10:00,c"),
 		f.write("daily.csv", "ssoid,day,steps", "bob,2026-12-19,1", "bob,2026-12-20,2"),
 	)
 	f.line("weekly", "run", aYearAhead)
@@ -120,11 +110,8 @@ func TestAClockThatIsAheadRemovesNoRecentRows(t *testing.T) {
 	f.line("status", aYearAhead)
 
 	t.Log("even then, the days that never had rows stay open")
-	f.line(
-		"ingest",
-		f.write("steps-3.csv", "ssoid,start_at,steps", "ann,2027-01-05 10:00,6"),
-		"--now=2027-01-05T12:00:00Z",
-	)
+	f.line("ingest", f.write("steps-3.csv", "ssoid,start_at,steps", "ann,2027-01-05 10:00,6"),
+		"--now=2027-01-05T12:00:00Z")
 }
 
 func TestEveryReaderNoticesDecayInALargeFile(t *testing.T) {

@@ -85,7 +85,7 @@ func (t *Tokens) Key(ctx context.Context) (Key, error) {
 	key, err := t.key.GetOrLast(ctx, recent.OutageGrace)
 	if key == "" && err == nil {
 		// Another process may just have made the key, and its first link must work at once.
-		return t.key.Since(ctx, time.Now().Add(-time.Millisecond))
+		return t.key.Since(ctx, time.Now())
 	}
 	return key, err
 }

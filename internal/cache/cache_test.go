@@ -20,12 +20,8 @@ func TestBothCaches(t *testing.T) {
 			}
 			defer c.Close()
 			if err := errors.Join(
-				c.Put(
-					t.Context(),
-					Item{"kept", []byte{0, 255}, time.Hour},
-					Item{"removed", []byte("x"), time.Hour},
-					Item{"brief", []byte("x"), time.Millisecond},
-				),
+				c.Put(t.Context(), Item{"kept", []byte{0, 255}, time.Hour}, Item{"removed", []byte("x"), time.Hour},
+					Item{"brief", []byte("x"), time.Millisecond}),
 				c.Remove(t.Context(), "removed", "absent"),
 			); err != nil {
 				t.Fatal(err)

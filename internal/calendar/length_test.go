@@ -27,10 +27,7 @@ func TestLengths(t *testing.T) {
 	} {
 		zone, _ := LoadZone(c.zone)
 		length, err := ParseLength(c.length)
-		if got := length.After(
-			instant(t, c.from),
-			zone,
-		); got != instant(t, c.want) || err != nil ||
+		if got := length.After(instant(t, c.from), zone); got != instant(t, c.want) || err != nil ||
 			length.String() != c.length {
 			t.Errorf("%s + %s in %s is %s, %v", c.from, length, c.zone, got.Time(), err)
 		}

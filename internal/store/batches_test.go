@@ -70,12 +70,8 @@ var queueConformance = map[string]func(*testing.T, Store){
 		var adders sync.WaitGroup
 		for range 20 {
 			adders.Go(func() {
-				if _, err := EditSetting(
-					t.Context(),
-					s,
-					RecordKey{"g", "n"},
-					func(n *int) error { *n++; return nil },
-				); err != nil {
+				if _, err := EditSetting(t.Context(), s, RecordKey{"g", "n"},
+					func(n *int) error { *n++; return nil }); err != nil {
 					t.Error(err)
 				}
 			})

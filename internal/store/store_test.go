@@ -21,8 +21,7 @@ var (
 
 func document(week calendar.Week, ssoid string, n int) Document {
 	body, _ := bson.Marshal(
-		bson.D{{Key: "ssoid", Value: ssoid}, {Key: "weekCode", Value: week.String()}, {Key: "n", Value: n}},
-	)
+		bson.D{{Key: "ssoid", Value: ssoid}, {Key: "weekCode", Value: week.String()}, {Key: "n", Value: n}})
 	return Document{Key{week, ssoid}, body}
 }
 
@@ -77,22 +76,16 @@ var conformance = map[string]func(*testing.T, Store){
 		)
 		must(
 			t,
-			s.Write(
-				t.Context(),
-				UserWeeks,
-				Changes{Insert: want[1:2], Replace: want[2:4], Remove: []Key{{week52, "gone"}, {week52, "never"}}},
-			),
+			s.Write(t.Context(), UserWeeks,
+				Changes{Insert: want[1:2], Replace: want[2:4], Remove: []Key{{week52, "gone"}, {week52, "never"}}}),
 		)
 		var got []Document
 		must(t, s.Scan(t.Context(), week52, func(d Document) error {
 			got = append(got, Document{d.Key, bytes.Clone(d.Body)})
 			return nil
 		}))
-		if !slices.EqualFunc(
-			got,
-			want,
-			func(a, b Document) bool { return a.Key == b.Key && bytes.Equal(a.Body, b.Body) },
-		) {
+		if !slices.EqualFunc(got, want,
+			func(a, b Document) bool { return a.Key == b.Key && bytes.Equal(a.Body, b.Body) }) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 		found, err := s.Fetch(t.Context(), UserWeeks, []Key{want[3].Key, {week53, "7"}})
@@ -128,10 +121,8 @@ var conformance = map[string]func(*testing.T, Store){
 		left, err := s.Weeks(t.Context(), UserWeeks, "")
 		must(t, errors.Join(allErr, ownErr, eraseErr, err))
 		if !slices.Equal(all, []calendar.Week{week52, week53, week53.Add(1)}) ||
-			!slices.Equal(
-				own,
-				[]calendar.Week{week52, week53.Add(1)},
-			) || erased != 2 || !slices.Equal(left, []calendar.Week{week53}) {
+			!slices.Equal(own,
+				[]calendar.Week{week52, week53.Add(1)}) || erased != 2 || !slices.Equal(left, []calendar.Week{week53}) {
 			t.Error(all, own, erased, left)
 		}
 	},
@@ -145,9 +136,7 @@ var conformance = map[string]func(*testing.T, Store){
 			t.Errorf("a second claim gave %v", err)
 		}
 		must(t, s.SaveLedger(t.Context(), "first", Ledger{"third", []byte("3")}))
-		if ledger, foreign, err := s.Ledger(
-			t.Context(),
-		); err != nil || foreign || ledger.Owner != "third" ||
+		if ledger, foreign, err := s.Ledger(t.Context()); err != nil || foreign || ledger.Owner != "third" ||
 			string(ledger.Progress) != "3" {
 			t.Error(ledger, foreign, err)
 		}

@@ -31,6 +31,7 @@ func where(condition string) string { return `{"statusConditions": [` + conditio
 func TestWrongRules(t *testing.T) {
 	const event = `{"name": "event", "eventName": "a", "range": {"left": 1}, `
 	const exists = `{"name": "exists", "field": "age"}`
+	tooManyValues := strings.Repeat("1,", 100_001)
 	for _, example := range []struct{ text, want string }{
 		{
 			where(`{"name": "and", "conditions": [` + exists + `, {"name": "exists", "filed": "age"}]}`),
@@ -90,10 +91,7 @@ func TestWrongRules(t *testing.T) {
 			`more than 32 levels`,
 		},
 		{where(strings.Repeat(exists+",", 1001)), `more than 1,000 conditions`},
-		{
-			where(`{"name": "in", "field": "age", "values": [` + strings.Repeat("1,", 100_001) + `]}`),
-			`more than 100,000 values`,
-		},
+		{where(`{"name": "in", "field": "age", "values": [` + tooManyValues + `]}`), `more than 100,000 values`},
 		{strings.Repeat("[", 5_000_000), `past the limits`},
 	} {
 		if _, err := compile(example.text); err == nil || !strings.Contains(err.Error(), example.want) {

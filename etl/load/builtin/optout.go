@@ -79,7 +79,8 @@ func (b *Binding) noteOptOut(r *format.Record, deleted bool) {
 
 // keepRejectedOptOut stores the opt-out of a rejected row, and nothing else of that row.
 func (b *Binding) keepRejectedOptOut(r *format.Record) error {
-	if b.optOut == nil || b.user.fault != nil || b.user.erased {
+	hasUser := b.user.fault == nil && !b.user.erased
+	if b.optOut == nil || !hasUser {
 		return nil
 	}
 	c := b.optOutCell(b.optOut, r)

@@ -62,13 +62,8 @@ func TestOneSampleInTwoFormsCountsOnce(t *testing.T) {
 
 func TestASkippedHourCountsBesideTheNext(t *testing.T) {
 	b := inZone(t, "America/New_York")
-	b.Load(
-		"steps.csv",
-		"ssoid,start_at,end_at,steps",
-		"ann,2016-03-13 02:00,2016-03-13 03:00,100",
-		"ann,2016-03-13 02:30,2016-03-13 03:00,10",
-		"ann,2016-03-13 03:00,2016-03-13 04:00,200",
-	)
+	b.Load("steps.csv", "ssoid,start_at,end_at,steps", "ann,2016-03-13 02:00,2016-03-13 03:00,100",
+		"ann,2016-03-13 02:30,2016-03-13 03:00,10", "ann,2016-03-13 03:00,2016-03-13 04:00,200")
 	b.Run()
 	b.Expect("SELECT steps FROM user_day", "310")
 }
@@ -79,36 +74,18 @@ func TestARowThatEndsInARepeatedHour(t *testing.T) {
 	b.Load("steps.csv", "ssoid,start_at,end_at,steps", "ann,2016-11-06 00:00,2016-11-07 00:00,9000")
 	b.Expect(
 		"SELECT epoch(end_at) - epoch(start_at) FROM sleep UNION ALL SELECT epoch(end_at) - epoch(start_at) FROM steps",
-		"1200.0",
-		"90000.0",
-	)
+		"1200.0", "90000.0")
 }
 
 func TestARowWithoutAnOffsetReplacesTheSameLocalClock(t *testing.T) {
 	b := testbed.New(t)
-	b.Load(
-		"steps.csv",
-		"ssoid,device,start_at,steps",
-		"ann,watch,2026-03-02 01:00,1",
-		"ann,watch,2026-03-02 09:00,2",
-		"ann,phone,2026-03-02 01:00,3",
-		"ann,watch,2026-03-02 12:00-05:00,4",
-	)
+	b.Load("steps.csv", "ssoid,device,start_at,steps", "ann,watch,2026-03-02 01:00,1", "ann,watch,2026-03-02 09:00,2",
+		"ann,phone,2026-03-02 01:00,3", "ann,watch,2026-03-02 12:00-05:00,4")
 	b.Load("users.csv", "ssoid,timezone", "ann,Asia/Shanghai")
-	b.Load(
-		"steps.csv",
-		"ssoid,device,start_at,steps",
-		"ann,watch,2026-03-02 01:00,10",
-		"ann,watch,2026-03-02 09:00,20",
-		"ann,watch,2026-03-02 12:00,40",
-	)
-	b.Expect(
-		"SELECT device, hour(start_local), steps FROM steps ORDER BY ALL",
-		"phone,1,3",
-		"watch,1,10",
-		"watch,9,20",
-		"watch,12,40",
-	)
+	b.Load("steps.csv", "ssoid,device,start_at,steps", "ann,watch,2026-03-02 01:00,10", "ann,watch,2026-03-02 09:00,20",
+		"ann,watch,2026-03-02 12:00,40")
+	b.Expect("SELECT device, hour(start_local), steps FROM steps ORDER BY ALL", "phone,1,3", "watch,1,10", "watch,9,20",
+		"watch,12,40")
 	b.Load("steps.csv", "ssoid,device,start_at,deleted", "ann,phone,2026-03-02 01:00,true")
 	b.Expect("SELECT sum(steps) FROM steps", "70")
 }
@@ -122,12 +99,8 @@ func TestIDsAreText(t *testing.T) {
 
 func TestUsersAndDailyUpdateOnlyWhatARowCarries(t *testing.T) {
 	b := testbed.New(t)
-	b.Load(
-		"users.csv",
-		"ssoid,name,step_goal,Credit Line,zip,joined",
-		"ann,Ann,6000,900,01234,2026-01-31",
-		"bob,Bob,7000,10000,99999,2026-02-01",
-	)
+	b.Load("users.csv", "ssoid,name,step_goal,Credit Line,zip,joined", "ann,Ann,6000,900,01234,2026-01-31",
+		"bob,Bob,7000,10000,99999,2026-02-01")
 	b.Load("users.csv", "ssoid,name,step_goal,tier", "ann,,9000,gold")
 	b.Load("users.jsonl", `{"ssoid": "bob", "name": null, "credit_line": 10000.5, "tags": ["a"]}`)
 	b.Expect("SELECT ssoid, name, step_goal, credit_line > 1000, zip, month(joined), tier, tags FROM users ORDER BY 1",
@@ -145,13 +118,8 @@ func TestAttributesInLocalForms(t *testing.T) {
 	b := testbed.New(t)
 	b.Load("users.csv", "ssoid,credit,joined,note", `a,"1,200.5",4 Mar 2026,555 123 456`, "b,N/A,2026/3/15,1.2.26")
 	b.Load("users.csv", "ssoid;credit;joined;note", "c;1.200,5;04.03.2026;192.168.100.200", "d;2.000;15.03.2026;NA")
-	b.Expect(
-		"SELECT credit, joined + 0, note FROM users ORDER BY ssoid",
-		"1200.5,2026-03-04,555 123 456",
-		",2026-03-15,1.2.26",
-		"1200.5,2026-03-04,192.168.100.200",
-		"2000.0,2026-03-15,NA",
-	)
+	b.Expect("SELECT credit, joined + 0, note FROM users ORDER BY ssoid", "1200.5,2026-03-04,555 123 456",
+		",2026-03-15,1.2.26", "1200.5,2026-03-04,192.168.100.200", "2000.0,2026-03-15,NA")
 }
 
 func TestSleepHasThreeLayers(t *testing.T) {
@@ -166,23 +134,11 @@ func TestSleepHasThreeLayers(t *testing.T) {
 
 func TestEventsMatchByIDWithinSevenDays(t *testing.T) {
 	b := testbed.New(t)
-	b.Load(
-		"events.csv",
-		"ssoid,ts,name,id,amount,day",
-		"ann,2026-03-03T00:00Z,buy,a,1,Tue",
-		"ann,2026-03-01T00:00Z,buy,a,2,Sun",
-		"ann,2026-03-01T00:00Z,buy,b,3,",
-		"bob,2026-03-02T00:00Z,buy,a,4,",
-		"ann,2026-03-01T00:00Z,look,,5,",
-		"ann,2026-03-01T00:00Z,look,,5,",
-	)
-	b.Load(
-		"events.csv",
-		"ssoid,ts,name,id,amount",
-		"ann,2026-03-08T00:00Z,buy,b,6",
-		"ann,2026-03-08T00:01Z,buy,a,7",
-		"ann,2026-03-01T00:00Z,look,,5",
-	)
+	b.Load("events.csv", "ssoid,ts,name,id,amount,day", "ann,2026-03-03T00:00Z,buy,a,1,Tue",
+		"ann,2026-03-01T00:00Z,buy,a,2,Sun", "ann,2026-03-01T00:00Z,buy,b,3,", "bob,2026-03-02T00:00Z,buy,a,4,",
+		"ann,2026-03-01T00:00Z,look,,5,", "ann,2026-03-01T00:00Z,look,,5,")
+	b.Load("events.csv", "ssoid,ts,name,id,amount", "ann,2026-03-08T00:00Z,buy,b,6", "ann,2026-03-08T00:01Z,buy,a,7",
+		"ann,2026-03-01T00:00Z,look,,5")
 	b.Expect("SELECT amount, property_day FROM events ORDER BY 1", "2,Sun", "4,", "5,", "5,", "5,", "6,", "7,")
 	b.Load("events.csv", "ssoid,ts,id,deleted", "bob,2026-03-04T00:00Z,a,true")
 	b.Expect("SELECT count(*) FROM events WHERE ssoid = 'bob'", "0")
