@@ -9,8 +9,9 @@ demo: build
 	bin/healthctl demo
 
 # Starts the servers that it needs, and ends with a list of what it skipped.
+# The two slowest packages are named first, so that neither is left to run alone at the end.
 test:
-	go tool gotestsum --format pkgname -- -timeout 15m ./...
+	go tool gotestsum --format pkgname -- -timeout 15m ./cmd/healthctl ./reports/build ./...
 
 race:
 	GORACE="halt_on_error=1 atexit_sleep_ms=0" go tool gotestsum --format pkgname -- -race -timeout 45m ./...

@@ -167,8 +167,14 @@ func printCampaignReport(out io.Writer, r campaign.Report) error {
 	addWithReasons(delivery.Suppressed, r.Suppressed)
 	add("queued", r.Queued)
 	add("delayed", r.Delayed)
-	if err := printFigures(out, rows); err != nil || r.Conversion == nil {
+	if err := printFigures(out, rows); err != nil {
 		return err
+	}
+	if r.CanRetry() {
+		fmt.Fprintf(out, "To offer the messages that were not sent again: healthctl campaign retry %s\n", r.ID)
+	}
+	if r.Conversion == nil {
+		return nil
 	}
 	return printConversion(out, r.Conversion)
 }
