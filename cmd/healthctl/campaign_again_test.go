@@ -48,6 +48,11 @@ func TestATriggersReportOffersItsFailuresAgain(t *testing.T) {
 	b.press("Offer again")
 	b.sees("main", "message will be sent")
 	b.press("Send them")
+	// A page that was drawn just before the outcome was recorded does not reload by itself.
+	await(t, "the outcome", func() bool {
+		return strings.Contains(f.line("campaign", "report", "clicked", "--json"), `"sent":1`)
+	})
+	b.open(s.url + "/console/campaign?id=clicked")
 	b.sees("#sent", "\n1\n")
 	s.stop(syscall.SIGTERM)
 	if got := hook.Accepted(); len(got) != 2 || got[1].Content != "friend" {
