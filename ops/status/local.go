@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -100,16 +101,16 @@ type Disk struct {
 
 // ReadDisk describes the file system that a folder is on.
 func ReadDisk(dir string) (Disk, error) {
-	var fs unix.Statfs_t
-	if err := unix.Statfs(dir, &fs); err != nil {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
 		return Disk{}, fmt.Errorf("%s: %w", dir, err)
 	}
 	// These are the numbers by which Linux knows NFS, SMB, CIFS and SMB2.
 	network := []uint32{0x6969, 0x517b, 0xff534d42, 0xfe534d42}
 	return Disk{
-		Free:    int64(fs.Bavail) * fs.Bsize,
-		Total:   int64(fs.Blocks) * fs.Bsize,
-		Network: slices.Contains(network, uint32(fs.Type)),
+		Free:    int64(stat.Bavail) * stat.Bsize,
+		Total:   int64(stat.Blocks) * stat.Bsize,
+		Network: slices.Contains(network, uint32(stat.Type)),
 	}, nil
 }
 
@@ -136,6 +137,11 @@ func checkWritable(dir string) error {
 		if err := unix.Access(path, unix.W_OK); err != nil {
 			return fmt.Errorf("cannot write %s: %w", path, err)
 		}
+	}
+	// The first message to a file makes this folder.
+	outbox := provider.FilesDir(dir)
+	if err := unix.Access(outbox, unix.W_OK|unix.X_OK); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot write %s: %w", outbox, err)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (c *checker) checkRuns(ctx context.Context) {
 			return nil, err
 		}
 		for _, run := range append(failures, masked...) {
-			if c.scope.Rollups && (c.scope.Only != "" || run.Job != SyncJob && run.Job != config.RollUp) {
+			if !c.coversJob(run.Job) {
 				continue
 			}
 			stands, err := c.failureStands(ctx, run)
@@ -46,6 +46,17 @@ func (c *checker) checkRuns(ctx context.Context) {
 		}
 		return problems, nil
 	})
+}
+
+// coversJob reports whether a job works on anything in the scope.
+func (c *checker) coversJob(job string) bool {
+	if !c.scope.Rollups {
+		return true
+	}
+	if job == SyncJob {
+		return slices.ContainsFunc(c.sources().Followed(), c.coversSource)
+	}
+	return job == config.RollUp
 }
 
 func (c *checker) failureProblem(run warehouse.Run) problem.Problem {
@@ -76,7 +87,7 @@ func (c *checker) failureStands(ctx context.Context, run warehouse.Run) (bool, e
 		return c.syncFailureStands(ctx)
 	case config.RollUp:
 		// A running sync does the same work.
-		following, err := c.Following(ctx, "")
+		following, err := c.Following(ctx, c.scope.Only)
 		unfinished := func(s rollup.Status) bool { return len(s.Dirty) > 0 || s.Error != "" }
 		return slices.ContainsFunc(following.Rollups, unfinished), err
 	default:

@@ -107,6 +107,8 @@ func (c *checker) deliveryProbes() (probes []probe) {
 			probes = append(probes, newProbe(problem.Provider, p.Name, p.Value.URL, makeTopic, askTopic))
 		case config.Webhook:
 			probes = append(probes, newProbe(problem.Provider, p.Name, p.Value.URL, wait, askWebhook))
+		case config.File:
+			// It has no server. checkDisk looks at its folder.
 		}
 	}
 	if c.Delivery.Records != "" {
