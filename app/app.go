@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"healthctl/etl"
 	"healthctl/etl/load/declared"
 	"healthctl/internal/budget"
 	"healthctl/internal/calendar"
@@ -60,6 +61,7 @@ type App struct {
 	Logger *slog.Logger
 
 	warehouse *warehouse.Warehouse
+	uploads   *etl.Uploads
 	stores    map[string]store.Store
 	opened    []io.Closer
 }

@@ -28,6 +28,16 @@ func (a *App) loadOptions() etl.Options {
 	}
 }
 
+// openUploads returns the one queue of uploads, so that the API and the campaigns share their commits.
+func (a *App) openUploads(w *warehouse.Warehouse) *etl.Uploads {
+	if a.uploads == nil {
+		a.uploads = &etl.Uploads{Warehouse: w, Options: a.loadOptions(), Logger: a.Logger}
+		a.uploads.Options.Progress = nil
+		a.closeLater(a.uploads)
+	}
+	return a.uploads
+}
+
 // Ingest loads files and folders, and makes a warehouse if there is none. The summary is nil if
 // loading could not begin. Otherwise it tells what was loaded, also beside an error.
 func (a *App) Ingest(ctx context.Context, paths []string, o IngestOptions) (*etl.Summary, error) {

@@ -42,7 +42,7 @@ func (a *App) Serve(ctx context.Context, listener net.Listener) error {
 	if o.Campaigns, err = a.openCampaigns(ctx, o.Rules, o.Reports); err != nil {
 		return err
 	}
-	o.Uploads = o.Campaigns.Uploads
+	o.Uploads = a.openUploads(w)
 	o.Console = console.New(console.Options{
 		Campaigns: o.Campaigns,
 		Status:    o.Status,

@@ -50,7 +50,7 @@ type Options struct {
 	Warehouse *warehouse.Warehouse
 	Store     store.Store
 	Rules     *reports.RuleBook
-	// Uploads stores the events of pushed and opened reports. If it is nil, the campaigns open and close their own.
+	// Uploads stores the events of pushed and opened reports.
 	Uploads *etl.Uploads
 	// Cache is nil where there is no cache to warm.
 	Cache  *reports.Reader
@@ -63,7 +63,6 @@ type Campaigns struct {
 	Store      store.Store
 	Rules      *reports.RuleBook
 	Cache      *reports.Reader
-	Uploads    *etl.Uploads
 	Logger     *slog.Logger
 	Outbox     *delivery.Outbox
 	Dispatcher *delivery.Dispatcher
@@ -91,12 +90,7 @@ func Open(o Options) (*Campaigns, error) {
 		return nil, err
 	}
 	c := newCampaigns(o)
-	if c.Uploads == nil {
-		c.Uploads = newUploads(o)
-		c.closers = append(c.closers, c.Uploads.Close)
-	}
 	c.closers = append(c.closers, routes.Close)
-	c.history.Uploads = c.Uploads
 	if settings.Delivery.Records != "" {
 		c.history.Records, err = provider.OpenTopic(settings.Delivery.Records)
 		if err != nil {
@@ -106,18 +100,6 @@ func Open(o Options) (*Campaigns, error) {
 	}
 	c.prepareSending(settings, routes)
 	return c, nil
-}
-
-func newUploads(o Options) *etl.Uploads {
-	return &etl.Uploads{
-		Warehouse: o.Warehouse,
-		Logger:    o.Logger,
-		Options: etl.Options{
-			ReadOptions: etl.ReadOptions{Declared: o.Config.Tables},
-			Zone:        o.Config.Zone,
-			Retention:   o.Config.Retention,
-		},
-	}
 }
 
 func capabilitiesOf(settings config.Config) registry.Capabilities {
@@ -131,13 +113,12 @@ func newCampaigns(o Options) *Campaigns {
 	outbox := delivery.NewOutbox(o.Store, w.Now, settings.Delivery.Lease)
 	capabilities := capabilitiesOf(settings)
 	return &Campaigns{
-		Finder:  targeting.Finder{Warehouse: w, Zone: zone, Declared: settings.Tables},
-		Store:   o.Store,
-		Rules:   o.Rules,
-		Cache:   o.Cache,
-		Uploads: o.Uploads,
-		Logger:  o.Logger,
-		Outbox:  outbox,
+		Finder: targeting.Finder{Warehouse: w, Zone: zone, Declared: settings.Tables},
+		Store:  o.Store,
+		Rules:  o.Rules,
+		Cache:  o.Cache,
+		Logger: o.Logger,
+		Outbox: outbox,
 
 		capabilities: capabilities,
 		registry:     &registry.Registry{Store: o.Store, Outbox: outbox, Zone: zone, Now: w.Now},
@@ -146,6 +127,7 @@ func newCampaigns(o Options) *Campaigns {
 			Warehouse:      w,
 			Store:          o.Store,
 			Outbox:         outbox,
+			Uploads:        o.Uploads,
 			Zone:           zone,
 			Rehearsal:      capabilities.Rehearsal(),
 			EventRetention: settings.Retention[tables.Events.Name],

@@ -56,12 +56,17 @@ func (d *harness) restart(settings string) {
 	d.Options.Declared, d.Options.Zone = loaded.Tables, loaded.Zone
 	book := &reports.RuleBook{Store: d.Store}
 	d.Must(book.Reload(d.t.Context()))
+	logger := logging.New(d.t.Output(), time.Now)
+	uploads := &etl.Uploads{Warehouse: d.Warehouse, Options: d.Options, Logger: logger}
+	uploads.Options.Retention = loaded.Retention
+	d.t.Cleanup(func() { d.Must(uploads.Close()) })
 	d.options = campaign.Options{
 		Config:    loaded,
 		Warehouse: d.Warehouse,
 		Store:     d.Store,
 		Rules:     book,
-		Logger:    logging.New(d.t.Output(), time.Now),
+		Uploads:   uploads,
+		Logger:    logger,
 	}
 	d.open()
 }
@@ -139,7 +144,7 @@ func (d *harness) track(ssoid, name, id string, ago time.Duration, more string) 
 	d.t.Helper()
 	line := fmt.Sprintf(`{"ssoid": %q, "name": %q, "id": %q, "ts": %q%s}`, ssoid, name, id,
 		d.Now.Add(-ago).Format(time.RFC3339), more)
-	result, err := d.c.Uploads.Load(d.t.Context(),
+	result, err := d.options.Uploads.Load(d.t.Context(),
 		etl.Upload{ReadOptions: etl.ReadOptions{Table: "events"}, Content: []byte(line), Live: true})
 	d.Must(err)
 	if result.Rows != 1 {

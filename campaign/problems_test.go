@@ -193,7 +193,7 @@ func TestADamagedBatchIsAProblemOfItsTaskUntilItIsGone(t *testing.T) {
 		batch := store.NewBatch(queue, "welcome", 1)
 		batch.Body = []byte("{\n")
 		d.Must(d.Store.Batches().Add(t.Context(), []store.Batch{batch}))
-		d.awaitProblem("job " + task + ": it failed: parcel")
+		d.awaitProblem("job " + task + ": it failed: batch")
 		d.Must(d.Store.Batches().Remove(t.Context(), []string{batch.ID}))
 		d.awaitProblem("")
 	}

@@ -245,7 +245,7 @@ func TestRandomTriggersAgreeWithANaiveEvaluator(t *testing.T) {
 				}
 			}
 		}
-		_, err := d.c.Uploads.Load(
+		_, err := d.options.Uploads.Load(
 			t.Context(),
 			etl.Upload{
 				ReadOptions: etl.ReadOptions{Table: "events"},
