@@ -32,7 +32,7 @@ var (
 		"'; img-src data:; base-uri 'none'; form-action 'none'"
 )
 
-// Options optional how a report is shown.
+// Options say how a report is shown.
 type Options struct {
 	Language Language
 	Rules    rules.WeekRules
