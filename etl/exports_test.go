@@ -18,7 +18,7 @@ func TestFitabaseLayouts(t *testing.T) {
 	b.Expect("SELECT day, steps, distance_m, vigorous_min, moderate_min, total_kcal, asleep_min, in_bed_min FROM daily",
 		"2016-04-05,100,1500.0,2.0,3.0,1800.0,327.0,346.0")
 	own := b.Write("c.csv", testbed.Lines("ActivityHour,StepTotal", "5/4/2016 1:00:00 PM,7", "13/4/2016 1:00:00 PM,8"))
-	refused(t, b, own, "--set ssoid=")
+	b.ExpectRefusal(own, "--set ssoid=")
 	b.Options.Set = map[string]string{"ssoid": "ann"}
 	b.Ingest(own)
 	b.Load("d.csv", "ActivityDay,StepTotal", "4/6/2016,9")
@@ -46,7 +46,7 @@ func TestResavedFitbitFilesEqualTheCleanOnes(t *testing.T) {
 			t.Errorf("%s differs from %s", resaved, original)
 		}
 	}
-	refused(t, testbed.New(t), testbed.PublicData(t, "fitbit/resaved/april-both-orders"),
+	testbed.New(t).ExpectRefusal(testbed.PublicData(t, "fitbit/resaved/april-both-orders"),
 		"line 3", "line 5", "--date-order")
 }
 
@@ -56,13 +56,13 @@ func TestResavedFitbitFilesEqualTheCleanOnes(t *testing.T) {
 var appleExport string
 
 func TestAppleHealth(t *testing.T) {
-	b := inZone(t, "Europe/Berlin")
+	b := testbed.NewInZone(t, "Europe/Berlin")
 	archive := b.Write("导出.zip", zipped(
 		"apple_health_export/export_cda.xml", "<ClinicalDocument/>",
 		"apple_health_export/导出.xml", appleExport))
-	refused(t, b, archive, "--set ssoid=")
+	b.ExpectRefusal(archive, "--set ssoid=")
 	b.Options.Set = map[string]string{"ssoid": "ann"}
-	refused(t, b, b.Write("export.xml", appleExport[:1500]), "cut short")
+	b.ExpectRefusal(b.Write("export.xml", appleExport[:1500]), "cut short")
 	_, err := b.TryIngest(archive)
 	b.Must(err)
 	// The export was made in summer, and Berlin was an hour ahead of UTC in January.

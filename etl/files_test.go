@@ -126,16 +126,16 @@ func TestStandardInput(t *testing.T) {
 func TestAmbiguousFilesNameTheCauseAndTheFlag(t *testing.T) {
 	b := testbed.New(t)
 	dates := b.Write("daily.csv", testbed.Lines("ssoid,day,steps", "ann,04/04/2026,1", "ann,04/05/2026,2"))
-	refused(t, b, dates,
+	b.ExpectRefusal(dates,
 		`daily.csv:3: cannot tell whether "04/05/2026" is 4 May or 5 April; pass --date-order dmy or mdy`)
-	refused(t, b, b.Write("daily.csv", testbed.Lines("ssoid,day", "ann,13/04/2026", "ann,04/14/2026")),
+	b.ExpectRefusal(b.Write("daily.csv", testbed.Lines("ssoid,day", "ann,13/04/2026", "ann,04/14/2026")),
 		"line 2", "line 3", "--date-order")
 	numbers := b.Write("daily.csv", testbed.Lines("ssoid;day;distance_m", "ann;2026-01-01;1.234"))
-	refused(t, b, numbers, "daily.csv:2:", "--decimal")
+	b.ExpectRefusal(numbers, "daily.csv:2:", "--decimal")
 	gbk, _ := simplifiedchinese.GBK.NewEncoder().String(clean)
-	refused(t, b, b.Write("steps.csv", gbk), "steps.csv:2:", "--encoding")
+	b.ExpectRefusal(b.Write("steps.csv", gbk), "steps.csv:2:", "--encoding")
 	bare, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
-	refused(t, b, b.Write("steps.csv", bare), "--encoding")
+	b.ExpectRefusal(b.Write("steps.csv", bare), "--encoding")
 
 	b.Options.ReadOptions = etl.ReadOptions{DateOrder: parse.DayFirst, Decimal: parse.DecimalComma, Encoding: "gbk"}
 	b.Ingest(dates, numbers, b.Write("steps.csv", strings.Replace(gbk, "850.5", `"850,5"`, 1)))
@@ -147,16 +147,16 @@ func TestAmbiguousFilesNameTheCauseAndTheFlag(t *testing.T) {
 func TestLimitsAndDamageRefuseTheFile(t *testing.T) {
 	b := testbed.New(t)
 	huge := strings.Repeat("x", 1<<20)
-	refused(t, b, b.Write("users.csv", "ssoid,name\nann,Ann\nbob,"+huge+"\n"), "users.csv:3:", "1 MiB")
-	refused(t, b, b.Write("users.jsonl", `{"ssoid": "ann", "name": "`+huge+`"}`), "users.jsonl:1:", "1 MiB")
-	refused(t, b, b.Write("users.json", `[{"ssoid": "ann", "name": "`+huge+huge+`"}]`), "1 MiB")
-	refused(t, b, b.Write("users.csv", "ssoid"+strings.Repeat(",a", 1000)+"\n"), "1000 columns")
-	refused(t, b, b.Write("users.csv.gz", gzipped("ssoid\n"+strings.Repeat("aaaaaaa\n", 4<<20))), "500-fold")
-	refused(t, b, b.Write("users.zip", zipped("users.csv", strings.Repeat("\n", 20<<20))), "500-fold")
-	refused(t, b, b.Write("steps.csv.gz", gzipped(clean)[:60]), "cut short")
-	refused(t, b, b.Write("steps.zip", zipped("steps.csv", clean)[:60]), "cut short")
-	refused(t, b, b.Write("steps.parquet", "PAR1 and no more"), "damaged")
-	refused(t, b, b.Write("users.json", `[{"ssoid": "ann"}, {"sso`), "cut short")
+	b.ExpectRefusal(b.Write("users.csv", "ssoid,name\nann,Ann\nbob,"+huge+"\n"), "users.csv:3:", "1 MiB")
+	b.ExpectRefusal(b.Write("users.jsonl", `{"ssoid": "ann", "name": "`+huge+`"}`), "users.jsonl:1:", "1 MiB")
+	b.ExpectRefusal(b.Write("users.json", `[{"ssoid": "ann", "name": "`+huge+huge+`"}]`), "1 MiB")
+	b.ExpectRefusal(b.Write("users.csv", "ssoid"+strings.Repeat(",a", 1000)+"\n"), "1000 columns")
+	b.ExpectRefusal(b.Write("users.csv.gz", gzipped("ssoid\n"+strings.Repeat("aaaaaaa\n", 4<<20))), "500-fold")
+	b.ExpectRefusal(b.Write("users.zip", zipped("users.csv", strings.Repeat("\n", 20<<20))), "500-fold")
+	b.ExpectRefusal(b.Write("steps.csv.gz", gzipped(clean)[:60]), "cut short")
+	b.ExpectRefusal(b.Write("steps.zip", zipped("steps.csv", clean)[:60]), "cut short")
+	b.ExpectRefusal(b.Write("steps.parquet", "PAR1 and no more"), "damaged")
+	b.ExpectRefusal(b.Write("users.json", `[{"ssoid": "ann"}, {"sso`), "cut short")
 	b.Expect("SELECT (SELECT count(*) FROM users) + (SELECT count(*) FROM steps)", "0")
 }
 

@@ -401,8 +401,8 @@ func TestEventsAreNotDoubledWhileTheirFileIsFetchedAgain(t *testing.T) {
 	lines := func(n int) string { return eventsHeader + strings.Repeat(csvEvent("a"), n) }
 	in.loads(100, in.put("events.csv", lines(100)))
 	in.loads(0, in.put("events.csv", lines(3)))
-	refused(t, in.Bed, in.put("events.csv", lines(3)+"ann,20"), "shorter", "--again")
-	refused(t, in.Bed, in.put("events.csv", lines(90)), "shorter")
+	in.ExpectRefusal(in.put("events.csv", lines(3)+"ann,20"), "shorter", "--again")
+	in.ExpectRefusal(in.put("events.csv", lines(90)), "shorter")
 	in.loads(1, in.put("events.csv", lines(101)))
 	in.expectProblems()
 	in.loads(2, in.put("events.csv", lines(1)+csvEvent("b")))

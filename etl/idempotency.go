@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"healthctl/etl/format"
 	"healthctl/etl/history"
 	"healthctl/etl/load"
 	"healthctl/internal/calendar"
@@ -83,7 +84,7 @@ func (u *Uploads) answerRepeats(ctx context.Context, group []*pendingUpload) ([]
 		}
 		return nil
 	})
-	return unanswered, stored(err)
+	return unanswered, format.AsStorageError(err)
 }
 
 func (p *pendingUpload) hasKey() bool { return p.Idempotency.key != "" }

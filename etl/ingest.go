@@ -177,13 +177,6 @@ func unmatchedArguments(files []input.File, results []FileResult) []input.File {
 }
 
 // stored marks an error, if there is one, as a failure of the warehouse.
-func stored(err error) error {
-	if err == nil {
-		return nil
-	}
-	return format.StorageError{Err: err}
-}
-
 // reasonToStop says why no later file may load after a file's error, if that is so.
 func reasonToStop(err error, ofUsers bool) string {
 	if _, failed := errors.AsType[format.StorageError](err); failed {

@@ -50,6 +50,9 @@ func (in *ingest) load(ctx context.Context, f input.File) (FileResult, []*wareho
 	options := in.options.ReadOptions
 	for attempt := 1; ; attempt++ {
 		p, err := in.history.Plan(ctx, f)
+		if errors.Is(err, history.ErrChanged) && attempt < load.MaxAttempts {
+			continue
+		}
 		if err != nil {
 			return FileResult{}, nil, readAgainIfChanged(err)
 		}
@@ -98,7 +101,7 @@ func (in *ingest) loadFile(ctx context.Context, l *load.Load, f input.File, p *h
 	if err := p.Events.Check(); err != nil {
 		return err
 	}
-	return stored(l.CommitWith(ctx, func(ctx context.Context) error {
+	return format.AsStorageError(l.CommitWith(ctx, func(ctx context.Context) error {
 		return readAgainIfChanged(in.history.Commit(ctx, l.Tx(), p, l.Describe()))
 	}))
 }

@@ -6,30 +6,7 @@ import (
 
 	"healthctl/etl"
 	"healthctl/fixtures/testbed"
-	"healthctl/internal/calendar"
 )
-
-func inZone(t *testing.T, name string) *testbed.Bed {
-	t.Helper()
-	b := testbed.New(t)
-	var err error
-	b.Options.Zone, err = calendar.LoadZone(name)
-	b.Must(err)
-	return b
-}
-
-func refused(t *testing.T, b *testbed.Bed, path string, mentions ...string) {
-	t.Helper()
-	summary, err := b.TryIngest(path)
-	if err == nil || summary.Rows > 0 {
-		t.Fatalf("%s was loaded: %+v", path, summary)
-	}
-	for _, text := range mentions {
-		if !strings.Contains(err.Error(), text) {
-			t.Errorf("%q does not mention %q", err, text)
-		}
-	}
-}
 
 func TestAReplayIsSkippedUnlessAskedFor(t *testing.T) {
 	b := testbed.New(t)

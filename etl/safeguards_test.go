@@ -117,7 +117,7 @@ func TestAFileOfEventsThatWasMendedInPlaceIsRefused(t *testing.T) {
 				in.Must(err)
 			}
 			in.put("events.csv", strings.Replace(in.read("events.csv"), bad, csvEvent("mended"), 1))
-			refused(t, in.Bed, path, "edited", "new file", "--again")
+			in.ExpectRefusal(path, "edited", "new file", "--again")
 			in.Expect("SELECT count(*) - count(DISTINCT name) FROM events", "0")
 			in.loads(1, in.put("events-mended.csv", eventsHeader+csvEvent("mended")))
 			in.loads(9, in.put("events.csv", eventsHeader+events("new", 9)))

@@ -195,7 +195,7 @@ func (u *Uploads) attempt(ctx context.Context, group []*pendingUpload) (err erro
 		l.Tx().EditStates(func(states warehouse.StateTx) error { return storeKeys(states, group, u.Warehouse.Now()) })
 	}
 	if err := l.Commit(ctx); err != nil {
-		return stored(err)
+		return format.AsStorageError(err)
 	}
 	written := l.Written()
 	u.compaction.TryGo(func() error {

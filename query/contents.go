@@ -41,7 +41,7 @@ func Contents(ctx context.Context, w *warehouse.Warehouse) (contents []Content, 
 			Table: t.Name,
 			Rows:  warehouse.CountRows(files),
 			Bytes: warehouse.CountBytes(files),
-			Rough: !s.Settled(t, warehouse.Region{}),
+			Rough: !s.OnlyCurrentRows(t, warehouse.Region{}),
 		}
 		const quicklyCounted = 2_000_000
 		if c.Rows <= quicklyCounted {

@@ -1,6 +1,7 @@
-// Package sql embeds the analytic queries. Each file is one SELECT, in the
-// dialect that DuckDB and Spark share, and names its inputs as plain tables.
-// The functions that differ between the engines are in macros/.
+// Package sql embeds the analytic queries. Each file is one SELECT, and names
+// its inputs as plain tables. Those in day/ and week/ are in the dialect that
+// DuckDB and Spark share, with the functions that differ in macros/. The others
+// run on DuckDB alone.
 //
 // It imports nothing from this module.
 package sql

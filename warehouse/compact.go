@@ -205,7 +205,7 @@ const (
 	patchShare = 8
 	patchLimit = 24
 	// Files of one day and about one size are merged when stackLimit of them
-	// cover the same owner, or crowdLimit of them are below fullFileRows.
+	// cover the same shard key, or crowdLimit of them are below fullFileRows.
 	stackLimit   = 8
 	crowdLimit   = 64
 	fullFileRows = 131_072
@@ -251,7 +251,7 @@ func withManyPatches(l layers) []File {
 }
 
 // fragmented returns the files of days that are cut into too many. A read of some
-// owners takes a row group from every file that covers them.
+// shard keys takes a row group from every file that covers them.
 func fragmented(files []File) []File {
 	type tier struct {
 		day  calendar.Day
@@ -267,8 +267,8 @@ func fragmented(files []File) []File {
 	var chosen []File
 	for _, peers := range tiers {
 		stacked := func(f File) bool {
-			owner := Range[string]{f.ShardKeys.Last, f.ShardKeys.Last}
-			covering := filter(peers, func(g File) bool { return g.ShardKeys.Meets(owner) })
+			shardKey := Range[string]{f.ShardKeys.Last, f.ShardKeys.Last}
+			covering := filter(peers, func(g File) bool { return g.ShardKeys.Meets(shardKey) })
 			return f.ShardKeys.First != f.ShardKeys.Last && len(covering) >= stackLimit
 		}
 		tooMany := len(peers) >= crowdLimit && peers[0].Rows < fullFileRows

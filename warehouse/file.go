@@ -107,8 +107,8 @@ func (r Region) During(span Span) Region {
 	return r
 }
 
-func (r Region) holds(owners Range[string], span Span) bool {
-	inKeys := owners.Last >= r.From && (r.Before == "" || owners.First < r.Before)
+func (r Region) holds(shardKeys Range[string], span Span) bool {
+	inKeys := shardKeys.Last >= r.From && (r.Before == "" || shardKeys.First < r.Before)
 	return inKeys && (r.Time == nil || r.Time.Meets(span))
 }
 
@@ -151,7 +151,7 @@ func TimeOf(files []File) Span {
 // rowGroup is what a Parquet footer says of one row group.
 type rowGroup struct {
 	rows      int64
-	owners    Range[string]
+	shardKeys Range[string]
 	time      Span
 	commits   Range[Commit]
 	offsets   *Range[int64]
@@ -200,8 +200,8 @@ type statistics struct {
 
 func (s *statistics) describe(t *Table) rowGroup {
 	g := rowGroup{rows: s.group.NumRows()}
-	if owners, ok := s.of(t.ShardKey).(*metadata.ByteArrayStatistics); ok {
-		g.owners = Range[string]{string(owners.Min()), string(owners.Max())}
+	if shardKeys, ok := s.of(t.ShardKey).(*metadata.ByteArrayStatistics); ok {
+		g.shardKeys = Range[string]{string(shardKeys.Min()), string(shardKeys.Max())}
 	}
 	switch times := s.of(t.Time).(type) {
 	case *metadata.Int32Statistics:
@@ -253,10 +253,10 @@ func (w *Warehouse) describe(t *Table, name string) (File, Metadata, error) {
 		return f, learned, err
 	}
 	f.Columns = columns
-	f.ShardKeys, f.Time, f.Commits = groups[0].owners, groups[0].time, groups[0].commits
+	f.ShardKeys, f.Time, f.Commits = groups[0].shardKeys, groups[0].time, groups[0].commits
 	for _, g := range groups {
 		f.Rows += g.rows
-		f.ShardKeys = f.ShardKeys.Hull(g.owners)
+		f.ShardKeys = f.ShardKeys.Hull(g.shardKeys)
 		f.Time = f.Time.Hull(g.time)
 		f.Commits = f.Commits.Hull(g.commits)
 		f.Deletions = f.Deletions || g.deletions

@@ -135,8 +135,8 @@ func (s *Snapshot) Changed(t *Table, r Region, since Commit) []File {
 	return filter(s.Files(t, r), func(f File) bool { return f.Commits.Last > since })
 }
 
-// Settled reports whether every row in the region's files is a current one.
-func (s *Snapshot) Settled(t *Table, r Region) bool {
+// OnlyCurrentRows reports whether every row in the region's files is a current one.
+func (s *Snapshot) OnlyCurrentRows(t *Table, r Region) bool {
 	files := s.Files(t, r)
 	hasDeletions := slices.ContainsFunc(files, func(f File) bool { return f.Deletions })
 	return len(layer(t, files).patches) == 0 && !hasDeletions
@@ -178,7 +178,7 @@ func (s *Snapshot) Part(t *Table, span Span) Part {
 	return Part{t, s.Files(t, Region{Time: &span}), &span}
 }
 
-// Shards cuts all owners into ranges, in order, that each have about the given
+// Shards cuts all shard keys into ranges, in order, that each have about the given
 // number of the parts' rows. Cuts fall where row groups begin, so that little
 // is read twice.
 func (s *Snapshot) Shards(rows int64, parts ...Part) ([]Region, error) {
@@ -194,18 +194,18 @@ func (s *Snapshot) Shards(rows int64, parts ...Part) ([]Region, error) {
 		return nil, err
 	}
 	ending := slices.Clone(groups)
-	slices.SortFunc(groups, func(a, b rowGroup) int { return cmp.Compare(a.owners.First, b.owners.First) })
-	slices.SortFunc(ending, func(a, b rowGroup) int { return cmp.Compare(a.owners.Last, b.owners.Last) })
+	slices.SortFunc(groups, func(a, b rowGroup) int { return cmp.Compare(a.shardKeys.First, b.shardKeys.First) })
+	slices.SortFunc(ending, func(a, b rowGroup) int { return cmp.Compare(a.shardKeys.Last, b.shardKeys.Last) })
 	shards := []Region{{}}
 	var shardRows int64
 	for _, g := range groups {
-		// Only groups that have ended count: those of an unsorted file all span the same owners.
-		for ; ending[0].owners.Last < g.owners.First; ending = ending[1:] {
+		// Only groups that have ended count: those of an unsorted file all span the same shard keys.
+		for ; ending[0].shardKeys.Last < g.shardKeys.First; ending = ending[1:] {
 			shardRows += ending[0].rows
 		}
 		if shardRows >= max(rows, 1) {
-			shards[len(shards)-1].Before = g.owners.First
-			shards = append(shards, Region{From: g.owners.First})
+			shards[len(shards)-1].Before = g.shardKeys.First
+			shards = append(shards, Region{From: g.shardKeys.First})
 			shardRows = 0
 		}
 	}
@@ -216,7 +216,7 @@ func (s *Snapshot) rowGroups(parts []Part) ([]rowGroup, error) {
 	var all []rowGroup
 	for _, p := range parts {
 		for _, f := range p.Files {
-			groups := []rowGroup{{rows: f.Rows, owners: f.ShardKeys, time: f.Time}}
+			groups := []rowGroup{{rows: f.Rows, shardKeys: f.ShardKeys, time: f.Time}}
 			if f.Rows > engine.RowGroupRows {
 				err := s.w.check(f)
 				if err == nil {

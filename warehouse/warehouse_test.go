@@ -231,7 +231,7 @@ func TestFilesThatOnlySeemToOverlapAreNotRewritten(t *testing.T) {
 	}
 	must(t, w.Compact(t.Context(), table))
 	s := snapshot(t, w, table)
-	if files := s.Files(table, Region{}); len(files) != 2 || !s.Settled(table, Region{}) {
+	if files := s.Files(table, Region{}); len(files) != 2 || !s.OnlyCurrentRows(table, Region{}) {
 		t.Errorf("got %+v", files)
 	}
 	must(t, s.Close())

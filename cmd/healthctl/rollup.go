@@ -169,7 +169,7 @@ func listDates(dates []calendar.Day) string {
 	case len(dates) > 5:
 		return fmt.Sprintf("%d dates from %s to %s", len(dates), dates[0], dates[len(dates)-1])
 	}
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(dates), "[]"), " ", ", ")
+	return layout.List(dates)
 }
 
 func showRollupStatus(c *cli.Context, a *invocation) error {

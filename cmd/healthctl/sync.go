@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
 	"healthctl/app"
 	"healthctl/internal/layout"
 )
 
-const syncMemory = 3 << 29
+// syncMemory is the default memory budget of sync: 1.5 GiB.
+const syncMemory = 1536 * humanize.MiByte
 
 func syncCommand() *cli.Command {
 	return &cli.Command{

@@ -22,6 +22,14 @@ type StorageError struct{ Err error }
 func (e StorageError) Error() string { return e.Err.Error() }
 func (e StorageError) Unwrap() error { return e.Err }
 
+// AsStorageError marks an error as a StorageError. It returns nil for nil.
+func AsStorageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return StorageError{Err: err}
+}
+
 // LineError is a fault at one line that stops a whole file.
 type LineError struct {
 	Line int64

@@ -61,7 +61,7 @@ func (s *stateStore) get(ctx context.Context, name string, value any) error {
 	if change, found := s.buffered[name]; found {
 		return json.Unmarshal(change.to, value)
 	}
-	return stored(s.w.State(ctx, name, value))
+	return format.AsStorageError(s.w.State(ctx, name, value))
 }
 
 // updateState changes a state in the buffer.
@@ -69,7 +69,7 @@ func updateState[T any](ctx context.Context, s *stateStore, name string, update 
 	change, found := s.buffered[name]
 	if !found {
 		if err := s.w.State(ctx, name, &change.from); err != nil {
-			return stored(err)
+			return format.AsStorageError(err)
 		}
 		change.to = change.from
 	}
@@ -77,12 +77,12 @@ func updateState[T any](ctx context.Context, s *stateStore, name string, update 
 	var err error
 	if change.to != nil {
 		if err := json.Unmarshal(change.to, &value); err != nil {
-			return stored(err)
+			return format.AsStorageError(err)
 		}
 	}
 	update(&value)
 	if change.to, err = json.Marshal(value); err != nil {
-		return stored(err)
+		return format.AsStorageError(err)
 	}
 	if found || !bytes.Equal(change.from, change.to) {
 		s.buffered[name] = change
@@ -115,11 +115,11 @@ func (s *stateStore) take() func(warehouse.StateTx) error {
 func (s *stateStore) lock(ctx context.Context) (warehouse.Unlock, error) {
 	unlock, err := s.w.Lock(ctx, historyLock)
 	if err != nil || len(s.buffered) == 0 {
-		return unlock, stored(err)
+		return unlock, format.AsStorageError(err)
 	}
 	if err := s.w.EditStates(ctx, s.take()); err != nil {
 		unlock()
-		return nil, stored(err)
+		return nil, format.AsStorageError(err)
 	}
 	return unlock, nil
 }
@@ -176,7 +176,7 @@ func (s *stateStore) lengthsFor(ctx context.Context, head []byte) ([]int64, erro
 		return err
 	})
 	if err != nil {
-		return nil, stored(err)
+		return nil, format.AsStorageError(err)
 	}
 	for name := range maps.Keys(s.buffered) {
 		if slices.Contains(prefixes, name[:strings.LastIndexByte(name, '/')+1]) {
@@ -186,7 +186,7 @@ func (s *stateStore) lengthsFor(ctx context.Context, head []byte) ([]int64, erro
 	lengths := make([]int64, len(names))
 	for i, name := range names {
 		if lengths[i], err = strconv.ParseInt(name[strings.LastIndexByte(name, '/')+1:], 10, 64); err != nil {
-			return nil, stored(fmt.Errorf("the catalog's entry %q is damaged: %w", name, err))
+			return nil, format.AsStorageError(fmt.Errorf("the catalog's entry %q is damaged: %w", name, err))
 		}
 	}
 	slices.Sort(lengths)
@@ -195,9 +195,3 @@ func (s *stateStore) lengthsFor(ctx context.Context, head []byte) ([]int64, erro
 }
 
 // stored marks an error, if there is one, as a failure of the warehouse.
-func stored(err error) error {
-	if err == nil {
-		return nil
-	}
-	return format.StorageError{Err: err}
-}

@@ -62,7 +62,7 @@ func (l *Loader) ForgetZones() { l.zones.Clear() }
 
 // RefreshZones brings the cache of the users' zones up to date with what any process has committed.
 func (l *Loader) RefreshZones(ctx context.Context) error {
-	return staging.StorageError(l.zones.Refresh(ctx))
+	return format.AsStorageError(l.zones.Refresh(ctx))
 }
 
 // Load gathers rows into one commit.

@@ -27,9 +27,9 @@ func (l *Load) KeepOptOuts(ctx context.Context) error {
 		err = l.loader.commitOptOuts(ctx, optOuts)
 	}
 	if err != nil {
-		return staging.StorageError(err)
+		return format.AsStorageError(err)
 	}
-	return staging.StorageError(l.tx.Warehouse.Compact(ctx, tables.Users))
+	return format.AsStorageError(l.tx.Warehouse.Compact(ctx, tables.Users))
 }
 
 func (l *Loader) commitOptOuts(ctx context.Context, optOuts staging.OptOuts) (err error) {

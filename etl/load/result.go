@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/format"
 	"healthctl/etl/load/staging"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -48,7 +49,7 @@ func (l *Load) reject(fault error, row change.Origin, table, ssoid string) error
 	}
 	values, err := l.rejects.Row("")
 	if err != nil {
-		return staging.StorageError(err)
+		return format.AsStorageError(err)
 	}
 	setText := func(column, text string) {
 		if text != "" {

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 	_ "time/tzdata" // reports must not depend on the machine's zone files
+
+	"healthctl/internal/layout"
 )
 
 // Micros counts microseconds since 1970, on the UTC clock or on a local one.
@@ -124,7 +125,7 @@ func ListWeeks(weeks []Week) string {
 	if len(weeks) > 3 {
 		return fmt.Sprintf("%d weeks from %s to %s", len(weeks), weeks[0], weeks[len(weeks)-1])
 	}
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(weeks), "[]"), " ", ", ")
+	return layout.List(weeks)
 }
 
 // Clock tells the time. Every job is given one, so that a replay can set it.

@@ -34,6 +34,15 @@ func Safe(text string) string {
 // Number returns n with separators between thousands.
 func Number(n int64) string { return humanize.Comma(n) }
 
+// List joins values with commas.
+func List[T fmt.Stringer](values []T) string {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = value.String()
+	}
+	return strings.Join(texts, ", ")
+}
+
 // Count returns n with its noun: "1 row", "2 rows".
 func Count(n int64, noun string) string {
 	if n != 1 {

@@ -41,7 +41,7 @@ func Unpack[T any](b Batch) ([]T, error) {
 	decoder := json.NewDecoder(bytes.NewReader(b.Body))
 	for i := range items {
 		if err := decoder.Decode(&items[i]); err != nil {
-			return nil, fmt.Errorf("parcel %s of the outbox is damaged: %w", b.ID, err)
+			return nil, fmt.Errorf("batch %s of the outbox is damaged: %w", b.ID, err)
 		}
 	}
 	return items, nil

@@ -94,7 +94,7 @@ func (sh shard) steps(d definitions) []sql.Step {
 			rows = fmt.Sprintf("SELECT * FROM (%s) WHERE end_at >= %s", rows, earliestEnd)
 		}
 		steps = append(steps, sql.Step{Name: t.Name, Query: sh.narrow(rows, "day", sh.contextDays()),
-			Reread: sh.extent == everyone && sh.view.Settled(t, region)})
+			Reread: sh.extent == everyone && sh.view.OnlyCurrentRows(t, region)})
 	}
 	if sh.weekly {
 		for _, in := range history(sh.days, sh.frozen) {

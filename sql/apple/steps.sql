@@ -5,8 +5,8 @@ SELECT
   min(line) AS line,
   device,
   start_at,
-  -- The end comes from the lowest measure, and from its last line. No file has 1e12 lines.
-  arg_max(end_at, line - measure * 1e12) AS end_at,
+  -- The end comes from the lowest measure, and from its last line.
+  arg_max(end_at, (-measure, line)) AS end_at,
   round(coalesce(arg_max(amount, line) FILTER (WHERE measure = 0), 0)) AS steps,
   arg_max(amount, line) FILTER (WHERE measure = 1) AS distance_m,
   arg_max(amount, line) FILTER (WHERE measure = 2) AS active_kcal

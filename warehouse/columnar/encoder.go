@@ -58,7 +58,7 @@ func (e *encoder) begin(like rowRange) error {
 	for _, i := range e.used {
 		c := like.columns[i]
 		fields = append(fields, parquetField(c))
-		// Readers skip row groups by owner and time. Other ranges would cost more than they save.
+		// Readers skip row groups by shard key and time. Other ranges would cost more than they save.
 		withStats := c.Name == e.table.ShardKey || c.Type == schema.Date || c.NotNull && c.Type != schema.Text
 		properties = append(properties, parquet.WithDictionaryFor(c.Name, c.Type == schema.Text),
 			parquet.WithStatsFor(c.Name, withStats))
@@ -100,7 +100,7 @@ func parquetField(c schema.Column) pqschema.Node {
 }
 
 // continues reports whether the rows can go on in this file, which needs them
-// to have later owners than it has: a file holds a key only once.
+// to have later shard keys than it has: a file holds a key only once.
 func (e *encoder) continues(rows rowRange) bool {
 	ordered := len(e.table.Key) == 0 || rows.ownerOf(rows.from) > e.lastOwner
 	return ordered && e.rows < maxFileRows && slices.Equal(e.used, rows.used)

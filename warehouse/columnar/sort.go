@@ -9,7 +9,7 @@ import (
 	"healthctl/warehouse/schema"
 )
 
-// dayRows is the rows of one day, as positions in a chunk, by owner and then by key.
+// dayRows is the rows of one day, as positions in a chunk, by shard key and then by key.
 type dayRows struct {
 	day  calendar.Day
 	rows []int32
@@ -21,11 +21,11 @@ func (c *chunk) sortRows() []dayRows {
 	for i := range rows {
 		rows[i] = int32(i)
 	}
-	if owner := c.table.Index(c.table.ShardKey); owner >= 0 {
-		ranks := rank(c.texts[owner].texts)
-		// Input that is in order already numbers its owners in order.
-		if owners := c.cells[owner]; !slices.IsSorted(ranks) || !slices.IsSorted(owners) {
-			rows, _ = countingSort(rows, len(ranks), func(row int32) int { return ranks[owners[row]] })
+	if column := c.table.Index(c.table.ShardKey); column >= 0 {
+		ranks := rank(c.texts[column].texts)
+		// Input that is in order already numbers its shard keys in order.
+		if shardKeys := c.cells[column]; !slices.IsSorted(ranks) || !slices.IsSorted(shardKeys) {
+			rows, _ = countingSort(rows, len(ranks), func(row int32) int { return ranks[shardKeys[row]] })
 		}
 	}
 	days := c.byDay(rows)
@@ -94,7 +94,7 @@ func (c *chunk) byDay(rows []int32) []dayRows {
 	return days
 }
 
-// dedupe sorts each owner's rows by key, and folds the rows of a key into the last to arrive.
+// dedupe sorts each shard key's rows by key, and folds the rows of a key into the last to arrive.
 func (c *chunk) dedupe(rows []int32) []int32 {
 	t := c.table
 	var key [][]Value
@@ -112,13 +112,13 @@ func (c *chunk) dedupe(rows []int32) []int32 {
 		}
 		return 0
 	}
-	var owners []Value
+	var shardKeys []Value
 	if t.ShardKey != "" {
-		owners = c.cells[t.Index(t.ShardKey)]
+		shardKeys = c.cells[t.Index(t.ShardKey)]
 	}
 	kept := rows[:0]
 	for len(rows) > 0 {
-		own := rows[:sameOwner(rows, owners)]
+		own := rows[:sameShardKey(rows, shardKeys)]
 		rows = rows[len(own):]
 		if ascends(own, key) {
 			kept = append(kept, own...)
@@ -146,13 +146,13 @@ func ascends(rows []int32, key [][]Value) bool {
 	return true
 }
 
-// sameOwner counts the leading rows that have the first one's owner.
-func sameOwner(rows []int32, owners []Value) int {
-	if owners == nil {
+// sameShardKey counts the leading rows that have the first one's shard key.
+func sameShardKey(rows []int32, shardKeys []Value) int {
+	if shardKeys == nil {
 		return len(rows)
 	}
 	n := 1
-	for n < len(rows) && owners[rows[n]] == owners[rows[0]] {
+	for n < len(rows) && shardKeys[rows[n]] == shardKeys[rows[0]] {
 		n++
 	}
 	return n

@@ -1,5 +1,5 @@
 // Package columnar gathers rows in column buffers, sorts them by day and key, and encodes them as Parquet
-// files. It knows nothing of commits or the catalog. An "owner" is a row's value of the table's shard key.
+// files. It knows nothing of commits or the catalog.
 //
 // It imports only package schema and internal.
 package columnar
@@ -41,16 +41,16 @@ type Options struct {
 // with one key, the last wins. It sorts and writes each chunk of rows in the
 // background while the next is gathered.
 type Writer struct {
-	files   Files
-	options Options
-	table   *schema.Table
-	owner   int // the position of the shard key, or -1
-	limit   int // bytes of a chunk
+	files       Files
+	options     Options
+	table       *schema.Table
+	shardColumn int // the position of the shard key, or -1
+	limit       int // bytes of a chunk
 
 	gathering *chunk
 	spare     *chunk
 	row       []Value
-	// ordered counts the rows since the owners last went backwards.
+	// ordered counts the rows since the shard keys last went backwards.
 	ordered  int
 	flushing errgroup.Group
 	// open holds the files that the next chunk may go on with.
@@ -60,13 +60,13 @@ type Writer struct {
 // NewWriter returns a writer for t.
 func NewWriter(t *schema.Table, files Files, o Options) *Writer {
 	w := &Writer{
-		files:     files,
-		options:   o,
-		table:     t,
-		owner:     t.Index(t.ShardKey),
-		limit:     o.ChunkBytes,
-		gathering: &chunk{table: t},
-		open:      map[calendar.Day]*encoder{},
+		files:       files,
+		options:     o,
+		table:       t,
+		shardColumn: t.Index(t.ShardKey),
+		limit:       o.ChunkBytes,
+		gathering:   &chunk{table: t},
+		open:        map[calendar.Day]*encoder{},
 	}
 	for _, c := range t.Columns {
 		w.addColumn(c)
@@ -88,10 +88,10 @@ func (w *Writer) addColumn(c schema.Column) int {
 	return len(w.row) - 1
 }
 
-// Row begins a row of the given owner, with every other cell Null. It is
+// Row begins a row of the given shard key, with every other cell Null. It is
 // stored by Append, and forgotten by the next call of Row.
-func (w *Writer) Row(owner string) ([]Value, error) {
-	if w.endsBefore(owner) {
+func (w *Writer) Row(shardKey string) ([]Value, error) {
+	if w.endsBefore(shardKey) {
 		if err := w.flush(); err != nil {
 			return nil, err
 		}
@@ -99,26 +99,26 @@ func (w *Writer) Row(owner string) ([]Value, error) {
 	for i := range w.row {
 		w.row[i] = Null
 	}
-	if w.owner >= 0 {
-		w.row[w.owner] = w.Text(w.owner, owner)
+	if w.shardColumn >= 0 {
+		w.row[w.shardColumn] = w.Text(w.shardColumn, shardKey)
 	}
 	return w.row, nil
 }
 
 // endsBefore reports whether the present chunk should end before a row of the
-// owner. Ending it between two owners, and where ordered input starts over,
+// shard key. Ending it between two shard keys, and where ordered input starts over,
 // keeps files from overlapping.
-func (w *Writer) endsBefore(owner string) bool {
+func (w *Writer) endsBefore(shardKey string) bool {
 	c := w.gathering
-	if w.owner < 0 || len(c.effects) == 0 {
+	if w.shardColumn < 0 || len(c.effects) == 0 {
 		return c.size() >= w.limit
 	}
-	owners := c.texts[w.owner]
-	previous := owners.texts[owners.last]
-	if owner == previous {
+	shardKeys := c.texts[w.shardColumn]
+	previous := shardKeys.texts[shardKeys.last]
+	if shardKey == previous {
 		return c.size() >= w.limit*5/4
 	}
-	if owner < previous {
+	if shardKey < previous {
 		longRun := w.ordered >= 8*DayFileRows
 		w.ordered = 0
 		if longRun {

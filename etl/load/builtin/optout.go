@@ -118,7 +118,7 @@ func (w *Writer) writeOptOut(ssoid, value string) error {
 	column.Type = column.Type.Widen(staging.TypeOf(value))
 	row, err := w.rows.Row(ssoid)
 	if err != nil {
-		return staging.StorageError(err)
+		return format.AsStorageError(err)
 	}
 	row[column.position] = w.rows.Text(column.position, value)
 	w.rows.Append(false)

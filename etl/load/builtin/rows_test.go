@@ -6,30 +6,7 @@ import (
 
 	"healthctl/etl"
 	"healthctl/fixtures/testbed"
-	"healthctl/internal/calendar"
 )
-
-func inZone(t *testing.T, name string) *testbed.Bed {
-	t.Helper()
-	b := testbed.New(t)
-	var err error
-	b.Options.Zone, err = calendar.LoadZone(name)
-	b.Must(err)
-	return b
-}
-
-func refused(t *testing.T, b *testbed.Bed, path string, mentions ...string) {
-	t.Helper()
-	summary, err := b.TryIngest(path)
-	if err == nil || summary.Rows > 0 {
-		t.Fatalf("%s was loaded: %+v", path, summary)
-	}
-	for _, text := range mentions {
-		if !strings.Contains(err.Error(), text) {
-			t.Errorf("%q does not mention %q", err, text)
-		}
-	}
-}
 
 func TestTheLatestArrivalWinsEvenIfSmaller(t *testing.T) {
 	b := testbed.New(t)
@@ -44,7 +21,7 @@ func TestTheLatestArrivalWinsEvenIfSmaller(t *testing.T) {
 func TestAnInstantTakesItsDayFromTheUsersZone(t *testing.T) {
 	b := testbed.New(t)
 	steps := b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-03-02T06:30:00Z,500"))
-	refused(t, b, steps, "steps.csv:2:", "--timezone")
+	b.ExpectRefusal(steps, "steps.csv:2:", "--timezone")
 	// Users load first, whatever the order on the command line.
 	b.Ingest(steps, b.Write("users.csv", testbed.Lines("ssoid,timezone", "ann,America/Los_Angeles")))
 	b.Expect("SELECT day, start_local FROM steps", "2026-03-01,2026-03-01 22:30:00")
@@ -53,7 +30,7 @@ func TestAnInstantTakesItsDayFromTheUsersZone(t *testing.T) {
 }
 
 func TestOneSampleInTwoFormsCountsOnce(t *testing.T) {
-	b := inZone(t, "Asia/Shanghai")
+	b := testbed.NewInZone(t, "Asia/Shanghai")
 	for _, form := range []string{"2026-03-02T10:00+08:00", "2026-03-02T02:00Z", "1772416800", "2026-03-02 10:00"} {
 		b.Load("steps.csv", "ssoid,start_at,steps", "ann,"+form+",500")
 	}
@@ -61,7 +38,7 @@ func TestOneSampleInTwoFormsCountsOnce(t *testing.T) {
 }
 
 func TestASkippedHourCountsBesideTheNext(t *testing.T) {
-	b := inZone(t, "America/New_York")
+	b := testbed.NewInZone(t, "America/New_York")
 	b.Load("steps.csv", "ssoid,start_at,end_at,steps", "ann,2016-03-13 02:00,2016-03-13 03:00,100",
 		"ann,2016-03-13 02:30,2016-03-13 03:00,10", "ann,2016-03-13 03:00,2016-03-13 04:00,200")
 	b.Run()
@@ -69,7 +46,7 @@ func TestASkippedHourCountsBesideTheNext(t *testing.T) {
 }
 
 func TestARowThatEndsInARepeatedHour(t *testing.T) {
-	b := inZone(t, "America/New_York")
+	b := testbed.NewInZone(t, "America/New_York")
 	b.Load("sleep.csv", "ssoid,start_at,end_at", "ann,2016-11-06 01:50,2016-11-06 01:10")
 	b.Load("steps.csv", "ssoid,start_at,end_at,steps", "ann,2016-11-06 00:00,2016-11-07 00:00,9000")
 	b.Expect(
@@ -195,33 +172,21 @@ func TestBadRowsAreRejectedAndGoodOnesLoad(t *testing.T) {
 
 func TestAFileThatIsMostlyWrongLoadsNothing(t *testing.T) {
 	b := testbed.New(t)
-	refused(
-		t,
-		b,
-		b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-03-01,1", "ann,x,1", "ann,y,1")),
+	b.ExpectRefusal(b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-03-01,1", "ann,x,1", "ann,y,1")),
 		"2 of its 3 rows are bad",
 		"line 3",
 	)
-	refused(
-		t,
-		b,
-		b.Write("steps.csv", testbed.Lines("ssoid,start_at,stps", "ann,2026-03-01,1")),
+	b.ExpectRefusal(b.Write("steps.csv", testbed.Lines("ssoid,start_at,stps", "ann,2026-03-01,1")),
 		"needs the column steps",
 		"--map",
 	)
-	refused(
-		t,
-		b,
-		b.Write("steps.jsonl", testbed.Lines(`{"ssoid": "ann", "start_at": "2026-03-01"}`)),
+	b.ExpectRefusal(b.Write("steps.jsonl", testbed.Lines(`{"ssoid": "ann", "start_at": "2026-03-01"}`)),
 		"there is no steps",
 	)
-	refused(
-		t,
-		b,
-		b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps,Steps", "ann,2026-03-01,1,2")),
+	b.ExpectRefusal(b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps,Steps", "ann,2026-03-01,1,2")),
 		"are both steps",
 	)
-	refused(t, b, b.Write("notes.csv", testbed.Lines("a,b", "1,2")), "matches no table", "--table")
+	b.ExpectRefusal(b.Write("notes.csv", testbed.Lines("a,b", "1,2")), "matches no table", "--table")
 	b.Expect("SELECT (SELECT count(*) FROM steps), (SELECT count(*) FROM rejects)", "0,0")
 }
 
@@ -234,11 +199,11 @@ func TestMapAndSet(t *testing.T) {
 		Set:   map[string]string{"ssoid": "ann"},
 	}
 	b.Options.Map["aslep_min"] = "Count"
-	refused(t, b, file, `did you mean "asleep_min"?`, `did you mean "Count"?`)
+	b.ExpectRefusal(file, `did you mean "asleep_min"?`, `did you mean "Count"?`)
 	delete(b.Options.Map, "aslep_min")
 	b.Options.Map["steps"] = "Count"
 	b.Ingest(file)
 	b.Expect("SELECT ssoid, day, steps FROM daily", "ann,2026-03-01,5")
 	b.Options.ReadOptions = etl.ReadOptions{Set: map[string]string{"ssoid": "ann"}}
-	refused(t, b, b.Write("daily.csv", testbed.Lines("ssoid,day", "bob,2026-03-01")), "--set ssoid would override")
+	b.ExpectRefusal(b.Write("daily.csv", testbed.Lines("ssoid,day", "bob,2026-03-01")), "--set ssoid would override")
 }

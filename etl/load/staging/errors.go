@@ -28,13 +28,5 @@ func FatalCause(err error) error {
 	return nil
 }
 
-// StorageError marks an error as a failure of the warehouse, and not of the input. It returns nil for nil.
-func StorageError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return format.StorageError{Err: err}
-}
-
-// FatalStorageError marks an error with both StorageError and Fatal.
-func FatalStorageError(err error) error { return Fatal(StorageError(err)) }
+// FatalStorageError marks an error with both format.AsStorageError and Fatal.
+func FatalStorageError(err error) error { return Fatal(format.AsStorageError(err)) }

@@ -7,6 +7,7 @@ package staging
 import (
 	"context"
 
+	"healthctl/etl/format"
 	"healthctl/etl/parse"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -34,11 +35,11 @@ func Begin(ctx context.Context, w *warehouse.Warehouse, zones *Zones) (*Tx, erro
 	now := calendar.At(w.Now())
 	erasures, err := w.Erasures(ctx)
 	if err != nil {
-		return nil, StorageError(err)
+		return nil, format.AsStorageError(err)
 	}
 	tx, err := w.Begin(ctx)
 	if err != nil {
-		return nil, StorageError(err)
+		return nil, format.AsStorageError(err)
 	}
 	return &Tx{Tx: tx, Warehouse: w, Erasures: erasures, Zones: zones, Now: now}, nil
 }
