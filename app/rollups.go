@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -50,6 +51,7 @@ func (a *App) sources(w *warehouse.Warehouse) *cdc.Sources {
 		Warehouse: w,
 		Sources:   a.Sources,
 		Tables:    a.Tables,
+		Audit:     a.Audit,
 		Zone:      a.Zone,
 		Retention: a.Retention,
 		Progress:  a.Progress,
@@ -86,8 +88,8 @@ func (r SyncResult) Rejected() bool {
 	return slices.ContainsFunc(r.Sources, func(s cdc.SourceSummary) bool { return s.Rejected > 0 })
 }
 
-// SyncOnce catches up with every source, and then rolls up. The result is nil if a source failed.
-// Otherwise it tells what was done, also beside the error of a rollup.
+// SyncOnce catches up with every source, and then rolls up. A source, a table or a rollup that fails does not
+// stop the others. The result tells what was done, also beside an error. It is nil if nothing could begin.
 func (a *App) SyncOnce(ctx context.Context) (*SyncResult, error) {
 	w, err := a.openForSync(ctx)
 	if err != nil {
@@ -97,12 +99,12 @@ func (a *App) SyncOnce(ctx context.Context) (*SyncResult, error) {
 	if err := rollups.DropRemoved(ctx); err != nil {
 		return nil, err
 	}
-	var result SyncResult
-	if result.Sources, err = a.sources(w).Sync(ctx, true); err != nil {
-		return nil, err
+	sources, syncErr := a.sources(w).Sync(ctx, true)
+	if sources == nil || ctx.Err() != nil {
+		return nil, syncErr
 	}
-	result.Summary, err = rollups.Run(ctx)
-	return &result, err
+	rolledUp, err := rollups.Run(ctx)
+	return &SyncResult{Sources: sources, Summary: rolledUp}, errors.Join(syncErr, err)
 }
 
 // Follow mirrors the sources and rolls up until ctx ends.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"healthctl/etl/cdc"
+	"healthctl/internal/config"
 	"healthctl/internal/problem"
 	"healthctl/rollup"
 	"healthctl/warehouse"
@@ -75,8 +76,11 @@ func (a *App) verifyMirrors(ctx context.Context, r *rollup.Rollups, days *wareho
 			continue
 		}
 		counts, err := sources.Verify(ctx, table, days, v.Repaired)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if err != nil {
-			return fmt.Errorf("verify %s: %w", table, err)
+			v.Uncompared = append(v.Uncompared, rollup.Uncompared{Name: table, Reason: config.Redact(err.Error())})
 		}
 		v.Differences = append(v.Differences, rollup.Differences("source", table, counts)...)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"healthctl/campaign/delivery"
+	"healthctl/etl/cdc"
 	"healthctl/internal/access"
 	"healthctl/ops/status"
 	"healthctl/warehouse"
@@ -137,7 +138,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		s.Logger.Warn("metrics", "error", err)
 	}
 	g.jobs(runs, report, s.Clock())
-	g.following(following)
+	g.following(following, s.Clock())
 }
 
 func (g gauges) problems(report status.Report) {
@@ -170,7 +171,7 @@ func (g gauges) jobs(runs []warehouse.Run, report status.Report, now time.Time) 
 	}
 }
 
-func (g gauges) following(f status.Following) {
+func (g gauges) following(f status.Following, now time.Time) {
 	for _, source := range f.Sources {
 		lag := math.Inf(1)
 		if source.LagSeconds != nil {
@@ -178,6 +179,17 @@ func (g gauges) following(f status.Following) {
 		}
 		g.set("source_lag_seconds", "Time since the warehouse last had all of a source.", lag,
 			prometheus.Labels{"source": source.Source})
+		g.set("source_nulled_values", "Values of a source that were stored as NULL, since no type holds them.",
+			float64(source.Nulled), prometheus.Labels{"source": source.Source})
+		for _, t := range source.Tables {
+			table := prometheus.Labels{"source": source.Source, "table": t.Name}
+			g.flag("table_stopped", "Whether a table cannot be followed.", t.State == cdc.TableStopped, table)
+			g.set("audit_repaired_rows", "Rows of a table that the audit has repaired.", float64(t.Audit.Repaired), table)
+			if !t.Audit.Checked.IsZero() {
+				g.set("audit_age_seconds", "Time since a table was last compared with its source.",
+					now.Sub(t.Audit.Checked).Seconds(), table)
+			}
+		}
 	}
 	for _, r := range f.Rollups {
 		g.set("rollup_dirty_dates", "Dates whose summaries are stale.", float64(len(r.Dirty)),

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"math/bits"
 	"os"
 	"path/filepath"
@@ -91,10 +90,14 @@ func (w *Warehouse) merge(ctx context.Context, t *Table, choose chooser) (err er
 		return err
 	}
 	others := without(all, chosen)
+	pinned, err := w.oldestPin(ctx)
+	if err != nil {
+		return err
+	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(w.Workers())
 	for _, r := range regions {
-		group.Go(func() error { return tx.Insert(groupCtx, t, tx.merged(t, chosen, others, r)) })
+		group.Go(func() error { return tx.Insert(groupCtx, t, tx.merged(t, chosen, others, r, pinned)) })
 	}
 	if err := group.Wait(); err != nil {
 		return err
@@ -173,11 +176,12 @@ func (s *Snapshot) outputSpans(ctx context.Context, t *Table, chosen []File) ([]
 }
 
 // merged returns the query for one output file. A deletion is dropped once it
-// hides nothing in other files and every cursor has passed it.
-func (s *Snapshot) merged(t *Table, chosen, others []File, r Region) string {
+// hides nothing in other files, and every cursor has passed it. So must the oldest
+// open snapshot, which is at pinned: its owner may yet ask what has changed since.
+func (s *Snapshot) merged(t *Table, chosen, others []File, r Region, pinned Commit) string {
 	inRegion := func(f File) bool { return r.holds(f.ShardKeys, f.Time) }
 	chosen = filter(chosen, inRegion)
-	passed := Commit(math.MaxInt64)
+	passed := pinned
 	for _, position := range s.cursors[t.Name] {
 		passed = min(passed, position)
 	}
@@ -364,11 +368,11 @@ func (w *Warehouse) clean(ctx context.Context, keepPinned bool) error {
 	}); err != nil {
 		return err
 	}
-	oldest, err := w.leases.Sweep(func(isDead func(string) bool) error { return w.removeOrphans(ctx, isDead) })
+	oldest, err := w.oldestPin(ctx)
 	if err != nil {
 		return err
 	}
-	kept := slices.IndexFunc(when, func(c Commit) bool { return c > Commit(oldest) })
+	kept := slices.IndexFunc(when, func(c Commit) bool { return c > oldest })
 	if kept >= 0 && keepPinned {
 		retired = retired[:kept]
 	}
@@ -383,6 +387,12 @@ func (w *Warehouse) clean(ctx context.Context, keepPinned bool) error {
 	return w.catalog.Write(ctx, func(c *sqlite.Tx) error {
 		return c.ExecEach("DELETE FROM files WHERE name = ?", len(retired), nameOfEach(retired))
 	})
+}
+
+// oldestPin returns the oldest commit that a living process reads. It also removes what dead ones left.
+func (w *Warehouse) oldestPin(ctx context.Context) (Commit, error) {
+	oldest, err := w.leases.Sweep(func(isDead func(string) bool) error { return w.removeOrphans(ctx, isDead) })
+	return Commit(oldest), err
 }
 
 // removeOrphans deletes the files of ended leases that are not in the catalog.

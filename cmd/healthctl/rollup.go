@@ -205,8 +205,12 @@ func printFollowing(out io.Writer, s status.Following) error {
 		say(!source.Running, "           sync is not running")
 		for _, t := range source.Tables {
 			say(true, "           %s: %s", t.Name, t.State)
+			say(!t.Audit.Checked.IsZero(), "             checked against the source %s", t.Audit.Checked.Format(time.RFC3339))
+			say(t.Audit.Repaired > 0, "             the audit has repaired %s, last on %s",
+				layout.Count(t.Audit.Repaired, "row"), t.Audit.LastRepair.Format(time.RFC3339))
 		}
 		say(source.Rejected > 0, "           %s in rejects", layout.Count(source.Rejected, "change"))
+		say(source.Nulled > 0, "           %s stored as NULL", layout.Count(source.Nulled, "value"))
 	}
 	for _, r := range s.Rollups {
 		say(true, "Rollup     %s: dirty on %s", r.Name, listDates(r.Dirty))

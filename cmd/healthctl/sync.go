@@ -20,7 +20,8 @@ func syncCommand() *cli.Command {
 		Name:  "sync",
 		Usage: "mirror the tables of databases and topics, and keep their rollups current",
 		Description: "Copies each declared table once, and then follows its source's log until it is stopped.\n" +
-			"It checks each server first, and prints the statement that mends a wrong setting.\n\n" +
+			"It checks each server first, and prints the statement that mends a wrong setting.\n" +
+			"Once a day it compares each table with its source, and repairs what differs.\n\n" +
 			"Examples:\n  healthctl sync\n  healthctl sync --once",
 		Flags:  []cli.Flag{switchFlag("once", "stop after catching up and rolling up"), adoptSinkFlag()},
 		Action: action(noOperands, runSync),
@@ -50,6 +51,12 @@ func printSync(out io.Writer, r app.SyncResult) error {
 	for _, s := range r.Sources {
 		fmt.Fprintf(out, "%s: copied %s, applied %s, rejected %d.\n",
 			s.Source, layout.Count(s.Copied, "row"), layout.Count(s.Changes, "change"), s.Rejected)
+		if s.Nulled > 0 {
+			fmt.Fprintf(out, "%s: stored %s as NULL, since no type holds them.\n", s.Source, layout.Count(s.Nulled, "value"))
+		}
+		if s.Repaired > 0 {
+			fmt.Fprintf(out, "%s: the audit repaired %s.\n", s.Source, layout.Count(s.Repaired, "row"))
+		}
 	}
 	return printRollup(out, "Rolled up", r.Summary)
 }

@@ -23,13 +23,13 @@ func (f *follower) openBatch() (*load.Applier, error) {
 	return batch, nil
 }
 
-// writer opens the batch, and returns its writer for a table, by the table's name at the source.
-func (f *follower) writer(remote string) (*declared.Writer, error) {
+// writer opens the batch, and returns its writer for a table.
+func (f *follower) writer(table string) (*declared.Writer, error) {
 	batch, err := f.openBatch()
 	if err != nil {
 		return nil, err
 	}
-	return batch.Writer(remote)
+	return batch.Writer(table)
 }
 
 // closeBatch ends the open load, if any, and drops whatever it has not committed.
@@ -50,6 +50,7 @@ func (f *follower) commit() error {
 		return f.warehouse.Note(f.ctx, sourceStateKey(f.name), f.state)
 	}
 	f.state.Rejected += batch.Result.Rejected
+	f.state.Nulled += batch.Result.Nulled
 	batch.Tx().SetState(sourceStateKey(f.name), &f.state)
 	if err := batch.Commit(f.ctx); err != nil {
 		return err
@@ -57,6 +58,7 @@ func (f *follower) commit() error {
 	result := batch.Result
 	f.summary.Changes += result.Rows
 	f.summary.Rejected += result.Rejected
+	f.summary.Nulled += result.Nulled
 	if result.Rejected > 0 {
 		const format = "%d rejected, the first because %s; see `healthctl sql \"FROM rejects\"`"
 		f.logger.Warn("source "+f.name, "rejects", fmt.Sprintf(format, result.Rejected, result.FirstRejects[0].Reason))

@@ -3,6 +3,7 @@ package cdc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"healthctl/etl/cdc/change"
@@ -47,7 +48,8 @@ func (s *Sources) connect(name string) (connection, error) {
 		return connection{log: db, db: db, publisher: publisher}, nil
 	}
 	decoder := load.NewDecoder(messages.Format(source.Format), s.tablesOf(name))
-	topic, err := kafka.Open(source.URL, decoder, source.Complete, s.readerID(name))
+	decoder.StringDecimals = source.Decimals == "string"
+	topic, err := kafka.Open(source.URL, decoder, historyOf(source), s.readerID(name))
 	if err != nil {
 		if db != nil {
 			_ = db.Close()
@@ -55,6 +57,17 @@ func (s *Sources) connect(name string) (connection, error) {
 		return connection{}, err
 	}
 	return connection{log: topic, db: db, topic: topic}, nil
+}
+
+func historyOf(source config.Source) kafka.History {
+	switch {
+	case source.AfterDump:
+		return kafka.RetainedHistory
+	case source.Complete:
+		return kafka.WholeHistory
+	default:
+		return kafka.NoHistory
+	}
 }
 
 func (c connection) close() {
@@ -108,12 +121,33 @@ func (s *Sources) checkSlotName(name string) error {
 	return nil
 }
 
-// Check reports every setting that keeps a source from being followed, with its remedy. It writes nothing.
+// Check reports every setting that keeps a source or a table from being followed, with its remedy. It writes nothing.
 func (s *Sources) Check(ctx context.Context, name string) error {
 	c, err := s.connect(name)
 	if err != nil {
 		return err
 	}
 	defer c.close()
-	return c.log.Check(ctx)
+	_, err = c.check(ctx, s.tablesOf(name))
+	return err
+}
+
+// check returns the faults of the server and of each table. usable says that some table can be followed.
+func (c connection) check(ctx context.Context, tables config.Named[config.Table]) (usable bool, err error) {
+	serverFault := c.log.Check(ctx)
+	if serverFault != nil && !change.IsRefusal(serverFault) {
+		return false, serverFault
+	}
+	faults := []error{serverFault}
+	for _, t := range tables {
+		switch _, _, err := c.admit(ctx, t); {
+		case err == nil:
+			usable = serverFault == nil
+		case change.IsRefusal(err):
+			faults = append(faults, change.Refuse(errors.New(describeStop(t.Name, err.Error()))))
+		default:
+			return false, errors.Join(serverFault, err)
+		}
+	}
+	return usable, errors.Join(faults...)
 }

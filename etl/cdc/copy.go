@@ -3,10 +3,13 @@ package cdc
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
+	"healthctl/etl/cdc/audit"
 	"healthctl/etl/cdc/change"
-	"healthctl/etl/load/declared"
+	"healthctl/etl/format"
 	"healthctl/internal/layout"
 )
 
@@ -14,42 +17,93 @@ import (
 // Replaying the log from before the first chunk until after the last one makes them consistent.
 const chunkRows = 2_000_000
 
-// copyTable reads a whole table, or the rest of it. The old rows stay until it is done, so readers always have rows.
-func (f *follower) copyTable(ctx context.Context, t declaredTable) error {
-	state := f.state.Tables[t.Name]
-	switch {
-	case state.Copy.Began != nil:
-		f.logger.Info("going on with the copy of " + t.Name)
-	case state.Copy.Reason != "":
-		f.logger.Warn(fmt.Sprintf("copying %s again, because %s", t.Name, state.Copy.Reason))
-	default:
-		f.logger.Info("copying " + t.Name)
+// maxCopyFailures is how often in a row a copy may fail before its table is stopped.
+const maxCopyFailures = 3
+
+// copyDue copies a table. It blames the table if that is refused, or keeps failing while the server answers.
+func (f *follower) copyDue(ctx context.Context, t declaredTable) error {
+	began := time.Now()
+	copyTable := f.copyTable
+	if f.db == nil {
+		copyTable = f.copyFromTopic
 	}
-	schema, err := f.db.Describe(ctx, declared.RemoteName(t))
-	if err != nil {
+	err := copyTable(ctx, t)
+	if err == nil || isRestart(err) {
+		delete(f.copyFailures, t.Name)
 		return err
 	}
+	f.spent[t.Name] = time.Since(began)
+	if change.IsRefusal(err) {
+		return change.Blame(t.Name, err)
+	}
+	err = fmt.Errorf("copy %s: %w", t.Name, err)
+	_, cannotStore := errors.AsType[format.StorageError](err)
+	if _, unreachable := f.log.End(ctx); unreachable != nil || cannotStore {
+		return err
+	}
+	f.copyFailures[t.Name]++
+	if f.copyFailures[t.Name] < maxCopyFailures || len(f.tables) == 1 {
+		return err
+	}
+	return change.TableFault{Table: t.Name, Err: err}
+}
+
+// copyTable reads a whole table, or the rest of it. The old rows stay until it is done, so readers always have rows.
+func (f *follower) copyTable(ctx context.Context, t declaredTable) error {
 	visible, err := f.db.WaitUntilVisible(ctx)
 	if err != nil {
 		return err
 	}
-	if state.Copy.Began == nil && f.topic == nil {
-		state.CopiedUpTo = visible
+	// The schema is read after that, since the log's changes of it up to there will be skipped.
+	schema, err := f.refreshSchema(t)
+	if err != nil {
+		return err
 	}
+	w, err := f.writer(t.Name)
+	if err != nil {
+		return err
+	}
+	w.SetCopying(true)
+	state := f.state.Tables[t.Name]
+	checkKey := func() error { return audit.CheckKey(ctx, f.db, t.Name, schema, w.Key) }
+	if state.Copy.Began == nil {
+		if err := checkKey(); err != nil {
+			return err
+		}
+		if f.topic == nil {
+			state.CopiedUpTo = visible
+		}
+	}
+	f.logCopy(t.Name, state.Copy)
+	state.Stopped = ""
 	for {
-		more, err := f.copyChunk(ctx, schema, state.Copy)
+		more, err := f.copyChunk(ctx, t.Name, schema, state.Copy)
 		if err != nil {
 			return err
 		}
 		if !more {
-			return f.finishCopy(ctx, t, state)
+			return f.finishCopy(ctx, t, state, checkKey)
 		}
+		delete(f.copyFailures, t.Name)
+	}
+}
+
+func (f *follower) logCopy(table string, state *copyState) {
+	switch {
+	case state.Began != nil:
+		f.logger.Info("going on with the copy of " + table)
+	case state.Reason != "":
+		f.logger.Warn(fmt.Sprintf("copying %s again, because %s", table, state.Reason))
+	default:
+		f.logger.Info("copying " + table)
 	}
 }
 
 // copyChunk commits the next chunk together with its last key, from which a later attempt can resume.
-func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, state *copyState) (more bool, err error) {
-	w, err := f.writer(schema.Table)
+func (f *follower) copyChunk(
+	ctx context.Context, table string, schema *change.Schema, state *copyState,
+) (more bool, err error) {
+	w, err := f.writer(table)
 	if err != nil {
 		return false, err
 	}
@@ -65,7 +119,7 @@ func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, state *
 	lastKey, err := f.db.Read(ctx, selection, func(values []change.Value) error {
 		rows++
 		bar.Add(1)
-		return batch.Apply(change.Row{Shape: &schema.Shape, After: values, Certain: true})
+		return batch.ApplyTo(table, change.Row{Shape: &schema.Shape, After: values, Certain: true})
 	})
 	if err != nil {
 		return false, err
@@ -83,16 +137,22 @@ func (f *follower) copyChunk(ctx context.Context, schema *change.Schema, state *
 }
 
 // finishCopy deletes the rows that the copy did not find, and records how far the log must be read to catch up.
-func (f *follower) finishCopy(ctx context.Context, t declaredTable, state *tableState) error {
+func (f *follower) finishCopy(ctx context.Context, t declaredTable, state *tableState, checkKey func() error) error {
 	until, err := f.log.End(ctx)
 	if err != nil {
 		return err
+	}
+	// The changes that the log repeats over the copy cannot show that rows have come to share a key.
+	if until != state.CopiedUpTo {
+		if err := checkKey(); err != nil {
+			return err
+		}
 	}
 	if f.topic != nil {
 		// A topic's offsets say nothing about the moment of the copy, so there is nothing to wait for.
 		until = 0
 	}
-	w, err := f.writer(declared.RemoteName(t))
+	w, err := f.writer(t.Name)
 	if err != nil {
 		return err
 	}
@@ -101,6 +161,7 @@ func (f *follower) finishCopy(ctx context.Context, t declaredTable, state *table
 	catchUp.Until = until
 	state.CatchUp = catchUp
 	state.Copy = nil
+	audit.NoteCopy(f.batch.Tx(), t.Name, f.warehouse.Now())
 	w.BeforeCommit = func(ctx context.Context) error {
 		emptied, err := w.DeleteUpTo(ctx, began)
 		catchUp.Emptied = append(catchUp.Emptied, emptied...)
@@ -116,7 +177,7 @@ func (f *follower) releaseCopies(at change.Offset) error {
 		if state == nil || state.Copy != nil || state.CatchUp == nil || at < state.CatchUp.Until {
 			continue
 		}
-		w, err := f.writer(declared.RemoteName(t))
+		w, err := f.writer(t.Name)
 		if err != nil {
 			return err
 		}

@@ -68,6 +68,20 @@ func (s *fakeServer) delivered(err error) error {
 func (s *fakeServer) Check(context.Context) error { return nil }
 func (s *fakeServer) Close() error                { return nil }
 
+func (s *fakeServer) CheckTable(context.Context, string) error { return nil }
+func (s *fakeServer) KeepsValues(before, after string) bool    { return before == after }
+
+func (s *fakeServer) Locate(_ context.Context, stored change.Position) (change.Position, bool, error) {
+	return stored, false, nil
+}
+
+// Checksum never equals the mirror's, so the rows decide.
+func (s *fakeServer) Checksum(context.Context, change.Selection) (change.Checksum, error) {
+	return change.Checksum{Rows: -1}, nil
+}
+
+func (s *fakeServer) HasSharedKey(context.Context, string, []string) (bool, error) { return false, nil }
+
 func (s *fakeServer) End(context.Context) (change.Offset, error) {
 	return change.Offset(len(s.log)), nil
 }

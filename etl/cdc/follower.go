@@ -1,11 +1,14 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -28,12 +31,25 @@ type follower struct {
 	name      string
 	source    config.Source
 	tables    config.Named[config.Table]
+	// mirrors gives the names of the tables for each name at the source.
+	mirrors map[string][]string
 	// once makes the follower stop when it has caught up.
 	once bool
 
 	backoff    backoff.BackOff
 	compaction errgroup.Group
 	summary    SourceSummary
+	// mustCheck says that the next attempt begins with a check of the server.
+	mustCheck bool
+	// retryAt holds the stopped tables, each with the time from which it may be tried again.
+	retryAt map[string]time.Time
+	// copyFailures counts the failed copies of each table since its last progress. spent is how long the latest took.
+	copyFailures map[string]int
+	spent        map[string]time.Duration
+	// unindexed marks the tables whose keys no index keeps unique.
+	unindexed map[string]bool
+	// caughtUpWith is when the follower asked for the latest end that it has reached. The auditor reads it.
+	caughtUpWith atomic.Pointer[time.Time]
 
 	// The remaining fields belong to the present attempt. ctx is kept because the methods of change.Sink have none.
 	ctx    context.Context
@@ -44,6 +60,8 @@ type follower struct {
 	// target is the end of the log that is to be reached. Once it has been, it is nil until nextPoll.
 	target   *logEnd
 	nextPoll time.Time
+	// lastReview is when the schemas and the stopped tables were last looked at.
+	lastReview time.Time
 	// batch is the open load, if any.
 	batch       *load.Applier
 	batchOpened time.Time
@@ -55,19 +73,29 @@ type follower struct {
 func (s *Sources) newFollower(name string, c connection, once bool) *follower {
 	source, _ := s.Sources.Get(name)
 	f := &follower{
-		connection: c,
-		sources:    s,
-		warehouse:  s.Warehouse,
-		logger:     s.Logger,
-		name:       name,
-		source:     source,
-		tables:     s.tablesOf(name),
-		once:       once,
-		backoff:    newBackoff(),
-		summary:    SourceSummary{Source: name},
+		connection:   c,
+		sources:      s,
+		warehouse:    s.Warehouse,
+		logger:       s.Logger,
+		name:         name,
+		source:       source,
+		tables:       s.tablesOf(name),
+		mirrors:      declared.Mirrors(s.tablesOf(name)),
+		once:         once,
+		retryAt:      map[string]time.Time{},
+		copyFailures: map[string]int{},
+		spent:        map[string]time.Duration{},
+		unindexed:    map[string]bool{},
+		backoff:      newBackoff(),
+		summary:      SourceSummary{Source: name},
 	}
 	f.compaction.SetLimit(1)
 	return f
+}
+
+func (f *follower) table(name string) declaredTable {
+	settings, _ := f.tables.Get(name)
+	return declaredTable{Name: name, Value: settings}
 }
 
 // attempt resumes from the stored state, and follows the log until an error. It drops all that it has not committed.
@@ -76,16 +104,18 @@ func (f *follower) attempt(ctx context.Context) (err error) {
 	if err := f.restore(ctx); err != nil {
 		return err
 	}
-	if err := f.prepare(ctx); err != nil {
-		return err
+	if err = f.prepare(ctx); err == nil {
+		err = f.log.Follow(ctx, *f.state.Position, f)
 	}
-	err = f.log.Follow(ctx, *f.state.Position, f)
+	if fault, ofTable := errors.AsType[change.TableFault](err); ofTable && ctx.Err() == nil {
+		return cmp.Or(f.stop(ctx, fault), errRestart)
+	}
 	if !errors.Is(err, change.ErrLost) {
 		return err
 	}
 	if f.db == nil {
-		return change.Refuse(
-			fmt.Errorf("%w; load a new dump of its tables, and declare the source under a new name", err))
+		return change.Refuse(fmt.Errorf("%w; load a new dump of its tables, "+
+			"and declare the source under a new name, with `after_dump: true`", err))
 	}
 	// The log may have been lost inside a transaction. Its rows, and its changes to the state, must not be stored.
 	reason := err.Error()
@@ -95,7 +125,7 @@ func (f *follower) attempt(ctx context.Context) (err error) {
 	if err := f.startOver(ctx, reason); err != nil {
 		return err
 	}
-	return errCopyDue
+	return errRestart
 }
 
 // restore reads the stored state, and forgets all that was only in memory.
@@ -103,6 +133,7 @@ func (f *follower) restore(ctx context.Context) error {
 	f.ctx = ctx
 	f.target = nil
 	f.nextPoll = time.Time{}
+	f.lastReview = time.Now()
 	f.state = sourceState{Tables: map[string]*tableState{}}
 	f.health = health{}
 	f.stale = map[string]map[calendar.Day]bool{}
@@ -135,23 +166,21 @@ func (f *follower) prepare(ctx context.Context) error {
 		_, isDeclared := f.tables.Get(name)
 		return !isDeclared
 	})
-	for _, t := range f.tables {
-		if err := f.Altered(declared.RemoteName(t)); err != nil {
+	active := slices.DeleteFunc(slices.Clone(f.tables), func(t declaredTable) bool { return f.waitsForRetry(t.Name) })
+	for _, t := range active {
+		if _, err := f.refreshSchema(t); err != nil {
 			return err
 		}
 	}
 	if err := f.commit(); err != nil {
 		return err
 	}
-	if f.db == nil {
-		return f.copyFromTopic(ctx)
-	}
-	for _, t := range f.tables {
+	for _, t := range active {
 		if f.state.Tables[t.Name].Copy == nil {
 			continue
 		}
-		if err := f.copyTable(ctx, t); err != nil {
-			return fmt.Errorf("copy %s: %w", t.Name, err)
+		if err := f.copyDue(ctx, t); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -171,8 +200,33 @@ func (f *follower) findPosition(ctx context.Context) error {
 	case f.state.Lost != "":
 		return f.startOver(ctx, f.state.Lost)
 	default:
-		return nil
+		return f.locate(ctx)
 	}
+}
+
+// locate goes on from the stored position, also on a server that has taken the former one's place.
+func (f *follower) locate(ctx context.Context) error {
+	position, moved, err := f.log.Locate(ctx, *f.state.Position)
+	if err != nil || !moved {
+		return err
+	}
+	f.logger.Info(fmt.Sprintf("source %s has a new primary, which is followed from the same transaction", f.name))
+	f.state.Position = &position
+	for _, t := range f.tables {
+		state := f.state.Tables[t.Name]
+		if state == nil {
+			continue
+		}
+		state.CopiedUpTo = 0
+		// A copy may have rows that the former server never passed on.
+		if !state.copied() {
+			request := change.ResyncRequest{Reason: "its primary failed over during a copy"}
+			if err := f.requestCopy(t.Name, request); err != nil {
+				return err
+			}
+		}
+	}
+	return f.commit()
 }
 
 // startOver takes a new position in the log, and marks every table for a copy. reason is empty the first time.

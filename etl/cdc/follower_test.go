@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"healthctl/etl/cdc/audit"
 	"healthctl/etl/cdc/change"
 	"healthctl/internal/config"
 )
@@ -97,11 +98,11 @@ func TestALostLogLeadsToANewCopyAndOldRowsStayUntilItEnds(t *testing.T) {
 	delete(x.server.rows, 1)
 	x.server.purged = 2
 	x.server.failAtRow(1, change.Refuse(errBroken))
-	if err := x.follower().run(t.Context()); !errors.Is(err, errBroken) {
+	if err := x.follower().runOnce(t.Context()); err == nil || err.Error() != "stats is stopped: the connection broke" {
 		t.Fatalf("got %v", err)
 	}
 	x.expectRows("1=10", "2=20")
-	x.expectStatus(TableCopyUnfinished, "copy stats: the connection broke")
+	x.expectStatus(TableStopped, "")
 
 	// The next copy includes this transaction, so it is not applied again.
 	x.server.set(3, 31)
@@ -142,8 +143,8 @@ func TestANewPositionIsNotStoredWithoutTheCopyThatItNeeds(t *testing.T) {
 func TestAKeyThatRowsMayShareIsRefused(t *testing.T) {
 	x := newFixture(t)
 	x.sources.Tables[0].Value.Key = []string{"n"}
-	err := x.follower().run(t.Context())
-	if err == nil || err.Error() != "source ads: tables.stats: rows may share the key [n]; use [id]" {
+	err := x.follower().runOnce(t.Context())
+	if err == nil || err.Error() != "stats is stopped: tables.stats: rows may share the key [n]; use [id]" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -151,17 +152,17 @@ func TestAKeyThatRowsMayShareIsRefused(t *testing.T) {
 func TestAComparisonRepairsOnlyWhenAskedTo(t *testing.T) {
 	x := copiedFixture(t)
 	x.server.rows = map[int64]int64{2: 21}
-	differences, err := x.sources.compare(t.Context(), x.server, comparison{table: "stats"})
+	result, err := x.sources.compare(t.Context(), x.server, x.sources.Tables[0], audit.Comparison{})
 	must(t, err)
 	var count int64
-	for _, rows := range differences {
+	for _, rows := range result.Differences {
 		count += rows
 	}
 	if count != 2 {
-		t.Errorf("got the differences %v, want one deleted and one changed row", differences)
+		t.Errorf("got the differences %v, want one deleted and one changed row", result.Differences)
 	}
 	x.expectRows("1=10", "2=20")
-	_, err = x.sources.compare(t.Context(), x.server, comparison{table: "stats", repair: true})
+	_, err = x.sources.compare(t.Context(), x.server, x.sources.Tables[0], audit.Comparison{Repair: true})
 	must(t, err)
 	x.expectRows("2=21")
 }

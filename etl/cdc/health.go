@@ -31,7 +31,8 @@ const (
 // logEnd is where a source said that its log ended. Every change made before it was asked lies below offset.
 type logEnd struct {
 	offset change.Offset
-	asked  time.Time
+	// asked is by the warehouse's clock, and askedHere by the real one.
+	asked, askedHere time.Time
 }
 
 // pollLogEnd gives the follower a target, if it has none and a poll is due.
@@ -48,7 +49,7 @@ func (f *follower) pollLogEnd() error {
 	if err != nil {
 		return fmt.Errorf("ask where the log ends: %w", err)
 	}
-	f.target = &logEnd{offset: offset, asked: asked}
+	f.target = &logEnd{offset: offset, asked: asked, askedHere: began}
 	f.nextPoll = began.Add(max(pollInterval, slowPollFactor*time.Since(began)))
 	return nil
 }
@@ -56,6 +57,7 @@ func (f *follower) pollLogEnd() error {
 // recordCaughtUp records that everything up to the target is committed.
 func (f *follower) recordCaughtUp() error {
 	asked := f.target.asked
+	f.caughtUpWith.Store(&f.target.askedHere)
 	f.target = nil
 	f.progressed = true
 	return f.saveHealth(f.ctx, health{Current: asked})

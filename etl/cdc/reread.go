@@ -3,34 +3,22 @@ package cdc
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
+	"healthctl/etl/cdc/audit"
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/load"
 	"healthctl/etl/load/declared"
 	"healthctl/internal/calendar"
+	"healthctl/internal/recent"
 	"healthctl/warehouse"
-	"healthctl/warehouse/tables"
 )
-
-// comparison says how to compare a mirrored table with its database.
-type comparison struct {
-	table string
-	// days is nil for the whole table.
-	days *warehouse.Days
-	// repair makes the mirror take the database's rows.
-	repair bool
-	// archive lets a date that turns out to be empty keep its summaries.
-	archive bool
-}
 
 // Reread makes a table's mirror equal its database on some days, or on all if days is nil. A table without
 // a database is left as it is. A date that turns out to be empty keeps its summaries, unless allowEmpty is set.
 func (s *Sources) Reread(ctx context.Context, table string, days *warehouse.Days, allowEmpty bool) error {
-	_, err := s.connectAndCompare(ctx, comparison{table: table, days: days, repair: true, archive: !allowEmpty})
+	c := audit.Comparison{Scope: declared.Scope{Days: days}, Repair: true, Archive: !allowEmpty}
+	_, err := s.connectAndCompare(ctx, table, c)
 	return err
 }
 
@@ -38,63 +26,43 @@ func (s *Sources) Reread(ctx context.Context, table string, days *warehouse.Days
 func (s *Sources) Verify(
 	ctx context.Context, table string, days *warehouse.Days, repair bool,
 ) (map[calendar.Day]int64, error) {
-	return s.connectAndCompare(ctx, comparison{table: table, days: days, repair: repair})
+	return s.connectAndCompare(ctx, table, audit.Comparison{Scope: declared.Scope{Days: days}, Repair: repair})
 }
 
-func (s *Sources) connectAndCompare(ctx context.Context, c comparison) (map[calendar.Day]int64, error) {
-	t, _ := s.Tables.Get(c.table)
-	db, err := s.openDatabase(t.Source)
+func (s *Sources) connectAndCompare(
+	ctx context.Context, table string, c audit.Comparison,
+) (map[calendar.Day]int64, error) {
+	settings, _ := s.Tables.Get(table)
+	db, err := s.openDatabase(settings.Source)
 	if err != nil || db == nil {
 		return nil, err
 	}
 	defer db.Close()
-	return s.compare(ctx, db, c)
+	c.CatchUp = func(ctx context.Context) error { return s.waitForSync(ctx, settings.Source) }
+	result, err := s.compare(ctx, db, declaredTable{Name: table, Value: settings}, c)
+	return result.Differences, err
 }
 
-// compare uses two loads. The first holds the database's rows, and is never committed. The second takes what differs.
 func (s *Sources) compare(
-	ctx context.Context, db change.Database, c comparison,
-) (differences map[calendar.Day]int64, err error) {
-	settings, _ := s.Tables.Get(c.table)
-	t := declaredTable{Name: c.table, Value: settings}
+	ctx context.Context, db change.Database, t declaredTable, c audit.Comparison,
+) (audit.Result, error) {
 	schema, err := db.Describe(ctx, declared.RemoteName(t))
 	if err != nil {
-		return nil, err
+		return audit.Result{}, err
 	}
-	fresh, freshWriter, err := s.beginTableLoad(ctx, t, schema)
-	if err != nil {
-		return nil, err
+	return s.auditedTable(db, t).Compare(ctx, schema, c)
+}
+
+func (s *Sources) auditedTable(db change.Database, t declaredTable) audit.Table {
+	return audit.Table{
+		Name:      t.Name,
+		Remote:    declared.RemoteName(t),
+		Database:  db,
+		Warehouse: s.Warehouse,
+		Begin: func(ctx context.Context, schema *change.Schema) (*load.Applier, *declared.Writer, error) {
+			return s.beginTableLoad(ctx, t, schema)
+		},
 	}
-	defer func() { err = errors.Join(err, fresh.Close()) }()
-	repairs, w, err := s.beginTableLoad(ctx, t, schema)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, repairs.Close()) }()
-	if err := readSelection(ctx, db, freshWriter.Selection(schema, c.days), fresh); err != nil {
-		return nil, err
-	}
-	if !c.repair {
-		if err := s.waitForSync(ctx, settings.Source); err != nil {
-			return nil, err
-		}
-		if err := repairs.Tx().Refresh(ctx, w.Table()); err != nil {
-			return nil, err
-		}
-		return w.InsertDifferences(ctx, freshWriter, c.days)
-	}
-	w.BeforeCommit = func(ctx context.Context) (err error) {
-		differences, err = w.InsertDifferences(ctx, freshWriter, c.days)
-		if c.archive {
-			changed := slices.Collect(maps.Keys(differences))
-			w.SetEmptied(slices.DeleteFunc(changed, func(d calendar.Day) bool { return d == tables.Undated }))
-		}
-		return err
-	}
-	if err := repairs.Commit(ctx); err != nil {
-		return nil, err
-	}
-	return differences, s.Warehouse.Compact(ctx, repairs.Written()...)
 }
 
 // beginTableLoad starts a load of one table, which takes its columns from the schema if it has none yet.
@@ -105,7 +73,7 @@ func (s *Sources) beginTableLoad(
 	if err != nil {
 		return nil, nil, err
 	}
-	w, err := l.Writer(schema.Table)
+	w, err := l.Writer(t.Name)
 	if err == nil && len(w.Columns) == 0 {
 		err = define(w, t, schema)
 	}
@@ -124,45 +92,97 @@ func define(w *declared.Writer, t declaredTable, schema *change.Schema) error {
 	return err
 }
 
-func readSelection(ctx context.Context, db change.Database, selection change.Selection, into *load.Applier) error {
-	// What is read must be at least as new as all that the mirror had when the load began.
-	if _, err := db.WaitUntilVisible(ctx); err != nil {
-		return err
+// catchUpPause is how often a comparison looks whether the mirror has caught up.
+const catchUpPause = 50 * time.Millisecond
+
+// waitForSync gives a sync in another process the time to apply what the source has had so far.
+func (s *Sources) waitForSync(ctx context.Context, source string) error {
+	const timeout = 30 * time.Second
+	// The first end that sync reaches may be one that it had asked for already.
+	const endsToReach = 2
+	var last time.Time
+	reached := -1
+	for began := time.Now(); time.Since(began) < timeout; {
+		running, err := s.Running(ctx)
+		if err != nil || !running {
+			return err
+		}
+		status, err := s.statusOf(ctx, source, running)
+		if err != nil || status.Trouble != "" || len(status.Copying) > 0 {
+			return err
+		}
+		if reached < 0 || !status.caughtUp.Equal(last) {
+			last = status.caughtUp
+			reached++
+		}
+		if reached == endsToReach {
+			return nil
+		}
+		if err := recent.Sleep(ctx, catchUpPause); err != nil {
+			return err
+		}
 	}
-	_, err := db.Read(ctx, selection, func(values []change.Value) error {
-		return into.Apply(change.Row{Shape: &selection.Schema.Shape, After: values, Certain: true})
-	})
+	return nil
+}
+
+// audit runs work with an auditor of the follower's tables, which has a connection of its own.
+// It does nothing if the audit is off, or the source has no database.
+func (f *follower) audit(work func(*audit.Auditor) error) error {
+	if f.sources.Audit.Every == 0 || f.db == nil {
+		return nil
+	}
+	db, err := f.sources.openDatabase(f.name)
 	if err != nil {
 		return err
 	}
-	if result := into.Result; result.Rejected > 0 {
-		return change.Refuse(fmt.Errorf("%d rows of %s cannot be stored, the first because %s",
-			result.Rejected, selection.Schema.Table, result.FirstRejects[0].Reason))
-	}
-	return into.Flush()
+	defer db.Close()
+	return work(f.newAuditor(db))
 }
 
-// waitForSync gives a running sync the time to apply what the source has had so far,
-// so that changes which are still on their way do not count as differences.
-func (s *Sources) waitForSync(ctx context.Context, source string) error {
-	const (
-		timeout = 30 * time.Second
-		pause   = 100 * time.Millisecond
-	)
-	began := s.Warehouse.Now()
-	for s.Warehouse.Now().Sub(began) < timeout && ctx.Err() == nil {
-		running, err := s.Running(ctx)
-		if err != nil {
-			return err
-		}
-		var h health
-		if err := s.Warehouse.State(ctx, healthKey(source), &h); err != nil {
-			return err
-		}
-		if h.Current.After(began) || !running {
-			break
-		}
-		time.Sleep(pause)
+func (f *follower) newAuditor(db change.Database) *audit.Auditor {
+	a := &audit.Auditor{
+		Audit:      f.sources.Audit,
+		Warehouse:  f.warehouse,
+		Logger:     f.logger,
+		CatchUp:    f.catchUp,
+		IsFollowed: f.isFollowed,
 	}
-	return ctx.Err()
+	for _, t := range f.tables {
+		a.Tables = append(a.Tables, f.sources.auditedTable(db, t))
+	}
+	return a
+}
+
+// isFollowed goes by the stored state, since the auditor may run beside the follower.
+func (f *follower) isFollowed(ctx context.Context, table string) (bool, error) {
+	var state sourceState
+	err := f.warehouse.State(ctx, sourceStateKey(f.name), &state)
+	return state.Tables[table].copied(), err
+}
+
+// catchUp returns when the mirror has all that the log has now.
+func (f *follower) catchUp(ctx context.Context) error {
+	const (
+		// connectorDelay is the time that Canal or Debezium gets to bring a change from the database to the topic.
+		connectorDelay = 2 * time.Second
+		// timeout keeps a source that is down from pinning the warehouse's old files.
+		timeout = 10 * time.Minute
+	)
+	if f.topic != nil {
+		if err := recent.Sleep(ctx, connectorDelay); err != nil {
+			return err
+		}
+	}
+	if f.once {
+		return f.run(ctx)
+	}
+	for began := time.Now(); time.Since(began) < timeout; {
+		if asked := f.caughtUpWith.Load(); asked != nil && asked.After(began) {
+			return nil
+		}
+		if err := recent.Sleep(ctx, catchUpPause); err != nil {
+			return err
+		}
+	}
+	return change.ErrChanged
 }

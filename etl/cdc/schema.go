@@ -1,7 +1,9 @@
 package cdc
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,31 +13,61 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// Altered gives a table its present columns. If the log cannot fill them, it marks the table for a new copy.
-func (f *follower) Altered(remote string) error {
-	if f.db == nil {
-		return nil
+// admit returns a table's schema, and the key to store it by. It fails with a
+// change.Refusal if the table cannot be followed. A complete topic has no schema.
+func (c connection) admit(ctx context.Context, t declaredTable) (*change.Schema, []string, error) {
+	remote := declared.RemoteName(t)
+	if err := c.log.CheckTable(ctx, remote); err != nil || c.db == nil {
+		return nil, nil, err
 	}
-	at := slices.IndexFunc(f.tables, func(t declaredTable) bool { return declared.RemoteName(t) == remote })
-	t := f.tables[at]
-	schema, err := f.db.Describe(f.ctx, remote)
+	schema, err := c.db.Describe(ctx, remote)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	key, err := keyOf(t, schema)
-	if err != nil {
-		return err
+	if err != nil || c.topic != nil {
+		return schema, key, err
 	}
+	for _, relation := range slices.Sorted(maps.Keys(schema.LoggedKeys)) {
+		if logged := schema.LoggedKeys[relation]; !containsAll(logged, key) {
+			return nil, nil, change.Refuse(fmt.Errorf("%s cannot be followed: the log names its rows by %v, "+
+				"and not by the key %v; run: ALTER TABLE %s REPLICA IDENTITY FULL;", remote, logged, key, relation))
+		}
+	}
+	return schema, key, nil
+}
+
+// Altered gives the mirrors of a table its present columns.
+func (f *follower) Altered(remote string) error {
+	for _, name := range f.mirrors[remote] {
+		if f.waitsForRetry(name) {
+			continue
+		}
+		if _, err := f.refreshSchema(f.table(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refreshSchema gives a table its present columns. Unless the table's rows are
+// sure to be as they were, it marks the table for a new copy.
+func (f *follower) refreshSchema(t declaredTable) (*change.Schema, error) {
+	schema, key, err := f.admit(f.ctx, t)
+	if err != nil || schema == nil {
+		return nil, change.Blame(t.Name, err)
+	}
+	f.unindexed[t.Name] = len(schema.Unique) == 0
 	hadBatch := f.batch != nil
-	w, err := f.writer(remote)
+	w, err := f.writer(t.Name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	before := w.Table()
 	keyChanged := len(w.Columns) > 0 && (!slices.Equal(w.Key, key) || w.Date != t.Value.Date)
 	misfit, err := w.Define(schema, key)
 	if err != nil {
-		return err
+		return nil, change.Blame(t.Name, err)
 	}
 	f.batch.ForgetShapes()
 	if keyChanged {
@@ -44,40 +76,59 @@ func (f *follower) Altered(remote string) error {
 		// The rollups keep their summaries until the new copy is complete.
 		everything := warehouse.Purge{Condition: "true", KeepOutput: true}
 		if _, err := f.warehouse.Purge(f.ctx, before, everything); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if request, needsCopy := f.updateIdentity(t.Name, schema, misfit); needsCopy {
-		return f.RequestResync(request)
+	if request, needsCopy := f.updateIdentity(t, schema, misfit); needsCopy {
+		return schema, f.requestCopy(t.Name, request)
 	}
 	if !hadBatch && !w.Redefined() {
-		return f.closeBatch()
+		return schema, f.closeBatch()
 	}
-	return nil
+	return schema, nil
 }
 
 // updateIdentity records what identifies a table and its columns, and reports whether the table needs a copy.
 // misfit is a reason for a copy that is already known, or "".
-func (f *follower) updateIdentity(table string, schema *change.Schema, misfit string) (change.ResyncRequest, bool) {
-	identity := tableIdentity(schema.Table, schema.Identity)
-	state := f.state.Tables[table]
+func (f *follower) updateIdentity(t declaredTable, schema *change.Schema, misfit string) (change.ResyncRequest, bool) {
+	state := f.state.Tables[t.Name]
 	if state == nil {
-		f.state.Tables[table] = &tableState{New: true, Identity: identity, ColumnIDs: schema.ColumnIDs}
-		return change.ResyncRequest{Table: schema.Table}, true
+		state = newTableState(t)
+		f.state.Tables[t.Name] = state
 	}
-	request := change.ResyncRequest{Table: schema.Table, Reason: misfit}
-	for name, id := range schema.ColumnIDs {
-		if old, known := state.ColumnIDs[name]; known && old != id {
-			request.Reason = fmt.Sprintf("the column %s is another than before", name)
+	request := f.compareIdentity(state, schema)
+	if request.Reason == "" {
+		request.Reason = misfit
+	}
+	isFirst := state.New && state.CatchUp == nil && (state.Copy == nil || state.Copy.Began == nil)
+	state.Identity = tableIdentity(schema.Table, schema.Identity)
+	state.Storage = schema.Storage
+	state.ColumnIDs = schema.ColumnIDs
+	state.Definitions = schema.Definitions
+	if isFirst {
+		return change.ResyncRequest{}, true
+	}
+	return request, request.Reason != ""
+}
+
+// compareIdentity returns a request with a reason if a table has changed in a way that may have changed its rows.
+func (f *follower) compareIdentity(state *tableState, schema *change.Schema) change.ResyncRequest {
+	if state.Identity != tableIdentity(schema.Table, schema.Identity) {
+		return change.ResyncRequest{Reason: "a table was swapped in, or its partitions were changed", Archives: true}
+	}
+	// Format 1 has neither the storage nor the definitions.
+	if state.Storage != "" && state.Storage != schema.Storage {
+		return change.ResyncRequest{Reason: "it, or a partition of it, was emptied or rewritten", Archives: true}
+	}
+	for _, name := range slices.Sorted(maps.Keys(schema.Definitions)) {
+		if old, known := state.ColumnIDs[name]; known && old != schema.ColumnIDs[name] {
+			return change.ResyncRequest{Reason: fmt.Sprintf("the column %s is another than before", name)}
+		}
+		if old, known := state.Definitions[name]; known && !f.db.KeepsValues(old, schema.Definitions[name]) {
+			return change.ResyncRequest{Reason: fmt.Sprintf("the column %s was changed, and may have other values", name)}
 		}
 	}
-	if state.Identity != identity {
-		request.Reason = "a table was swapped in, or its partitions were changed"
-		request.Archives = true
-	}
-	state.Identity = identity
-	state.ColumnIDs = schema.ColumnIDs
-	return request, request.Reason != ""
+	return change.ResyncRequest{}
 }
 
 // keyOf returns the columns by which a table's rows are stored and read.
@@ -93,13 +144,20 @@ func keyOf(t declaredTable, schema *change.Schema) ([]string, error) {
 	if len(schema.Unique) == 0 {
 		return described.Spelled(declaredKey...), nil
 	}
+	preferred := schema.PrimaryKey
 	for _, unique := range schema.Unique {
-		if containsAll(declaredKey, unique) {
-			return schema.Unique[0], nil
+		if !containsAll(declaredKey, unique) {
+			continue
 		}
+		if preferred == nil {
+			preferred = unique
+		}
+		return preferred, nil
 	}
-	return nil, change.Refuse(
-		fmt.Errorf("tables.%s: rows may share the key %v; use %v", t.Name, declaredKey, schema.Unique[0]))
+	if preferred == nil {
+		preferred = schema.Unique[0]
+	}
+	return nil, change.Refuse(fmt.Errorf("tables.%s: rows may share the key %v; use %v", t.Name, declaredKey, preferred))
 }
 
 // containsAll reports whether names has each of the wanted names, in any letter case.

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"slices"
 	"time"
 
 	"healthctl/etl/cdc/change"
@@ -12,22 +13,36 @@ const (
 	maxBatchAge = time.Second
 	// positionInterval is how often the position is stored while it moves without any rows.
 	positionInterval = 2 * time.Second
+	// reviewInterval is how often the schemas are read again, since not every change of them is in a log.
+	reviewInterval = 5 * time.Second
 )
+
+// Wants reports whether any mirror of a table needs its change at an offset.
+func (f *follower) Wants(remote string, at change.Offset) bool {
+	return slices.ContainsFunc(f.mirrors[remote], func(table string) bool { return f.state.Tables[table].wants(at) })
+}
 
 // Apply stores one change, unless a finished or a coming copy includes it.
 func (f *follower) Apply(row change.Row) error {
-	batch, err := f.openBatch()
-	if err != nil {
-		return err
+	for _, table := range f.mirrors[row.Shape.Table] {
+		if !f.state.Tables[table].wants(row.At) {
+			continue
+		}
+		batch, err := f.openBatch()
+		switch {
+		case err != nil:
+		case f.topic == nil:
+			err = batch.ApplyTo(table, row)
+		case f.db == nil:
+			err = f.applyMessage(table, row)
+		default:
+			err = f.markStale(table, row)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	state := f.state.Tables[batch.LocalName(row.Shape.Table)]
-	if state != nil && (state.Copy != nil || state.latestCopyHas(row.At)) {
-		return nil
-	}
-	if f.source.ReadFrom != "" {
-		return f.markStale(row)
-	}
-	return batch.Apply(row)
+	return nil
 }
 
 // Reject keeps a message that could not be understood.
@@ -41,35 +56,67 @@ func (f *follower) Reject(message change.Origin, reason error) error {
 
 // RequestResync marks the tables concerned for a new copy.
 func (f *follower) RequestResync(request change.ResyncRequest) error {
-	batch, err := f.openBatch()
-	if err != nil {
-		return err
-	}
-	if f.db == nil {
-		return batch.RequestResync(request)
-	}
 	for _, t := range f.tables {
-		remote := declared.RemoteName(t)
-		state := f.state.Tables[t.Name]
-		if state == nil || request.Table != "" && request.Table != remote {
+		if f.state.Tables[t.Name] == nil || request.Table != "" && request.Table != declared.RemoteName(t) {
 			continue
 		}
-		alreadyCopied := state.latestCopyHas(request.At)
-		// Even a change that the copy includes explains the dates that this copy found empty.
-		if request.Archives && (!alreadyCopied || state.CatchUp != nil) {
-			state.Archives = true
+		needsCopy := true
+		var err error
+		if f.db == nil {
+			needsCopy, err = f.applyStatement(t.Name, request)
 		}
-		if alreadyCopied {
-			continue
+		if needsCopy {
+			err = f.requestCopy(t.Name, request)
 		}
-		w, err := batch.Writer(remote)
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// requestCopy marks a table for a new copy, unless its latest copy includes the change that asks for it.
+func (f *follower) requestCopy(table string, request change.ResyncRequest) error {
+	w, err := f.writer(table)
+	if err != nil {
+		return err
+	}
+	state := f.state.Tables[table]
+	alreadyCopied := state.latestCopyHas(request.At)
+	// Even a change that the copy includes explains the dates that this copy found empty.
+	if request.Archives && (!alreadyCopied || state.CatchUp != nil) {
+		state.Archives = true
+	}
+	if !alreadyCopied {
 		state.Copy = &copyState{Reason: request.Reason}
 		w.SetCopying(true)
 	}
 	return nil
+}
+
+// TableUnpublished marks a table for a new copy.
+func (f *follower) TableUnpublished(remote string) error {
+	const reason = "it, or a partition of it, was not in the publication"
+	return f.recordGap(change.ResyncRequest{Table: remote, Reason: reason})
+}
+
+// PublicationMissing makes the follower take a new position in the log.
+func (f *follower) PublicationMissing() error {
+	if f.state.Position == nil || f.state.Log != logIdentity(f.source) {
+		return nil
+	}
+	f.state.Lost = "the publication was dropped"
+	return f.recordGap(change.ResyncRequest{Reason: f.state.Lost})
+}
+
+func (f *follower) recordGap(request change.ResyncRequest) error {
+	if f.state.Position == nil {
+		return nil
+	}
+	if err := f.RequestResync(request); err != nil {
+		return err
+	}
+	return f.commit()
 }
 
 // Reached commits if a commit is due. It ends the attempt if a copy is due, or if a sync with once has caught up.
@@ -78,8 +125,11 @@ func (f *follower) Reached(p change.Position, idle bool) (change.Position, error
 	if err := f.pollLogEnd(); err != nil {
 		return saved, err
 	}
+	if err := f.review(); err != nil {
+		return saved, err
+	}
 	copies := f.copiesAt(p.Offset)
-	caughtUp := f.target != nil && p.Offset >= f.target.offset && !copies.due && !copies.ahead
+	caughtUp := f.target != nil && p.Offset >= f.target.offset && !copies.ahead
 	rowsDue := f.batch != nil && (caughtUp || idle || time.Since(f.batchOpened) >= maxBatchAge)
 	positionDue := p != saved && (caughtUp && f.once || time.Since(f.lastCommit) >= positionInterval)
 	if rowsDue || positionDue || copies.due || copies.reached {
@@ -87,9 +137,10 @@ func (f *follower) Reached(p change.Position, idle bool) (change.Position, error
 			return saved, err
 		}
 		saved = p
+		copies = f.copiesAt(p.Offset)
 	}
 	if copies.due {
-		return saved, errCopyDue
+		return saved, errRestart
 	}
 	if !caughtUp {
 		return saved, nil
@@ -103,6 +154,26 @@ func (f *follower) Reached(p change.Position, idle bool) (change.Position, error
 	return saved, nil
 }
 
+// review reads the schemas again, and looks whether a stopped table can go on, if that is due.
+func (f *follower) review() error {
+	if f.once || time.Since(f.lastReview) < reviewInterval {
+		return nil
+	}
+	defer func() { f.lastReview = time.Now() }()
+	for _, t := range f.tables {
+		var err error
+		if f.waitsForRetry(t.Name) {
+			err = f.retryIfMended(t)
+		} else {
+			_, err = f.refreshSchema(t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // copyProgress is how the tables' copies stand at an offset in the log.
 type copyProgress struct {
 	// due says that some table must be copied.
@@ -114,8 +185,9 @@ type copyProgress struct {
 }
 
 func (f *follower) copiesAt(at change.Offset) (p copyProgress) {
-	for _, t := range f.state.Tables {
+	for name, t := range f.state.Tables {
 		switch {
+		case t.Stopped != "" && f.waitsForRetry(name):
 		case t.Copy != nil:
 			p.due = true
 		case t.CatchUp == nil:
@@ -133,6 +205,9 @@ func (f *follower) commitAt(p change.Position) error {
 	if err := f.rereadStale(); err != nil {
 		return err
 	}
+	if err := f.checkKeys(); err != nil {
+		return err
+	}
 	if err := f.releaseCopies(p.Offset); err != nil {
 		return err
 	}
@@ -145,4 +220,28 @@ func (f *follower) commitAt(p change.Position) error {
 		return nil
 	}
 	return f.recordProgress()
+}
+
+// checkKeys marks for a copy each table in which the open batch shows that rows have shared a key.
+// The copy then finds out whether they still do.
+func (f *follower) checkKeys() error {
+	if f.batch == nil || f.topic != nil {
+		return nil
+	}
+	for _, w := range f.batch.Writers() {
+		if !f.unindexed[w.Name] || !f.state.Tables[w.Name].copied() {
+			continue
+		}
+		if err := w.Flush(); err != nil {
+			return err
+		}
+		apart, err := w.KeptKeysApart(f.ctx)
+		if err == nil && !apart {
+			err = f.requestCopy(w.Name, change.ResyncRequest{Reason: "rows have shared its key"})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,7 +1,7 @@
 // Package cdc keeps declared tables equal to their sources, by change data capture: it copies each table once, and
 // then applies the changes in the source's log. The position in the log is committed together with the rows.
 //
-// Each kind of source is a package below this one, and connect.go chooses among them. Besides those packages,
+// Each kind of source is a package below this one, and connect.go chooses among them. Besides those packages and audit,
 // cdc imports etl/load, which stores the rows, the warehouse and internal.
 package cdc
 
@@ -23,6 +23,8 @@ type Sources struct {
 	Warehouse *warehouse.Warehouse
 	Sources   config.Named[config.Source]
 	Tables    config.Named[config.Table]
+	// Audit says how sync compares the mirrors with their databases. The zero Audit is none.
+	Audit config.Audit
 	// Zone decides the date of an instant, and is the zone of users who have none. It may be nil.
 	Zone *time.Location
 	// Retention is how many days of rows a built-in table keeps, by the table's name.

@@ -1,9 +1,11 @@
 package cdc
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
+	"healthctl/etl/cdc/audit"
 	"healthctl/etl/cdc/change"
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -13,8 +15,8 @@ import (
 // The messages of a source with read_from only name dates. The rows of those dates are read from the database.
 
 // markStale notes the dates that a message names. A message that names none makes the whole table stale.
-func (f *follower) markStale(row change.Row) error {
-	w, err := f.writer(row.Shape.Table)
+func (f *follower) markStale(table string, row change.Row) error {
+	w, err := f.writer(table)
 	if err != nil {
 		return err
 	}
@@ -55,15 +57,24 @@ func (f *follower) rereadStale() error {
 			days = map[calendar.Day]bool{tables.Undated: true}
 		}
 		for day := range days {
-			c := comparison{table: table, repair: true}
-			if day != tables.Undated {
-				c.days = &warehouse.Days{First: day, Last: day}
-			}
-			if _, err := f.sources.compare(f.ctx, f.db, c); err != nil {
-				return err
+			if err := f.reread(table, day); err != nil {
+				return change.Blame(table, err)
 			}
 		}
 	}
 	clear(f.stale)
 	return nil
+}
+
+// reread makes one date equal to the database's, or the whole table for tables.Undated.
+func (f *follower) reread(table string, day calendar.Day) error {
+	c := audit.Comparison{Repair: true, Live: true}
+	if day != tables.Undated {
+		c.Scope.Days = &warehouse.Days{First: day, Last: day}
+	}
+	result, err := f.sources.compare(f.ctx, f.db, f.table(table), c)
+	for _, reject := range result.Rejects {
+		err = errors.Join(err, f.Reject(change.Origin{Place: table}, errors.New(reject.Reason)))
+	}
+	return err
 }

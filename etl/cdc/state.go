@@ -17,6 +17,8 @@ type sourceState struct {
 	Position *change.Position       `json:"position"`
 	Tables   map[string]*tableState `json:"tables"`
 	Rejected int64                  `json:"rejected,omitempty"`
+	// Nulled counts the values that were stored as NULL, because no type holds them.
+	Nulled int64 `json:"nulled,omitempty"`
 	// Lost, if set, is why the log cannot be read from Position.
 	Lost string `json:"lost,omitempty"`
 }
@@ -47,6 +49,19 @@ type tableState struct {
 	// Identity is the result of tableIdentity.
 	Identity  string         `json:"identity"`
 	ColumnIDs map[string]int `json:"columnIDs,omitempty"`
+	// Storage and Definitions are those of the change.Schema, as ColumnIDs are.
+	Storage     string            `json:"storage,omitempty"`
+	Definitions map[string]string `json:"definitions,omitempty"`
+
+	// Stopped, if set, is why the table cannot be followed. Copy is then set too.
+	Stopped string `json:"stopped,omitempty"`
+	// Truncated is only for a complete topic.
+	Truncated *truncation `json:"truncated,omitempty"`
+}
+
+// newTableState returns the state of a table whose schema has not been read yet.
+func newTableState(t declaredTable) *tableState {
+	return &tableState{New: true, Identity: tableIdentity(declared.RemoteName(t), "")}
 }
 
 // tableIdentity joins a table's name at the source and its change.Schema.Identity, which a topic does not have.
@@ -95,3 +110,6 @@ func (t *tableState) everCopied() bool {
 
 // latestCopyHas reports whether the latest copy includes the change at an offset. A message has no offset.
 func (t *tableState) latestCopyHas(at change.Offset) bool { return at != 0 && at <= t.CopiedUpTo }
+
+// wants reports whether the change at an offset is neither in the latest copy, nor will be in a coming one.
+func (t *tableState) wants(at change.Offset) bool { return t.Copy == nil && !t.latestCopyHas(at) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"healthctl/etl/cdc/audit"
 	"healthctl/internal/calendar"
 	"healthctl/internal/problem"
 	"healthctl/warehouse"
@@ -27,12 +28,18 @@ const (
 	TableFollowing TableState = "following"
 	// TableCopied is copied, and sync is not running or cannot reach the source.
 	TableCopied TableState = "copied"
+	// TableStopped cannot be followed exactly. It keeps the rows that it had.
+	TableStopped TableState = "stopped"
 )
 
 // TableStatus is the state of one table of a source.
 type TableStatus struct {
 	Name  string     `json:"name"`
 	State TableState `json:"state"`
+	// Reason says why it is stopped.
+	Reason string `json:"reason,omitempty"`
+	// Audit is zero for a table that has no database, or was never copied.
+	Audit audit.Status `json:"audit,omitzero"`
 }
 
 // SourceStatus is how far a source is mirrored.
@@ -50,9 +57,14 @@ type SourceStatus struct {
 	Current time.Time `json:"-"`
 	// Rejected counts its changes that have gone to the rejects.
 	Rejected int64 `json:"rejected,omitempty"`
+	// Nulled counts its values that were stored as NULL, because no type holds them.
+	Nulled int64 `json:"nulled,omitempty"`
 	// Copying lists the tables in the state TableCopying.
 	Copying []string      `json:"copying,omitempty"`
 	Tables  []TableStatus `json:"tables"`
+
+	// caughtUp is Current for the tables that have a finished copy.
+	caughtUp time.Time
 }
 
 // StateOf returns the state of one of the source's tables.
@@ -121,13 +133,23 @@ func (s *Sources) statusOf(ctx context.Context, name string, running bool) (Sour
 	}
 	source, _ := s.Sources.Get(name)
 	status := SourceStatus{Source: name, Running: running, Trouble: h.Failure, Rejected: state.Rejected}
+	status.Nulled = state.Nulled
+	status.caughtUp = h.Current
 	syncing := running && h.Failure == ""
 	allCopied, allEverCopied := true, true
 	for _, table := range s.tablesOf(name) {
 		t := state.table(source, table)
 		allEverCopied = allEverCopied && t.everCopied()
 		allCopied = allCopied && t.copied()
-		status.Tables = append(status.Tables, TableStatus{Name: table.Name, State: t.status(syncing)})
+		audited, err := audit.ReadStatus(ctx, s.Warehouse, table.Name)
+		if err != nil {
+			return SourceStatus{}, err
+		}
+		tableStatus := TableStatus{Name: table.Name, State: t.status(syncing), Audit: audited}
+		if t != nil {
+			tableStatus.Reason = t.Stopped
+		}
+		status.Tables = append(status.Tables, tableStatus)
 	}
 	status.Copying = status.TablesIn(TableCopying)
 	if allCopied {
@@ -145,6 +167,8 @@ func (t *tableState) status(syncing bool) TableState {
 	switch {
 	case t == nil:
 		return TableNeverCopied
+	case t.Stopped != "":
+		return TableStopped
 	case t.copied() && syncing:
 		return TableFollowing
 	case t.copied():
@@ -167,8 +191,30 @@ func (s *Sources) Problems(ctx context.Context) ([]problem.Problem, error) {
 	var problems []problem.Problem
 	for _, status := range statuses {
 		problems = append(problems, status.problems()...)
+		problems = append(problems, s.auditProblems(status)...)
 	}
 	return problems, nil
+}
+
+func (s *Sources) auditProblems(source SourceStatus) (problems []problem.Problem) {
+	for _, t := range source.Tables {
+		p := problem.Problem{Area: problem.Source, Name: source.Source}
+		switch {
+		case s.Audit.Every == 0 || t.State != TableFollowing && t.State != TableCopied:
+			continue
+		case t.Audit.Failure != "":
+			p.Cause = fmt.Sprintf("the audit of %s failed: %s", t.Name, t.Audit.Failure)
+			p.Remedy = "Mend what is named here. `healthctl sync` then tries again."
+		case !t.Audit.Began.IsZero() && source.caughtUp.Sub(t.Audit.Began) > max(2*s.Audit.Every, maxLag):
+			p.Cause = fmt.Sprintf("the audit of %s began on %s, and has not finished",
+				t.Name, t.Audit.Began.Format(time.DateOnly))
+			p.Remedy = "Raise audit.share or audit.every in the settings, and restart `healthctl sync`."
+		default:
+			continue
+		}
+		problems = append(problems, p)
+	}
+	return problems
 }
 
 // maxLag is the lag from which a source is a problem. It allows for a daily `sync --once`.
@@ -196,6 +242,15 @@ func (s SourceStatus) problems() (problems []problem.Problem) {
 			remedy = "`healthctl sync` is running. If the lag does not fall, check the machine's load and the link."
 		}
 		add(fmt.Sprintf("it has not been caught up with for %.0f hours", *s.LagSeconds/time.Hour.Seconds()), remedy)
+	}
+	var stopped []string
+	for _, t := range s.Tables {
+		if t.State == TableStopped {
+			stopped = append(stopped, describeStop(t.Name, t.Reason))
+		}
+	}
+	if len(stopped) > 0 {
+		add(strings.Join(stopped, "\n"), "Do what is said here. "+next)
 	}
 	if names := s.TablesIn(TableNeverCopied); len(names) > 0 {
 		add("never copied: "+strings.Join(names, ", "), toCopy)

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/errgroup"
 
+	"healthctl/etl/cdc/audit"
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/load"
 )
@@ -22,10 +25,14 @@ type SourceSummary struct {
 	Copied   int64  `json:"copied"`
 	Changes  int64  `json:"changes"`
 	Rejected int64  `json:"rejected"`
+	// Nulled counts the values that were stored as NULL, and Repaired the rows that the audit repaired.
+	Nulled   int64 `json:"nulled,omitempty"`
+	Repaired int64 `json:"repaired,omitempty"`
 }
 
 // Sync copies the tables that need it, and then follows every source until ctx ends or, with once,
-// until it has caught up. It fails with warehouse.ErrBusy if another sync is running.
+// until it has caught up. A source or a table that fails does not stop the others.
+// It fails with warehouse.ErrBusy if another sync is running, and the summaries are then nil.
 func (s *Sources) Sync(ctx context.Context, once bool) (summaries []SourceSummary, err error) {
 	unlock, err := s.Warehouse.TryLock(syncJob)
 	if err != nil {
@@ -39,38 +46,98 @@ func (s *Sources) Sync(ctx context.Context, once bool) (summaries []SourceSummar
 	return summaries, err
 }
 
-// followAll checks every source first, so that one run reports the faults of all of them.
-func (s *Sources) followAll(ctx context.Context, once bool) (summaries []SourceSummary, err error) {
-	var followers []*follower
-	var faults []error
-	for _, name := range s.Followed() {
-		c, err := s.connect(name)
-		if err == nil {
-			defer c.close()
-			f := s.newFollower(name, c, once)
-			followers = append(followers, f)
-			err = f.check(ctx)
-		}
-		if err != nil {
-			s.recordFailure(ctx, name, err)
-			faults = append(faults, fmt.Errorf("source %s:\n%w", name, err))
+// errNothingToFollow ends a sync that cannot follow any table when it starts.
+var errNothingToFollow = errors.New("no table can be followed")
+
+func (s *Sources) followAll(ctx context.Context, once bool) ([]SourceSummary, error) {
+	names := s.Followed()
+	summaries := make([]SourceSummary, len(names))
+	failures := make([]error, len(names))
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var unusable atomic.Int64
+	reportUnusable := func() {
+		if unusable.Add(1) == int64(len(names)) {
+			stop(errNothingToFollow)
 		}
 	}
-	if len(faults) > 0 {
-		return nil, errors.Join(faults...)
+	var following sync.WaitGroup
+	for i, name := range names {
+		following.Go(func() {
+			var err error
+			if summaries[i], err = s.follow(ctx, name, once, reportUnusable); err != nil {
+				failures[i] = fmt.Errorf("source %s: %w", name, err)
+			}
+		})
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, f := range followers {
-		group.Go(func() error { return f.run(ctx) })
+	following.Wait()
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errNothingToFollow) {
+		return summaries, cause
 	}
-	err = group.Wait()
-	for _, f := range followers {
-		summaries = append(summaries, f.summary)
-	}
-	return summaries, err
+	return summaries, errors.Join(failures...)
 }
 
-// check checks the source. Even if that fails, a publication no longer blocks the application's writes afterwards.
+// follow mirrors and audits one source. It calls reportUnusable if it cannot follow any table at first.
+func (s *Sources) follow(ctx context.Context, name string, once bool, reportUnusable func()) (SourceSummary, error) {
+	c, err := s.connect(name)
+	if err != nil {
+		// Only other settings can mend this.
+		s.recordFailure(ctx, name, err)
+		reportUnusable()
+		if !once && ctx.Err() == nil {
+			s.Logger.Warn("source "+name, "error", err)
+		}
+		return SourceSummary{Source: name}, err
+	}
+	defer c.close()
+	f := s.newFollower(name, c, once)
+	fault := f.check(ctx)
+	if fault != nil {
+		s.recordFailure(ctx, name, fault)
+		reportUnusable()
+		if once || ctx.Err() != nil {
+			return f.summary, fault
+		}
+	}
+	if once {
+		err = f.runOnce(ctx)
+	} else {
+		err = f.runAudited(ctx, fault)
+	}
+	if errors.Is(err, errNothingToFollow) {
+		err = fault
+	}
+	return f.summary, err
+}
+
+// runOnce catches up, and then audits what is overdue.
+func (f *follower) runOnce(ctx context.Context) error {
+	if err := f.run(ctx); err != nil {
+		return err
+	}
+	err := f.audit(func(a *audit.Auditor) error {
+		defer func() { f.summary.Repaired = a.Repaired }()
+		return a.RunOverdue(ctx)
+	})
+	return errors.Join(f.stoppedTables(), err)
+}
+
+// runAudited follows the log until ctx ends, with the audit beside it. fault is that of the first check, if any.
+func (f *follower) runAudited(ctx context.Context, fault error) error {
+	var auditing errgroup.Group
+	auditing.Go(func() error {
+		return f.audit(func(a *audit.Auditor) error {
+			a.Follow(ctx)
+			return nil
+		})
+	})
+	f.mustCheck = fault != nil
+	err := f.run(ctx)
+	return errors.Join(err, auditing.Wait())
+}
+
+// check fails if no table of the source can be followed.
+// Even if it does, a publication no longer blocks the application's writes afterwards.
 func (f *follower) check(ctx context.Context) (err error) {
 	if f.publisher != nil {
 		defer func() { err = errors.Join(err, f.closeBatch()) }()
@@ -81,14 +148,22 @@ func (f *follower) check(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return f.log.Check(ctx)
+	if usable, err := f.connection.check(ctx, f.tables); !usable {
+		return err
+	}
+	return nil
 }
 
 // These end an attempt, but are not failures.
 var (
 	errCaughtUp = errors.New("caught up")
-	errCopyDue  = errors.New("a table must be copied")
+	errRestart  = errors.New("a table must be copied, or was stopped")
 )
+
+// isRestart reports whether an error only asks for another attempt at once.
+func isRestart(err error) bool {
+	return errors.Is(err, errRestart) || errors.Is(err, load.ErrReadAgain) || errors.Is(err, change.ErrChanged)
+}
 
 // maxRetriesOnce is how often a sync with once tries again without making progress. Without once, it never gives up.
 const maxRetriesOnce = 5
@@ -108,7 +183,15 @@ func (f *follower) run(ctx context.Context) (err error) {
 	retries := 0
 	for {
 		f.progressed = false
-		err := f.attempt(ctx)
+		var err error
+		if f.mustCheck {
+			err = f.check(ctx)
+		}
+		if err == nil {
+			err = f.attempt(ctx)
+		}
+		// After a failure, the URL may lead to a server with other settings.
+		f.mustCheck = !errors.Is(err, errRestart) && !errors.Is(err, errCaughtUp)
 		if f.progressed {
 			retries = 0
 			f.backoff.Reset()
@@ -118,13 +201,12 @@ func (f *follower) run(ctx context.Context) (err error) {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case errors.Is(err, errCopyDue), errors.Is(err, load.ErrReadAgain), errors.Is(err, change.ErrChanged):
+		case isRestart(err):
 			continue
 		}
 		f.sources.recordFailure(ctx, f.name, err)
-		_, refused := errors.AsType[change.Refusal](err)
-		if refused || f.once && retries == maxRetriesOnce {
-			return fmt.Errorf("source %s: %w", f.name, err)
+		if f.once && (change.IsRefusal(err) || retries == maxRetriesOnce) {
+			return err
 		}
 		retries++
 		pause := f.backoff.NextBackOff()

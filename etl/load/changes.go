@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/cdc/messages"
@@ -22,34 +23,27 @@ type Applier struct {
 	*Load
 	// ctx is kept because the methods of change.Applier have none.
 	ctx context.Context
-	// localNames gives the declared name for a table's name at the source.
-	localNames map[string]string
-	described  bool
-	bindings   map[*change.Shape]*declared.ChangeBinding
+	// mirrors gives the declared names for a table's name at the source.
+	mirrors   map[string][]string
+	described bool
+	bindings  map[*change.Shape][]*declared.ChangeBinding
 }
 
 // Applier returns an applier for the tables that the input declares.
 // described says that a database gives their columns, so changes cannot add any.
 func (l *Load) Applier(ctx context.Context, described bool) *Applier {
-	a := &Applier{
-		Load:       l,
-		ctx:        ctx,
-		localNames: map[string]string{},
-		described:  described,
-		bindings:   map[*change.Shape]*declared.ChangeBinding{},
+	return &Applier{
+		Load:      l,
+		ctx:       ctx,
+		mirrors:   declared.Mirrors(l.input.Declared),
+		described: described,
+		bindings:  map[*change.Shape][]*declared.ChangeBinding{},
 	}
-	for _, t := range l.input.Declared {
-		a.localNames[declared.RemoteName(t)] = t.Name
-	}
-	return a
 }
 
-// LocalName returns the declared name of a table that has another name at its source.
-func (a *Applier) LocalName(remote string) string { return a.localNames[remote] }
-
-// Writer returns the load's writer of a table, by the table's name at its source.
-func (a *Applier) Writer(remote string) (*declared.Writer, error) {
-	w, err := a.declaredWriter(a.ctx, a.localNames[remote])
+// Writer returns the load's writer of a declared table.
+func (a *Applier) Writer(table string) (*declared.Writer, error) {
+	w, err := a.declaredWriter(a.ctx, table)
 	if err != nil {
 		return nil, staging.FatalStorageError(err)
 	}
@@ -57,17 +51,31 @@ func (a *Applier) Writer(remote string) (*declared.Writer, error) {
 	return w, nil
 }
 
+// Writers returns the writers of the declared tables that the load has touched.
+func (a *Applier) Writers() []*declared.Writer { return a.declared }
+
 // ForgetShapes makes the next changes match their columns again. Call it after a table was redefined.
 func (a *Applier) ForgetShapes() { clear(a.bindings) }
 
-// Apply stores one change. A change that cannot be stored goes to the table rejects.
+// Apply stores one change in every mirror of its table.
 func (a *Applier) Apply(row change.Row) error {
-	b, fault := a.bindShape(row.Shape)
+	for _, table := range a.mirrors[row.Shape.Table] {
+		if err := a.ApplyTo(table, row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ApplyTo stores one change in a declared table. A change that cannot be stored goes to the table rejects.
+func (a *Applier) ApplyTo(table string, row change.Row) error {
+	b, fault := a.bindShape(table, row.Shape)
 	if fault == nil {
 		fault = b.Apply(a.ctx, row)
 	}
 	if fault == nil {
 		a.Result.Rows++
+		a.Result.Nulled += b.Writer.TakeNulled()
 		return nil
 	}
 	origin := row.Origin
@@ -75,14 +83,16 @@ func (a *Applier) Apply(row change.Row) error {
 		values := format.Record{Cells: slices.Concat(row.Before, row.After)}
 		origin = &change.Origin{Place: row.Shape.Table, Text: values.String(',')}
 	}
-	return a.reject(fault, *origin, a.localNames[row.Shape.Table], "")
+	return a.reject(fault, *origin, table, "")
 }
 
-func (a *Applier) bindShape(shape *change.Shape) (*declared.ChangeBinding, error) {
-	if known := a.bindings[shape]; known != nil {
-		return known, nil
+func (a *Applier) bindShape(table string, shape *change.Shape) (*declared.ChangeBinding, error) {
+	for _, known := range a.bindings[shape] {
+		if known.Writer.Name == table {
+			return known, nil
+		}
 	}
-	w, err := a.Writer(shape.Table)
+	w, err := a.Writer(table)
 	if err != nil {
 		return nil, err
 	}
@@ -93,22 +103,32 @@ func (a *Applier) bindShape(shape *change.Shape) (*declared.ChangeBinding, error
 	if len(a.bindings) > maxShapes {
 		a.ForgetShapes()
 	}
-	a.bindings[shape] = b
+	a.bindings[shape] = append(a.bindings[shape], b)
 	return b, nil
 }
 
-// RequestResync handles a change that has no rows, when there is no database to
-// copy from. It repeats a TRUNCATE, and rejects anything else.
+// RequestResync calls ResyncTable for every mirror of a table.
 func (a *Applier) RequestResync(r change.ResyncRequest) error {
-	if !r.Truncates {
-		reason := fmt.Errorf("%s may differ from its source from here on, since %s", r.Table, r.Reason)
-		return a.Reject(*r.Origin, reason)
+	for _, table := range a.mirrors[r.Table] {
+		if err := a.ResyncTable(table, r); err != nil {
+			return err
+		}
 	}
-	w, err := a.Writer(r.Table)
-	if err != nil {
+	return nil
+}
+
+// ResyncTable handles a change that has no rows, when there is no database to
+// copy from. It repeats a TRUNCATE, and rejects anything else.
+func (a *Applier) ResyncTable(table string, r change.ResyncRequest) error {
+	w, err := a.Writer(table)
+	switch {
+	case err != nil || w.IsOfOtherDatabase(r.Database):
 		return err
+	case r.Truncates:
+		return w.Truncate(a.ctx)
+	default:
+		return a.Reject(*r.Origin, fmt.Errorf("%s may differ from its source from here on, since %s", table, r.Reason))
 	}
-	return w.Truncate(a.ctx)
 }
 
 // Reject keeps a message that could not be understood.
@@ -118,9 +138,16 @@ func (a *Applier) Reject(message change.Origin, reason error) error {
 
 // NewDecoder returns a decoder of the messages about some declared tables, which must have passed declared.Check.
 func NewDecoder(f messages.Format, tables config.Named[config.Table]) *messages.Decoder {
-	d := &messages.Decoder{Format: f, Declared: map[string][]warehouse.Column{}}
+	d := &messages.Decoder{Format: f, Declared: map[string][]warehouse.Column{}, Times: map[string][]string{}}
 	for _, t := range tables {
-		d.Declared[declared.RemoteName(t)], _ = declared.TypedColumns(t.Value)
+		remote := declared.RemoteName(t)
+		typed, _ := declared.TypedColumns(t.Value)
+		d.Declared[remote] = append(d.Declared[remote], typed...)
+		for _, c := range t.Value.Columns {
+			if name, _, _ := strings.Cut(c.Value, "("); strings.EqualFold(name, "time") {
+				d.Times[remote] = append(d.Times[remote], c.Name)
+			}
+		}
 	}
 	return d
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"healthctl/etl/cdc/change"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -35,7 +36,7 @@ func (l *Load) CommitWith(ctx context.Context, commit func(context.Context) erro
 			return err
 		}
 		if err := l.loadInto(ctx, w); err != nil {
-			return err
+			return change.Blame(w.Name, err)
 		}
 		l.Result.Tables = append(l.Result.Tables, w.Name)
 	}

@@ -19,6 +19,8 @@ type Result struct {
 	Rejected int64    `json:"rejected"`
 	// FromLine is set if the lines before it were loaded earlier.
 	FromLine int64 `json:"fromLine,omitempty"`
+	// Nulled counts the values of a source that were stored as NULL, because no type holds them.
+	Nulled int64 `json:"nulled,omitempty"`
 	// Erased counts the rows that were dropped because their user was erased.
 	Erased       int64    `json:"erased,omitempty"`
 	FirstRejects []Reject `json:"firstRejects,omitempty"`

@@ -56,6 +56,10 @@ type Settings struct {
 		Quiet   string `yaml:"quiet"`
 		MaxWait string `yaml:"max_wait"`
 	} `yaml:"rollup"`
+	Audit struct {
+		Every string `yaml:"every"`
+		Share string `yaml:"share"`
+	} `yaml:"audit"`
 	Listen    string        `yaml:"listen"`
 	PublicURL string        `yaml:"public_url"`
 	LinkLife  string        `yaml:"link_life"`

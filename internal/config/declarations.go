@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -68,6 +69,10 @@ type Source struct {
 	Format   string `yaml:"format"`
 	Complete bool   `yaml:"complete"`
 	ReadFrom string `yaml:"read_from"`
+	// AfterDump says that the tables were loaded from a dump, so a complete topic need not have its oldest messages.
+	AfterDump bool `yaml:"after_dump"`
+	// Decimals is "string" if Debezium writes decimals as digits. It writes base64 by default.
+	Decimals string `yaml:"decimals"`
 }
 
 // Kind is the kind of server behind a source.
@@ -138,6 +143,30 @@ type Declarations struct {
 	Rollups Named[Rollup]
 	// A changed date is rolled up once it has been Quiet, and at the latest after MaxWait.
 	Quiet, MaxWait time.Duration
+	Audit          Audit
+}
+
+// Audit says how sync compares the mirrors with their databases.
+type Audit struct {
+	// Every is how often each table is compared. It is 0 if the audit is off.
+	Every time.Duration
+	// Share is the part of one connection's time that the audit may use, above 0 and at most 1.
+	Share float64
+}
+
+func parseAudit(every, share string) (a Audit, err error) {
+	if every != "off" {
+		if a.Every, err = time.ParseDuration(cmp.Or(every, "24h")); err != nil || a.Every < time.Second {
+			return a, errors.New("audit.every is a length of time from 1s on, such as 24h, or off")
+		}
+	}
+	digits, isPercentage := strings.CutSuffix(cmp.Or(share, "5%"), "%")
+	percent, err := strconv.ParseFloat(digits, 64)
+	if inRange := percent >= 0.1 && percent <= 100; err != nil || !isPercentage || !inRange {
+		return a, errors.New("audit.share is a percentage from 0.1% to 100%, such as 5%")
+	}
+	a.Share = percent / 100
+	return a, nil
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
@@ -150,8 +179,11 @@ func (c *Config) declare(s Settings) error {
 	if quietErr != nil || waitErr != nil || d.Quiet < 0 || d.MaxWait < 0 {
 		return errors.New("rollup.quiet and rollup.max_wait are lengths of time such as 500ms or 30s")
 	}
+	var auditErr error
+	d.Audit, auditErr = parseAudit(s.Audit.Every, s.Audit.Share)
 	c.Declarations = d
 	return errors.Join(
+		auditErr,
 		checkEach("sources", d.Sources, d.checkSource),
 		checkEach("tables", d.Tables, d.checkTable),
 		checkEach("rollups", d.Rollups, d.checkRollup),
@@ -188,6 +220,10 @@ func (d Declarations) checkSource(s Source) error {
 		return errors.New("replica must be the URL of a database of the same kind")
 	case kind != Kafka && (s.Format != "" || s.Complete || s.ReadFrom != ""):
 		return errors.New("format, complete and read_from are for Kafka")
+	case s.AfterDump && !s.Complete:
+		return errors.New("after_dump goes with `complete: true`")
+	case s.Decimals != "" && (s.Format != "debezium" || s.Decimals != "string" && s.Decimals != "base64"):
+		return errors.New("decimals goes with `format: debezium`, and is base64 or string")
 	case kind != Kafka:
 		return nil
 	case !slices.Contains([]string{"canal", "debezium", "json"}, s.Format):

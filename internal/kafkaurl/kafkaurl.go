@@ -1,12 +1,16 @@
 // Package kafkaurl reads the URL of a topic:
 // kafka://[user:password@]host:port[,host:port]/topic. Its parameters are
-// group, tls=true, and sasl=plain, scram-sha-256 or scram-sha-512. It imports nothing of this project.
+// group, tls=true, ca, and sasl=plain, scram-sha-256 or scram-sha-512. It imports nothing of this project.
 package kafkaurl
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/url"
+	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,23 +43,66 @@ func Parse(address string) (Address, error) {
 		kgo.ClientID("healthctl"),
 		kgo.RetryTimeout(10 * time.Second),
 	}
-	if parameters.Get("tls") == "true" {
-		options = append(options, kgo.DialTLSConfig(&tls.Config{MinVersion: tls.VersionTLS12}))
+	for name := range parameters {
+		if !slices.Contains([]string{"group", "tls", "ca", "sasl"}, name) {
+			return Address{}, fmt.Errorf("the URL's parameter %q is none of group, tls, ca and sasl", name)
+		}
 	}
-	if u.User != nil {
-		options = append(options, kgo.SASL(mechanism(parameters.Get("sasl"), u.User)))
+	tlsConfig, err := tlsOf(parameters)
+	if err != nil {
+		return Address{}, err
+	}
+	if tlsConfig != nil {
+		options = append(options, kgo.DialTLSConfig(tlsConfig))
+	}
+	if u.User != nil || parameters.Has("sasl") {
+		login, err := mechanism(parameters.Get("sasl"), u.User)
+		if err != nil {
+			return Address{}, err
+		}
+		options = append(options, kgo.SASL(login))
 	}
 	return Address{Topic: u.Path[1:], Group: parameters.Get("group"), Options: options}, nil
 }
 
-func mechanism(name string, user *url.Userinfo) sasl.Mechanism {
+// tlsOf returns nil for a URL that asks for no TLS.
+func tlsOf(parameters url.Values) (*tls.Config, error) {
+	switch setting := parameters.Get("tls"); {
+	case setting != "true" && setting != "false" && setting != "":
+		return nil, fmt.Errorf("the URL has tls=%s, and only true and false are known", setting)
+	case setting != "true" && parameters.Has("ca"):
+		return nil, errors.New("the URL's ca goes with tls=true")
+	case setting != "true":
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if !parameters.Has("ca") {
+		return config, nil
+	}
+	certificates, err := os.ReadFile(parameters.Get("ca"))
+	if err != nil {
+		return nil, fmt.Errorf("the URL's ca: %w", err)
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(certificates) {
+		return nil, fmt.Errorf("the URL's ca, %s, has no certificate in PEM form", parameters.Get("ca"))
+	}
+	return config, nil
+}
+
+func mechanism(name string, user *url.Userinfo) (sasl.Mechanism, error) {
+	if user == nil {
+		return nil, errors.New("the URL has sasl, but no user:password@")
+	}
 	password, _ := user.Password()
-	switch name {
+	switch strings.ToLower(name) {
 	case "plain":
-		return plain.Auth{User: user.Username(), Pass: password}.AsMechanism()
+		return plain.Auth{User: user.Username(), Pass: password}.AsMechanism(), nil
 	case "scram-sha-256":
-		return scram.Auth{User: user.Username(), Pass: password}.AsSha256Mechanism()
+		return scram.Auth{User: user.Username(), Pass: password}.AsSha256Mechanism(), nil
+	case "scram-sha-512", "":
+		return scram.Auth{User: user.Username(), Pass: password}.AsSha512Mechanism(), nil
 	default:
-		return scram.Auth{User: user.Username(), Pass: password}.AsSha512Mechanism()
+		return nil, fmt.Errorf("the URL has sasl=%s, which is none of plain, scram-sha-256 and scram-sha-512", name)
 	}
 }

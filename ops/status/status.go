@@ -69,6 +69,7 @@ func (r *Reader) sources() *cdc.Sources {
 		Warehouse: r.Warehouse,
 		Sources:   r.Sources,
 		Tables:    r.Tables,
+		Audit:     r.Audit,
 		Logger:    logging.Discard(),
 	}
 }

@@ -45,9 +45,16 @@ type Declared struct {
 	Untyped []string `json:"untyped,omitempty"`
 	// Dropped lists former columns, whose values older files still hold.
 	Dropped []string `json:"dropped,omitempty"`
+	// Collations gives the collation that each text column has in MySQL. Other text is compared by its bytes.
+	Collations map[string]Collation `json:"collations,omitempty"`
+	// Database is the one that the change messages of its rows named.
+	Database string `json:"database,omitempty"`
 	// Copying says that its rows are not yet those of any one moment of its source.
 	Copying bool `json:"copying,omitempty"`
 }
+
+// Collation is the name of one of MySQL's or MariaDB's collations, such as utf8mb4_0900_ai_ci.
+type Collation string
 
 // Index returns the position of a column, whatever the letter case of its name, or -1.
 func (d *Declared) Index(name string) int {
@@ -152,7 +159,7 @@ var typesByName = func() map[string]warehouse.Type {
 		warehouse.Date:      "date",
 		warehouse.Timestamp: "datetime,timestamp",
 		warehouse.Instant:   "timestamptz",
-		warehouse.Text:      "text,varchar,char,string,character,character varying,json,uuid",
+		warehouse.Text:      "text,varchar,char,string,character,character varying,json,uuid,time",
 	} {
 		for name := range strings.SplitSeq(names, ",") {
 			byName[name] = t

@@ -9,8 +9,10 @@ import "healthctl/warehouse"
 // Rows share a Shape for as long as their columns stay the same.
 type Shape struct {
 	// Table is the name at the source.
-	Table   string
-	Columns []warehouse.Column
+	Table string
+	// Database is the one that a message names, if the table was declared without one.
+	Database string
+	Columns  []warehouse.Column
 }
 
 // Row is the change of one row. Its values are valid only during the call that delivers it.
@@ -29,8 +31,10 @@ type Row struct {
 // ResyncRequest reports a change to a table that the log does not give row by row, so the table must be copied again.
 type ResyncRequest struct {
 	// Table is empty for all tables.
-	Table  string
-	Reason string
+	Table string
+	// Database is as in a Shape.
+	Database string
+	Reason   string
 	// Archives says that the dates which the change leaves empty keep their summaries.
 	Archives bool
 	// Truncates says that the change leaves the whole table empty.
@@ -43,6 +47,8 @@ type ResyncRequest struct {
 type Origin struct {
 	Place, Text string
 	Line        int64
+	Partition   int32
+	Order       Order
 }
 
 // Applier receives changes. Any error from it ends the reading.

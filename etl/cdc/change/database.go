@@ -5,29 +5,50 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
 )
 
 // Database is a source from which whole tables can be read.
 type Database interface {
+	// Describe returns a table as it is now. It fails with a Refusal if there is no such table.
 	Describe(ctx context.Context, table string) (*Schema, error)
+	// KeepsValues reports whether a column is sure to keep every value when its entry of Schema.Definitions changes.
+	KeepsValues(before, after string) bool
 	// WaitUntilVisible waits until reads see all that the log holds now, and returns where that ends.
 	WaitUntilVisible(ctx context.Context) (Offset, error)
 	// Read visits the selected rows. It returns the key of the last one, in the form that Selection.After takes.
 	Read(ctx context.Context, s Selection, visit func([]Value) error) (lastKey [][]byte, err error)
+	// Checksum has the server add up the selected rows.
+	Checksum(ctx context.Context, s Selection) (Checksum, error)
+	// HasSharedKey reports whether two rows have the same values, none of them NULL, in some columns.
+	HasSharedKey(ctx context.Context, table string, key []string) (bool, error)
 	Close() error
 }
 
 // Schema is a table as its database describes it.
 type Schema struct {
 	Shape
-	// Unique lists the columns of each unique index, the primary key first.
-	Unique [][]string
+	// Unique lists the columns of each unique index. PrimaryKey is one of them, or nil.
+	Unique     [][]string
+	PrimaryKey []string
+	// Indexed lists the columns that hold no NULL and begin an index, so that a range of them is quick to read.
+	Indexed []string
+	// LoggedKeys gives, by table or partition, the only columns that the log has of an old row.
+	// It has no entry where the log has the whole row.
+	LoggedKeys map[string][]string
 	// Defaulted lists the columns in which existing rows got a value when the column was added.
 	Defaulted []string
+	// Collations gives the collation of each text column, if the rollups are to follow it.
+	Collations map[string]tables.Collation
+
 	// Identity changes when another table takes the same name, or when the table's partitions change.
 	Identity string
+	// Storage changes when the table or a partition is emptied or rewritten, if the database shows that.
+	Storage string
 	// ColumnIDs tell a column from an earlier one of the same name, if the database has such ids.
 	ColumnIDs map[string]int
+	// Definitions describes each column in the database's own terms. Only the database interprets them.
+	Definitions map[string]string
 }
 
 // Selection is some rows of a table. With only a Schema, it is all of them.
@@ -40,4 +61,13 @@ type Selection struct {
 	// Time selects instead the rows whose column Date lies in it, in that column's own time zone.
 	Date string
 	Time *warehouse.Range[calendar.Micros]
+	// Range selects instead the rows in it. It may be combined with Key and Limit, but not with After.
+	Range *Range
+}
+
+// Range is the rows whose value in a column is above After, and at most UpTo. An empty bound sets no limit.
+// The column holds whole numbers, dates or times, which every database sorts alike.
+type Range struct {
+	Column      warehouse.Column
+	After, UpTo string
 }

@@ -19,6 +19,11 @@ type Position struct {
 type Log interface {
 	// Check reports every setting that keeps the log from being followed, with its remedy. It writes nothing.
 	Check(ctx context.Context) error
+	// CheckTable fails with a Refusal if the log does not carry all of a table's changes. It writes nothing.
+	CheckTable(ctx context.Context, table string) error
+	// Locate must come before Follow. It returns the position to follow from, or fails with ErrLost.
+	// moved says that another server has taken over, so that earlier offsets mean nothing any more.
+	Locate(ctx context.Context, stored Position) (p Position, moved bool, err error)
 	// Start returns a position from which all changes from now on can be read.
 	Start(ctx context.Context) (Position, error)
 	// End returns where the log ends now.
@@ -31,6 +36,8 @@ type Log interface {
 // Sink receives what Log.Follow reads.
 type Sink interface {
 	Applier
+	// Wants reports whether a table's change at an offset would be applied. A log may skip the others.
+	Wants(table string, at Offset) bool
 	// Altered says that a table's columns may have changed.
 	Altered(table string) error
 	// Reached says that everything before a position has been delivered, and that no transaction is open.

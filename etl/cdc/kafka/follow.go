@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,10 +26,11 @@ type topicOffsets = map[string]map[int32]kgo.Offset
 // Follow reads the topic from the offsets that were stored with the rows.
 // The group's offsets in Kafka are only a copy of those, for tools that monitor its lag.
 func (t *Topic) Follow(ctx context.Context, from change.Position, sink change.Sink) error {
-	at := offsets{}
-	if json.Unmarshal([]byte(from.Detail), &at) != nil {
-		return fmt.Errorf("%w: the source is another than before", change.ErrLost)
+	start, err := parseCheckpoint(from)
+	if err != nil {
+		return err
 	}
+	at := start.Offsets
 	if err := t.checkRange(ctx, at); err != nil {
 		return err
 	}
@@ -141,15 +141,15 @@ func (t *Topic) deliverRecord(record *kgo.Record, applier change.Applier) error 
 		return nil
 	}
 	place := fmt.Sprintf("%s, partition %d", t.name, record.Partition)
-	return t.decoder.Deliver(change.Origin{Place: place, Line: record.Offset, Text: string(record.Value)}, applier)
+	message := change.Origin{Place: place, Partition: record.Partition, Line: record.Offset, Text: string(record.Value)}
+	return t.decoder.Deliver(message, applier)
 }
 
 // commitGroupOffsets copies a stored position to Kafka. Nothing here reads that copy, so a failure is ignored.
 func (t *Topic) commitGroupOffsets(ctx context.Context, client *kgo.Client, saved change.Position) {
-	var at offsets
-	_ = json.Unmarshal([]byte(saved.Detail), &at)
+	stored, _ := parseCheckpoint(saved)
 	next := map[int32]kgo.EpochOffset{}
-	for partition, offset := range at {
+	for partition, offset := range stored.Offsets {
 		next[partition] = kgo.EpochOffset{Epoch: -1, Offset: offset}
 	}
 	client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{t.name: next}, nil)

@@ -36,10 +36,10 @@ func startBroker(t *testing.T, texts ...string) (address string) {
 	return "kafka://" + cluster.ListenAddrs()[0]
 }
 
-func openTopic(t *testing.T, address string, fromStart bool) *Topic {
+func openTopic(t *testing.T, address string, history History) *Topic {
 	t.Helper()
 	decoder := &messages.Decoder{Format: messages.JSON, Declared: map[string][]warehouse.Column{"stats": nil}}
-	topic, err := Open(address, decoder, fromStart, "test")
+	topic, err := Open(address, decoder, history, "test")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,19 +68,19 @@ func followToEnd(t *testing.T, topic *Topic, from change.Position) (*changetest.
 }
 
 func TestFollowResumesAtTheStoredPosition(t *testing.T) {
-	topic := openTopic(t, startBroker(t, `{"id": 1}`, `{"id": 2}`, `oops`)+"/rows", true)
+	topic := openTopic(t, startBroker(t, `{"id": 1}`, `{"id": 2}`, `oops`)+"/rows", WholeHistory)
 	sink, err := followToEnd(t, topic, change.Position{Detail: `{"0":1}`})
 	if !errors.Is(err, errAtEnd) {
 		t.Fatal(err)
 	}
 	sink.Expect(t, "stats: () -> (2)", "reject 2: it is not a JSON object")
-	if sink.Position != (change.Position{Offset: 3, Detail: `{"0":3}`}) {
+	if sink.Position != (change.Position{Offset: 3, Detail: `{"topic":"` + topic.id + `","offsets":{"0":3}}`}) {
 		t.Errorf("reached %+v", sink.Position)
 	}
 }
 
 func TestAPositionOutsideTheTopicIsLost(t *testing.T) {
-	topic := openTopic(t, startBroker(t, `{"id": 1}`)+"/rows", true)
+	topic := openTopic(t, startBroker(t, `{"id": 1}`)+"/rows", WholeHistory)
 	if _, err := followToEnd(t, topic, change.Position{Detail: `{"0":5}`}); !errors.Is(err, change.ErrLost) {
 		t.Errorf("got %v", err)
 	}
@@ -88,16 +88,17 @@ func TestAPositionOutsideTheTopicIsLost(t *testing.T) {
 
 func TestStartIsTheBeginningOnlyIfOldMessagesAreWanted(t *testing.T) {
 	address := startBroker(t, `{"id": 1}`, `{"id": 2}`) + "/rows"
-	for detail, fromStart := range map[string]bool{`{"0":0}`: true, `{"0":2}`: false} {
-		p, err := openTopic(t, address, fromStart).Start(t.Context())
-		if err != nil || p.Detail != detail {
-			t.Errorf("from the start: %t; got %+v and %v", fromStart, p, err)
+	for history, want := range map[History]int64{WholeHistory: 0, NoHistory: 2} {
+		p, err := openTopic(t, address, history).Start(t.Context())
+		start, _ := parseCheckpoint(p)
+		if err != nil || len(start.Offsets) != 1 || start.Offsets[0] != want {
+			t.Errorf("with the history %d, got %+v and %v", history, p, err)
 		}
 	}
 }
 
 func TestReplayStopsBeforeThePosition(t *testing.T) {
-	topic := openTopic(t, startBroker(t, `{"id": 1}`, `{"id": 2}`, `{"id": 3}`)+"/rows", true)
+	topic := openTopic(t, startBroker(t, `{"id": 1}`, `{"id": 2}`, `{"id": 3}`)+"/rows", WholeHistory)
 	sink := &changetest.Recorder{}
 	if err := topic.Replay(t.Context(), change.Position{Detail: `{"0":2}`}, sink); err != nil {
 		t.Fatal(err)
@@ -106,7 +107,7 @@ func TestReplayStopsBeforeThePosition(t *testing.T) {
 }
 
 func TestAMissingTopicIsRefused(t *testing.T) {
-	err := openTopic(t, startBroker(t)+"/typo", true).Check(t.Context())
+	err := openTopic(t, startBroker(t)+"/typo", WholeHistory).Check(t.Context())
 	if _, refused := errors.AsType[change.Refusal](err); !refused {
 		t.Errorf("got %v", err)
 	}

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -16,10 +15,11 @@ const replayTimeout = time.Minute
 
 // Replay reads again the messages before a position, as far as the topic still has them. It joins no group.
 func (t *Topic) Replay(ctx context.Context, position change.Position, applier change.Applier) error {
-	var until offsets
-	if err := json.Unmarshal([]byte(position.Detail), &until); err != nil {
-		return fmt.Errorf("the stored position in %s is damaged: %w", t.name, err)
+	end, err := parseCheckpoint(position)
+	if err != nil {
+		return err
 	}
+	until := end.Offsets
 	oldest, err := t.listOffsets(ctx, t.admin.ListStartOffsets)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -33,30 +34,60 @@ func (d *Decoder) decodeDebezium(message gjson.Result) (Message, error) {
 		}
 		envelope = payload.Map()
 	}
-	op := envelope["op"].Str
-	if op == "" && !envelope["ddl"].Exists() {
-		return Message{}, errors.New(`it is no Debezium change: it has no "op"`)
-	}
 	source := envelope["source"].Map()
-	table, declared := d.declaredName(cmp.Or(source["schema"].Str, source["db"].Str), source["table"].Str)
+	var decoded Message
+	var err error
+	switch snapshot := source["snapshot"].String(); {
+	case envelope["op"].Str != "":
+		decoded, err = d.decodeOperation(envelope, source, schema)
+	case !envelope["ddl"].Exists():
+		err = errors.New(`it is no Debezium change: it has no "op"`)
+	case snapshot == "" || snapshot == "false":
+		// A snapshot begins with statements that drop and create each table, which the database never ran.
+		if statement := envelope["ddl"].Str; !strings.HasPrefix(strings.ToUpper(statement), "CREATE") {
+			decoded = d.statement(statement, envelope["databaseName"].Str, source["table"].Str)
+		}
+	}
+	decoded.Order = debeziumOrder(source)
+	return decoded, err
+}
+
+func debeziumOrder(source map[string]gjson.Result) change.Order {
+	file := source["file"].Str
+	number, _ := strconv.ParseInt(file[strings.LastIndex(file, ".")+1:], 10, 32)
+	serial := cmp.Or(source["lsn"].Int(), number<<32+source["pos"].Int())
+	return change.Order{Millis: source["ts_ms"].Int(), Serial: serial}
+}
+
+func (d *Decoder) decodeOperation(envelope, source map[string]gjson.Result, schema gjson.Result) (Message, error) {
+	op := envelope["op"].Str
+	table, declared := d.find(cmp.Or(source["schema"].Str, source["db"].Str), source["table"].Str)
 	before, after := envelope["before"], envelope["after"]
 	writesRow := op == opCreate || op == opRead || op == opUpdate
 	switch {
-	case !declared || op == "" || op == opMessage:
+	case !declared || op == opMessage:
 		return Message{}, nil
 	case op == opTruncate:
 		request := change.ResyncRequest{
-			Table: table, Reason: "it was emptied by TRUNCATE", Archives: true, Truncates: true,
+			Table: table.name, Database: table.database,
+			Reason: "it was emptied by TRUNCATE", Archives: true, Truncates: true,
 		}
 		return Message{ResyncRequests: []change.ResyncRequest{request}}, nil
 	case op == opDelete && !before.IsObject():
-		return Message{}, fmt.Errorf("its delete names no row; run: ALTER TABLE %s REPLICA IDENTITY FULL", table)
+		return Message{}, fmt.Errorf("its delete names no row; run: ALTER TABLE %s REPLICA IDENTITY FULL", table.name)
 	case op != opDelete && (!writesRow || !after.IsObject()):
 		return Message{}, fmt.Errorf(`its op %q is unknown, or it has no "after"`, op)
 	}
 	columns := columnsOf(after, before)
-	fields := d.fields(table, schema, columns)
-	read := func(i int, v gjson.Result) change.Value { return fields[i].read(v) }
+	fields := d.fields(table.name, schema, columns)
+	var fault error
+	read := func(i int, v gjson.Result) change.Value {
+		value, err := fields[i].read(v)
+		if err != nil {
+			fault = fmt.Errorf("%s: %w", columns[i].Name, err)
+		}
+		return value
+	}
 	row := change.Row{Shape: d.shape(table, columns)}
 	if before.IsObject() {
 		row.Before = rowOf(before.Map(), columns, read)
@@ -66,7 +97,7 @@ func (d *Decoder) decodeDebezium(message gjson.Result) (Message, error) {
 	if op != opDelete {
 		row.After = rowOf(after.Map(), columns, read)
 	}
-	return Message{Rows: []change.Row{row}}, nil
+	return Message{Rows: []change.Row{row}}, fault
 }
 
 // fields returns how each column is encoded, and sets the columns' types accordingly.
@@ -82,7 +113,10 @@ func (d *Decoder) fields(table string, schema gjson.Result, columns []warehouse.
 		if f, known := described[c.Name]; known {
 			fields[i] = fieldOf(f)
 		} else if at := slices.IndexFunc(declared, hasName); at >= 0 {
-			fields[i] = declaredField(declared[at].Type)
+			fields[i] = declaredField(declared[at].Type, d.StringDecimals)
+			if slices.Contains(d.Times[table], declared[at].Name) {
+				fields[i].logical = "MicroTime"
+			}
 		}
 		columns[i].Type = fields[i].columnType
 	}

@@ -2,10 +2,12 @@ package messages
 
 import (
 	"cmp"
+	"crypto/md5"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,12 +16,62 @@ import (
 
 	"healthctl/etl/cdc/change"
 	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
 
 // unavailable is Debezium's placeholder for a large value that the log left out.
 const unavailable = "__debezium_unavailable_value"
+
+// placeholders are the forms that it takes in JSON, in columns of other types than text.
+var placeholders = func() []string {
+	quoted := strconv.Quote(unavailable)
+	numbers := engine.List([]byte(unavailable), func(b byte) string { return strconv.Itoa(int(b)) })
+	// An array of UUIDs gets the one that Java derives from the placeholder as a name.
+	id := md5.Sum([]byte(unavailable))
+	id[6] = id[6]&0x0f | 0x30
+	id[8] = id[8]&0x3f | 0x80
+	encoded := strconv.Quote(base64.StdEncoding.EncodeToString([]byte(unavailable)))
+	return []string{
+		quoted,
+		encoded,
+		"[" + quoted + "]",
+		"[" + encoded + "]",
+		"[" + strings.ReplaceAll(numbers, " ", "") + "]",
+		fmt.Sprintf(`["%x-%x-%x-%x-%x"]`, id[:4], id[4:6], id[6:8], id[8:10], id[10:]),
+		"{" + quoted + ":" + quoted + "}",
+		strconv.Quote("{" + quoted + ":" + quoted + "}"),
+	}
+}()
+
+func isPlaceholder(v gjson.Result) bool {
+	const maxLength = 1000
+	if len(v.Raw) < len(unavailable) || len(v.Raw) > maxLength {
+		return false
+	}
+	if v.Type == gjson.JSON {
+		v = v.Get("@ugly")
+	}
+	return slices.Contains(placeholders, v.Raw)
+}
+
+// timeUnits gives the unit in which each logical type counts a time of day.
+var timeUnits = map[string]time.Duration{
+	"Time":      time.Millisecond,
+	"MicroTime": time.Microsecond,
+	"NanoTime":  time.Nanosecond,
+}
+
+// formatTime writes a time of day as MySQL and PostgreSQL do. MySQL's may be negative, or over 24 hours.
+func formatTime(d time.Duration) string {
+	sign := ""
+	if d < 0 {
+		sign = "-"
+	}
+	d = d.Abs()
+	return fmt.Sprintf("%s%02d:%s", sign, d/time.Hour, time.Time{}.Add(d%time.Hour).Format("04:05.999999"))
+}
 
 // unknownTimestamp is the logical type of a timestamp whose unit no schema gives.
 const unknownTimestamp = "SomeTimestamp"
@@ -53,6 +105,8 @@ func fieldOf(schema gjson.Result) field {
 		f.columnType = warehouse.Instant
 	case strings.HasSuffix(f.logical, "Timestamp"):
 		f.columnType = warehouse.Timestamp
+	case timeUnits[f.logical] != 0:
+		f.columnType = warehouse.Text
 	case strings.HasPrefix(kind, "int"):
 		f.columnType = warehouse.Int
 	case kind == "float" || kind == "double":
@@ -66,11 +120,11 @@ func fieldOf(schema gjson.Result) field {
 }
 
 // declaredField derives the encoding from a column's declared type, for a message that carries no schema.
-func declaredField(columnType warehouse.Type) field {
+func declaredField(columnType warehouse.Type, stringDecimals bool) field {
 	f := field{columnType: columnType}
 	_, scale, exact := columnType.Digits()
 	switch {
-	case exact && columnType != warehouse.Int:
+	case exact && columnType != warehouse.Int && !stringDecimals:
 		f.logical = "Decimal"
 		f.scale = scale
 	case columnType == warehouse.Date:
@@ -82,11 +136,12 @@ func declaredField(columnType warehouse.Type) field {
 }
 
 // decodeDecimal reads a decimal whose unscaled value is a big-endian two's complement number, in base64.
-func decodeDecimal(encoded string, scale int) (change.Value, bool) {
+func decodeDecimal(encoded string, scale int) (change.Value, error) {
 	const maxScale = 1000
 	raw, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || len(raw) == 0 || scale < 0 || scale > maxScale {
-		return change.Value{}, false
+		return change.Value{}, fmt.Errorf("%.40q is no decimal in base64; "+
+			"if the connector's decimal.handling.mode is string, give the source `decimals: string`", encoded)
 	}
 	unscaled := new(big.Int).SetBytes(raw)
 	if negative := raw[0] >= 0x80; negative {
@@ -94,33 +149,33 @@ func decodeDecimal(encoded string, scale int) (change.Value, bool) {
 		unscaled.Sub(unscaled, modulus)
 	}
 	divisor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
-	return change.Text(new(big.Rat).SetFrac(unscaled, divisor).FloatString(scale)), true
+	return change.Text(new(big.Rat).SetFrac(unscaled, divisor).FloatString(scale)), nil
 }
 
-func (f field) read(v gjson.Result) change.Value {
+func (f field) read(v gjson.Result) (change.Value, error) {
 	switch {
-	case v.Str == unavailable || f.bytes && v.Str == base64.StdEncoding.EncodeToString([]byte(unavailable)):
-		return change.Value{Kind: change.Unchanged}
+	case v.Type == gjson.Null:
+		return change.Value{}, nil
+	case isPlaceholder(v):
+		return change.Value{Kind: change.Unchanged}, nil
 	case f.logical == "VariableScaleDecimal" || f.logical == "Decimal" && v.IsObject():
-		value, _ := decodeDecimal(v.Get("value").Str, int(v.Get("scale").Int()))
-		return value
-	case f.logical == "Decimal" && v.Type == gjson.String:
-		// Without a schema, digits are taken as a plain number, which decimal.handling.mode=string writes.
-		if _, err := strconv.ParseFloat(v.Str, 64); f.bytes || err != nil {
-			if value, ok := decodeDecimal(v.Str, f.scale); ok {
-				return value
-			}
-		}
+		return decodeDecimal(v.Get("value").Str, int(v.Get("scale").Int()))
+	case f.logical == "Decimal" && v.Type == gjson.String && !strings.Contains(v.Str, "."):
+		// Base64 has no point. It may well be all digits.
+		return decodeDecimal(v.Str, f.scale)
 	case f.bytes && v.Type == gjson.String:
 		if raw, err := base64.StdEncoding.DecodeString(v.Str); err == nil {
-			return change.Text(hex.EncodeToString(raw))
+			return change.Text(hex.EncodeToString(raw)), nil
 		}
-	case f.logical == "Date" && v.Type == gjson.Number:
-		return change.Text(calendar.Day(v.Int()).String())
-	case f.columnType == warehouse.Timestamp && v.Type == gjson.Number:
-		return change.Text(f.timestamp(v.Int()).Format(time.DateTime + ".999999"))
+	case v.Type != gjson.Number:
+	case f.logical == "Date":
+		return change.Text(calendar.Day(v.Int()).String()), nil
+	case timeUnits[f.logical] != 0:
+		return change.Text(formatTime(time.Duration(v.Int()) * timeUnits[f.logical])), nil
+	case f.columnType == warehouse.Timestamp:
+		return change.Text(f.timestamp(v.Int()).Format(time.DateTime + ".999999")), nil
 	}
-	return valueOf(v)
+	return valueOf(v), nil
 }
 
 // timestamp reads a wall-clock time that is counted as if it were UTC.

@@ -1,9 +1,11 @@
 // Package messages reads change messages: Canal's, Debezium's, and plain JSON rows. They come from a topic or
-// from a dump file. It does no I/O. It imports change, the warehouse's column types, and mysql for Canal's statements.
+// from a dump file. It does no I/O. It imports change, the warehouse's column types, and mysql for Canal's types.
 package messages
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/mysql/ddl"
 	"healthctl/warehouse"
 )
 
@@ -31,13 +34,19 @@ type Decoder struct {
 	// Messages about other tables are skipped.
 	Declared map[string][]warehouse.Column
 
-	shapes map[string]*change.Shape
+	// Times lists, by table, the columns that the settings declare as a time of day.
+	Times map[string][]string
+	// StringDecimals says that Debezium writes decimals as digits, and not in base64.
+	StringDecimals bool
+
+	shapes map[declaredTable]*change.Shape
 }
 
 // Message is what one message says.
 type Message struct {
 	Rows           []change.Row
 	ResyncRequests []change.ResyncRequest
+	Order          change.Order
 }
 
 // Decode reads one message. An empty one, such as the tombstone after a deletion, says nothing.
@@ -52,7 +61,10 @@ func (d *Decoder) Decode(text string) (Message, error) {
 	message := gjson.Parse(text)
 	switch d.Format {
 	case Canal:
-		return d.decodeCanal(message.Map())
+		fields := message.Map()
+		decoded, err := d.decodeCanal(fields)
+		decoded.Order = change.Order{Millis: fields["es"].Int(), Serial: fields["id"].Int()}
+		return decoded, err
 	case Debezium:
 		return d.decodeDebezium(message)
 	default:
@@ -66,6 +78,7 @@ func (d *Decoder) Deliver(raw change.Origin, applier change.Applier) error {
 	if err != nil {
 		return applier.Reject(raw, err)
 	}
+	raw.Order = message.Order
 	for _, row := range message.Rows {
 		row.Origin = &raw
 		if err := applier.Apply(row); err != nil {
@@ -81,24 +94,51 @@ func (d *Decoder) Deliver(raw change.Origin, applier change.Applier) error {
 	return nil
 }
 
-// declaredName returns the name under which a table is declared, with or without its database in front.
-func (d *Decoder) declaredName(database, table string) (string, bool) {
+// declaredTable is the name under which a table is declared. If that has no database, it also has the message's.
+type declaredTable struct{ name, database string }
+
+// find returns the declared table that a message is about.
+func (d *Decoder) find(database, table string) (declaredTable, bool) {
 	if _, declared := d.Declared[database+"."+table]; declared {
-		return database + "." + table, true
+		return declaredTable{name: database + "." + table}, true
 	}
 	_, declared := d.Declared[table]
-	return table, declared
+	return declaredTable{name: table, database: database}, declared
 }
 
 // shape returns the table's previous shape if the columns are the same.
-func (d *Decoder) shape(table string, columns []warehouse.Column) *change.Shape {
+func (d *Decoder) shape(t declaredTable, columns []warehouse.Column) *change.Shape {
 	if d.shapes == nil {
-		d.shapes = map[string]*change.Shape{}
+		d.shapes = map[declaredTable]*change.Shape{}
 	}
-	if known := d.shapes[table]; known == nil || !slices.Equal(known.Columns, columns) {
-		d.shapes[table] = &change.Shape{Table: table, Columns: columns}
+	if known := d.shapes[t]; known == nil || !slices.Equal(known.Columns, columns) {
+		d.shapes[t] = &change.Shape{Table: t.name, Database: strings.Clone(t.database), Columns: columns}
 	}
-	return d.shapes[table]
+	return d.shapes[t]
+}
+
+// statement returns what a statement of MySQL does to the declared tables.
+// subject is the table that the connector found in it, or "".
+func (d *Decoder) statement(text, currentDatabase, subject string) (message Message) {
+	for _, name := range slices.Sorted(maps.Keys(d.Declared)) {
+		database, table, qualified := strings.Cut(name, ".")
+		if !qualified {
+			database, table = currentDatabase, name
+		}
+		t, _ := d.find(database, table)
+		effect := ddl.EffectOn(text, currentDatabase, database, table)
+		request := effect.Resync
+		if len(effect.Modified) > 0 {
+			request.Reason = fmt.Sprintf("the column %s was changed, and may have other values", effect.Modified[0].Name)
+		}
+		// The server may tell tables apart by the case of their names.
+		isOther := request.Truncates && subject != "" && subject != table
+		if request.Reason != "" && t.name == name && !isOther {
+			request.Table, request.Database = t.name, t.database
+			message.ResyncRequests = append(message.ResyncRequests, request)
+		}
+	}
+	return message
 }
 
 // columnsOf returns the columns that any of the objects has, without types.

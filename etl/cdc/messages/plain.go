@@ -14,14 +14,14 @@ import (
 func (d *Decoder) decodePlain(message gjson.Result) (Message, error) {
 	object := message.Map()
 	columns := columnsOf(message)
-	table, declared := d.declaredName("", object["table"].Str)
+	table, declared := d.find("", object["table"].Str)
 	switch {
 	case len(d.Declared) == 1 && !declared:
 		// The row belongs to the only table, and any "table" in it is an ordinary column.
 		for only := range d.Declared {
-			table = only
+			table.name = only
 		}
-	case table == "":
+	case table.name == "":
 		return Message{}, errors.New(`it has no "table", and the source has several`)
 	case !declared:
 		return Message{}, nil

@@ -2,7 +2,7 @@ package mysql
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -21,43 +21,56 @@ import (
 // idleTimeout is how long the binlog must be silent before the sink is told that it is idle.
 const idleTimeout = 20 * time.Millisecond
 
+// firstEvent is the byte at which a file of the binlog has its first event.
+const firstEvent = 4
+
 // Follow reads the binlog.
 func (s *Server) Follow(ctx context.Context, from change.Position, sink change.Sink) error {
 	v, err := s.variables(ctx)
 	if err != nil {
 		return err
 	}
-	var start checkpoint
-	err = json.Unmarshal([]byte(from.Detail), &start)
-	if err != nil || start.Server != v.serverIdentity() {
-		return fmt.Errorf("%w: this is another server than before", change.ErrLost)
-	}
-	cascades, err := s.cascades(ctx)
+	start, err := parseCheckpoint(from)
 	if err != nil {
 		return err
 	}
-	syncer, events, err := s.openBinlog(v, s.readerID, start.Resume, cascades)
+	if start.Server != v.serverIdentity() {
+		return change.ErrChanged
+	}
+	if start.MixedUntil != 0 {
+		start.Resume = coordinates{}
+		start.Created = 0
+	} else if start.GTIDs == nil && v.hasGTIDs() {
+		// Only the start of a file tells exactly which transactions came before.
+		start.Resume.Byte = firstEvent
+	}
+	handler, err := s.newHandler(ctx, v, start, sink)
+	if err != nil {
+		return err
+	}
+	handler.applied = from.Offset
+	syncer, events, err := s.openBinlog(ctx, v, s.readerID, start, handler.decodeRows)
 	if err != nil {
 		return err
 	}
 	defer syncer.Close()
-	handler := &eventHandler{
-		database:   s.config.DBName,
-		tables:     s.tables,
-		cascades:   cascades,
-		columns:    func(table string) ([]column, error) { return s.columns(ctx, table) },
-		sink:       sink,
-		at:         start.Resume,
-		checkpoint: start,
-		applied:    from.Offset,
-		layouts:    map[uint64]*rowLayout{},
-		prepared:   map[string]*xaTransaction{},
-	}
 	for {
 		if err := readEvent(ctx, events, handler); err != nil {
 			return err
 		}
 	}
+}
+
+func (s *Server) newHandler(ctx context.Context, v variables, start checkpoint, sink change.Sink) (*eventHandler, error) {
+	h := newEventHandler(v.naming(), s.config.DBName, s.tables, start, sink)
+	h.columns = func(table string) ([]column, error) { return s.columns(ctx, table) }
+	h.decoder = (&charsets{ctx: ctx, server: s, byID: map[uint64]decodeFunc{}}).decoder
+	var err error
+	if h.gtids, err = newGTIDTracker(v.flavor(), start.GTIDs); err != nil {
+		return nil, err
+	}
+	h.cascades, err = s.cascades(ctx, v.naming())
+	return h, err
 }
 
 // readEvent gives the handler the next event, or tells it that none has come.
@@ -79,18 +92,24 @@ func readEvent(ctx context.Context, events *replication.BinlogStreamer, handler 
 
 // openBinlog starts reading the binlog. The server ends any other connection that has the same reader id.
 func (s *Server) openBinlog(
-	v variables, readerID string, from coordinates, cascades []cascade,
+	ctx context.Context, v variables, readerID string, from checkpoint,
+	decodeRows func(*replication.RowsEvent, []byte) error,
 ) (*replication.BinlogSyncer, *replication.BinlogStreamer, error) {
+	tlsConfig, err := s.binlogTLS(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	host, portText, _ := net.SplitHostPort(s.config.Addr)
 	port, _ := strconv.ParseUint(portText, 10, 16)
 	config := replication.BinlogSyncerConfig{
 		ServerID:                crc32.ChecksumIEEE([]byte(readerID)) | 1<<30,
-		Flavor:                  protocol.MySQLFlavor,
+		Flavor:                  v.flavor(),
+		FillZeroLogPos:          v.isMariaDB(),
 		Host:                    host,
 		Port:                    uint16(port),
 		User:                    s.config.User,
 		Password:                s.config.Passwd,
-		TLSConfig:               s.config.TLS,
+		TLSConfig:               tlsConfig,
 		TimestampStringLocation: time.UTC,
 		RenderJSONAsMySQLText:   true,
 		VerifyChecksum:          true,
@@ -99,41 +118,42 @@ func (s *Server) openBinlog(
 		ReadTimeout:             30 * time.Second,
 		EventCacheCount:         64,
 		Logger:                  slog.New(slog.DiscardHandler),
-		RowsEventDecodeFunc:     s.rowsDecoder(cascades),
+		RowsEventDecodeFunc:     decodeRows,
 		// The library's own retry would resume in the middle of a transaction.
 		DisableRetrySync: true,
 	}
-	if v.isMariaDB() {
-		config.Flavor = protocol.MariaDBFlavor
-		config.FillZeroLogPos = true
-	}
 	syncer := replication.NewBinlogSyncer(config)
-	events, err := syncer.StartSync(protocol.Position{Name: from.File, Pos: from.Byte})
+	events, err := startSync(syncer, v.flavor(), from)
 	if err != nil {
 		syncer.Close()
 	}
 	return syncer, events, err
 }
 
-// rowsDecoder decodes only the rows that are needed: those of the followed tables, and of the tables whose updates
-// cascade. Of other events it decodes just the header.
-func (s *Server) rowsDecoder(cascades []cascade) func(*replication.RowsEvent, []byte) error {
-	needed := slices.Clone(s.tables)
-	for _, c := range cascades {
-		if c.onUpdate {
-			needed = append(needed, c.parent)
-		}
+func startSync(syncer *replication.BinlogSyncer, flavor string, from checkpoint) (*replication.BinlogStreamer, error) {
+	if from.MixedUntil == 0 {
+		return syncer.StartSync(protocol.Position{Name: from.Resume.File, Pos: from.Resume.Byte})
 	}
-	return func(e *replication.RowsEvent, data []byte) error {
-		at, err := e.DecodeHeader(data)
-		if err != nil {
-			return err
-		}
-		if string(e.Table.Schema) != s.config.DBName || !slices.Contains(needed, string(e.Table.Table)) {
-			return nil
-		}
-		return e.DecodeData(at, data)
+	if from.GTIDs == nil {
+		return nil, fmt.Errorf("%w: the new primary has transactions without a GTID", change.ErrLost)
 	}
+	read, err := protocol.ParseGTIDSet(flavor, *from.GTIDs)
+	if err != nil {
+		return nil, err
+	}
+	return syncer.StartSyncGTID(read)
+}
+
+// binlogTLS returns the TLS settings for reading the binlog. With tls=preferred, it does as the queries' driver did.
+func (s *Server) binlogTLS(ctx context.Context) (*tls.Config, error) {
+	if !s.config.AllowFallbackToPlaintext {
+		return s.config.TLS, nil
+	}
+	status, err := s.status(ctx, "ssl_cipher")
+	if err != nil || status["ssl_cipher"] == "" {
+		return nil, err
+	}
+	return s.config.TLS, nil
 }
 
 // hasBinlogCode reports whether reading the binlog failed with one of the codes.

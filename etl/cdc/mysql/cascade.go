@@ -4,52 +4,68 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
+
+	"healthctl/etl/cdc/mysql/ddl"
+	"healthctl/internal/mysqldb"
 )
 
 // cascade is a foreign key that changes the child's rows when the parent's change.
 // The binlog has no events for those changes of the child.
 type cascade struct {
-	child, parent string
-	// column is the parent's column that the key refers to.
-	column             string
-	onDelete, onUpdate bool
+	child, parent tableName
+	key           ddl.Cascade
 }
 
-const foreignKeysQuery = `
-	SELECT c.table_name, c.referenced_table_name, k.referenced_column_name,
-		c.delete_rule IN ('CASCADE', 'SET NULL'), c.update_rule IN ('CASCADE', 'SET NULL')
-	FROM information_schema.referential_constraints c
-	JOIN information_schema.key_column_usage k ON k.constraint_schema = c.constraint_schema
-		AND k.constraint_name = c.constraint_name AND k.table_name = c.table_name
-	WHERE c.constraint_schema = DATABASE() AND k.referenced_column_name IS NOT NULL`
-
-func (s *Server) cascades(ctx context.Context) ([]cascade, error) {
-	rows, err := s.query(ctx, foreignKeysQuery)
-	var cascades []cascade
-	for _, row := range rows {
-		c := cascade{child: row[0], parent: row[1], column: row[2], onDelete: row[3] == "1", onUpdate: row[4] == "1"}
-		if c.onDelete || c.onUpdate {
-			cascades = append(cascades, c)
+// cascades returns the keys by which a change can reach the followed tables, through any number of parents.
+// It reads SHOW CREATE TABLE, because MariaDB's information_schema hides the keys' rules from an account with SELECT.
+func (s *Server) cascades(ctx context.Context, names naming) (cascades []cascade, err error) {
+	var pending []tableName
+	for _, table := range s.tables {
+		pending = append(pending, names.of(s.config.DBName, table))
+	}
+	// The list grows while it is walked.
+	for i := 0; i < len(pending); i++ {
+		child := pending[i]
+		rows, err := s.query(ctx, "SHOW CREATE TABLE "+mysqldb.Name(child.database)+"."+mysqldb.Name(child.table))
+		if hasCode(err, codeCommandDenied, codeDatabaseDenied, codeNoSuchTable, codeNoSuchDatabase) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range ddl.Cascades(rows[0][1]) {
+			parent := names.of(child.database, key.Parent)
+			if key.Database != "" {
+				parent = names.of(key.Database, key.Parent)
+			}
+			cascades = append(cascades, cascade{child: child, parent: parent, key: key})
+			if !slices.Contains(pending, parent) {
+				pending = append(pending, parent)
+			}
 		}
 	}
-	return cascades, err
+	return cascades, nil
 }
 
-// resyncCascaded requests a resync of every table that an event may have changed through a chain of foreign keys.
-func (h *eventHandler) resyncCascaded(table string, e *replication.RowsEvent) error {
-	var affected []string
+// resyncCascaded requests a resync of every table that a change of a parent may have reached.
+// triggers reports whether the change sets off one of the keys that refer to that parent.
+func (h *eventHandler) resyncCascaded(parent tableName, triggers func(cascade) bool) error {
+	var affected []tableName
 	for _, c := range h.cascades {
-		if c.parent == table && c.isTriggeredBy(e) {
+		if c.parent == parent && triggers(c) {
 			affected = append(affected, c.child)
 		}
 	}
 	// The list grows while it is walked.
 	for i := 0; i < len(affected); i++ {
-		reason := fmt.Sprintf("a foreign key passes changes of %s on to it, which the binlog leaves out", table)
-		if err := h.resync(affected[i], reason); err != nil {
-			return err
+		reason := fmt.Sprintf("a foreign key passes changes of %s on to it, which the binlog leaves out", parent.table)
+		for _, table := range h.followed[affected[i]] {
+			if err := h.resync(table, reason); err != nil {
+				return err
+			}
 		}
 		for _, c := range h.cascades {
 			if c.parent == affected[i] && !slices.Contains(affected, c.child) {
@@ -60,22 +76,39 @@ func (h *eventHandler) resyncCascaded(table string, e *replication.RowsEvent) er
 	return nil
 }
 
+// resyncAfterStatement deals with a statement that changes a parent's rows or its own foreign keys.
+func (h *eventHandler) resyncAfterStatement(currentDatabase, text string) error {
+	for _, c := range h.cascades {
+		if ddl.EffectOn(text, currentDatabase, c.parent.database, c.parent.table).Resync.Reason == "" {
+			continue
+		}
+		if err := h.resyncCascaded(c.parent, func(cascade) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c cascade) isTriggeredBy(e *replication.RowsEvent) bool {
 	switch e.Type() {
 	case replication.EnumRowsEventTypeDelete:
-		return c.onDelete
+		return c.key.OnDelete
 	case replication.EnumRowsEventTypeUpdate:
-		return c.onUpdate && mayUpdateColumn(e, c.column)
+		mayUpdate := func(column string) bool { return mayUpdateColumn(e, column) }
+		return c.key.OnUpdate && slices.ContainsFunc(c.key.Columns, mayUpdate)
 	default:
 		return false
 	}
 }
 
-// mayUpdateColumn reports whether an update changes a column in any row, or does not name the column.
+// mayUpdateColumn reports whether an update changes a column in any row, or does not show that it does not.
 func mayUpdateColumn(e *replication.RowsEvent, column string) bool {
-	at := slices.Index(e.Table.ColumnNameString(), column)
+	at := slices.IndexFunc(e.Table.ColumnNameString(), func(name string) bool { return strings.EqualFold(name, column) })
+	if at < 0 || len(e.Rows) == 0 {
+		return true
+	}
 	for i := 0; i < len(e.Rows); i += 2 {
-		if at < 0 || fmt.Sprint(e.Rows[i][at]) != fmt.Sprint(e.Rows[i+1][at]) {
+		if fmt.Sprint(e.Rows[i][at]) != fmt.Sprint(e.Rows[i+1][at]) {
 			return true
 		}
 	}

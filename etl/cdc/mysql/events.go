@@ -8,15 +8,18 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"healthctl/etl/cdc/change"
+	"healthctl/etl/cdc/mysql/ddl"
 )
 
 // eventHandler turns the events of the binlog into calls of a sink, and keeps track of transactions.
 type eventHandler struct {
-	database string
-	tables   []string
+	naming naming
+	// followed gives the names under which each followed table is declared.
+	followed map[tableName][]string
 	cascades []cascade
 	// columns asks the server for a table's columns as they are now.
 	columns func(table string) ([]column, error)
+	decoder func(collation uint64) (decodeFunc, error)
 	sink    change.Sink
 
 	// at is the end of the latest event, and fileCreated is the creation time of its file.
@@ -28,6 +31,7 @@ type eventHandler struct {
 	checkpoint checkpoint
 	// applied is the offset up to which the sink had everything when reading began.
 	applied change.Offset
+	gtids   gtidTracker
 
 	inTransaction bool
 	// standalone says that the open transaction is one statement, with no COMMIT after it.
@@ -38,8 +42,24 @@ type eventHandler struct {
 	xa       *xaTransaction
 	prepared map[string]*xaTransaction
 
-	// layouts is a cache, by the binlog's table id.
-	layouts map[uint64]*rowLayout
+	layouts map[layoutKey]*rowLayout
+}
+
+func newEventHandler(n naming, database string, tables []string, start checkpoint, sink change.Sink) *eventHandler {
+	h := &eventHandler{
+		naming:     n,
+		followed:   map[tableName][]string{},
+		sink:       sink,
+		at:         start.Resume,
+		checkpoint: start,
+		layouts:    map[layoutKey]*rowLayout{},
+		prepared:   map[string]*xaTransaction{},
+	}
+	for _, table := range tables {
+		name := n.of(database, table)
+		h.followed[name] = append(h.followed[name], table)
+	}
+	return h
 }
 
 // receive moves the position past an event, and handles it.
@@ -58,12 +78,18 @@ func (h *eventHandler) receive(event *replication.BinlogEvent) error {
 	}
 	kind := event.Header.EventType
 	if kind == replication.HEARTBEAT_EVENT || kind == replication.HEARTBEAT_LOG_EVENT_V2 {
+		// Only a heartbeat shows how far the server has skipped the transactions that were read from another.
+		if h.checkpoint.MixedUntil != 0 && !h.inTransaction {
+			h.at.Byte = max(h.at.Byte, event.Header.LogPos)
+		}
 		return nil
 	}
+	if err := h.gtids.observe(event); err != nil {
+		return err
+	}
 	// The server sends a file's preamble again wherever reading begins, and go-mysql invents a position for MariaDB's.
-	const fileStart = 4
 	repeatedPreamble := kind == replication.MARIADB_START_ENCRYPTION_EVENT ||
-		kind == replication.FORMAT_DESCRIPTION_EVENT && h.at.Byte > fileStart
+		kind == replication.FORMAT_DESCRIPTION_EVENT && h.at.Byte > firstEvent
 	if !repeatedPreamble {
 		h.at.Byte = max(h.at.Byte, event.Header.LogPos)
 	}
@@ -97,6 +123,9 @@ func (h *eventHandler) reportPosition(idle bool) error {
 	if h.at.offset() < h.applied {
 		return nil
 	}
+	if h.at.offset() >= h.checkpoint.MixedUntil {
+		h.checkpoint.MixedUntil = 0
+	}
 	// The rows of a prepared XA transaction are only in memory, so a restart must read them again.
 	resume := h.checkpoint
 	for _, xa := range h.prepared {
@@ -104,6 +133,7 @@ func (h *eventHandler) reportPosition(idle bool) error {
 			resume = xa.start
 		}
 	}
+	resume.GTIDs = h.gtids.text()
 	_, err := h.sink.Reached(resume.position(h.at.offset()), idle)
 	return err
 }
@@ -138,8 +168,18 @@ func (h *eventHandler) handle(event *replication.BinlogEvent) error {
 		return h.handleStatement(string(e.Schema), string(e.Query))
 	case *replication.XIDEvent:
 		h.inTransaction = false
+	case *replication.TableMapEvent, *replication.FormatDescriptionEvent, *replication.RowsQueryEvent,
+		*replication.MariadbAnnotateRowsEvent, *replication.PreviousGTIDsEvent, *replication.MariadbGTIDListEvent,
+		*replication.MariadbBinlogCheckPointEvent:
+		// These only describe other events.
+	default:
+		return h.handleRare(event)
 	}
-	switch event.Header.EventType {
+	return nil
+}
+
+func (h *eventHandler) handleRare(event *replication.BinlogEvent) error {
+	switch kind := event.Header.EventType; kind {
 	case replication.XA_PREPARE_LOG_EVENT:
 		return h.prepareXA(event)
 	case replication.EXECUTE_LOAD_QUERY_EVENT:
@@ -147,8 +187,17 @@ func (h *eventHandler) handle(event *replication.BinlogEvent) error {
 	case replication.INCIDENT_EVENT:
 		h.inTransaction = false
 		return h.resyncAll("the server reports that it has left changes out of the binlog")
+	case replication.STOP_EVENT, replication.INTVAR_EVENT, replication.RAND_EVENT, replication.USER_VAR_EVENT,
+		replication.BEGIN_LOAD_QUERY_EVENT, replication.APPEND_BLOCK_EVENT, replication.DELETE_FILE_EVENT,
+		replication.TRANSACTION_CONTEXT_EVENT, replication.VIEW_CHANGE_EVENT,
+		replication.MARIADB_START_ENCRYPTION_EVENT:
+		return nil
+	default:
+		if event.Header.Flags&replication.LOG_EVENT_IGNORABLE_F != 0 {
+			return nil
+		}
+		return h.resyncAll(fmt.Sprintf("the binlog has an event of the unknown type %d", kind))
 	}
-	return nil
 }
 
 func (h *eventHandler) beginTransaction(standalone bool, xa *xaTransaction) {
@@ -182,29 +231,57 @@ func (h *eventHandler) handleStatement(currentDatabase, text string) error {
 		h.inTransaction = false
 	}
 	clear(h.layouts)
-	for _, table := range h.tables {
-		if err := h.applyEffect(table, EffectOn(text, currentDatabase, h.database, table)); err != nil {
-			return err
+	if h.replaying() {
+		return nil
+	}
+	for name, tables := range h.followed {
+		for _, table := range tables {
+			if err := h.applyEffect(table, ddl.EffectOn(text, currentDatabase, name.database, table)); err != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	return h.resyncAfterStatement(currentDatabase, text)
 }
 
-func (h *eventHandler) applyEffect(table string, effect Effect) error {
+func (h *eventHandler) applyEffect(table string, effect ddl.Effect) error {
 	if effect.Resync.Reason != "" {
 		return h.requestResync(effect.Resync)
 	}
-	if !effect.Altered || h.replaying() {
+	if !effect.Altered || !h.sink.Wants(table, h.at.offset()) {
 		return nil
 	}
 	current, err := h.columns(table)
+	if change.IsRefusal(err) {
+		return h.resync(table, dropped)
+	}
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(current, func(c column) bool { return tokens(effect.Dropped).has(c.Name) }) {
-		return h.resync(table, "a column was dropped and added again")
+	if reason := reasonToCopy(effect, current); reason != "" {
+		return h.resync(table, reason)
 	}
 	return h.sink.Altered(table)
+}
+
+const dropped = "it was dropped"
+
+// reasonToCopy says why a table's present columns do not show all that a statement did, or returns "".
+// Later statements may have undone its change of a column, but not of the values.
+func reasonToCopy(effect ddl.Effect, current []column) string {
+	for _, name := range effect.Dropped {
+		if findColumn(current, name) != nil {
+			return "a column was dropped and added again"
+		}
+	}
+	feedsFormula := slices.ContainsFunc(current, func(c column) bool { return c.Formula != "" })
+	for _, modified := range effect.Modified {
+		c := findColumn(current, modified.Name)
+		if c == nil || feedsFormula || !c.isDefinedAs(modified) {
+			return fmt.Sprintf("the column %s was changed in a way that may have changed values", modified.Name)
+		}
+	}
+	return ""
 }
 
 func (h *eventHandler) resync(table, reason string) error {

@@ -24,18 +24,10 @@ const fileCreated = 1_700_000_000
 func newFakeBinlog(t *testing.T) *fakeBinlog {
 	start := coordinates{File: "binlog.000000", Byte: 100}
 	b := &fakeBinlog{t: t, sink: &changetest.Recorder{}}
-	b.handler = &eventHandler{
-		database: "ads",
-		tables:   []string{"stats"},
-		columns: func(string) ([]column, error) {
-			return []column{{Column: warehouse.Column{Name: "id", Type: warehouse.Int}, dataType: "int"}}, nil
-		},
-		sink:       b.sink,
-		at:         start,
-		checkpoint: checkpoint{Resume: start},
-		applied:    start.offset(),
-		layouts:    map[uint64]*rowLayout{},
-		prepared:   map[string]*xaTransaction{},
+	b.handler = newEventHandler(naming{}, "ads", []string{"stats"}, checkpoint{Resume: start}, b.sink)
+	b.handler.applied = start.offset()
+	b.handler.columns = func(string) ([]column, error) {
+		return []column{{Column: warehouse.Column{Name: "id", Type: warehouse.Int}, dataType: "int"}}, nil
 	}
 	if err := b.handler.receive(formatDescription(fileCreated)); err != nil {
 		t.Fatal(err)

@@ -2,15 +2,11 @@ package mysql
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
-
-	driver "github.com/go-sql-driver/mysql"
 
 	"healthctl/etl/cdc/change"
 )
@@ -38,6 +34,18 @@ type checkpoint struct {
 	Resume coordinates `json:"resume"`
 	// Created is when Resume's file was created, which tells it from a later file of the same name.
 	Created uint32 `json:"created,omitempty"`
+	// GTIDs is the set of all transactions before the position. It is nil if that is not known.
+	GTIDs *string `json:"gtids,omitempty"`
+	// MixedUntil is set after a failover. Below that offset, the binlog may have transactions
+	// that were read from the former server, so reading resumes by GTIDs and not at Resume.
+	MixedUntil change.Offset `json:"mixedUntil,omitempty"`
+}
+
+func parseCheckpoint(p change.Position) (c checkpoint, err error) {
+	if json.Unmarshal([]byte(p.Detail), &c) != nil {
+		return c, fmt.Errorf("%w: the source is another than before", change.ErrLost)
+	}
+	return c, nil
 }
 
 func (c checkpoint) position(offset change.Offset) change.Position {
@@ -45,14 +53,38 @@ func (c checkpoint) position(offset change.Offset) change.Position {
 	return change.Position{Offset: offset, Detail: string(detail)}
 }
 
+// identify notes which server the URL leads to now.
+func (s *Server) identify(ctx context.Context) (variables, error) {
+	v, err := s.variables(ctx)
+	s.located = v.serverIdentity()
+	s.identityVariable = v.identityVariable()
+	return v, err
+}
+
 // Start returns where the binlog ends now.
 func (s *Server) Start(ctx context.Context) (change.Position, error) {
-	v, err := s.variables(ctx)
-	if err != nil {
+	if _, err := s.identify(ctx); err != nil {
 		return change.Position{}, err
 	}
 	end, err := s.end(ctx)
-	return checkpoint{Server: v.serverIdentity(), Resume: end}.position(end.offset()), err
+	return checkpoint{Server: s.located, Resume: end}.position(end.offset()), err
+}
+
+// Locate returns the stored position or, if another server has taken over, the same place in its binlog.
+func (s *Server) Locate(ctx context.Context, stored change.Position) (change.Position, bool, error) {
+	from, err := parseCheckpoint(stored)
+	if err != nil {
+		return stored, false, err
+	}
+	v, err := s.identify(ctx)
+	if err != nil || from.Server == s.located {
+		return stored, false, err
+	}
+	if err := s.checkHasTransactions(ctx, v, from); err != nil {
+		return stored, false, err
+	}
+	end, err := s.end(ctx)
+	return checkpoint{Server: s.located, GTIDs: from.GTIDs, MixedUntil: end.offset()}.position(0), true, err
 }
 
 // End returns where the binlog ends now.
@@ -61,64 +93,43 @@ func (s *Server) End(ctx context.Context) (change.Offset, error) {
 	return end.offset(), err
 }
 
+// end fails with change.ErrChanged if the URL no longer leads to the server that was located.
 func (s *Server) end(ctx context.Context) (coordinates, error) {
+	status, err := s.binlogStatus(ctx)
+	if err != nil {
+		return coordinates{}, err
+	}
+	if s.located != "" {
+		rows, err := s.query(ctx, "SELECT @@"+s.identityVariable)
+		if err != nil {
+			return coordinates{}, err
+		}
+		if rows[0][0] != s.located {
+			s.located = ""
+			return coordinates{}, change.ErrChanged
+		}
+	}
+	return status.end, nil
+}
+
+// binlogStatus is where the binlog ends, and which databases it is limited to or leaves out.
+type binlogStatus struct {
+	end           coordinates
+	only, ignored string
+}
+
+func (s *Server) binlogStatus(ctx context.Context) (binlogStatus, error) {
 	rows, err := s.query(ctx, "SHOW BINARY LOG STATUS")
 	if hasCode(err, codeSyntaxError) {
 		rows, err = s.query(ctx, "SHOW MASTER STATUS")
 	}
 	if err != nil {
-		return coordinates{}, err
+		return binlogStatus{}, err
 	}
 	if len(rows) == 0 {
-		return coordinates{}, errNoBinlog
+		return binlogStatus{}, errNoBinlog
 	}
-	at, err := strconv.ParseUint(rows[0][1], 10, 64)
-	return coordinates{File: rows[0][0], Byte: uint32(at)}, err
-}
-
-const (
-	// commitDelay lets a transaction that is already in the binlog finish its commit.
-	commitDelay = 100 * time.Millisecond
-	// replicaTimeoutSeconds is how long a replica may take to apply what the binlog has.
-	replicaTimeoutSeconds = 20
-)
-
-// WaitUntilVisible waits until reads see all that the binlog holds now.
-func (s *Server) WaitUntilVisible(ctx context.Context) (change.Offset, error) {
-	end, err := s.end(ctx)
-	if s.replica == nil && (hasCode(err, codeNeedsPrivilege) || errors.Is(err, errNoBinlog)) {
-		// A database that is read, but not followed, needs no binlog.
-		end, err = coordinates{}, nil
-	}
-	if err != nil {
-		return 0, err
-	}
-	if s.replica != nil {
-		return end.offset(), s.waitForReplica(ctx, end)
-	}
-	select {
-	case <-time.After(commitDelay):
-	case <-ctx.Done():
-	}
-	return end.offset(), ctx.Err()
-}
-
-func (s *Server) waitForReplica(ctx context.Context, end coordinates) error {
-	var events sql.NullInt64
-	wait := func(query string) error {
-		return s.replica.QueryRowContext(ctx, query, end.File, end.Byte, replicaTimeoutSeconds).Scan(&events)
-	}
-	err := wait("SELECT SOURCE_POS_WAIT(?, ?, ?)")
-	if _, refused := errors.AsType[*driver.MySQLError](err); refused {
-		err = wait("SELECT MASTER_POS_WAIT(?, ?, ?)")
-	}
-	switch {
-	case err != nil:
-		return fmt.Errorf("the replica: %w", err)
-	case !events.Valid:
-		return errors.New("the replica is not replicating from this server; start it, or remove `replica`")
-	case events.Int64 < 0:
-		return fmt.Errorf("the replica is over %d s behind, so nothing was read from it", replicaTimeoutSeconds)
-	}
-	return nil
+	row := rows[0]
+	at, err := strconv.ParseUint(row[1], 10, 64)
+	return binlogStatus{end: coordinates{File: row[0], Byte: uint32(at)}, only: row[2], ignored: row[3]}, err
 }

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -72,7 +71,7 @@ func (s *Server) Read(
 	clauses, args := selectionClauses(selection, current)
 	query := "SELECT " + strings.Join(names, ", ") + " FROM " + mysqldb.Name(schema.Table) + clauses
 	// A prepared statement gets numbers as they are stored. As text, a FLOAT would have only six digits.
-	statement, err := cmp.Or(s.replica, s.primary).PrepareContext(ctx, query)
+	statement, err := s.bulkReader().PrepareContext(ctx, query)
 	if err != nil {
 		return nil, err
 	}
@@ -104,8 +103,11 @@ func selectionClauses(s change.Selection, columns []column) (clauses string, arg
 		args = []any{s.Time.First.Time().Format(layout), s.Time.Last.Time().Format(layout)}
 		return fmt.Sprintf(" WHERE %s BETWEEN ? AND ?", mysqldb.Name(s.Date)), args
 	}
+	if s.Range != nil {
+		clauses, args = rangeClause(*s.Range)
+	}
 	if s.Limit == 0 {
-		return "", nil
+		return clauses, args
 	}
 	// An ENUM or a SET sorts by its number, but compares as text. CONCAT makes it text in both cases.
 	sortable := func(name string) string {
@@ -133,4 +135,18 @@ func selectionClauses(s change.Selection, columns []column) (clauses string, arg
 		clauses = " WHERE " + strings.Join(terms, " OR ")
 	}
 	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", clauses, engine.List(s.Key, sortable), s.Limit), args
+}
+
+func rangeClause(r change.Range) (clause string, args []any) {
+	clause = " WHERE true"
+	add := func(operator, bound string) {
+		if bound != "" {
+			clause += " AND " + mysqldb.Name(r.Column.Name) + operator
+			// The connection's time zone is UTC.
+			args = append(args, strings.TrimSuffix(bound, "Z"))
+		}
+	}
+	add(" > ?", r.After)
+	add(" <= ?", r.UpTo)
+	return clause, args
 }

@@ -1,51 +1,92 @@
 package mysql
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/replication"
-	"golang.org/x/text/encoding"
 
 	"healthctl/etl/cdc/change"
 	"healthctl/warehouse"
 )
 
-// handleRows gives the sink the rows of one event.
-func (h *eventHandler) handleRows(e *replication.RowsEvent) error {
-	if string(e.Table.Schema) != h.database || h.replaying() {
-		return nil
-	}
-	table := string(e.Table.Table)
-	if err := h.resyncCascaded(table, e); err != nil {
+func (h *eventHandler) nameOf(t *replication.TableMapEvent) tableName {
+	return h.naming.of(string(t.Schema), string(t.Table))
+}
+
+// decodeRows decodes only the rows that are needed: those of the followed tables, and of the tables whose updates
+// cascade. Of other events it decodes just the header. It runs in the library's goroutine.
+func (h *eventHandler) decodeRows(e *replication.RowsEvent, data []byte) error {
+	at, err := e.DecodeHeader(data)
+	if err != nil {
 		return err
 	}
-	if !slices.Contains(h.tables, table) {
+	name := h.nameOf(e.Table)
+	cascadesUpdates := func(c cascade) bool { return c.parent == name && c.key.OnUpdate }
+	if h.followed[name] == nil && !slices.ContainsFunc(h.cascades, cascadesUpdates) {
 		return nil
+	}
+	if e.DecodeData(at, data) != nil {
+		// An error would end the reading for every table. An event without rows has only its own table copied.
+		e.Rows = nil
+	}
+	return nil
+}
+
+// handleRows gives the sink the rows of one event.
+func (h *eventHandler) handleRows(e *replication.RowsEvent) error {
+	if h.replaying() {
+		return nil
+	}
+	name := h.nameOf(e.Table)
+	if err := h.resyncCascaded(name, func(c cascade) bool { return c.isTriggeredBy(e) }); err != nil {
+		return err
+	}
+	for _, table := range h.followed[name] {
+		if !h.sink.Wants(table, h.at.offset()) {
+			continue
+		}
+		if err := h.applyRows(table, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *eventHandler) applyRows(table string, e *replication.RowsEvent) error {
+	if len(e.Rows) == 0 {
+		return h.resync(table, "the binlog has rows of it that cannot be decoded")
 	}
 	if isIncomplete(e) {
 		return h.resync(table, "the binlog has incomplete rows; "+
 			"binlog_row_image and binlog_row_metadata must be FULL for every connection")
 	}
-	layout, err := h.layoutOf(e.Table)
+	layout, err := h.layoutOf(table, e.Table)
+	if change.IsRefusal(err) {
+		return h.resync(table, dropped)
+	}
 	if err != nil {
 		return err
 	}
 	if !slices.Contains(h.written, table) {
 		h.written = append(h.written, table)
 	}
-	for i := 0; i < len(e.Rows); i++ {
+	kind := e.Type()
+	for rows := e.Rows; len(rows) > 0; {
 		row := change.Row{Shape: layout.shape, Certain: true, At: h.at.offset()}
-		switch e.Type() {
-		case replication.EnumRowsEventTypeInsert:
-			row.After = layout.convert(layout.after, e.Rows[i])
-		case replication.EnumRowsEventTypeDelete:
-			row.Before = layout.convert(layout.before, e.Rows[i])
-		default:
-			// An update is a pair of rows: the old one, and then the new one.
-			row.Before = layout.convert(layout.before, e.Rows[i])
-			i++
-			row.After = layout.convert(layout.after, e.Rows[i])
+		// An update is a pair of rows: the old one, and then the new one.
+		if kind != replication.EnumRowsEventTypeInsert {
+			if row.Before, err = layout.convert(layout.before, rows[0]); err != nil {
+				return err
+			}
+			rows = rows[1:]
+		}
+		if kind != replication.EnumRowsEventTypeDelete {
+			if row.After, err = layout.convert(layout.after, rows[0]); err != nil {
+				return err
+			}
+			rows = rows[1:]
 		}
 		if err := h.sink.Apply(row); err != nil {
 			return err
@@ -83,76 +124,109 @@ type rowLayout struct {
 	before, after []change.Value
 }
 
+// layoutKey is the binlog's id of a table, and the name under which that is declared.
+type layoutKey struct {
+	id    uint64
+	table string
+}
+
 type loggedColumn struct {
 	column
-	// decoder converts the column's text to UTF-8. It is nil if the text needs no conversion.
-	decoder *encoding.Decoder
+	// decode converts the column's text to UTF-8. It is nil if the text needs no conversion.
+	decode decodeFunc
 	// members are the names of an ENUM or a SET.
 	members []string
 	isSet   bool
+	// packedLength is set for the types in packedLengths.
+	packedLength int
 }
 
-func (h *eventHandler) layoutOf(t *replication.TableMapEvent) (*rowLayout, error) {
+func (h *eventHandler) layoutOf(table string, t *replication.TableMapEvent) (*rowLayout, error) {
 	names := t.ColumnNameString()
-	cached := h.layouts[t.TableID]
-	if cached != nil && cached.shape.Table == string(t.Table) && len(cached.columns) == len(names) {
+	key := layoutKey{t.TableID, table}
+	if cached := h.layouts[key]; cached != nil && len(cached.columns) == len(names) {
 		return cached, nil
 	}
-	layout := &rowLayout{
-		shape:  &change.Shape{Table: string(t.Table)},
-		before: make([]change.Value, len(names)),
-		after:  make([]change.Value, len(names)),
-	}
-	current, err := h.columns(layout.shape.Table)
+	current, err := h.columns(table)
 	if err != nil {
 		return nil, err
 	}
+	layout := &rowLayout{
+		shape:  &change.Shape{Table: table},
+		before: make([]change.Value, len(names)),
+		after:  make([]change.Value, len(names)),
+	}
 	enums := t.EnumStrValueMap()
 	sets := t.SetStrValueMap()
+	collations := map[int]uint64{}
+	maps.Copy(collations, t.CollationMap())
+	maps.Copy(collations, t.EnumSetCollationMap())
 	for i, name := range names {
-		c := loggedColumn{members: append(enums[i], sets[i]...), isSet: sets[i] != nil}
-		at := slices.IndexFunc(current, func(c column) bool { return strings.EqualFold(c.Name, name) })
-		if at >= 0 {
-			c.column = current[at]
-		} else {
-			c.Column = warehouse.Column{Name: name, Type: warehouse.Text}
+		c := loggedColumn{members: slices.Concat(enums[i], sets[i]), isSet: sets[i] != nil}
+		c.Column = warehouse.Column{Name: name, Type: warehouse.Text}
+		if known := findColumn(current, name); known != nil {
+			c.column = *known
+			c.packedLength = packedLengths[c.dataType]
 		}
-		c.decoder, err = decoderFor(c.charset)
-		if err != nil {
-			return nil, err
+		if collation, isText := collations[i]; isText && !c.isBinary() {
+			if err := c.useCollation(h, collation); err != nil {
+				return nil, err
+			}
 		}
 		layout.columns = append(layout.columns, c)
 		layout.shape.Columns = append(layout.shape.Columns, c.Column)
 	}
-	h.layouts[t.TableID] = layout
+	h.layouts[key] = layout
 	return layout, nil
 }
 
+// useCollation prepares for text in the character set that the event names, which the column may have left since.
+func (c *loggedColumn) useCollation(h *eventHandler, collation uint64) error {
+	decode, err := h.decoder(collation)
+	if err != nil || decode == nil {
+		return err
+	}
+	if c.members == nil {
+		c.decode = decode
+	}
+	for i, member := range c.members {
+		if c.members[i], err = decode(member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // convert writes the values of a decoded row to into, and returns into.
-func (l *rowLayout) convert(into []change.Value, row []any) []change.Value {
+func (l *rowLayout) convert(into []change.Value, row []any) (_ []change.Value, err error) {
 	for i, v := range row {
 		c := &l.columns[i]
 		if n, isNumber := v.(int64); isNumber && c.members != nil {
-			v = c.memberNames(n)
+			v = MemberNames(c.members, c.isSet, uint64(n))
+		}
+		if packed, isText := v.(string); isText && c.packedLength > 0 {
+			v = c.unpack(packed)
 		}
 		into[i] = c.value(v)
-		if c.decoder != nil && into[i].Kind == change.String {
-			into[i].Text, _ = c.decoder.String(into[i].Text) // a decoder replaces what it cannot read
+		if c.decode != nil && into[i].Kind == change.String {
+			if into[i].Text, err = c.decode(into[i].Text); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return into
+	return into, nil
 }
 
-// memberNames returns the text of an ENUM, which the binlog counts from 1, or of a SET, which it gives as a bit mask.
-func (c *loggedColumn) memberNames(n int64) string {
-	if !c.isSet {
-		if n < 1 || int(n) > len(c.members) {
+// MemberNames returns the text of an ENUM, which the binlog counts from 1, or of a SET, which it gives as a bit mask.
+func MemberNames(members []string, isSet bool, n uint64) string {
+	if !isSet {
+		if n < 1 || n > uint64(len(members)) {
 			return ""
 		}
-		return c.members[n-1]
+		return members[n-1]
 	}
 	var chosen []string
-	for i, name := range c.members {
+	for i, name := range members {
 		if n&(1<<i) != 0 {
 			chosen = append(chosen, name)
 		}

@@ -2,16 +2,13 @@ package mysql
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/netip"
 	"strconv"
 	"strings"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/htmlindex"
 
 	"healthctl/etl/cdc/change"
 	"healthctl/warehouse"
@@ -97,10 +94,33 @@ func (c *column) format(s string) string {
 		// The binlog leaves out the padding.
 		padding := strings.Repeat("\x00", max(0, c.width-len(s)))
 		return hex.EncodeToString([]byte(s + padding))
-	case c.charset == "" && c.dataType != "uuid" && c.dataType != "inet6":
+	case c.dataType == "inet6":
+		if address, err := netip.ParseAddr(s); err == nil {
+			return address.String()
+		}
+	case c.isBinary():
 		return hex.EncodeToString([]byte(s))
 	}
 	return s
+}
+
+// isBinary reports whether a column that is stored as text holds bytes.
+func (c *column) isBinary() bool {
+	return c.Charset == "" && c.dataType != "json" && c.dataType != "time" && packedLengths[c.dataType] == 0
+}
+
+// packedLengths has MariaDB's types that a query gives as text, and the binlog as so many bytes.
+var packedLengths = map[string]int{"uuid": 16, "inet6": 16, "inet4": 4}
+
+// unpack returns the text of such a value. The binlog leaves out the zeros at its end.
+func (c *loggedColumn) unpack(packed string) string {
+	b := make([]byte, c.packedLength)
+	copy(b, packed)
+	if c.dataType == "uuid" {
+		return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
+	}
+	address, _ := netip.AddrFromSlice(b)
+	return address.String()
 }
 
 // normalizeJSON is needed because the server and the binlog's decoder differ in spaces, escapes and the order of keys.
@@ -116,29 +136,4 @@ func normalizeJSON(s string) string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // a decoded value can always be encoded
 	return strings.TrimSpace(out.String())
-}
-
-// encodingNames gives the standard names of the character sets that MySQL names in its own way.
-var encodingNames = map[string]string{
-	"ucs2":    "utf-16be",
-	"utf16":   "utf-16be",
-	"utf16le": "utf-16le",
-	"ujis":    "euc-jp",
-	"eucjpms": "euc-jp",
-	"cp932":   "sjis",
-	"euckr":   "euc-kr",
-	"koi8r":   "koi8-r",
-}
-
-// decoderFor returns the decoder for text that the binlog gives in a character set. It is nil for UTF-8.
-func decoderFor(charset string) (*encoding.Decoder, error) {
-	if charset == "" || charset == "ascii" || strings.HasPrefix(charset, "utf8") {
-		return nil, nil
-	}
-	e, err := htmlindex.Get(cmp.Or(encodingNames[charset], charset))
-	if err != nil {
-		return nil, change.Refuse(fmt.Errorf(
-			"text in the character set %s cannot be read from the binlog; convert the column to utf8mb4", charset))
-	}
-	return e.NewDecoder(), nil
 }

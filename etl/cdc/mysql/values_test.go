@@ -38,12 +38,11 @@ func TestValues(t *testing.T) {
 }
 
 func TestTheBinlogGivesEnumsAndSetsAsNumbers(t *testing.T) {
-	c := loggedColumn{members: []string{"red", "green", "blue"}}
-	if got := c.memberNames(3); got != "blue" {
+	members := []string{"red", "green", "blue"}
+	if got := MemberNames(members, false, 3); got != "blue" {
 		t.Errorf("the ENUM 3 is %q", got)
 	}
-	c.isSet = true
-	if got := c.memberNames(3); got != "red,green" {
+	if got := MemberNames(members, true, 3); got != "red,green" {
 		t.Errorf("the SET 3 is %q", got)
 	}
 }

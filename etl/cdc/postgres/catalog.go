@@ -44,6 +44,10 @@ type table struct {
 	// Kind and Identity are pg_class's relkind and relreplident.
 	Kind, Identity          string
 	Logged, Readable, Owned bool
+	// Filtered says that row security hides rows from the role's queries. The log has them all.
+	Filtered bool
+	// IdentityColumns are those of the index by which the log names an old row, if it does.
+	IdentityColumns []string
 	// Held says that the publication names this relation itself, and not only a table above it.
 	Held     bool
 	Children []uint32
@@ -71,13 +75,16 @@ const (
 // when a replica identity has an unpublished generated column.
 const generatedColumnsVersion = 180000
 
-func (s *Server) catalogArguments() []string {
+func (s *Server) catalogArguments() []string { return []string{s.name, s.tableList()} }
+
+// tableList returns the quoted names of the tables, as a JSON array.
+func (s *Server) tableList() string {
 	names := make([]string, len(s.tables))
 	for i, name := range s.tables {
 		names[i] = quoteTable(name)
 	}
 	list, _ := json.Marshal(names)
-	return []string{s.name, string(list)}
+	return string(list)
 }
 
 func (s *Server) readCatalog(ctx context.Context) (*catalog, error) {
@@ -134,12 +141,13 @@ func (c *catalog) unpublished(oid uint32) (leaves []*table) {
 	return leaves
 }
 
-// tableIndex gives, for each relation under a followed table, that table's position in Followed.
-func (c *catalog) tableIndex() map[uint32]int {
-	index := map[uint32]int{}
+// tableIndex gives, for each relation under a followed table, the positions of that table in Followed.
+// A table has several if it is declared both with and without its schema.
+func (c *catalog) tableIndex() map[uint32][]int {
+	index := map[uint32][]int{}
 	for i, oid := range c.Followed {
 		for _, t := range c.tree(oid) {
-			index[t.OID] = i
+			index[t.OID] = append(index[t.OID], i)
 		}
 	}
 	return index

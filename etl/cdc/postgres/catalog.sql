@@ -24,12 +24,19 @@ WITH RECURSIVE publication AS (
     c.relkind AS kind,
     c.relreplident AS identity,
     c.relpersistence = 'p' AS logged,
+    c.relfilenode::bigint AS file,
+    row_security_active(c.oid) AS filtered,
     has_table_privilege(c.oid, 'SELECT') AS readable,
     pg_has_role(c.relowner, 'USAGE') AS owned,
     c.oid IN (SELECT oid FROM held) AS held,
     ARRAY(SELECT inhrelid::bigint FROM pg_inherits WHERE inhparent = c.oid ORDER BY 1) AS children,
     c.oid IN (SELECT indrelid FROM usable_index WHERE indisprimary) AS "primaryKey",
     c.oid IN (SELECT indrelid FROM usable_index WHERE indisreplident) AS "identityIndex",
+    ARRAY(
+      SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
+      WHERE indrelid = c.oid AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END
+      ORDER BY attnum
+    ) AS "identityColumns",
     EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND NOT indimmediate) AS "deferrable",
     EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND NOT attisdropped AND attgenerated = 'v') AS virtual,
     EXISTS (

@@ -10,7 +10,7 @@ import (
 	"healthctl/etl/cdc/change"
 )
 
-// Check reports every setting and grant that is wrong, with the statement that corrects it. It writes nothing.
+// Check reports every setting and grant of the server that is wrong, with the statement that corrects it. It writes nothing.
 func (s *Server) Check(ctx context.Context) error {
 	faults, err := s.serverFaults(ctx)
 	if err != nil {
@@ -21,6 +21,19 @@ func (s *Server) Check(ctx context.Context) error {
 		return err
 	}
 	return change.Refuse(asError(append(faults, s.faults(c)...)))
+}
+
+// CheckTable refuses a table that cannot be read or published, or whose rows the log does not give as its own.
+func (s *Server) CheckTable(ctx context.Context, name string) error {
+	c := s.published
+	// While the log is followed, End reports any change of the catalog.
+	if !s.following {
+		var err error
+		if c, err = s.readCatalog(ctx); err != nil {
+			return err
+		}
+	}
+	return change.Refuse(asError(s.tableFaults(c, slices.Index(s.tables, name))))
 }
 
 func asError(faults []string) error {
@@ -54,39 +67,71 @@ func (s *Server) serverFaults(ctx context.Context) (faults []string, err error) 
 	return faults, err
 }
 
-// faults lists what keeps the tables from being published, or from staying so.
+// faults lists what keeps any table from being published.
 func (s *Server) faults(c *catalog) (faults []string) {
 	if c.Publication != nil && c.Publication.Foreign {
 		return []string{fmt.Sprintf("the publication %s is not one that healthctl makes, so it is left alone; "+
 			"rename it, or declare the source under another name", s.name)}
 	}
-	for i := range s.tables {
-		faults = append(faults, s.tableFaults(c, i)...)
+	generated := false
+	for _, t := range c.Relations {
+		generated = generated || t.GeneratedIdentity
 	}
-	faults = append(faults, s.blockingFaults(c)...)
-	// The owner is asked to publish only tables that are fit for it.
-	if len(faults) > 0 {
+	if generated && c.lacksGenerated() && !c.mayManage() {
+		faults = append(faults, fmt.Sprintf("the publication %s leaves out generated columns, which makes UPDATE and "+
+			"DELETE fail; as its owner, run: %s;", s.name, s.publishGeneratedStatement()))
+	}
+	followed := c.tableIndex()
+	unfollowed := slices.DeleteFunc(c.held(), func(t *table) bool { return followed[t.OID] != nil })
+	faults = append(faults, s.blockingFaults(c, unfollowed)...)
+	if missing := c.additions(s.fitTables(c)); c.Publication == nil && len(missing) > 0 && !c.mayPublish(missing) {
+		faults = append(faults, "the tables are not published; as their owner, run: "+s.addStatement(c, missing)+";")
+	}
+	return faults
+}
+
+// fitTables returns the followed tables that may be published.
+func (s *Server) fitTables(c *catalog) (oids []uint32) {
+	for i, oid := range c.Followed {
+		if len(s.unfitness(c, i)) == 0 && !slices.Contains(oids, oid) {
+			oids = append(oids, oid)
+		}
+	}
+	return oids
+}
+
+// tableFaults lists what keeps one table from being published, or from staying so.
+func (s *Server) tableFaults(c *catalog, position int) []string {
+	oid := c.Followed[position]
+	faults := append(s.unfitness(c, position), s.blockingFaults(c, c.tree(oid))...)
+	// The owner is asked to publish only a table that is fit for it.
+	if len(faults) > 0 || c.Publication == nil {
 		return faults
 	}
-	missing := c.additions()
-	if statement := s.addStatement(c, missing); statement != "" && !c.mayPublish(missing) {
-		return []string{"the tables are not published; as their owner, run: " + statement + ";"}
+	if missing := c.additions([]uint32{oid}); len(missing) > 0 && !c.mayPublish(missing) {
+		return []string{fmt.Sprintf("%s is not published; as its owner, run: %s;",
+			s.tables[position], s.addStatement(c, missing))}
 	}
 	return nil
 }
 
-func (s *Server) tableFaults(c *catalog, position int) (faults []string) {
+const missingTable = "the table does not exist; create it, or correct its name in the settings"
+
+func (s *Server) unfitness(c *catalog, position int) (faults []string) {
 	name := s.tables[position]
 	root := c.Relations[c.Followed[position]]
 	add := func(format string, args ...any) {
 		faults = append(faults, name+" cannot be followed: "+fmt.Sprintf(format, args...))
 	}
 	if root == nil {
-		add("the table does not exist; create it, or correct its name in the settings")
+		add(missingTable)
 		return faults
 	}
 	if !root.Readable {
 		add("it cannot be read; run: GRANT SELECT ON %s TO %s;", root.Name, c.Role)
+	}
+	if root.Filtered {
+		add("row security hides rows from a copy, but not from the log; run: ALTER ROLE %s BYPASSRLS;", c.Role)
 	}
 	if root.Kind == ordinaryTable && len(root.Children) > 0 {
 		add("other tables inherit from it, and the log does not give their rows as its own; " +
@@ -110,18 +155,10 @@ func (s *Server) tableFaults(c *catalog, position int) (faults []string) {
 	return faults
 }
 
-// blockingFaults lists the writes that the publication blocks now, or would once it holds every table.
-func (s *Server) blockingFaults(c *catalog) (faults []string) {
-	generated := false
-	for _, t := range c.Relations {
-		generated = generated || t.GeneratedIdentity
-	}
-	if generated && c.lacksGenerated() && !c.mayManage() {
-		faults = append(faults, fmt.Sprintf("the publication %s leaves out generated columns, which makes UPDATE and "+
-			"DELETE fail; as its owner, run: %s;", s.name, s.publishGeneratedStatement()))
-	}
-	for _, t := range c.held() {
-		if c.blocksWrites(t) {
+// blockingFaults lists the writes to some relations that the publication blocks now.
+func (s *Server) blockingFaults(c *catalog, relations []*table) (faults []string) {
+	for _, t := range relations {
+		if t.Held && c.blocksWrites(t) {
 			faults = append(faults, fmt.Sprintf("the publication %s makes UPDATE and DELETE on %s fail now; "+
 				"to end that at once, as its owner, run: %s;", s.name, t.Name, s.dropStatement([]*table{t})))
 		}

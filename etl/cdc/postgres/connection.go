@@ -29,6 +29,8 @@ var sessionSettings = map[string]string{
 	"extra_float_digits": "1",
 	"client_encoding":    "UTF8",
 	"bytea_output":       "hex",
+	// A query that row security would filter then fails, and does not give too few rows.
+	"row_security": "off",
 	// The planner overestimates the cost of catalog.sql, and would spend seconds compiling it each time.
 	"jit": "off",
 }

@@ -24,10 +24,11 @@ type messageHandler struct {
 	saved change.Offset
 	// commit is where the open transaction commits. It is 0 if none is open.
 	commit change.Offset
-	// tableIndex gives, for each followed table and partition, the table's position in Server.tables.
-	tableIndex map[uint32]int
-	relations  map[uint32]*relation
-	newKeys    newKeys
+	// tableIndex gives, for each followed table and partition, the table's positions in Server.tables.
+	tableIndex map[uint32][]int
+	// relations has an entry for each name under which a relation is followed.
+	relations map[uint32][]*relation
+	newKeys   newKeys
 }
 
 // relation is a table's columns as the log had them at some time.
@@ -37,6 +38,8 @@ type relation struct {
 	key []int
 	// deferrable lists the positions of the table's unique key, if two rows may share that key for a while.
 	deferrable []int
+	// outdated, if set, says why rows with these columns cannot be applied to the table as it is now.
+	outdated string
 }
 
 func newMessageHandler(s *Server, from change.Position, sink change.Sink) *messageHandler {
@@ -46,7 +49,7 @@ func newMessageHandler(s *Server, from change.Position, sink change.Sink) *messa
 		at:         from,
 		saved:      from.Offset,
 		tableIndex: s.published.tableIndex(),
-		relations:  map[uint32]*relation{},
+		relations:  map[uint32][]*relation{},
 	}
 }
 
@@ -98,15 +101,13 @@ func (h *messageHandler) handle(ctx context.Context, message pglogrepl.Message) 
 
 func (h *messageHandler) handleTruncate(m *pglogrepl.TruncateMessage) error {
 	for _, id := range m.RelationIDs {
-		r := h.relations[id]
-		if r == nil {
-			continue
-		}
-		request := change.ResyncRequest{
-			Table: r.shape.Table, Reason: "it was emptied by TRUNCATE", Archives: true, At: h.commit,
-		}
-		if err := h.sink.RequestResync(request); err != nil {
-			return err
+		for _, at := range h.tableIndex[id] {
+			request := change.ResyncRequest{
+				Table: h.server.tables[at], Reason: "it was emptied by TRUNCATE", Archives: true, At: h.commit,
+			}
+			if err := h.sink.RequestResync(request); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -115,33 +116,53 @@ func (h *messageHandler) handleTruncate(m *pglogrepl.TruncateMessage) error {
 // handleRelation records a relation's columns. The server sends them before its first row, and after each change.
 func (h *messageHandler) handleRelation(ctx context.Context, m *pglogrepl.RelationMessage) error {
 	delete(h.relations, m.RelationID)
-	at, followed := h.tableIndex[m.RelationID]
-	if !followed {
-		return nil
+	for _, at := range h.tableIndex[m.RelationID] {
+		table := h.server.tables[at]
+		current, err := h.server.Describe(ctx, table)
+		if change.IsRefusal(err) {
+			return change.ErrChanged
+		}
+		if err != nil {
+			return err
+		}
+		r := newRelation(m, current, h.server.published.Relations[m.RelationID])
+		h.relations[m.RelationID] = append(h.relations[m.RelationID], r)
+		if err := h.sink.Altered(table); err != nil {
+			return err
+		}
 	}
-	table := h.server.tables[at]
-	current, err := h.server.Describe(ctx, table)
-	if err != nil {
-		return err
-	}
+	return nil
+}
+
+// newRelation matches the columns that the log has with those that the table has now.
+func newRelation(m *pglogrepl.RelationMessage, current *change.Schema, t *table) *relation {
 	const keyFlag = 1
-	deferrable := h.server.published.Relations[m.RelationID].Deferrable && len(current.Unique) > 0
-	r := &relation{shape: &change.Shape{Table: table}}
+	r := &relation{shape: &change.Shape{Table: current.Table}}
+	var key []string
+	known := 0
 	for i, c := range m.Columns {
 		column := warehouse.Column{Name: c.Name, Type: warehouse.Text}
-		if known := columnIndex(current.Columns, c.Name); known >= 0 {
-			column = current.Columns[known]
+		if at := columnIndex(current.Columns, c.Name); at >= 0 {
+			column = current.Columns[at]
+			known++
 		}
 		r.shape.Columns = append(r.shape.Columns, column)
 		if c.Flags&keyFlag != 0 {
 			r.key = append(r.key, i)
+			key = append(key, c.Name)
 		}
-		if deferrable && slices.Contains(current.Unique[0], c.Name) {
+		if t.Deferrable && len(current.Unique) > 0 && slices.Contains(current.Unique[0], c.Name) {
 			r.deferrable = append(r.deferrable, i)
 		}
 	}
-	h.relations[m.RelationID] = r
-	return h.sink.Altered(table)
+	// A change that was undone since shows only here.
+	switch {
+	case known < len(m.Columns) && known < len(current.Columns):
+		r.outdated = "a column may have been renamed"
+	case string(m.ReplicaIdentity) != identityFull && !slices.Equal(key, t.IdentityColumns):
+		r.outdated = "its replica identity was changed"
+	}
+	return r
 }
 
 func (r *relation) values(tuple *pglogrepl.TupleData) []change.Value {
@@ -153,7 +174,7 @@ func (r *relation) values(tuple *pglogrepl.TupleData) []change.Value {
 		switch c.DataType {
 		case pglogrepl.TupleDataTypeText:
 			// The copy is never nil, so that empty text is not taken for NULL.
-			values[i] = valueOf(r.shape.Columns[i], append([]byte{}, c.Data...))
+			values[i] = valueOf(append([]byte{}, c.Data...))
 		case pglogrepl.TupleDataTypeToast:
 			values[i].Kind = change.Unchanged
 		}
@@ -164,19 +185,32 @@ func (r *relation) values(tuple *pglogrepl.TupleData) []change.Value {
 func (h *messageHandler) handleRow(
 	ctx context.Context, relationID uint32, before, after *pglogrepl.TupleData, certain bool,
 ) error {
-	r := h.relations[relationID]
-	if r == nil {
-		return nil
+	for _, r := range h.relations[relationID] {
+		if !h.sink.Wants(r.shape.Table, h.commit) {
+			continue
+		}
+		row := change.Row{Shape: r.shape, Before: r.values(before), After: r.values(after)}
+		row.Certain = certain
+		row.At = h.commit
+		if err := h.applyRow(ctx, r, row); err != nil {
+			return err
+		}
 	}
-	row := change.Row{Shape: r.shape, Before: r.values(before), After: r.values(after), Certain: certain, At: h.commit}
+	return nil
+}
+
+func (h *messageHandler) applyRow(ctx context.Context, r *relation, row change.Row) error {
+	if r.outdated != "" {
+		return h.sink.RequestResync(change.ResyncRequest{Table: r.shape.Table, Reason: r.outdated, At: h.commit})
+	}
 	for i, v := range row.After {
-		if v.Kind == change.Unchanged && !certain {
+		if v.Kind == change.Unchanged && !row.Certain {
 			if err := h.fetchUnchanged(ctx, r, row.After, i); err != nil {
 				return err
 			}
 		}
 	}
-	if r.deferrable != nil && certain && h.newKeys.ambiguous(row, r.deferrable) {
+	if r.deferrable != nil && row.Certain && h.newKeys.ambiguous(row, r.deferrable) {
 		return h.sink.RequestResync(change.ResyncRequest{
 			Table: r.shape.Table, Reason: "rows exchanged their deferrable keys", At: h.commit,
 		})
@@ -197,7 +231,7 @@ func (h *messageHandler) fetchUnchanged(ctx context.Context, r *relation, row []
 		quote(columns[i].Name), quoteTable(r.shape.Table), keyColumns, placeholders(len(key)))
 	row[i] = change.Value{}
 	err := h.server.primary.each(ctx, query, key, func(cells [][]byte) error {
-		row[i] = valueOf(columns[i], cells[0])
+		row[i] = valueOf(cells[0])
 		return nil
 	})
 	const codeUndefinedColumn = "42703"

@@ -23,7 +23,7 @@ func statsHandler() (*messageHandler, *changetest.Recorder) {
 	s.published = c
 	sink := &changetest.Recorder{}
 	h := newMessageHandler(s, change.Position{Offset: 100}, sink)
-	h.relations[statsOID] = &relation{shape: &statsShape, key: []int{0}}
+	h.relations[statsOID] = []*relation{{shape: &statsShape, key: []int{0}}}
 	return h, sink
 }
 
@@ -69,7 +69,7 @@ func TestThePositionMovesOnlyAtTheEndOfATransaction(t *testing.T) {
 	if sink.Position.Offset != 200 {
 		t.Errorf("reached %d", sink.Position.Offset)
 	}
-	sink.Expect(t, "stats: () -> (1, NULL)", "resync stats: it was emptied by TRUNCATE")
+	sink.Expect(t, "stats: () -> (1, infinity)", "resync stats: it was emptied by TRUNCATE")
 }
 
 func TestOnlyWhatIsStoredIsConfirmed(t *testing.T) {
@@ -85,7 +85,7 @@ func TestOnlyWhatIsStoredIsConfirmed(t *testing.T) {
 
 func TestExchangedDeferrableKeysRequestAResync(t *testing.T) {
 	h, sink := statsHandler()
-	h.relations[statsOID].deferrable = []int{0}
+	h.relations[statsOID][0].deferrable = []int{0}
 	begin, commit := &pglogrepl.BeginMessage{FinalLSN: 190}, &pglogrepl.CommitMessage{TransactionEndLSN: 200}
 	send(t, h, begin, updateID("1", "2"), commit, begin, updateID("2", "1"), commit)
 	sink.Expect(t, "stats: (1) -> (2)", "stats: (2) -> (1)")

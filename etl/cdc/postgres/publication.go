@@ -54,7 +54,7 @@ func (s *Server) Withdraw(ctx context.Context, gaps Gaps) error {
 	return s.drop(ctx, blocking)
 }
 
-// Publish makes the publication hold just the followed tables, if all of them are fit for it.
+// Publish makes the publication hold just the followed tables, as far as they are fit for it and the role may.
 // It must come before Start, before Follow, and before a table is copied.
 func (s *Server) Publish(ctx context.Context, gaps Gaps) error {
 	before, err := s.readCatalog(ctx)
@@ -73,9 +73,14 @@ func (s *Server) Publish(ctx context.Context, gaps Gaps) error {
 		return change.ErrChanged
 	}
 	if err := asError(s.faults(c)); err != nil {
-		return err
+		return change.Refuse(err)
 	}
-	missing := c.additions()
+	var missing []*table
+	for _, oid := range s.fitTables(c) {
+		if additions := c.additions([]uint32{oid}); c.mayPublish(additions) {
+			missing = append(missing, additions...)
+		}
+	}
 	if statement := s.addStatement(c, missing); statement != "" {
 		if err := s.add(ctx, statement, missing); err != nil {
 			return err
@@ -92,9 +97,9 @@ func (s *Server) Publish(ctx context.Context, gaps Gaps) error {
 	return nil
 }
 
-// additions returns what the publication must gain.
-func (c *catalog) additions() (missing []*table) {
-	for _, oid := range c.Followed {
+// additions returns what the publication must gain to hold some tables.
+func (c *catalog) additions(oids []uint32) (missing []*table) {
+	for _, oid := range oids {
 		root := c.Relations[oid]
 		leaves := c.leaves(oid)
 		unpublished := c.unpublished(oid)
@@ -182,12 +187,10 @@ func (s *Server) add(ctx context.Context, statement string, tables []*table) err
 	oids := "{" + engine.List(tables, func(t *table) string { return fmt.Sprint(t.OID) }) + "}"
 	earlier, err := s.primary.rows(ctx, writers, oids)
 	for err == nil && len(earlier) > 0 {
-		time.Sleep(commitDelay)
+		time.Sleep(localCommitTime)
 		var present [][]string
 		present, err = s.primary.rows(ctx, writers, oids)
-		earlier = slices.DeleteFunc(earlier, func(old []string) bool {
-			return !slices.ContainsFunc(present, func(now []string) bool { return now[0] == old[0] })
-		})
+		earlier = stillIn(present, earlier)
 	}
 	return err
 }

@@ -22,12 +22,12 @@ func statsCatalog() (*Server, *catalog) {
 func TestPartitionsArePublishedOneByOne(t *testing.T) {
 	s, c := statsCatalog()
 	want := "CREATE PUBLICATION pub FOR TABLE ONLY low, ONLY high WITH (publish_via_partition_root = true)"
-	if got := s.addStatement(c, c.additions()); got != want {
+	if got := s.addStatement(c, c.additions(c.Followed)); got != want {
 		t.Errorf("got %s", got)
 	}
 	c.Publication = &publication{Owned: true, ViaRoot: true}
 	c.Relations[2].Held = true
-	if got := s.addStatement(c, c.additions()); got != "ALTER PUBLICATION pub ADD TABLE ONLY high" {
+	if got := s.addStatement(c, c.additions(c.Followed)); got != "ALTER PUBLICATION pub ADD TABLE ONLY high" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -66,7 +66,7 @@ func TestFaultsComeWithTheirRemedies(t *testing.T) {
 	} {
 		s, c := statsCatalog()
 		test.change(c)
-		if got := strings.Join(s.faults(c), "\n"); got != test.want {
+		if got := strings.Join(append(s.faults(c), s.tableFaults(c, 0)...), "\n"); got != test.want {
 			t.Errorf("%s: got\n%s", test.name, got)
 		}
 	}

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,9 +18,9 @@ func (s *Server) Read(
 	columns := selection.Schema.Columns
 	query, args := selectionQuery(selection)
 	row := make([]change.Value, len(columns))
-	err = cmp.Or(s.replica, s.primary).each(ctx, query, args, func(cells [][]byte) error {
+	err = s.bulkReader().each(ctx, query, args, func(cells [][]byte) error {
 		for i, text := range cells {
-			row[i] = valueOf(columns[i], text)
+			row[i] = valueOf(text)
 		}
 		return visit(row)
 	})
@@ -43,6 +42,16 @@ func selectionQuery(s change.Selection) (query string, args [][]byte) {
 		const layout = time.DateTime + ".999999"
 		query += fmt.Sprintf(" WHERE %s BETWEEN $1 AND $2", quote(s.Date))
 		args = [][]byte{[]byte(s.Time.First.Time().Format(layout)), []byte(s.Time.Last.Time().Format(layout))}
+	case s.Range != nil:
+		query += " WHERE true"
+		add := func(operator, bound string) {
+			if bound != "" {
+				args = append(args, []byte(bound))
+				query += fmt.Sprintf(" AND %s %s $%d", quote(s.Range.Column.Name), operator, len(args))
+			}
+		}
+		add(">", s.Range.After)
+		add("<=", s.Range.UpTo)
 	case len(s.After) > 0:
 		query += fmt.Sprintf(" WHERE (%s) > (%s)", key, placeholders(len(s.After)))
 		args = s.After
@@ -57,10 +66,8 @@ func columnIndex(columns []warehouse.Column, name string) int {
 	return slices.IndexFunc(columns, func(c warehouse.Column) bool { return c.Name == name })
 }
 
-// valueOf converts a cell's text. An infinite date or time becomes NULL.
-func valueOf(c warehouse.Column, text []byte) change.Value {
-	infinite := c.Type != warehouse.Text && (string(text) == "infinity" || string(text) == "-infinity")
-	if text == nil || infinite {
+func valueOf(text []byte) change.Value {
+	if text == nil {
 		return change.Value{}
 	}
 	return change.Text(string(text))

@@ -19,8 +19,6 @@ const (
 	idleTimeout = 20 * time.Millisecond
 	// statusInterval is how often the server is told how far its log is stored.
 	statusInterval = 500 * time.Millisecond
-	// schemaInterval is how often the tables' schemas are read again. The server logs no change of a schema.
-	schemaInterval = 5 * time.Second
 	// serverTimeout is how long the server may leave status updates unanswered.
 	serverTimeout = time.Minute
 )
@@ -63,7 +61,6 @@ func (s *Server) Follow(ctx context.Context, from change.Position, sink change.S
 func (s *stream) run(ctx context.Context) (err error) {
 	var lastStatus time.Time
 	lastMessage := time.Now()
-	lastSchemaCheck := time.Now()
 	for err == nil {
 		switch {
 		case time.Since(lastStatus) > statusInterval:
@@ -72,9 +69,6 @@ func (s *stream) run(ctx context.Context) (err error) {
 			}
 			lastStatus = time.Now()
 			err = s.sendStatus(ctx)
-		case !s.handler.inTransaction() && time.Since(lastSchemaCheck) > schemaInterval:
-			lastSchemaCheck = time.Now()
-			err = s.checkSchemas(ctx)
 		default:
 			err = s.receive(ctx)
 			if errors.Is(err, errIdle) {
@@ -99,19 +93,6 @@ func (s *stream) close() {
 	defer cancel()
 	_ = s.sendStatus(ctx)
 	_ = s.conn.Close(ctx)
-}
-
-func (s *stream) checkSchemas(ctx context.Context) error {
-	// End fails if the publication or the partitions have changed.
-	if _, err := s.server.End(ctx); err != nil {
-		return err
-	}
-	for _, table := range s.server.tables {
-		if err := s.handler.sink.Altered(table); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // receive handles the next message, or returns errIdle.

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,59 +12,122 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// One row for each column: its name, its type (a domain's base type), its number,
-// and whether existing rows got a value when it was added.
+// One row for each column: its name, its type (a domain's base type), its number, whether existing rows got
+// a value when it was added, whether it is generated, and the labels of its enum type, the oldest first.
 const columnsQuery = `
 	SELECT attname, format_type(coalesce(nullif(typbasetype, 0), atttypid), greatest(atttypmod, typtypmod)),
-		attnum, atthasdef OR atthasmissing OR attnotnull
+		attnum, atthasdef OR atthasmissing OR attnotnull, attgenerated <> '',
+		(SELECT string_agg(quote_literal(enumlabel), '' ORDER BY oid) FROM pg_enum
+			WHERE enumtypid IN (atttypid, typbasetype, typelem))
 	FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-	WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+	WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
 	ORDER BY attnum`
 
-// One row for each unique index, the primary key first: its columns, one on a line.
-const uniqueKeysQuery = `
-	SELECT (
-		SELECT string_agg(attname, E'\n' ORDER BY n)
-		FROM unnest(indkey) WITH ORDINALITY k(number, n) JOIN pg_attribute ON attrelid = indrelid AND attnum = number
-		WHERE n <= indnkeyatts)
+// indexColumns is an expression for the columns of a row of pg_index, one on a line.
+const indexColumns = `(
+	SELECT string_agg(attname, E'\n' ORDER BY n)
+	FROM unnest(indkey) WITH ORDINALITY k(number, n) JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+	WHERE n <= indnkeyatts)`
+
+// One row for each index on plain columns: those columns, whether it is unique,
+// whether it is the primary key, and whether its first column allows no NULL.
+const indexesQuery = `
+	SELECT ` + indexColumns + `, indisunique, indisprimary,
+		(SELECT attnotnull FROM pg_attribute WHERE attrelid = indrelid AND attnum = indkey[0])
 	FROM pg_index
-	WHERE indrelid = $1::regclass AND indisunique AND indpred IS NULL AND indexprs IS NULL
-	ORDER BY NOT indisprimary`
+	WHERE indrelid = $1::oid AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+	ORDER BY NOT indisprimary, indexrelid`
 
-// One row: the OIDs of the table and of all its partitions.
+// One row for each table or partition whose old rows the log names by an index: its name, and that index's columns.
+const loggedKeysQuery = `
+	SELECT indrelid::regclass, ` + indexColumns + `
+	FROM pg_index JOIN pg_class c ON c.oid = indrelid
+	WHERE (c.oid = $1::oid OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid))) AND relkind = 'r'
+		AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)`
+
+// One row, if the table exists: its OID, the OIDs of all its partitions, and the numbers of their files.
+// TRUNCATE gives a table a new file, and so does any ALTER TABLE that computes new values.
 const identityQuery = `
-	SELECT concat_ws(' ', $1::regclass::oid, string_agg(relid::oid::text, ' ' ORDER BY relid::oid))
-	FROM pg_partition_tree($1::regclass)`
+	SELECT root::oid, concat_ws(' ', root::oid, string_agg(relid::oid::text, ' ' ORDER BY relid::oid)),
+		concat_ws(' ', pg_relation_filenode(root), string_agg(pg_relation_filenode(relid)::text, ' ' ORDER BY relid::oid))
+	FROM to_regclass($1) root LEFT JOIN pg_partition_tree(root) ON true
+	WHERE root IS NOT NULL
+	GROUP BY root`
 
-// Describe returns a table's columns and unique keys as they are now.
+// A column's definition is one of these, and then the labels of its enum type. Every other
+// change of a column that may change its values gives the table a new file.
+const (
+	generatedColumn = "generated "
+	plainColumn     = "plain "
+)
+
+// KeepsValues reports whether a column has at most gained labels.
+func (s *Server) KeepsValues(before, after string) bool { return strings.HasPrefix(after, before) }
+
+// Describe returns a table's columns and keys as they are now.
 // Generated columns are left out, since the log has no values for them.
 func (s *Server) Describe(ctx context.Context, table string) (*change.Schema, error) {
-	columns, err := s.primary.rows(ctx, columnsQuery, quoteTable(table))
+	found, err := s.primary.rows(ctx, identityQuery, quoteTable(table))
 	if err != nil {
 		return nil, err
 	}
-	schema := &change.Schema{Shape: change.Shape{Table: table}, ColumnIDs: map[string]int{}}
+	if len(found) == 0 {
+		return nil, change.Refuse(fmt.Errorf("%s cannot be read: %s", table, missingTable))
+	}
+	oid := found[0][0]
+	schema := &change.Schema{Shape: change.Shape{Table: table}, Identity: found[0][1], Storage: found[0][2]}
+	if err := s.describeColumns(ctx, oid, schema); err != nil {
+		return nil, err
+	}
+	return schema, s.describeIndexes(ctx, oid, schema)
+}
+
+func (s *Server) describeColumns(ctx context.Context, oid string, schema *change.Schema) error {
+	columns, err := s.primary.rows(ctx, columnsQuery, oid)
+	schema.ColumnIDs = map[string]int{}
+	schema.Definitions = map[string]string{}
 	for _, row := range columns {
-		name, typeName := row[0], row[1]
+		name, typeName, defaulted, generated, labels := row[0], row[1], row[3] == "t", row[4] == "t", row[5]
+		if generated {
+			schema.Definitions[name] = generatedColumn
+			continue
+		}
+		schema.Definitions[name] = plainColumn + labels
 		schema.Columns = append(schema.Columns, warehouse.Column{Name: name, Type: typeOf(typeName)})
 		schema.ColumnIDs[name], _ = strconv.Atoi(row[2])
-		if row[3] == "t" {
+		if defaulted {
 			schema.Defaulted = append(schema.Defaulted, name)
 		}
 	}
-	keys, err := s.primary.rows(ctx, uniqueKeysQuery, quoteTable(table))
+	return err
+}
+
+func (s *Server) describeIndexes(ctx context.Context, oid string, schema *change.Schema) error {
+	indexes, err := s.primary.rows(ctx, indexesQuery, oid)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	for _, key := range keys {
-		schema.Unique = append(schema.Unique, strings.Split(key[0], "\n"))
+	for _, row := range indexes {
+		columns, unique, primary, required := strings.Split(row[0], "\n"), row[1] == "t", row[2] == "t", row[3] == "t"
+		if slices.ContainsFunc(columns, func(name string) bool { return columnIndex(schema.Columns, name) < 0 }) {
+			continue // it has a generated column
+		}
+		if unique {
+			schema.Unique = append(schema.Unique, columns)
+		}
+		if primary {
+			schema.PrimaryKey = columns
+		}
+		if required {
+			schema.Indexed = append(schema.Indexed, columns[0])
+		}
 	}
-	identity, err := s.primary.row(ctx, identityQuery, quoteTable(table))
-	if err != nil {
-		return nil, err
+	logged, err := s.primary.rows(ctx, loggedKeysQuery, oid)
+	schema.LoggedKeys = map[string][]string{}
+	for _, row := range logged {
+		schema.LoggedKeys[row[0]] = strings.Split(row[1], "\n")
 	}
-	schema.Identity = identity[0]
-	return schema, nil
+	return err
 }
 
 // typeOf returns the warehouse's type for a type of PostgreSQL. Unlike MySQL's, its BIT is text of zeros and ones.

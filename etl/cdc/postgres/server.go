@@ -4,13 +4,13 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -76,6 +76,11 @@ func (s *Server) Start(ctx context.Context) (change.Position, error) {
 	return change.Position{Offset: at, Detail: s.name}, err
 }
 
+// Locate makes sure that the stored position can be followed. A slot does not move to another server.
+func (s *Server) Locate(ctx context.Context, stored change.Position) (change.Position, bool, error) {
+	return stored, false, s.checkSlot(ctx, stored)
+}
+
 // checkSlot makes sure that the slot still has all that follows a position.
 func (s *Server) checkSlot(ctx context.Context, from change.Position) error {
 	const query = `SELECT confirmed_flush_lsn FROM pg_replication_slots
@@ -108,31 +113,5 @@ func (s *Server) End(ctx context.Context) (change.Offset, error) {
 	return parseOffset(row[0])
 }
 
-const (
-	// commitDelay lets a transaction that is already in the log finish its commit. It is also the pause between polls.
-	commitDelay = 100 * time.Millisecond
-	// replicaTimeout is how long a standby may take to replay what the log has.
-	replicaTimeout = 20 * time.Second
-)
-
-// WaitUntilVisible waits until reads see all that the log holds now.
-func (s *Server) WaitUntilVisible(ctx context.Context) (change.Offset, error) {
-	end, err := s.End(ctx)
-	if err != nil {
-		return 0, err
-	}
-	deadline := time.Now().Add(replicaTimeout)
-	for {
-		time.Sleep(commitDelay)
-		if s.replica == nil {
-			return end, nil
-		}
-		replayed, err := s.replica.offset(ctx, "SELECT coalesce(pg_last_wal_replay_lsn(), '0/0')")
-		if err != nil || replayed >= end {
-			return end, err
-		}
-		if time.Now().After(deadline) {
-			return end, fmt.Errorf("the replica is over %s behind, so nothing was read from it", replicaTimeout)
-		}
-	}
-}
+// bulkReader returns the server that takes the reads of whole tables.
+func (s *Server) bulkReader() *connection { return cmp.Or(s.replica, s.primary) }

@@ -1,6 +1,7 @@
 package declared
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -18,7 +19,7 @@ import (
 
 // ChangeBinding applies the changes that have one shape to a declared table.
 type ChangeBinding struct {
-	writer    *Writer
+	Writer    *Writer
 	positions positions
 	// identity lists the positions, in a change, of the key's columns and of the date.
 	identity []int
@@ -26,11 +27,17 @@ type ChangeBinding struct {
 
 // BindChanges prepares to apply the changes that have a shape.
 func (w *Writer) BindChanges(shape *change.Shape) (*ChangeBinding, error) {
+	if w.IsOfOtherDatabase(shape.Database) {
+		return nil, fmt.Errorf("it is about %[1]s.%[2]s, and %[3]s has the rows of %[4]s.%[2]s; "+
+			"to skip such messages, declare it with `table: %[4]s.%[2]s`", shape.Database, shape.Table, w.Name, w.Database)
+	}
 	p, err := w.match(shape.Columns)
 	if err != nil {
 		return nil, err
 	}
-	b := &ChangeBinding{writer: w, positions: p}
+	w.Database = cmp.Or(w.Database, shape.Database)
+	w.fromSource = true
+	b := &ChangeBinding{Writer: w, positions: p}
 	for _, name := range append(slices.Clone(w.Key), w.Date) {
 		if i := w.Index(name); i >= 0 && p[i] >= 0 {
 			b.identity = append(b.identity, p[i])
@@ -39,13 +46,18 @@ func (w *Writer) BindChanges(shape *change.Shape) (*ChangeBinding, error) {
 	return b, nil
 }
 
+// IsOfOtherDatabase reports whether a message that names a database is about another table of the same name.
+func (w *Writer) IsOfOtherDatabase(database string) bool {
+	return database != "" && w.Database != "" && database != w.Database
+}
+
 // Apply stores one change, or returns what is wrong with it.
 func (b *ChangeBinding) Apply(ctx context.Context, row change.Row) error {
 	if err := b.fillUnchanged(ctx, row); err != nil {
 		return err
 	}
 	if row.After == nil {
-		return b.deleteBefore(row)
+		return b.countGrowth(-1, b.deleteBefore(row))
 	}
 	// The old row must be deleted if the new one has another key or date.
 	differs := func(i int) bool { return row.Before[i] != row.After[i] }
@@ -54,15 +66,34 @@ func (b *ChangeBinding) Apply(ctx context.Context, row change.Row) error {
 			return err
 		}
 	}
-	return b.writer.write(b.positions, row.After, 0, upsert, row.Certain)
+	fault := b.Writer.write(b.positions, row.After, 0, upsert, row.Certain)
+	if isInsert := row.Before == nil && row.Certain; isInsert {
+		return b.countGrowth(1, fault)
+	}
+	if fault != nil && b.Writer.Described && staging.FatalCause(fault) == nil {
+		// A copy would lack the row, so its older version must not stay. That fails if the fault is in the key.
+		err := b.Writer.write(b.positions, row.After, 0, b.Writer.uncertainDeletion(), false)
+		if staging.FatalCause(err) != nil {
+			return err
+		}
+	}
+	return fault
+}
+
+// countGrowth counts a row that was added or removed, unless that failed.
+func (b *ChangeBinding) countGrowth(rows int64, err error) error {
+	if err == nil {
+		b.Writer.growth += rows
+	}
+	return err
 }
 
 func (b *ChangeBinding) deleteBefore(row change.Row) error {
 	op := deleteOnDate
 	if !row.Certain {
-		op = b.writer.uncertainDeletion()
+		op = b.Writer.uncertainDeletion()
 	}
-	return b.writer.write(b.positions, row.Before, 0, op, row.Certain)
+	return b.Writer.write(b.positions, row.Before, 0, op, row.Certain)
 }
 
 // fillUnchanged supplies the values that the log left out: from the log's old row, or else from the stored row.
@@ -87,7 +118,7 @@ func (b *ChangeBinding) fillUnchanged(ctx context.Context, row change.Row) error
 
 // storedCell returns a column of the latest stored row that has the same key as cells.
 func (b *ChangeBinding) storedCell(ctx context.Context, cells []format.Cell, column int) (format.Cell, error) {
-	w := b.writer
+	w := b.Writer
 	e, err := w.tx.Warehouse.Engine()
 	if err != nil {
 		return format.Cell{}, staging.FatalStorageError(err)
@@ -107,7 +138,7 @@ func (b *ChangeBinding) storedCell(ctx context.Context, cells []format.Cell, col
 	found, err := engine.Column[sql.NullString](ctx, e, query)
 	switch {
 	case err != nil:
-		return format.Cell{}, err
+		return format.Cell{}, staging.FatalStorageError(err)
 	case len(found) == 0:
 		return format.Cell{}, fmt.Errorf(
 			"it leaves out %s, and the row is not stored; run: ALTER TABLE %s REPLICA IDENTITY FULL", name, w.Name)

@@ -41,8 +41,8 @@ func storageFor(columnType warehouse.Type, asText bool) columnStorage {
 // holdsCounts reports whether the column is known to have no fractions.
 func (s *columnStorage) holdsCounts() bool { return s.columnType == warehouse.Int && !s.guessed }
 
-// convert returns a cell as its column stores it. It never rounds: a value that
-// does not fit widens a guessed column, and is an error in any other column.
+// convert returns a cell as its column stores it. A value that does not fit
+// widens a guessed column. In any other column it is an error, unless approximate allows it.
 func (w *Writer) convert(i int, c *format.Cell, line int64) (warehouse.Value, error) {
 	s := &w.storage[i]
 	isText := c.Kind == format.KindText
@@ -56,7 +56,11 @@ func (w *Writer) convert(i int, c *format.Cell, line int64) (warehouse.Value, er
 			return v, nil
 		}
 	}
-	return 0, w.widenFor(i, c, line)
+	fault := w.widenFor(i, c, line)
+	if w.fromSource {
+		return w.approximate(i, c, fault)
+	}
+	return 0, fault
 }
 
 func hasLeadingZero(text string) bool {

@@ -22,15 +22,15 @@ func (w *Writer) Into() *warehouse.Table { return w.into }
 // IntoQueries returns queries for this load's changes, with the columns of the built-in table. Their results
 // must be loaded in order: all deletions come before any row, since a row may take over a deleted row's key.
 func (w *Writer) IntoQueries() ([]string, error) {
-	list, err := w.intoColumns()
-	if err != nil {
-		return nil, change.Refuse(err)
-	}
 	t := w.Table()
 	preview := w.tx.Preview()
 	shards, err := w.stagedShards(preview)
-	if err != nil {
+	if err != nil || len(shards) == 0 {
 		return nil, err
+	}
+	list, err := w.intoColumns()
+	if err != nil {
+		return nil, change.Refuse(err)
 	}
 	columns := strings.Join(list.terms, ", ")
 	key := list.keyOf(w.into)
@@ -46,6 +46,26 @@ func (w *Writer) IntoQueries() ([]string, error) {
 		upserts = append(upserts, newRows)
 	}
 	return append(deletions, upserts...), nil
+}
+
+// checkInto reports what keeps the table's new columns from filling the built-in table as its old ones did.
+func (w *Writer) checkInto(old *tables.Declared) error {
+	if w.into == nil {
+		return nil
+	}
+	list, err := w.intoColumns()
+	if err != nil || w.into != tables.Users {
+		return err
+	}
+	meansOptOut := func(name string) bool { return w.into.AttributeName(name) == tables.OptOut }
+	for _, c := range old.Columns {
+		if meansOptOut(c.Name) && w.Index(c.Name) < 0 && !slices.ContainsFunc(list.names, meansOptOut) {
+			return fmt.Errorf("tables.%s: its column %s is gone, so opt-outs would be missed; "+
+				"name the column that has them now with `map: {opt_out: COLUMN}`, or declare the table under a new name",
+				w.Name, c.Name)
+		}
+	}
+	return nil
 }
 
 // selectList is the list of a SELECT, with the name of each term.

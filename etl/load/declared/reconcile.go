@@ -138,45 +138,6 @@ func (w *Writer) daysWithoutNewerRows(
 	return slices.Sorted(maps.Keys(hasNewer)), nil
 }
 
-// InsertDifferences adds the changes that make the stored rows equal the flushed rows of source, which belongs
-// to another transaction. It compares some days, or all if days is nil, and counts the changes by day.
-// It leaves alone the keys that have changed since that transaction began, because the log is ahead there.
-func (w *Writer) InsertDifferences(
-	ctx context.Context, source *Writer, days *warehouse.Days,
-) (map[calendar.Day]int64, error) {
-	t := w.Table()
-	fresh := source.tx.Preview()
-	since := source.tx.Position.Commit
-	w.mayHaveMoved = true
-	w.daysWithRows = source.daysWithRows
-	regions, err := w.regionsWithin(ctx, fresh, days)
-	if err != nil {
-		return nil, err
-	}
-	key := engine.List(t.Key, engine.Name)
-	isOrder := func(c warehouse.Column) bool { return c.Name == tables.Order }
-	columns := warehouse.Names(slices.DeleteFunc(slices.Clone(t.Columns), isOrder))
-	differences := "SELECT *, false AS _deleted FROM (FROM fresh EXCEPT FROM stored) UNION ALL BY NAME " +
-		deletionsOf(t, "stored ANTI JOIN fresh USING ("+key+")")
-	err = w.insertEach(ctx, regions, func(r warehouse.Region) string {
-		return sql.With([]sql.Step{
-			{Name: "fresh", Query: fmt.Sprintf("SELECT %s FROM (%s)", columns, fresh.Changes(t, r, since))},
-			{Name: "stored", Query: fmt.Sprintf("SELECT %s FROM (%s)", columns, w.tx.Rows(t, r))},
-			{Name: "changed_since", Query: w.tx.Changes(t, r, since), Reread: true},
-			{Name: "differences", Query: differences, Reread: true},
-		}, "SELECT * FROM differences ANTI JOIN changed_since USING ("+key+")")
-	})
-	if err != nil {
-		return nil, err
-	}
-	preview := w.tx.Preview()
-	staged := preview.Changed(t, warehouse.Region{}, w.tx.Position.Commit)
-	if t.Time == "" && len(staged) > 0 {
-		return map[calendar.Day]int64{tables.Undated: warehouse.CountRows(staged)}, nil
-	}
-	return preview.CountByDay(ctx, t, staged, 0)
-}
-
 // deletionsOf returns a query for the deletions of the rows that a FROM clause gives.
 func deletionsOf(t *warehouse.Table, from string) string {
 	return fmt.Sprintf("SELECT %s, true AS _deleted FROM %s", engine.List(t.Key, engine.Name), from)

@@ -2,11 +2,15 @@ package declared
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"healthctl/etl/cdc/change"
+	"healthctl/internal/calendar"
+	"healthctl/internal/engine"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -45,27 +49,111 @@ func (w *Writer) regionsOf(
 	return regions, nil
 }
 
-// regionsWithin is regionsOf for the rows of some days, or of all days if days is nil.
-func (w *Writer) regionsWithin(
-	ctx context.Context, s *warehouse.Snapshot, days *warehouse.Days,
-) ([]warehouse.Region, error) {
-	t := w.Table()
-	if days == nil || t.Time == "" {
-		return w.regionsOf(ctx, s, s.Files(t, warehouse.Region{}))
+// Scope is some of a table's rows: those on some days, or those in a range. The zero Scope is all of them.
+type Scope struct {
+	Days  *warehouse.Days
+	Range *change.Range
+}
+
+// condition returns the SQL that is true of the rows in the scope's range.
+func (s Scope) condition() string {
+	condition := "true"
+	add := func(operator, bound string) {
+		if c := s.Range.Column; bound != "" {
+			condition += fmt.Sprintf(" AND %s %s CAST(%s AS %s)", engine.Name(c.Name), operator, engine.Text(bound), c.Type)
+		}
 	}
-	wanted := warehouse.SpanOf(*days)
-	all, err := w.regionsOf(ctx, s, s.Files(t, warehouse.Region{}.During(wanted)))
+	if s.Range != nil {
+		add(">", s.Range.After)
+		add("<=", s.Range.UpTo)
+	}
+	return condition
+}
+
+// DividingColumn returns a column whose ranges both the database and the warehouse can read quickly.
+func (w *Writer) DividingColumn(schema *change.Schema) (warehouse.Column, bool) {
+	for _, name := range w.Spelled(w.Key[0], w.Date) {
+		i := indexOf(schema.Columns, name)
+		if i < 0 || !slices.Contains(schema.Indexed, name) || indexOf(w.typed, name) >= 0 {
+			continue
+		}
+		switch c := schema.Columns[i]; c.Type {
+		case warehouse.Int, warehouse.Date, warehouse.Timestamp, warehouse.Instant:
+			return c, true
+		}
+	}
+	return warehouse.Column{}, false
+}
+
+// boundsOf returns a region that holds all the rows in a scope.
+func (w *Writer) boundsOf(scope Scope) (bounds warehouse.Region) {
+	if scope.Days != nil && w.Date != "" {
+		return bounds.During(warehouse.SpanOf(*scope.Days))
+	}
+	if scope.Range == nil {
+		return bounds
+	}
+	if w.rows == nil {
+		w.open()
+	}
+	first, last := change.Text(scope.Range.After), change.Text(scope.Range.UpTo)
+	switch column := w.Index(scope.Range.Column.Name); {
+	case column == w.dateAt && scope.Range.Column.Type != warehouse.Int:
+		days := warehouse.Days{First: firstDay, Last: lastDay}
+		if day := w.DayOf(&first); day != tables.Undated {
+			days.First = day
+		}
+		if day := w.DayOf(&last); day != tables.Undated {
+			days.Last = day
+		}
+		return bounds.During(warehouse.SpanOf(days))
+	case column == w.bucketAt && scope.Range.Column.Type == warehouse.Int:
+		if first.Text != "" {
+			bounds.From = w.bucketOf(&first)
+		}
+		if last.Text != "" {
+			bounds.Before = w.bucketOf(&last) + "\x01"
+		}
+	}
+	return bounds
+}
+
+// These are 1 January of the year 1, and 31 December 9999.
+const (
+	firstDay calendar.Day = -719_162
+	lastDay  calendar.Day = 2_932_896
+)
+
+// regionsWithin is regionsOf for the rows in a scope.
+func (w *Writer) regionsWithin(ctx context.Context, s *warehouse.Snapshot, scope Scope) ([]warehouse.Region, error) {
+	bounds := w.boundsOf(scope)
+	all, err := w.regionsOf(ctx, s, s.Files(w.Table(), bounds))
 	if err != nil {
 		return nil, err
 	}
 	var regions []warehouse.Region
 	for _, r := range all {
-		if r.Time.Meets(wanted) {
-			shared := warehouse.Span{First: max(r.Time.First, wanted.First), Last: min(r.Time.Last, wanted.Last)}
-			regions = append(regions, r.During(shared))
+		if shared, overlaps := intersect(r, bounds); overlaps {
+			regions = append(regions, shared)
 		}
 	}
 	return regions, nil
+}
+
+// intersect returns the part of a region that lies within some bounds, and reports whether there is one.
+func intersect(r, bounds warehouse.Region) (warehouse.Region, bool) {
+	r.From = max(r.From, bounds.From)
+	if r.Before == "" || bounds.Before != "" && bounds.Before < r.Before {
+		r.Before = bounds.Before
+	}
+	if r.Before != "" && r.From >= r.Before {
+		return r, false
+	}
+	if bounds.Time == nil {
+		return r, true
+	}
+	shared := warehouse.Span{First: max(r.Time.First, bounds.Time.First), Last: min(r.Time.Last, bounds.Time.Last)}
+	return r.During(shared), r.Time.Meets(*bounds.Time)
 }
 
 // stagedShards returns the ranges of shard keys in which this load has rows. They cover all days.

@@ -69,6 +69,7 @@ func (w *Writer) tryWrite(p positions, cells []format.Cell, line int64, op opera
 	if err != nil {
 		return staging.FatalStorageError(err)
 	}
+	w.nulledInRow = 0
 	for i := range w.storage {
 		s := &w.storage[i]
 		needed := op == upsert || s.keyed || op == deleteOnDate && i == w.dateAt
@@ -87,8 +88,20 @@ func (w *Writer) tryWrite(p positions, cells []format.Cell, line int64, op opera
 			return err
 		}
 	}
+	if w.rowsByDay != nil {
+		w.rowsByDay[w.filedUnder(row)]++
+	}
+	w.nulled += w.nulledInRow
 	w.rows.Append(op != upsert)
 	return nil
+}
+
+// filedUnder returns the day that setDay has given a row.
+func (w *Writer) filedUnder(row []warehouse.Value) calendar.Day {
+	if w.dateAt < 0 {
+		return tables.Undated
+	}
+	return calendar.Day(row[len(w.storage)+1])
 }
 
 // setDay sets the hidden columns tables.Filed and tables.Order.

@@ -2,6 +2,7 @@ package declared
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // Define gives the table the columns of a database's schema, and a key.
-// If the stored rows no longer fit the table, misfit says why.
+// If the stored rows no longer fit the table, misfit says why. It refuses columns that `into` cannot use.
 func (w *Writer) Define(schema *change.Schema, key []string) (misfit string, err error) {
 	old := *w.Declared
 	old.Dropped = slices.Clone(old.Dropped)
@@ -20,6 +21,7 @@ func (w *Writer) Define(schema *change.Schema, key []string) (misfit string, err
 	w.Date = w.settings.Date
 	w.Zone = w.tx.Zones.FallbackName()
 	w.Columns, w.Guessed, w.Untyped = nil, nil, nil
+	w.Collations = schema.Collations
 	for _, c := range schema.Columns {
 		c.Type = w.typeFor(c)
 		w.Columns = append(w.Columns, c)
@@ -30,8 +32,11 @@ func (w *Writer) Define(schema *change.Schema, key []string) (misfit string, err
 		}
 	}
 	sameColumns := slices.Equal(w.Columns, old.Columns) && slices.Equal(w.Key, old.Key)
-	if !sameColumns || w.Date != old.Date || w.Zone != old.Zone {
+	if !sameColumns || w.Date != old.Date || w.Zone != old.Zone || !maps.Equal(w.Collations, old.Collations) {
 		w.redefined = true
+	}
+	if err := w.checkInto(&old); err != nil {
+		return "", change.Refuse(err)
 	}
 	if !w.redefined {
 		return "", nil
@@ -87,10 +92,11 @@ func (w *Writer) SetCopying(copying bool) {
 	w.redefined = true
 }
 
-// Selection returns what to ask a database for to get some days, or all days if days is nil.
-// If the date column is not a date or a time in the database, that is every row.
-func (w *Writer) Selection(schema *change.Schema, days *warehouse.Days) change.Selection {
-	s := change.Selection{Schema: schema}
+// Selection returns what to ask a database for to get the rows in a scope.
+// If the date column is not a date or a time in the database, some days are every row.
+func (w *Writer) Selection(schema *change.Schema, scope Scope) change.Selection {
+	s := change.Selection{Schema: schema, Range: scope.Range}
+	days := scope.Days
 	i := indexOf(schema.Columns, w.Date)
 	if days == nil || i < 0 {
 		return s

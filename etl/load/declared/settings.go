@@ -1,5 +1,5 @@
 // Package declared writes the tables that the settings declare, whether their rows come from a file, a
-// database or a topic. It adds and widens columns as rows need them, and never rounds a value.
+// database or a topic. It adds and widens columns as rows need them, and never rounds a file's value.
 //
 // It imports etl/load/staging, etl/load/builtin (for the columns that `into` fills), etl/cdc/change,
 // and what those import.
@@ -46,7 +46,7 @@ func TypedColumns(t config.Table) ([]warehouse.Column, error) {
 	for _, c := range t.Columns {
 		columnType, known := tables.ParseType(c.Value)
 		if !known {
-			const types = "bigint, decimal(P,S), double, boolean, date, timestamp, timestamptz and text"
+			const types = "bigint, decimal(P,S), double, boolean, date, timestamp, timestamptz, time and text"
 			return nil, fmt.Errorf("columns.%s: %q is none of %s", c.Name, c.Value, types)
 		}
 		columns = append(columns, warehouse.Column{Name: c.Name, Type: columnType})
@@ -56,6 +56,15 @@ func TypedColumns(t config.Table) ([]warehouse.Column, error) {
 
 // RemoteName returns the name that a declared table has at its source.
 func RemoteName(t config.Entry[config.Table]) string { return cmp.Or(t.Value.Table, t.Name) }
+
+// Mirrors gives the declared names for each name at the source.
+func Mirrors(declared config.Named[config.Table]) map[string][]string {
+	mirrors := map[string][]string{}
+	for _, t := range declared {
+		mirrors[RemoteName(t)] = append(mirrors[RemoteName(t)], t.Name)
+	}
+	return mirrors
+}
 
 // userColumn returns the column of a declared table that holds users' ids.
 func userColumn(t config.Table) string {

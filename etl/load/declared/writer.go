@@ -50,6 +50,15 @@ type Writer struct {
 	daysWithRows map[calendar.Day]bool
 	// emptied holds the dates that lost their rows and keep their summaries.
 	emptied []calendar.Day
+
+	// fromSource says that the rows are a source's, and not a file's.
+	fromSource bool
+	// nulledInRow counts the values that approximate has replaced in the present row, and nulled those in stored rows.
+	nulledInRow, nulled int64
+	// growth is the number of rows that changes have inserted, less those that they have deleted.
+	growth int64
+	// rowsByDay counts the rows of each day. It is nil unless CountRows was called.
+	rowsByDay map[calendar.Day]int64
 }
 
 // NewWriter returns a writer for a table. The caller must call Flush before the commit, or else Abandon.

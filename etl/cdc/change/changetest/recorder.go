@@ -45,6 +45,9 @@ func (r *Recorder) Reject(message change.Origin, reason error) error {
 	return r.record("reject %d: %v", message.Line, reason)
 }
 
+// Wants is true of every change.
+func (r *Recorder) Wants(string, change.Offset) bool { return true }
+
 // Altered records "altered TABLE".
 func (r *Recorder) Altered(table string) error { return r.record("altered %s", table) }
 
