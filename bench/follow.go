@@ -70,13 +70,15 @@ func (b *bench) followed() (*ads, error) {
 	example := strings.ReplaceAll(fixtures.AdsExample, "    key:", "    source: ads\n    key:")
 	settings := "rollup: {quiet: 0s}\nsources: {ads: {url: " + url + "}}\n" + example + "    sink: ads\n"
 	tables, _, _ := strings.Cut(settings, "\nrollups:")
+	// A running sync audits all the time, at its usual share.
+	audited := "audit: {every: 1s}\n" + settings
 	if _, err := a.db.ExecContext(b.ctx, fmt.Sprintf(adsTables, b.channels, b.seed)); err != nil {
 		return nil, err
 	}
 	if err := os.RemoveAll(a.data); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(a.rollups, []byte(settings), 0o600); err != nil {
+	if err := os.WriteFile(a.rollups, []byte(audited), 0o600); err != nil {
 		return nil, err
 	}
 	if err := os.WriteFile(a.tables, []byte(tables), 0o600); err != nil {

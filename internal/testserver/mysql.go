@@ -20,6 +20,8 @@ import (
 var (
 	MySQLServer   = Program{Name: "mysqld", Packages: []string{"mysql-server"}, Unlike: "mariadbd"}
 	MariaDBServer = Program{Name: "mariadbd"}
+	// MySQL57Server is too old to be followed, but can be read.
+	MySQL57Server = Program{Name: "mysqld", Packages: []string{"mysql=5.7"}, Pinned: true}
 )
 
 // MySQL is a server of MySQL or MariaDB, set up to be followed.
@@ -49,7 +51,8 @@ func StartMySQL(ctx context.Context, program Program, settings ...string) (*MySQ
 		common = append(common, "--user=root")
 	}
 	install := exec.CommandContext(ctx, path, append(common, "--initialize-insecure")...)
-	own := []string{"--mysqlx=OFF", "--performance-schema=OFF", "--skip-replica-start"}
+	// A server ignores a setting that it does not know if that is marked as loose.
+	own := []string{"--loose-mysqlx=OFF", "--performance-schema=OFF", "--loose-skip-replica-start"}
 	if program.Name == MariaDBServer.Name {
 		args := append(common, "--auth-root-authentication-method=normal", "--skip-test-db")
 		install = exec.CommandContext(ctx, "mariadb-install-db", args...)
@@ -62,7 +65,7 @@ func StartMySQL(ctx context.Context, program Program, settings ...string) (*MySQ
 		usual := []string{
 			"--bind-address=127.0.0.1", fmt.Sprint("--port=", p.Port), "--socket=" + filepath.Join(p.Dir, "socket"),
 			fmt.Sprint("--server-id=", p.Port), "--log-bin=binlog", "--sync-binlog=0", "--binlog-format=ROW",
-			"--binlog-row-metadata=FULL", "--character-set-server=utf8mb4", "--local-infile=ON",
+			"--loose-binlog-row-metadata=FULL", "--character-set-server=utf8mb4", "--local-infile=ON",
 		}
 		return exec.CommandContext(context.Background(), path, slices.Concat(common, usual, own, settings)...)
 	}

@@ -27,6 +27,7 @@ type Proxy struct {
 	// Address is where it listens.
 	Address string
 	link    atomic.Int32
+	server  atomic.Pointer[string]
 }
 
 // NewProxy starts a proxy that ends with the test.
@@ -37,6 +38,7 @@ func NewProxy(t testing.TB, server string) *Proxy {
 		t.Fatal(err)
 	}
 	p := &Proxy{Address: listener.Addr().String()}
+	p.LeadTo(server)
 	t.Cleanup(func() {
 		p.Set(BrokenLink)
 		_ = listener.Close()
@@ -49,7 +51,7 @@ func NewProxy(t testing.TB, server string) *Proxy {
 			}
 			go func() {
 				defer client.Close()
-				if upstream, err := new(net.Dialer).DialContext(t.Context(), "tcp", server); err == nil {
+				if upstream, err := new(net.Dialer).DialContext(t.Context(), "tcp", *p.server.Load()); err == nil {
 					p.relay(client, upstream)
 				}
 			}()
@@ -85,3 +87,6 @@ func (p *Proxy) relay(client, upstream net.Conn) {
 		}
 	}
 }
+
+// LeadTo makes new connections reach another server.
+func (p *Proxy) LeadTo(server string) { p.server.Store(&server) }

@@ -138,7 +138,11 @@ var knownTypes = strings.Fields(`tinyint smallint mediumint int bigint decimal f
 
 // CheckTable refuses a table that cannot be read, or whose changes the binlog does not give as they are.
 func (s *Server) CheckTable(ctx context.Context, table string) error {
-	_, err := s.query(ctx, "SELECT 1 FROM "+mysqldb.Name(table)+" LIMIT 0")
+	// Preparing a query checks the grant, and does not wait for LOCK TABLES.
+	statement, err := s.primary.PrepareContext(ctx, "SELECT 1 FROM "+mysqldb.Name(table))
+	if err == nil {
+		err = statement.Close()
+	}
 	if hasCode(err, codeCommandDenied) {
 		return s.missingGrant(ctx, table, "SELECT ON "+mysqldb.Name(s.config.DBName)+"."+mysqldb.Name(table))
 	}

@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -72,6 +73,26 @@ func latestInEachDomain(list []protocol.MariadbGTID) protocol.GTIDSet {
 		set.Sets[gtid.DomainID] = &gtid
 	}
 	return set
+}
+
+// gtidsBefore returns the set of the transactions before the binlog's end, or nil if the server is too busy to tell.
+// Follow then finds that set by reading the whole of the present file.
+func (s *Server) gtidsBefore(ctx context.Context, v variables, end coordinates) (*string, error) {
+	if committed, err := s.commitWatch(v, end)(ctx); err != nil || !committed {
+		return nil, err
+	}
+	query := "SELECT @@GLOBAL.gtid_executed"
+	if v.isMariaDB() {
+		query = "SELECT @@GLOBAL.gtid_binlog_pos"
+	}
+	rows, err := s.query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	if later, err := s.end(ctx); err != nil || later != end {
+		return nil, err
+	}
+	return new(strings.ReplaceAll(rows[0][0], "\n", "")), nil
 }
 
 // checkHasTransactions makes sure that another server has every transaction that was read before a checkpoint.

@@ -63,11 +63,19 @@ func (s *Server) identify(ctx context.Context) (variables, error) {
 
 // Start returns where the binlog ends now.
 func (s *Server) Start(ctx context.Context) (change.Position, error) {
-	if _, err := s.identify(ctx); err != nil {
+	v, err := s.identify(ctx)
+	if err != nil {
 		return change.Position{}, err
 	}
 	end, err := s.end(ctx)
-	return checkpoint{Server: s.located, Resume: end}.position(end.offset()), err
+	if err != nil {
+		return change.Position{}, err
+	}
+	start := checkpoint{Server: s.located, Resume: end}
+	if v.hasGTIDs() {
+		start.GTIDs, err = s.gtidsBefore(ctx, v, end)
+	}
+	return start.position(end.offset()), err
 }
 
 // Locate returns the stored position or, if another server has taken over, the same place in its binlog.

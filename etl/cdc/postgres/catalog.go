@@ -46,6 +46,8 @@ type table struct {
 	Logged, Readable, Owned bool
 	// Filtered says that row security hides rows from the role's queries. The log has them all.
 	Filtered bool
+	// Columns are in the order in which the log has them.
+	Columns []string
 	// IdentityColumns are those of the index by which the log names an old row, if it does.
 	IdentityColumns []string
 	// Held says that the publication names this relation itself, and not only a table above it.

@@ -33,6 +33,9 @@ WITH RECURSIVE publication AS (
     c.oid IN (SELECT indrelid FROM usable_index WHERE indisprimary) AS "primaryKey",
     c.oid IN (SELECT indrelid FROM usable_index WHERE indisreplident) AS "identityIndex",
     ARRAY(
+      SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+    ) AS columns,
+    ARRAY(
       SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts - 1])
       WHERE indrelid = c.oid AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END
       ORDER BY attnum

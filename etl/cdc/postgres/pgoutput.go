@@ -139,12 +139,13 @@ func newRelation(m *pglogrepl.RelationMessage, current *change.Schema, t *table)
 	const keyFlag = 1
 	r := &relation{shape: &change.Shape{Table: current.Table}}
 	var key []string
-	known := 0
+	// order has the present position of each column that the table still has.
+	var order []int
 	for i, c := range m.Columns {
 		column := warehouse.Column{Name: c.Name, Type: warehouse.Text}
 		if at := columnIndex(current.Columns, c.Name); at >= 0 {
 			column = current.Columns[at]
-			known++
+			order = append(order, slices.Index(t.Columns, c.Name))
 		}
 		r.shape.Columns = append(r.shape.Columns, column)
 		if c.Flags&keyFlag != 0 {
@@ -157,7 +158,7 @@ func newRelation(m *pglogrepl.RelationMessage, current *change.Schema, t *table)
 	}
 	// A change that was undone since shows only here.
 	switch {
-	case known < len(m.Columns) && known < len(current.Columns):
+	case len(order) < len(m.Columns) && len(order) < len(current.Columns), !slices.IsSorted(order):
 		r.outdated = "a column may have been renamed"
 	case string(m.ReplicaIdentity) != identityFull && !slices.Equal(key, t.IdentityColumns):
 		r.outdated = "its replica identity was changed"

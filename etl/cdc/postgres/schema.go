@@ -45,12 +45,16 @@ const loggedKeysQuery = `
 	WHERE (c.oid = $1::oid OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid))) AND relkind = 'r'
 		AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)`
 
-// One row, if the table exists: its OID, the OIDs of all its partitions, and the numbers of their files.
-// TRUNCATE gives a table a new file, and so does any ALTER TABLE that computes new values.
+// One row, if the table exists: its OID, the OIDs of all its partitions, and its storage. That is the number of each
+// file, and the transaction that attached each partition. TRUNCATE gives a table a new file, and so does any
+// ALTER TABLE that computes new values.
 const identityQuery = `
 	SELECT root::oid, concat_ws(' ', root::oid, string_agg(relid::oid::text, ' ' ORDER BY relid::oid)),
-		concat_ws(' ', pg_relation_filenode(root), string_agg(pg_relation_filenode(relid)::text, ' ' ORDER BY relid::oid))
-	FROM to_regclass($1) root LEFT JOIN pg_partition_tree(root) ON true
+		concat_ws(' ', pg_relation_filenode(root),
+			string_agg(concat(pg_relation_filenode(relid), '/', i.xmin), ' ' ORDER BY relid::oid))
+	FROM to_regclass($1) root
+	LEFT JOIN pg_partition_tree(root) ON true
+	LEFT JOIN pg_inherits i ON inhrelid = relid
 	WHERE root IS NOT NULL
 	GROUP BY root`
 

@@ -152,6 +152,10 @@ func (w *Writer) Checksum(ctx context.Context, scope Scope) (total change.Checks
 
 func checksumText(c warehouse.Column) string {
 	name := engine.Name(c.Name)
+	if digits, scale, exact := c.Type.Digits(); exact && digits == scale {
+		// Such a number would be written without the zero before its point.
+		name = fmt.Sprintf("CAST(%s AS %s)", name, warehouse.Decimal(warehouse.MaxDigits, scale))
+	}
 	switch c.Type {
 	case warehouse.Float:
 		exponent := "CAST(floor(ln(abs(" + name + ")) * 1.44::DOUBLE) AS INT)"
