@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -77,6 +78,22 @@ func (a *App) openForSync(ctx context.Context) (*warehouse.Warehouse, error) {
 	return a.CreateWarehouse(ctx)
 }
 
+// checkSinkGrants stops the first sync while a sink lacks grants.
+// It then adds what the sources need, so that one run gives every statement.
+func (a *App) checkSinkGrants(ctx context.Context, r *rollup.Rollups) error {
+	missing := r.CheckGrantsBeforeFirstCopy(ctx)
+	if missing == nil {
+		return nil
+	}
+	sources := a.sources(r.Warehouse)
+	for _, name := range sources.Followed() {
+		if err := sources.Check(ctx, name); err != nil {
+			missing = errors.Join(missing, fmt.Errorf("source %s: %w", name, err))
+		}
+	}
+	return missing
+}
+
 // SyncResult is what one sync did.
 type SyncResult struct {
 	Sources []cdc.SourceSummary `json:"sources"`
@@ -96,6 +113,9 @@ func (a *App) SyncOnce(ctx context.Context) (*SyncResult, error) {
 		return nil, err
 	}
 	rollups := a.rollups(w, "")
+	if err := a.checkSinkGrants(ctx, rollups); err != nil {
+		return nil, err
+	}
 	if err := rollups.DropRemoved(ctx); err != nil {
 		return nil, err
 	}
@@ -114,6 +134,9 @@ func (a *App) Follow(ctx context.Context) error {
 		return err
 	}
 	rollups := a.rollups(w, "")
+	if err := a.checkSinkGrants(ctx, rollups); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	var rolling sync.WaitGroup
 	rolling.Go(func() { rollups.Follow(ctx, a.Logger) })

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -27,7 +29,8 @@ type backfillState struct {
 const backfillJob = "backfill"
 
 // Backfill recomputes the dates in order. It locks a rollup for one round at a time, so that
-// a running sync can work in between. If the same backfill is asked for after a failure, it resumes.
+// a running sync can work in between. If the same backfill is asked for after an interruption, it resumes.
+// A rollup or a date that fails does not stop the others.
 func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 	summary := Summary{Dates: []calendar.Day{}}
 	unlock, err := r.Warehouse.TryLock(backfillJob)
@@ -45,46 +48,112 @@ func (r *Rollups) Backfill(ctx context.Context, b Backfill) (Summary, error) {
 	if request := digest(b.Days, r.Only, b.AllowEmpty, b.Refresh != nil); at.Request != request {
 		at = backfillState{Request: request, Next: b.Days.First}
 	}
-	dated, lookups := r.Inputs()
-	if err := b.refresh(ctx, lookups, nil); err != nil {
-		return summary, err
+	run := &backfillRun{Backfill: b, r: r, summary: &summary}
+	for _, d := range r.chosen() {
+		run.rollups = append(run.rollups, &backfilled{definition: d, delivery: delivery{r: r, d: d}})
 	}
-	bar := r.Progress.Start("backfilling", int64(b.Days.Last-at.Next+1))
+	err = run.batches(ctx, at)
+	summary.Adopted = r.adopted
+	return summary, errors.Join(err, run.failures(), r.FinishErasures(ctx))
+}
+
+// backfillRun is a backfill under way.
+type backfillRun struct {
+	Backfill
+	r       *Rollups
+	rollups []*backfilled
+	summary *Summary
+}
+
+// backfilled is one rollup in a backfill.
+type backfilled struct {
+	definition
+	delivery delivery
+	failed   failedDates
+	// stopped, if set, is why it takes no part in further batches.
+	stopped error
+}
+
+func (b *backfillRun) active() []*backfilled {
+	return slices.DeleteFunc(slices.Clone(b.rollups), func(one *backfilled) bool { return one.stopped != nil })
+}
+
+func (b *backfillRun) batches(ctx context.Context, at backfillState) error {
+	dated, lookups := b.r.Inputs()
+	b.refresh(ctx, lookups, nil)
+	bar := b.r.Progress.Start("backfilling", int64(b.Days.Last-at.Next+1))
 	defer bar.Finish()
 	for at.Next <= b.Days.Last {
-		days, err := r.nextBatch(ctx, dated, warehouse.Days{First: at.Next, Last: b.Days.Last})
+		days, err := b.r.nextBatch(ctx, dated, warehouse.Days{First: at.Next, Last: b.Days.Last})
 		if err != nil {
-			return summary, err
+			return err
 		}
-		if err := b.refresh(ctx, dated, &days); err != nil {
-			return summary, err
+		b.refresh(ctx, dated, &days)
+		for _, one := range b.active() {
+			one.stopped = b.recompute(ctx, one, days)
 		}
-		if err := r.recompute(ctx, days, b.AllowEmpty, &summary); err != nil {
-			return summary, err
+		if len(b.rollups) > 0 && len(b.active()) == 0 {
+			return nil
 		}
 		bar.Add(int64(days.Last - days.First + 1))
 		at.Next = days.Last + 1
-		if err := r.Warehouse.Note(ctx, backfillJob, at); err != nil {
-			return summary, err
+		// A backfill that resumes must not skip the batches that a stopped rollup has missed.
+		if len(b.active()) < len(b.rollups) {
+			continue
+		}
+		if err := b.r.Warehouse.Note(ctx, backfillJob, at); err != nil {
+			return err
 		}
 	}
-	summary.Adopted = r.adopted
-	if err := r.Warehouse.Note(ctx, backfillJob, backfillState{}); err != nil {
-		return summary, err
-	}
-	return summary, r.FinishErasures(ctx)
+	return b.r.Warehouse.Note(ctx, backfillJob, backfillState{})
 }
 
-func (b Backfill) refresh(ctx context.Context, names []string, days *warehouse.Days) error {
+// refresh reads tables again. One that cannot be read stops the rollups that use it.
+func (b *backfillRun) refresh(ctx context.Context, names []string, days *warehouse.Days) {
 	if b.Refresh == nil {
-		return nil
+		return
 	}
 	for _, table := range names {
+		readers := slices.DeleteFunc(b.active(), func(one *backfilled) bool {
+			return !slices.Contains(one.inputNames(), table)
+		})
+		if len(readers) == 0 {
+			continue
+		}
 		if err := b.Refresh(ctx, table, days); err != nil {
-			return fmt.Errorf("read %s again: %w", table, err)
+			for _, one := range readers {
+				one.stopped = fmt.Errorf("read %s again: %w", table, err)
+			}
 		}
 	}
+}
+
+func (b *backfillRun) recompute(ctx context.Context, one *backfilled, days warehouse.Days) error {
+	result, err := b.r.round(ctx, one.definition, roundRequest{dates: Dates(days), allowEmpty: b.AllowEmpty})
+	b.summary.add(result.dates)
+	if err != nil {
+		return err
+	}
+	if result.waiting {
+		return errors.New("its tables are not loaded yet")
+	}
+	one.failed = result.failed
+	one.delivery.next(ctx)
+	// A rollup that has stopped still has the summaries of the emptied dates.
+	if b.AllowEmpty && b.r.Only == "" && len(b.active()) == len(b.rollups) {
+		return b.r.forgetEmptied(ctx, one.From, days)
+	}
 	return nil
+}
+
+// failures returns what went wrong with each rollup. Dates that were not asked for do not count.
+func (b *backfillRun) failures() (err error) {
+	for _, one := range b.rollups {
+		maps.DeleteFunc(one.failed, func(day calendar.Day, _ string) bool { return !within(b.Days, day) })
+		err = errors.Join(err, one.named(one.stopped), one.named(one.failed.errorOf("compute")),
+			one.named(one.delivery.err))
+	}
+	return err
 }
 
 // nextBatch returns the next days to do together: one large day, or up to a month of small ones.
@@ -111,24 +180,4 @@ func (r *Rollups) nextBatch(
 		days = longer
 	}
 	return days, nil
-}
-
-func (r *Rollups) recompute(ctx context.Context, days warehouse.Days, allowEmpty bool, summary *Summary) error {
-	for _, d := range r.chosen() {
-		result, err := r.round(ctx, d, roundRequest{dates: Dates(days), allowEmpty: allowEmpty})
-		summary.add(result.dates)
-		if result.waiting {
-			return fmt.Errorf("rollup %s: its tables are not loaded yet", d.name)
-		}
-		if err == nil {
-			err = r.deliver(ctx, d)
-		}
-		if err == nil && allowEmpty && r.Only == "" {
-			err = r.forgetEmptied(ctx, d.From, days)
-		}
-		if err != nil {
-			return fmt.Errorf("rollup %s: %w", d.name, err)
-		}
-	}
-	return nil
 }

@@ -107,7 +107,7 @@ func (v *view) datesOfChangedLookups(ctx context.Context) (dates []calendar.Day,
 			return nil, err
 		}
 		rows := v.tx.Rows(v.inputs[0], warehouse.Region{})
-		changes := v.tx.Changes(lookup, warehouse.Region{}, v.tx.Since(lookup))
+		changes := v.respelledChanges(i, v.tx.Changes(lookup, warehouse.Region{}, v.tx.Since(lookup)))
 		query := fmt.Sprintf("SELECT DISTINCT %s - DATE '1970-01-01' FROM (%s) SEMI JOIN (%s) USING (%s)",
 			tables.Filed, rows, changes, engine.List(join.Value, engine.Name))
 		found, err := engine.Column[calendar.Day](ctx, db, query)

@@ -1,14 +1,18 @@
 package rollup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
+	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/rollup/sink"
 	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
 )
 
 // Adoption is a table of a sink that a rollup takes over.
@@ -19,16 +23,34 @@ type Adoption = sink.Adoption
 type sinkState struct {
 	Commit warehouse.Commit `json:"commit"`
 	Error  string           `json:"error,omitempty"`
+	// Failed holds, by sink, the dates that it lacks although its checkpoint has passed them.
+	Failed map[string]failedDates `json:"failed,omitempty"`
 	// Sinks lists every source that the rollup has written to, for erasures. Format 1 has no such list.
 	Sinks []string `json:"sinks,omitempty"`
 	// Marked lists the tables of format 1 that have been given their owner's mark since.
 	Marked []string `json:"marked,omitempty"`
 }
 
+// recordWrites notes which of some dates could not be written to a sink, and forgets the failures of the others.
+func (s *sinkState) recordWrites(sinkName string, dates []calendar.Day, failures sink.Failures) {
+	failed := failedDates{}
+	maps.Copy(failed, s.Failed[sinkName])
+	for _, day := range dates {
+		delete(failed, day)
+	}
+	for day, err := range failures {
+		failed[day] = config.Redact(err.Error())
+	}
+	s.Failed[sinkName] = failed
+	if len(failed) == 0 {
+		delete(s.Failed, sinkName)
+	}
+}
+
 const sinkStatePrefix = "sink/"
 
 func (r *Rollups) readSinkState(ctx context.Context, rollup string) (sinkState, error) {
-	var sent sinkState
+	sent := sinkState{Failed: map[string]failedDates{}}
 	err := r.Warehouse.State(ctx, sinkStatePrefix+rollup, &sent)
 	return sent, err
 }
@@ -74,8 +96,26 @@ func (r *Rollups) connect(ctx context.Context, name string) (*sink.Sink, error) 
 	return r.sinks[name], nil
 }
 
+// delivery writes a rollup's sink after each round of one run.
+type delivery struct {
+	r     *Rollups
+	d     definition
+	begun bool
+	// err is the latest result.
+	err error
+}
+
+// next retries earlier failures only the first time, and gives up on a sink that fails as a whole.
+func (d *delivery) next(ctx context.Context) {
+	if d.err == nil || onlyDatesFailed(d.err) {
+		d.err = d.r.deliver(ctx, d.d, !d.begun)
+	}
+	d.begun = true
+}
+
 // deliver writes the dates that a rollup's sink lacks, and records the result.
-func (r *Rollups) deliver(ctx context.Context, d definition) error {
+// Without retryFailed, a date that failed earlier is written only if it has changed.
+func (r *Rollups) deliver(ctx context.Context, d definition, retryFailed bool) error {
 	if d.Sink == "" {
 		return nil
 	}
@@ -85,15 +125,15 @@ func (r *Rollups) deliver(ctx context.Context, d definition) error {
 		if err := r.checkNotOutdated(ctx, d); err != nil || !v.computed() {
 			return err
 		}
-		var written warehouse.Commit
 		if failure == nil {
-			written, failure = v.writeSink(ctx, s)
+			failure = v.writeSink(ctx, s, retryFailed)
 		}
 		if failure == nil {
-			return r.updateSinkState(ctx, d.name, func(sent *sinkState) {
-				sent.Commit = written
-				sent.Error = ""
-			})
+			sent, err := r.readSinkState(ctx, d.name)
+			return cmp.Or(err, d.failedWrites(sent))
+		}
+		if s != nil && sink.IsDenied(failure) {
+			failure = errors.Join(failure, d.missingGrants(ctx, s))
 		}
 		failure = fmt.Errorf("the sink %s: %w", d.Sink, failure)
 		if ctx.Err() != nil {
@@ -105,16 +145,37 @@ func (r *Rollups) deliver(ctx context.Context, d definition) error {
 	})
 }
 
-// writeSink returns the commit up to which the sink is then written.
-func (v *view) writeSink(ctx context.Context, s *sink.Sink) (warehouse.Commit, error) {
+// writeSink succeeds even if single dates fail. It records those in the sink's state.
+func (v *view) writeSink(ctx context.Context, s *sink.Sink, retryFailed bool) error {
 	claim, err := v.acquireSink(ctx, s)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	if err := claim.Write(ctx, v.sinkLevels(), v.state.computedSince(claim.Written())); err != nil {
-		return 0, err
+	sent, err := v.r.readSinkState(ctx, v.name)
+	if err != nil {
+		return err
 	}
-	return claim.Written(), nil
+	dates := v.state.computedSince(claim.Written())
+	if retryFailed {
+		dates = appendDates(dates, sent.Failed[s.Name].dates())
+	}
+	if err := claim.Write(ctx, v.sinkLevels(), dates, func(failures sink.Failures) error {
+		return v.r.updateSinkState(ctx, v.name, func(sent *sinkState) { sent.recordWrites(s.Name, dates, failures) })
+	}); err != nil {
+		return err
+	}
+	return v.r.updateSinkState(ctx, v.name, func(sent *sinkState) {
+		sent.Commit = claim.Written()
+		sent.Error = ""
+	})
+}
+
+// failedWrites returns an error that names the dates that the rollup's sink lacks, or nil.
+func (d definition) failedWrites(sent sinkState) error {
+	if err := sent.Failed[d.Sink].errorOf("write"); err != nil {
+		return fmt.Errorf("the sink %s: %w", d.Sink, err)
+	}
+	return nil
 }
 
 func (v *view) sinkLevels() sink.Levels {
@@ -209,6 +270,46 @@ func (r *Rollups) adoptionsOf(ctx context.Context, d definition) (adoptions []Ad
 		return nil, err
 	}
 	return claim.Adoptions(ctx, v.levels)
+}
+
+// missingGrants returns the statements that let the account write a rollup's tables, or nil if it finds none missing.
+func (d definition) missingGrants(ctx context.Context, s *sink.Sink) (missing error) {
+	for _, name := range append(d.levelTables(), sink.CheckpointTable) {
+		if err := s.CheckGrants(ctx, name); errors.Is(err, sink.ErrMissingGrant) {
+			missing = errors.Join(missing, err)
+		}
+	}
+	return missing
+}
+
+// CheckGrantsBeforeFirstCopy fails if a sink lacks grants, and no table has been copied from a source yet.
+// Later, or with a sink that is down, mirroring matters more, and writing the sink reports the problem.
+func (r *Rollups) CheckGrantsBeforeFirstCopy(ctx context.Context) (missing error) {
+	for _, t := range r.Tables {
+		if t.Value.Source == "" {
+			continue
+		}
+		declared, err := tables.ReadDeclared(ctx, r.Warehouse, t.Name)
+		if err != nil || len(declared.Columns) > 0 {
+			return err
+		}
+	}
+	var down []string
+	for _, d := range r.chosen() {
+		if d.Sink == "" || slices.Contains(down, d.Sink) {
+			continue
+		}
+		s, err := r.connect(ctx, d.Sink)
+		if err == nil {
+			err = d.missingGrants(ctx, s)
+		} else {
+			down = append(down, d.Sink)
+		}
+		if errors.Is(err, sink.ErrMissingGrant) {
+			missing = errors.Join(missing, d.named(fmt.Errorf("the sink %s: %w", d.Sink, err)))
+		}
+	}
+	return missing
 }
 
 // CheckSink connects to a source, and reports what keeps the chosen rollups from writing their levels there.

@@ -148,16 +148,20 @@ func groupByDefinition(levels []storedLevel) map[string]*levelGroup {
 func (e *erasure) recomputeGroup(ctx context.Context, g *levelGroup) (stale []calendar.Day, err error) {
 	d := definition{e.name, g.definition}
 	if len(d.Levels) == 0 {
-		return nil, e.deleteSummaries(ctx, g, errors.New("its definition is not known"))
+		return nil, e.deleteSummaries(ctx, g, e.state.Erasing, errors.New("its definition is not known"))
 	}
-	if err := e.recompute(ctx, d, e.state.Erasing); err != nil {
-		return nil, e.deleteSummaries(ctx, g, err)
+	failed, err := e.recompute(ctx, d, e.state.Erasing)
+	if err != nil {
+		return nil, e.deleteSummaries(ctx, g, e.state.Erasing, err)
+	}
+	if err := e.deleteSummaries(ctx, g, failed.dates(), failed.errorOf("compute")); err != nil {
+		return nil, err
 	}
 	if stale, err = e.staleDates(ctx, d); err != nil {
 		return nil, err
 	}
 	// A rollup that has stopped keeps its last results for dates that nothing ties to the users.
-	if err := e.recompute(ctx, d, stale); err != nil {
+	if _, err := e.recompute(ctx, d, stale); err != nil {
 		return stale, ctx.Err()
 	}
 	return stale, nil
@@ -182,51 +186,54 @@ func (e *erasure) staleDates(ctx context.Context, d definition) (dates []calenda
 	if err := v.collectChangedRows(ctx); err != nil {
 		return nil, err
 	}
-	dates = withoutDates(appendDates(v.state.Dirty, v.state.Backlog), e.state.Erasing)
+	dates = withoutDates(sortedDates(v.state.stale(), v.state.Failed.dates()), e.state.Erasing)
 	return slices.DeleteFunc(dates, func(day calendar.Day) bool { return !v.state.hasComputed(day) }), nil
 }
 
 // recompute replaces dates in the levels of a definition, one round's dates at a time. It moves no cursor.
-func (e *erasure) recompute(ctx context.Context, d definition, dates []calendar.Day) error {
+func (e *erasure) recompute(ctx context.Context, d definition, dates []calendar.Day) (failedDates, error) {
+	failed := failedDates{}
 	for len(dates) > 0 {
 		v, err := e.r.openView(ctx, d)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		batch := v.firstRound(dates)
 		if !v.inputsReady() {
 			e.recomputeLater = appendDates(e.recomputeLater, batch)
 		}
-		err = v.replaceDates(ctx, batch)
+		failures, err := v.replaceDates(ctx, batch)
 		if err := errors.Join(err, v.tx.Close()); err != nil {
-			return err
+			return nil, err
 		}
+		maps.Copy(failed, failures)
 		dates = dates[len(batch):]
 	}
-	return nil
+	return failed, nil
 }
 
-func (v *view) replaceDates(ctx context.Context, dates []calendar.Day) error {
+func (v *view) replaceDates(ctx context.Context, dates []calendar.Day) (failedDates, error) {
 	if err := v.fitLevels(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	dates, err := v.withoutEmptied(ctx, dates)
 	if err != nil || len(dates) == 0 {
-		return err
+		return nil, err
 	}
-	if err := v.compute(ctx, dates); err != nil {
-		return err
+	failed, err := v.compute(ctx, dates)
+	if err != nil {
+		return nil, err
 	}
-	return v.tx.Commit(ctx)
+	return failed, v.tx.Commit(ctx)
 }
 
-// deleteSummaries deletes the users' dates from levels that cannot be recomputed. It spares the levels
+// deleteSummaries deletes the users' dates that cannot be recomputed. It spares the levels
 // that group by user, which have lost just the users' rows, and the emptied dates, which could never come back.
-func (e *erasure) deleteSummaries(ctx context.Context, g *levelGroup, cause error) error {
+func (e *erasure) deleteSummaries(ctx context.Context, g *levelGroup, dates []calendar.Day, cause error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	dates := slices.Clone(e.state.Erasing)
+	dates = slices.Clone(dates)
 	for _, input := range e.inputs {
 		emptied, err := tables.Emptied(ctx, e.r.Warehouse, input.Name)
 		if err != nil {
@@ -263,6 +270,9 @@ func (e *erasure) commit(ctx context.Context, changed []calendar.Day) (err error
 		return err
 	}
 	e.state.Backlog = appendDates(e.state.Backlog, e.recomputeLater)
+	// The cause of a failure may quote a value of the users. The next round finds it again if it lasts.
+	e.state.Backlog = appendDates(e.state.Backlog, e.state.Failed.dates())
+	e.state.Failed = nil
 	e.state.Erasing = nil
 	tx.SetState(consumerName(e.name), e.state)
 	return tx.Commit(ctx)

@@ -58,6 +58,11 @@ func (e *erasure) recordForSinks(ctx context.Context, tx *warehouse.Tx) error {
 	for _, day := range e.state.computedSince(sent.Commit) {
 		due.Dates[day] = due.Count
 	}
+	for _, failed := range sent.Failed {
+		for day := range failed {
+			due.Dates[day] = due.Count
+		}
+	}
 	due.Columns = appendMissing(due.Columns, e.userColumns()...)
 	tx.SetState(sinkErasuresPrefix+e.name, due)
 	return nil
@@ -169,7 +174,7 @@ func (r *Rollups) finishErasure(ctx context.Context, rollup, sinkName string) er
 	dates := slices.DeleteFunc(slices.Sorted(maps.Keys(due.Dates)), func(day calendar.Day) bool {
 		return due.Dates[day] <= due.Done[sinkName]
 	})
-	if err := r.rewriteDates(ctx, claim, levels, dates); err != nil {
+	if err := r.rewriteDates(ctx, DueErasure{Rollup: rollup, Sink: sinkName}, claim, levels, dates); err != nil {
 		return err
 	}
 	due.Done[sinkName] = due.Count
@@ -197,9 +202,10 @@ func (r *Rollups) ownedLevels(
 	return claim, owned, err
 }
 
-// rewriteDates makes some dates of the sink's tables equal the stored levels.
+// rewriteDates makes some dates of the sink's tables equal the stored levels. A date that cannot be written
+// loses its rows there, since those may include the erased users. It stays dirty.
 func (r *Rollups) rewriteDates(
-	ctx context.Context, claim *sink.Claim, levels []*tables.Declared, dates []calendar.Day,
+	ctx context.Context, due DueErasure, claim *sink.Claim, levels []*tables.Declared, dates []calendar.Day,
 ) (err error) {
 	if len(levels) == 0 || len(dates) == 0 {
 		return nil
@@ -212,6 +218,20 @@ func (r *Rollups) rewriteDates(
 		return err
 	}
 	defer func() { err = errors.Join(err, snapshot.Close()) }()
-	_, err = claim.Repair(ctx, sink.Levels{Warehouse: r.Warehouse, Snapshot: snapshot, Tables: levels}, dates)
-	return err
+	failures, err := claim.Rewrite(ctx, sink.Levels{Warehouse: r.Warehouse, Snapshot: snapshot, Tables: levels}, dates)
+	if err != nil {
+		return err
+	}
+	record := func(sent *sinkState) { sent.recordWrites(due.Sink, dates, failures) }
+	if err := r.updateSinkState(ctx, due.Rollup, record); err != nil {
+		return err
+	}
+	for day, cause := range failures {
+		if err := claim.DeleteDate(ctx, levels, day); err != nil {
+			return err
+		}
+		r.warn(fmt.Sprintf("the sink %s loses the summaries of %s of the rollup %s until they can be written: %v",
+			due.Sink, day, due.Rollup, cause))
+	}
+	return nil
 }

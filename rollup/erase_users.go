@@ -99,7 +99,9 @@ func (e *erasure) datesInInput(
 			continue
 		}
 		// A lookup is joined by its whole key.
-		key := "[" + engine.List(lookup.Key, func(name string) string { return engine.Name(name) + "::VARCHAR" }) + "]"
+		key := "[" + engine.List(lookup.Key, func(name string) string {
+			return ruleOf(input, name).Shared(ruleOf(lookup, name)).Key(engine.Name(name) + "::VARCHAR")
+		}) + "]"
 		keys := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s",
 			key, s.Versions(lookup.Table(), warehouse.Region{}), e.isErased(lookup.User))
 		found, err := e.r.hasRows(ctx, keys)

@@ -18,6 +18,8 @@ const (
 	pollInterval   = 50 * time.Millisecond
 	retryPause     = 2 * time.Second
 	upkeepInterval = 3 * time.Second
+	// A date whose rows make a metric fail is recomputed as soon as they change. Other retries seldom help.
+	recomputePause = 5 * time.Minute
 )
 
 // Follow recomputes dates as they change, until ctx ends. A date waits until it
@@ -72,6 +74,19 @@ func (r *retrier) pause(err error) (isNew bool) {
 	return isNew
 }
 
+// due reports whether a failure waits to be retried now.
+func (r *retrier) due() bool { return r.lastError != "" && r.ready() }
+
+// record notes the outcome of work that included a retry or not. It reports whether err is a new failure.
+func (r *retrier) record(err error, retried bool) (isNew bool) {
+	notBefore := r.notBefore
+	isNew = r.pause(err)
+	if !retried {
+		r.notBefore = notBefore
+	}
+	return isNew
+}
+
 func (r *retrier) reset() {
 	r.backOff.Reset()
 	r.lastError = ""
@@ -87,6 +102,8 @@ type follower struct {
 	// due says that there is work besides the changed dates.
 	due   bool
 	retry retrier
+	// recompute and rewrite space out the retries of single dates, which must not delay the other dates.
+	recompute, rewrite retrier
 }
 
 // changeTimes is when a dirty date was first and last seen to change.
@@ -99,6 +116,8 @@ func newFollower(r *Rollups, d definition) *follower {
 		changed:    map[calendar.Day]changeTimes{},
 		due:        true,
 		retry:      retrier{backOff: backoff.NewConstantBackOff(retryPause)},
+		recompute:  retrier{backOff: backoff.NewConstantBackOff(recomputePause)},
+		rewrite:    retrier{backOff: backoff.NewConstantBackOff(retryPause)},
 	}
 }
 
@@ -107,7 +126,7 @@ func (f *follower) poll(ctx context.Context, log *slog.Logger) bool {
 	if !f.retry.ready() {
 		return false
 	}
-	worked, err := f.step(ctx)
+	worked, err := f.step(ctx, log)
 	if err != nil && ctx.Err() == nil {
 		f.due = true
 		if f.retry.pause(err) {
@@ -117,7 +136,7 @@ func (f *follower) poll(ctx context.Context, log *slog.Logger) bool {
 	return worked
 }
 
-func (f *follower) step(ctx context.Context) (worked bool, err error) {
+func (f *follower) step(ctx context.Context, log *slog.Logger) (worked bool, err error) {
 	if err := f.observe(ctx); err != nil {
 		return false, err
 	}
@@ -126,21 +145,31 @@ func (f *follower) step(ctx context.Context) (worked bool, err error) {
 		times, watched := f.changed[day]
 		return !watched || now.Sub(times.last) >= f.r.Quiet || now.Sub(times.first) >= f.r.MaxWait
 	}
-	if !f.due && !slices.ContainsFunc(slices.Collect(maps.Keys(f.changed)), ready) {
+	retryDue := f.recompute.due() || f.rewrite.due()
+	if !f.due && !retryDue && !slices.ContainsFunc(slices.Collect(maps.Keys(f.changed)), ready) {
 		return false, nil
 	}
-	result, err := f.r.round(ctx, f.definition, roundRequest{ready: ready})
+	request := roundRequest{ready: ready, retryFailed: f.recompute.ready()}
+	result, err := f.r.round(ctx, f.definition, request)
 	if err != nil {
 		return false, err
 	}
+	if err := result.failed.errorOf("compute"); f.recompute.record(err, request.retryFailed) {
+		log.Warn("rollup "+f.name, "error", err)
+	}
 	// A ready date that the round did not take stays ready. It waits for a later round, or for a copy to end.
 	maps.DeleteFunc(f.changed, func(day calendar.Day, _ changeTimes) bool { return ready(day) })
-	f.due = result.remaining > 0 && len(result.dates) > 0
-	if err := f.r.deliver(ctx, f.definition); err != nil {
+	f.due = result.remaining > 0 && len(result.attempted) > 0
+	retryFailed := f.rewrite.ready()
+	err = f.r.deliver(ctx, f.definition, retryFailed)
+	if err != nil && !onlyDatesFailed(err) {
 		return false, err
 	}
+	if f.rewrite.record(err, retryFailed) {
+		log.Warn("rollup "+f.name, "error", err)
+	}
 	f.retry.reset()
-	return len(result.dates) > 0, nil
+	return len(result.attempted) > 0, nil
 }
 
 // observe records the dates that have changed since the last poll.

@@ -19,7 +19,9 @@ type scan struct {
 	where string
 	// by and metrics hold each distinct expression once. The result calls them __b0, __b1, … and __m0, __m1, ….
 	by, metrics []string
-	levels      []levelPlan
+	// keys gives, by position in by, what to group by in the place of a column that has several spellings.
+	keys   map[int]string
+	levels []levelPlan
 }
 
 // levelPlan says where a level's columns are in the result of its scan.
@@ -87,11 +89,17 @@ func (s *scan) addLevel(position int, by []string, metrics config.Named[string])
 // A line break follows each expression from the settings, since that may end in a comment.
 func (s *scan) query(from string) string {
 	level := "0"
+	keys := slices.Clone(s.by)
+	shown := slices.Clone(s.by)
+	for i, key := range s.keys {
+		keys[i] = key
+		shown[i] = "min(" + s.by[i] + ")"
+	}
 	if len(s.by) > 0 {
-		level = "GROUPING(" + strings.Join(s.by, ", ") + ")"
+		level = "GROUPING(" + strings.Join(keys, ", ") + ")"
 	}
 	list := []string{tables.Filed, level + " AS __level"}
-	for i, column := range s.by {
+	for i, column := range shown {
 		list = append(list, fmt.Sprintf("%s AS __b%d", column, i))
 	}
 	for i, metric := range s.metrics {
@@ -101,7 +109,7 @@ func (s *scan) query(from string) string {
 	for _, plan := range s.levels {
 		columns := []string{tables.Filed}
 		for _, i := range slices.Sorted(slices.Values(plan.by)) {
-			columns = append(columns, s.by[i])
+			columns = append(columns, keys[i])
 		}
 		sets = appendMissing(sets, "("+strings.Join(columns, ", ")+")")
 	}
@@ -120,9 +128,9 @@ func (s *scan) grouping(plan levelPlan) (bits uint64) {
 	return bits
 }
 
-// typedQuery returns a scan of some dates, with the types of the levels' columns.
+// typedQuery returns a scan of a FROM clause, with the types of the levels' columns.
 // Without the casts, Parquet would store a sum of whole numbers as floating-point.
-func (v *view) typedQuery(s *scan, dates []calendar.Day) string {
+func (v *view) typedQuery(s *scan, from string) string {
 	types := map[string]warehouse.Type{}
 	for _, plan := range s.levels {
 		for i, column := range plan.columns {
@@ -133,26 +141,31 @@ func (v *view) typedQuery(s *scan, dates []calendar.Day) string {
 	for _, source := range slices.Sorted(maps.Keys(types)) {
 		list = append(list, fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", source, types[source]))
 	}
-	return fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(list, ", "), s.query(v.fromClause(dates)))
+	return fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(list, ", "), s.query(from))
 }
 
-// levelQuery returns a query for a level's rows in the file that holds the result of its scan.
-func (v *view) levelQuery(s *scan, plan levelPlan, path string) string {
+// levelQuery returns a query for a level's rows in the files that hold the result of its scan.
+func (v *view) levelQuery(s *scan, plan levelPlan, paths []string) string {
 	list := tables.Filed + " AS " + engine.Name(v.levels[plan.position].Date)
 	for _, column := range plan.columns {
 		list += ", " + column.source + " AS " + engine.Name(column.name)
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE __level = %d", list, engine.ReadParquet(path), s.grouping(plan))
+	return fmt.Sprintf("SELECT %s FROM %s WHERE __level = %d", list, engine.ReadParquet(paths...), s.grouping(plan))
 }
 
 // fromClause returns the FROM clause for some dates' rows, joined to their lookups.
-func (v *view) fromClause(dates []calendar.Day) string {
-	from := fmt.Sprintf("(%s) AS %s", withUntypedNulls(v.declared[0], v.rowsOn(dates)), engine.Name(v.From))
+// It is told which of the joins must fold their text.
+func (v *view) fromClause(dates []calendar.Day, folded []bool) string {
+	from := fmt.Sprintf("(%s) AS %s", withUntypedNulls(v.declared[0], v.rowsOn(dates, v.tx.Rows)), engine.Name(v.From))
 	for i, join := range v.Join {
 		lookup := v.declared[i+1]
 		rows := withUntypedNulls(lookup, v.tx.Rows(v.inputs[i+1], warehouse.Region{}))
-		from += fmt.Sprintf(" LEFT JOIN (SELECT %s FROM (%s)) AS %s USING (%s)",
-			warehouse.Names(lookup.Columns), rows, engine.Name(join.Name), engine.List(join.Value, engine.Name))
+		rows = fmt.Sprintf("SELECT %s FROM (%s)", warehouse.Names(lookup.Columns), rows)
+		if folded[i] {
+			rows = v.respelledLookup(i, from, rows)
+		}
+		from += fmt.Sprintf(" LEFT JOIN (%s) AS %s USING (%s)",
+			rows, engine.Name(join.Name), engine.List(join.Value, engine.Name))
 	}
 	return from
 }
@@ -160,14 +173,14 @@ func (v *view) fromClause(dates []calendar.Day) string {
 // maxSeparateDates is how many dates are read one by one. More dates are small ones, and one range reads them faster.
 const maxSeparateDates = 4
 
-func (v *view) rowsOn(dates []calendar.Day) string {
+func (v *view) rowsOn(dates []calendar.Day, read func(*warehouse.Table, warehouse.Region) string) string {
 	if len(dates) > maxSeparateDates {
 		return fmt.Sprintf("SELECT * FROM (%s) WHERE %s IN (%s)",
-			v.tx.Rows(v.inputs[0], spanning(dates)), tables.Filed, engine.List(dates, engine.Date))
+			read(v.inputs[0], spanning(dates)), tables.Filed, engine.List(dates, engine.Date))
 	}
 	var parts []string
 	for _, day := range dates {
-		parts = append(parts, "("+v.tx.Rows(v.inputs[0], onDay(day))+")")
+		parts = append(parts, "("+read(v.inputs[0], onDay(day))+")")
 	}
 	return strings.Join(parts, " UNION ALL ")
 }

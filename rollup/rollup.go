@@ -39,6 +39,8 @@ type Rollups struct {
 	// acquired lists the rollups that have written to their sink. Only the first write may adopt tables.
 	acquired []string
 	adopted  []Adoption
+	// scalars caches the names of DuckDB's scalar functions.
+	scalars []string
 	// droppedRemoved says that DropRemoved has done its work.
 	droppedRemoved bool
 	// outdatedLocks holds a lock for each rollup that this process leaves to a newer one.
@@ -97,6 +99,14 @@ func consumerName(rollup string) string { return consumerPrefix + rollup }
 
 // inputNames names the table that it summarises, and then its lookups.
 func (d definition) inputNames() []string { return append([]string{d.From}, d.Join.Names()...) }
+
+// named puts the rollup's name before an error, if there is one.
+func (d definition) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("rollup %s: %w", d.name, err)
+}
 
 // levelTables names the tables that it writes.
 func (d definition) levelTables() (names []string) {
@@ -173,33 +183,33 @@ func (r *Rollups) RunAlone(ctx context.Context) (Summary, error) {
 	return r.Run(ctx)
 }
 
-// drain runs rounds until every stale date has been recomputed once.
+// drain runs rounds until every stale or failed date has been attempted once.
 func (r *Rollups) drain(ctx context.Context, d definition, summary *Summary) error {
 	var bar *progress.Bar
 	defer func() { bar.Finish() }()
 	var done []calendar.Day
 	// A date that keeps changing must not keep the run from ending.
 	request := roundRequest{ready: func(day calendar.Day) bool { return !slices.Contains(done, day) }}
+	delivery := delivery{r: r, d: d}
 	for first := true; ; first = false {
+		request.retryFailed = first
 		result, err := r.round(ctx, d, request)
 		summary.add(result.dates)
 		if result.waiting {
 			summary.Waiting = append(summary.Waiting, d.name)
 		}
-		if err == nil {
-			err = r.deliver(ctx, d)
-		}
 		if err != nil {
-			return fmt.Errorf("rollup %s: %w", d.name, err)
+			return d.named(err)
 		}
-		if result.remaining == 0 || len(result.dates) == 0 {
-			return nil
+		delivery.next(ctx)
+		if result.remaining == 0 || len(result.attempted) == 0 {
+			return errors.Join(d.named(result.failed.errorOf("compute")), d.named(delivery.err))
 		}
 		if first {
-			bar = r.Progress.Start("rollup "+d.name, int64(len(result.dates)+result.remaining))
+			bar = r.Progress.Start("rollup "+d.name, int64(len(result.attempted)+result.remaining))
 		}
-		bar.Add(int64(len(result.dates)))
-		done = append(done, result.dates...)
+		bar.Add(int64(len(result.attempted)))
+		done = append(done, result.attempted...)
 	}
 }
 

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -30,10 +28,15 @@ type roundRequest struct {
 	dates []calendar.Day
 	// allowEmpty lets those of them that were emptied lose their summaries.
 	allowEmpty bool
+	// retryFailed makes the dates that failed in earlier rounds stale again.
+	retryFailed bool
 }
 
 type roundResult struct {
-	dates []calendar.Day
+	// attempted lists the dates that the round took, and dates those of them that did not fail.
+	attempted, dates []calendar.Day
+	// failed holds the failures of earlier rounds too.
+	failed failedDates
 	// remaining counts the dates that are still stale.
 	remaining int
 	// waiting says that the inputs are not loaded yet, or are being copied.
@@ -59,16 +62,19 @@ func (r *Rollups) round(ctx context.Context, d definition, request roundRequest)
 	if !v.inputsLoaded() || request.dates == nil && !v.inputsReady() {
 		return roundResult{waiting: true}, v.tx.Close()
 	}
-	dates, err := v.runRound(ctx, request)
+	attempted, err := v.runRound(ctx, request)
 	if err != nil && ctx.Err() == nil {
 		err = errors.Join(err, v.recordFailure(ctx, err))
 	}
 	err = errors.Join(err, v.tx.Close())
-	result := roundResult{remaining: len(v.state.stale())}
-	if err != nil || len(dates) == 0 {
-		return result, err
+	if err != nil {
+		return roundResult{}, err
 	}
-	result.dates = dates
+	result := roundResult{attempted: attempted, failed: v.state.Failed, remaining: len(v.state.stale())}
+	result.dates = withoutDates(slices.Clone(attempted), result.failed.dates())
+	if len(result.dates) == 0 {
+		return result, nil
+	}
 	return result, r.Warehouse.Compact(ctx, tablesOf(v.levels)...)
 }
 
@@ -86,9 +92,12 @@ func (v *view) recordFailure(ctx context.Context, failure error) error {
 // attemptDigest changes with the definition and with the inputs' columns. A change of either may end a failure.
 func (v *view) attemptDigest() string { return digest(v.signature(), v.columnsDigest()) }
 
-// runRound returns the dates that it has recomputed. It commits nothing if nothing has changed.
+// runRound returns the dates that it has attempted. It commits nothing if nothing has changed.
 func (v *view) runRound(ctx context.Context, request roundRequest) ([]calendar.Day, error) {
 	before := digest(v.state)
+	if request.retryFailed || !v.fitted() {
+		v.addToBacklog(v.state.Failed.dates())
+	}
 	if err := v.fitLevels(ctx); err != nil {
 		return nil, err
 	}
@@ -113,14 +122,8 @@ func (v *view) runRound(ctx context.Context, request roundRequest) ([]calendar.D
 	if len(dates) == 0 && !v.tx.HasWork() && digest(v.state) == before {
 		return nil, nil
 	}
-	if len(dates) > 0 {
-		if err := v.compute(ctx, dates); err != nil {
-			return nil, err
-		}
-		v.state.Success = v.r.Warehouse.Now().UTC()
-	}
-	for _, day := range dates {
-		v.state.Computed[day] = v.tx.Position.Commit
+	if err := v.computeAndRecord(ctx, dates); err != nil {
+		return nil, err
 	}
 	if err := v.saveInputs(ctx); err != nil {
 		return nil, err
@@ -128,6 +131,23 @@ func (v *view) runRound(ctx context.Context, request roundRequest) ([]calendar.D
 	v.tx.Advance()
 	v.tx.SetState(consumerName(v.name), v.state)
 	return dates, v.tx.Commit(ctx)
+}
+
+// computeAndRecord recomputes dates, and notes in the state which of them succeeded and which failed.
+func (v *view) computeAndRecord(ctx context.Context, dates []calendar.Day) error {
+	if len(dates) == 0 {
+		return nil
+	}
+	failed, err := v.compute(ctx, dates)
+	if err != nil {
+		return err
+	}
+	maps.Copy(v.state.Failed, failed)
+	for _, day := range withoutDates(slices.Clone(dates), failed.dates()) {
+		v.state.Computed[day] = v.tx.Position.Commit
+		v.state.Success = v.r.Warehouse.Now().UTC()
+	}
+	return nil
 }
 
 // takeDates removes the round's dates from the stale ones, and returns those that are to be recomputed.
@@ -139,6 +159,9 @@ func (v *view) takeDates(ctx context.Context, request roundRequest) ([]calendar.
 	}
 	v.state.Dirty = withoutDates(v.state.Dirty, dates)
 	v.state.Backlog = withoutDates(v.state.Backlog, dates)
+	for _, day := range dates {
+		delete(v.state.Failed, day)
+	}
 	if request.allowEmpty {
 		return dates, nil
 	}
@@ -189,7 +212,8 @@ func (v *view) resultTypes(ctx context.Context, s *scan) (map[string]warehouse.T
 		return nil, err
 	}
 	anyDate := []calendar.Day{0}
-	query := "SELECT column_name, column_type FROM (DESCRIBE " + s.query(v.fromClause(anyDate)) + ")"
+	unfolded := make([]bool, len(v.Join))
+	query := "SELECT column_name, column_type FROM (DESCRIBE " + s.query(v.fromClause(anyDate, unfolded)) + ")"
 	types := map[string]warehouse.Type{}
 	var name, sqlType string
 	if err := db.Each(ctx, query, []any{&name, &sqlType}, func() error {
@@ -224,44 +248,5 @@ func (v *view) fitLevel(plan levelPlan, types map[string]warehouse.Type) error {
 		level.Columns = append(level.Columns, warehouse.Column{Name: column.name, Type: types[column.source]})
 	}
 	level.Save(v.tx.Tx)
-	return nil
-}
-
-// compute replaces the dates in every level.
-func (v *view) compute(ctx context.Context, dates []calendar.Day) error {
-	return v.eachScan(ctx, dates, func(s *scan, path string) error {
-		group, ctx := errgroup.WithContext(ctx)
-		group.SetLimit(v.r.Warehouse.Workers())
-		for _, plan := range s.levels {
-			level := v.levels[plan.position]
-			query := v.levelQuery(s, plan, path)
-			group.Go(func() error { return v.tx.Replace(ctx, level.Table(), dates, query) })
-		}
-		return group.Wait()
-	})
-}
-
-// eachScan runs the rollup's scans on some dates, and calls use with the scratch file of each one's result.
-func (v *view) eachScan(ctx context.Context, dates []calendar.Day, use func(s *scan, path string) error) error {
-	db, err := v.r.Warehouse.WideEngine()
-	if err != nil {
-		return err
-	}
-	for _, s := range v.scans() {
-		path, err := v.tx.Path(".parquet")
-		if err != nil {
-			return err
-		}
-		if _, err := db.WriteParquet(ctx, v.typedQuery(s, dates), path); err != nil {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			return errors.New(firstLine(err))
-		}
-		err = use(s, path)
-		if err := errors.Join(err, os.Remove(path)); err != nil {
-			return err
-		}
-	}
 	return nil
 }

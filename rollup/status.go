@@ -1,6 +1,7 @@
 package rollup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,16 +49,16 @@ func (r *Rollups) status(ctx context.Context, d definition) (s Status, err error
 			return s, err
 		}
 	}
-	dirty := v.state.stale()
+	dirty := append(v.state.stale(), v.state.Failed.dates()...)
+	s.Error = cmp.Or(s.Error, errorText(v.failedComputing()))
 	if d.Sink != "" {
 		sent, err := r.readSinkState(ctx, d.name)
 		if err != nil {
 			return s, err
 		}
 		dirty = append(dirty, v.state.computedSince(sent.Commit)...)
-		if s.Error == "" {
-			s.Error = sent.Error
-		}
+		dirty = append(dirty, sent.Failed[d.Sink].dates()...)
+		s.Error = cmp.Or(s.Error, d.sinkError(sent))
 	}
 	s.Dirty = sortedDates(dirty)
 	s.Emptied, err = v.emptied(ctx)
@@ -92,6 +93,10 @@ func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []prob
 		add(problem.Rollup, "stopped: "+cause,
 			fmt.Sprintf("Correct rollups.%s in the settings, or its tables. Then run `healthctl rollup`.", d.name))
 	}
+	if err := v.failedComputing(); err != nil {
+		add(problem.Rollup, err.Error(),
+			fmt.Sprintf("Correct those rows, or rollups.%s in the settings. Then run `healthctl rollup`.", d.name))
+	}
 	outdated, err := r.hasOutdatedProcess(ctx, d)
 	if err != nil {
 		return nil, err
@@ -121,11 +126,31 @@ func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []prob
 	if err != nil {
 		return nil, err
 	}
-	if d.Sink != "" && sent.Error != "" {
-		add(problem.Sink, sent.Error,
+	if cause := d.sinkError(sent); d.Sink != "" && cause != "" {
+		add(problem.Sink, cause,
 			"Check the server of sources."+d.Sink+", and do what is said here. Then run `healthctl rollup`.")
 	}
 	return problems, ctx.Err()
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// sinkError returns why the sink, or some of its dates, could not be written.
+func (d definition) sinkError(sent sinkState) string {
+	return cmp.Or(sent.Error, errorText(d.failedWrites(sent)))
+}
+
+// failedComputing names the dates that fail with this definition and these columns, if there are any.
+func (v *view) failedComputing() error {
+	if !v.fitted() {
+		return nil
+	}
+	return v.state.Failed.errorOf("compute")
 }
 
 // stoppedBy returns why the rollup cannot be computed, or "" if nothing is known to stop it.

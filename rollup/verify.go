@@ -112,7 +112,8 @@ func (r *Rollups) datesToVerify(ctx context.Context, d definition, o VerifyOptio
 	if err := v.collectStale(ctx); err != nil {
 		return nil, err
 	}
-	return o.filter(appendDates(v.state.computedSince(0), v.state.stale())), nil
+	dates = appendDates(v.state.computedSince(0), v.state.stale())
+	return o.filter(appendDates(dates, v.state.Failed.dates())), nil
 }
 
 func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOptions, into *Verification) error {
@@ -121,6 +122,7 @@ func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOption
 		return err
 	}
 	counts := map[calendar.Day]int64{}
+	failed := failedDates{}
 	var changing []calendar.Day
 	// The lock is held for the dates of one round at a time, so that a running sync goes on.
 	for len(remaining) > 0 {
@@ -142,7 +144,9 @@ func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOption
 					stable = append(stable, day)
 				}
 			}
-			return v.compareLevels(ctx, stable, counts)
+			failures, err := v.compareLevels(ctx, stable, counts)
+			maps.Copy(failed, failures)
+			return err
 		}); err != nil {
 			return err
 		}
@@ -152,30 +156,35 @@ func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOption
 		reason := "sync has yet to roll up " + describeDates(changing)
 		into.Uncompared = append(into.Uncompared, Uncompared{Name: d.name, Reason: reason, Expected: true})
 	}
+	if err := failed.errorOf("compute"); err != nil {
+		into.Uncompared = append(into.Uncompared, Uncompared{Name: d.name, Reason: err.Error()})
+	}
 	if !o.Repair || len(counts) == 0 {
 		return nil
 	}
 	if _, err := r.round(ctx, d, roundRequest{dates: slices.Sorted(maps.Keys(counts))}); err != nil {
 		return err
 	}
-	return r.deliver(ctx, d)
+	return r.deliver(ctx, d, true)
 }
 
 // compareLevels adds to counts the rows in which the stored levels differ from freshly computed ones.
-func (v *view) compareLevels(ctx context.Context, dates []calendar.Day, counts map[calendar.Day]int64) error {
+func (v *view) compareLevels(
+	ctx context.Context, dates []calendar.Day, counts map[calendar.Day]int64,
+) (failedDates, error) {
 	dates, err := v.withoutEmptied(ctx, dates)
 	if err != nil || len(dates) == 0 {
-		return err
+		return nil, err
 	}
 	e, err := v.r.Warehouse.WideEngine()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return v.eachScan(ctx, dates, func(s *scan, path string) error {
+	return v.eachScan(ctx, dates, func(s *scan, result scanResult) error {
 		for _, plan := range s.levels {
 			var day calendar.Day
 			var rows int64
-			if err := e.Each(ctx, v.differingRows(s, plan, path, dates), []any{&day, &rows}, func() error {
+			if err := e.Each(ctx, v.differingRows(s, plan, result), []any{&day, &rows}, func() error {
 				counts[day] += rows
 				return nil
 			}); err != nil {
@@ -192,7 +201,7 @@ var unrepeatable = regexp.MustCompile(
 		`approx_\w+|reservoir_\w+|random|now|today)\s*\(|\bcurrent_`)
 
 // differingRows returns a query that counts, by date, a level's rows that are not those of a scan's result.
-func (v *view) differingRows(s *scan, plan levelPlan, path string, dates []calendar.Day) string {
+func (v *view) differingRows(s *scan, plan levelPlan, result scanResult) string {
 	level := v.levels[plan.position]
 	metrics := v.metricsOf(v.Levels[plan.position].Value)
 	var same []string
@@ -219,8 +228,8 @@ func (v *view) differingRows(s *scan, plan levelPlan, path string, dates []calen
 		FROM (SELECT *, true AS __there FROM (%[2]s) WHERE %[1]s IN (%[3]s)) a
 		FULL JOIN (SELECT *, true AS __there FROM (%[4]s)) b ON %[5]s
 		WHERE %[6]s GROUP BY 1`,
-		date, v.tx.Rows(level.Table(), spanning(dates)), engine.List(dates, engine.Date),
-		v.levelQuery(s, plan, path), strings.Join(same, " AND "), strings.Join(differs, " OR "))
+		date, v.tx.Rows(level.Table(), spanning(result.dates)), engine.List(result.dates, engine.Date),
+		v.levelQuery(s, plan, result.paths), strings.Join(same, " AND "), strings.Join(differs, " OR "))
 }
 
 func (r *Rollups) verifySink(ctx context.Context, d definition, o VerifyOptions, into *Verification) error {

@@ -25,6 +25,8 @@ type state struct {
 	Dirty []calendar.Day `json:"dirty,omitempty"`
 	// Backlog holds the dates that became stale all at once. A round takes the dates of Dirty before these.
 	Backlog []calendar.Day `json:"backlog,omitempty"`
+	// Failed holds the dates whose rows make the definition fail. They wait for a change, or for a retry.
+	Failed failedDates `json:"failed,omitempty"`
 	// Computed gives, for every date ever computed, the commit at which its latest computation began.
 	Computed map[calendar.Day]warehouse.Commit `json:"computed"`
 	Success  time.Time                         `json:"success,omitzero"`
@@ -39,7 +41,7 @@ type state struct {
 }
 
 func (r *Rollups) readState(ctx context.Context, rollup string) (state, error) {
-	s := state{Computed: map[calendar.Day]warehouse.Commit{}}
+	s := state{Computed: map[calendar.Day]warehouse.Commit{}, Failed: failedDates{}}
 	err := r.Warehouse.State(ctx, consumerName(rollup), &s)
 	if err == nil && s.isFormat1() && s.Format1Tables == nil {
 		s.Format1Tables, err = r.format1Tables(ctx, rollup)
@@ -174,7 +176,11 @@ func digest(values ...any) string {
 
 // signature changes with anything that makes all dates dirty. It is the consumer's version.
 func (v *view) signature() string {
-	return digest(v.From, v.Join, v.Metrics, v.Levels, v.declared[0].Key, v.declared[0].Date)
+	parts := []any{v.From, v.Join, v.Metrics, v.Levels, v.declared[0].Key, v.declared[0].Date}
+	if collations := v.usedCollations(); len(collations) > 0 {
+		parts = append(parts, collations)
+	}
+	return digest(parts...)
 }
 
 func (v *view) columnsDigest() string {

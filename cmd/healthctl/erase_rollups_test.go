@@ -124,7 +124,7 @@ func TestALevelThatCannotBeComputedLosesTheErasedUsersDates(t *testing.T) {
 	f.loadOrders()
 	f.load("orders.csv", "id,day,ssoid,amount", "5,2026-12-01,bob,99999999999")
 	f.exits(exitFailed, "rollup")
-	f.says("sales_total loses its summaries of 2 dates", exitDone, "users", "erase", erased)
+	f.says("sales_total loses its summaries of 2026-12-01 until", exitDone, "users", "erase", erased)
 	f.expect(salesByUser, usersWithoutErased)
 	f.expect(salesTotals, "2026-12-03/4")
 	f.expectErasedFromFiles()

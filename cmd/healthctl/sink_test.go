@@ -30,6 +30,8 @@ func TestSinksAndSources(t *testing.T) {
 				"a backlog over a slow link": databaseCatchesUp,
 				"a check beside sync":        aCheckDoesNotCutOffARunningSync,
 				"erasure":                    anErasedUserLeavesTheSink,
+				"collations":                 textIsComparedAsTheServerDoes,
+				"grants and long text":       grantsComeFirstAndALongValueHoldsUpNoDate,
 			}
 			if name == "mariadb" {
 				tests["a table made again"] = aTableThatTheApplicationMadeAgainIsLeftAlone
@@ -40,6 +42,8 @@ func TestSinksAndSources(t *testing.T) {
 				tests["a wrong password"] = aWrongPasswordIsAProblemUntilSyncSucceeds
 				tests["erasure with the sink down"] = aSinkThatIsDownIsErasedByTheNextRun
 				tests["erasure on emptied dates"] = anErasedUserLeavesEmptiedDates
+				tests["several spellings"] = aRowJoinsOneOfSeveralSpellings
+				tests["a refused date"] = aDateThatTheSinkRefusesIsErasedAndRetried
 			}
 			for name, test := range tests {
 				t.Run(name, func(t *testing.T) { test(followMySQL(t, server)) })

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,12 +70,11 @@ func (c *Claim) checkAdoptable(levels []*tables.Declared) error {
 	return nil
 }
 
-// Acquire gives each level a table with the rollup's mark and the level's columns. It takes over
+// Acquire gives each level a table with the rollup's mark, a key and the level's columns. It takes over
 // the tables of other owners, so the caller must have the user's consent unless Refusal is nil.
 func (c *Claim) Acquire(ctx context.Context, levels []*tables.Declared, at warehouse.Checkpoint) error {
-	statements := c.schemaChanges(levels)
 	// The checkpoint is reset first, so that a new table or column is filled even if this process is killed.
-	if c.Refusal() != nil || c.checkpoint.Warehouse == "" || len(statements) > 0 {
+	if c.Refusal() != nil || c.checkpoint.Warehouse == "" || slices.ContainsFunc(levels, c.lacksColumns) {
 		c.written = 0
 		if err := c.sink.resetProgress(ctx, c.owner.Rollup, at); err != nil {
 			return err
@@ -83,15 +83,15 @@ func (c *Claim) Acquire(ctx context.Context, levels []*tables.Declared, at wareh
 	if err := c.markTables(ctx); err != nil {
 		return err
 	}
-	if err := c.sink.execAll(ctx, statements...); err != nil {
-		return err
-	}
 	for _, name := range c.names {
-		if !c.Exists(name) {
-			c.tables[name] = &table{comment: c.owner.mark(name)}
+		if !c.Exists(name) || slices.Contains(c.sink.unkeyable, name) {
+			continue
+		}
+		if err := c.addPrimaryKey(ctx, name); err != nil {
+			return err
 		}
 	}
-	return nil
+	return c.AddColumns(ctx, levels)
 }
 
 // markTables gives the adopted tables their mark, and those of format 1 too.
@@ -104,11 +104,9 @@ func (c *Claim) markTables(ctx context.Context) error {
 		}
 		switch err := c.addMark(ctx, name); {
 		case err == nil:
-		case !adopted && (IsDenied(err) || hasCode(err, lockWaitTimeout)):
+		case !adopted && (errors.Is(err, ErrMissingGrant) || hasCode(err, lockWaitTimeout)):
 			// Writing needs no ALTER, and the table can still be recognised by its shape.
 			c.sink.unmarkable = append(c.sink.unmarkable, name)
-		case IsDenied(err):
-			return c.sink.missingGrant(ctx, name, "ALTER")
 		default:
 			return fmt.Errorf("record the owner of %s: %w", name, err)
 		}
@@ -120,7 +118,7 @@ func (c *Claim) markTables(ctx context.Context) error {
 func (c *Claim) addMark(ctx context.Context, name string) error {
 	own, _, _ := strings.Cut(c.tables[name].comment, markPrefix)
 	comment := strings.TrimSpace(strings.TrimSpace(own) + " " + c.owner.mark(name))
-	if _, err := c.sink.db.ExecContext(ctx, "ALTER TABLE "+mysqldb.Name(name)+" COMMENT = ?", comment); err != nil {
+	if err := c.alter(ctx, name, "ALTER TABLE "+mysqldb.Name(name)+" COMMENT = ?", comment); err != nil {
 		return err
 	}
 	c.tables[name].comment = comment

@@ -2,7 +2,9 @@ package sink
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,6 +70,19 @@ func (s *Sink) prepare(ctx context.Context, statement string) error {
 	return prepared.Close()
 }
 
+// ErrMissingGrant marks an error that gives the GRANT statement that the account needs.
+var ErrMissingGrant = errors.New("cannot be written")
+
+var deniedAccount = regexp.MustCompile(`'[^']*'@'[^']*'`)
+
+// missingDatabaseGrant explains why an account without any privilege in the database cannot connect to it.
+// Only the server's message names the account then.
+func (s *Sink) missingDatabaseGrant(denial error) error {
+	account := deniedAccount.FindString(denial.Error())
+	return fmt.Errorf("%w; the database %w; run: GRANT SELECT, INSERT, DELETE, CREATE, ALTER ON %s.* TO %s;",
+		denial, ErrMissingGrant, mysqldb.Name(s.database), account)
+}
+
 // missingGrant returns an error with the statement that grants privileges on a table.
 func (s *Sink) missingGrant(ctx context.Context, table string, privileges ...string) error {
 	var account, database string
@@ -76,6 +91,6 @@ func (s *Sink) missingGrant(ctx context.Context, table string, privileges ...str
 	}
 	at := strings.LastIndex(account, "@")
 	user, host := account[:at], account[at+1:]
-	return fmt.Errorf("%s cannot be written; run: GRANT %s ON %s.%s TO '%s'@'%s';",
-		table, strings.Join(privileges, ", "), mysqldb.Name(database), mysqldb.Name(table), user, host)
+	return fmt.Errorf("%s %w; run: GRANT %s ON %s.%s TO '%s'@'%s';",
+		table, ErrMissingGrant, strings.Join(privileges, ", "), mysqldb.Name(database), mysqldb.Name(table), user, host)
 }

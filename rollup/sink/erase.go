@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"healthctl/internal/calendar"
 	"healthctl/internal/mysqldb"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -90,7 +91,12 @@ func (c *Claim) deleteIDs(ctx context.Context, table, column string, ids []strin
 	return nil
 }
 
-// AddColumns adds or widens the columns that owned levels need. Unlike Acquire, it leaves the checkpoint as it is.
-func (c *Claim) AddColumns(ctx context.Context, levels []*tables.Declared) error {
-	return c.sink.execAll(ctx, c.schemaChanges(levels)...)
+// DeleteDate deletes a date's rows from owned levels.
+func (c *Claim) DeleteDate(ctx context.Context, levels []*tables.Declared, day calendar.Day) error {
+	for _, level := range levels {
+		if err := c.deleteWhere(ctx, level.Name, mysqldb.Name(level.Date)+" = ?", day.String()); err != nil {
+			return err
+		}
+	}
+	return nil
 }

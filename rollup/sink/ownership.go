@@ -119,6 +119,8 @@ func (c *Claim) Refusal() error {
 	return nil
 }
 
+var errReplaced = errors.New("another table has taken the place")
+
 // confirm fails if a table has been replaced since it was inspected.
 // The transaction must have read the table, which keeps it from being replaced afterwards.
 func (c *Claim) confirm(ctx context.Context, tx *sql.Tx, name string) error {
@@ -131,7 +133,7 @@ func (c *Claim) confirm(ctx context.Context, tx *sql.Tx, name string) error {
 		return err
 	}
 	if !strings.Contains(comment, c.owner.mark(name)) {
-		return fmt.Errorf("another table has taken the place of %s", name)
+		return fmt.Errorf("%w of %s", errReplaced, name)
 	}
 	return nil
 }

@@ -135,7 +135,7 @@ func diffRows(level *tables.Declared, stored, wanted []row) rowDiff {
 	return diff
 }
 
-// groupRows collects rows by their grouping values. A sink's table has no key, so it may hold a group twice.
+// groupRows collects rows by their grouping values. A sink's table has no key on those, so it may hold a group twice.
 func groupRows(level *tables.Declared, rows []row) map[string][]row {
 	groups := map[string][]row{}
 	for _, r := range rows {

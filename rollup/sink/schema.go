@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"healthctl/internal/mysqldb"
@@ -16,6 +17,8 @@ type table struct {
 	comment string
 	// madeByFormat1 says that it has the collation and the index that format 1 gave every table.
 	madeByFormat1 bool
+	// lacksKey says that it has no primary key.
+	lacksKey bool
 	// columns gives each column's type, by its name in lower case.
 	columns map[string]string
 	// required lists, in lower case, the columns that an INSERT must give a value for.
@@ -30,7 +33,7 @@ func (s *Sink) describe(ctx context.Context, name string) (*table, error) {
 		tableQuery  = "SELECT table_type, table_comment, table_collation FROM information_schema.tables" + whereTable
 		columnQuery = `SELECT lower(column_name), column_type,
 			is_nullable = 'NO' AND column_default IS NULL AND extra = '' FROM information_schema.columns` + whereTable
-		indexQuery = "SELECT 1 FROM information_schema.statistics" + whereTable + " AND index_name = 'by_date'"
+		indexQuery = "SELECT DISTINCT index_name FROM information_schema.statistics" + whereTable
 	)
 	found, err := s.query(ctx, tableQuery, name)
 	if err != nil || len(found) == 0 {
@@ -49,25 +52,23 @@ func (s *Sink) describe(ctx context.Context, name string) (*table, error) {
 			t.required = append(t.required, columnName)
 		}
 	}
-	if strings.Contains(comment, markPrefix) || collation != "utf8mb4_bin" {
-		return t, nil
-	}
-	index, err := s.query(ctx, indexQuery, name)
-	t.madeByFormat1 = len(index) > 0
+	indexes, err := s.query(ctx, indexQuery, name)
+	indexNames := slices.Concat(indexes...)
+	t.lacksKey = !slices.Contains(indexNames, "PRIMARY")
+	t.madeByFormat1 = !strings.Contains(comment, markPrefix) && collation == "utf8mb4_bin" &&
+		slices.Contains(indexNames, "by_date")
 	return t, err
 }
 
-// schemaChanges returns the statements that make the tables and columns that the levels need.
-func (c *Claim) schemaChanges(levels []*tables.Declared) (statements []string) {
-	for _, level := range levels {
-		if existing := c.tables[level.Name]; existing != nil {
-			statements = append(statements, alterTable(level, existing.columns)...)
-		} else {
-			statements = append(statements, createTable(level, c.owner.mark(level.Name)))
-		}
-	}
-	return statements
+// lacksColumns reports whether a level needs a new table, a new column or a wider one.
+func (c *Claim) lacksColumns(level *tables.Declared) bool {
+	return !c.Exists(level.Name) || len(alterTable(level, c.tables[level.Name].columns)) > 0
 }
+
+// keyColumn is the primary key. The grouping columns could not be one, since they may be NULL or long.
+// SELECT * does not show it in MySQL from 8.0.23, or in MariaDB from 10.3.3. Each skips the other's comment.
+const keyColumn = "`_healthctl_id` bigint unsigned NOT NULL AUTO_INCREMENT " +
+	"/*!80023 INVISIBLE */ /*M!100303 INVISIBLE */ PRIMARY KEY"
 
 // maxIndexedColumns is how many of a level's grouping columns the index has after the date.
 const maxIndexedColumns = 3
@@ -85,7 +86,7 @@ func createTable(level *tables.Declared, comment string) string {
 		}
 		index = append(index, part)
 	}
-	// A primary key could not hold the NULL of the rows that have no match in a lookup.
+	columns = append(columns, keyColumn)
 	return fmt.Sprintf("CREATE TABLE %s (%s, KEY by_date (%s)) "+
 		"ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin COMMENT = '%s'",
 		mysqldb.Name(level.Name), strings.Join(columns, ", "), strings.Join(index, ", "), comment)
@@ -119,19 +120,17 @@ func needsWidening(existingType string, wanted warehouse.Type) bool {
 
 func columnDefinition(level *tables.Declared, position int) string {
 	c := level.Columns[position]
-	return mysqldb.Name(c.Name) + " " + columnType(c, position <= level.By)
+	return mysqldb.Name(c.Name) + " " + columnType(c)
 }
 
 // columnType returns MySQL's type for a column of a level.
-func columnType(c warehouse.Column, grouped bool) string {
-	switch {
-	case c.Type == warehouse.Text && grouped:
-		return "varchar(512)"
-	case c.Type == warehouse.Text:
+func columnType(c warehouse.Column) string {
+	switch c.Type {
+	case warehouse.Text:
 		return "longtext"
-	case c.Type == warehouse.Bool:
+	case warehouse.Bool:
 		return "tinyint"
-	case c.Type == warehouse.Timestamp || c.Type == warehouse.Instant:
+	case warehouse.Timestamp, warehouse.Instant:
 		return "datetime(6)"
 	}
 	return strings.ToLower(string(c.Type))

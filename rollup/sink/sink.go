@@ -28,9 +28,12 @@ type Sink struct {
 	// Name is the name of its source in the settings.
 	Name string
 
-	db *sql.DB
+	db       *sql.DB
+	database string
 	// unmarkable lists the tables whose comments this process could not change.
 	unmarkable []string
+	// unkeyable lists those that it could not give a primary key.
+	unkeyable []string
 }
 
 // Open prepares the connections to a database. It does not connect yet.
@@ -44,19 +47,25 @@ func Open(name, url string) (*Sink, error) {
 	settings.Params["sql_mode"] = "'STRICT_ALL_TABLES'"
 	// An ALTER that waits for a table's lock blocks every later statement on that table.
 	settings.Params["lock_wait_timeout"] = "10"
+	// A date whose rows someone else has locked is retried later, and the others go first.
+	settings.Params["innodb_lock_wait_timeout"] = "10"
 	settings.ReadTimeout = cmp.Or(settings.ReadTimeout, statementTimeout)
 	db, err := mysqldb.Open(settings)
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{Name: name, db: db}, nil
+	return &Sink{Name: name, db: db, database: settings.DBName}, nil
 }
 
 // Ping fails if the server does not answer.
 func (s *Sink) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	if err := s.db.PingContext(ctx); err != nil {
+	err := s.db.PingContext(ctx)
+	if hasCode(err, databaseDenied) {
+		err = s.missingDatabaseGrant(err)
+	}
+	if err != nil {
 		return fmt.Errorf("connect: %w", err)
 	}
 	return nil
@@ -85,16 +94,26 @@ func (s *Sink) begin(ctx context.Context) (*sql.Tx, error) {
 
 // MySQL's error numbers.
 const (
-	databaseDenied  = 1044
-	commandDenied   = 1142
-	columnDenied    = 1143
-	noSuchTable     = 1146
-	lockWaitTimeout = 1205
+	databaseDenied      = 1044
+	noSuchColumn        = 1054
+	tableFull           = 1114
+	commandDenied       = 1142
+	columnDenied        = 1143
+	noSuchTable         = 1146
+	lockWaitTimeout     = 1205
+	serverReadOnly      = 1290
+	transactionReadOnly = 1792
+	engineReadOnly      = 1836
 )
 
 func hasCode(err error, codes ...uint16) bool {
 	failure, ok := errors.AsType[*mysql.MySQLError](err)
 	return ok && slices.Contains(codes, failure.Number)
+}
+
+func isFromServer(err error) bool {
+	var failure *mysql.MySQLError
+	return errors.As(err, &failure)
 }
 
 func isMissingTable(err error) bool { return hasCode(err, noSuchTable) }

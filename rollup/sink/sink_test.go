@@ -52,7 +52,9 @@ func TestOnlyGroupsThatDifferAreWritten(t *testing.T) {
 }
 
 func TestANewTableHasAnIndexAndAComment(t *testing.T) {
-	const want = "CREATE TABLE `sales_city` (`day` date, `city` varchar(512), `amount` decimal(12,2), `mean` double, " +
+	const want = "CREATE TABLE `sales_city` (`day` date, `city` longtext, `amount` decimal(12,2), `mean` double, " +
+		"`_healthctl_id` bigint unsigned NOT NULL AUTO_INCREMENT " +
+		"/*!80023 INVISIBLE */ /*M!100303 INVISIBLE */ PRIMARY KEY, " +
 		"KEY by_date (`day`, `city`(64))) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin COMMENT = 'mine'"
 	if got := createTable(byCity, "mine"); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

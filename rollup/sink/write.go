@@ -3,7 +3,9 @@ package sink
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,6 +20,10 @@ const (
 	// datesPerRead bounds the rows that are held in memory.
 	datesPerRead     = 32
 	rowsPerStatement = 500
+	// bytesPerStatement keeps rows of long text below the server's max_allowed_packet.
+	bytesPerStatement = 1 << 20
+	// maxLockTimeouts is how many dates may wait in vain for a lock, before the whole table counts as locked.
+	maxLockTimeouts = 3
 )
 
 // Levels is a rollup's tables as they are in one snapshot of the warehouse.
@@ -27,9 +33,12 @@ type Levels struct {
 	Tables    []*tables.Declared
 }
 
-// Write sends the dates that have changed since Written, and then moves the sink's checkpoint.
-// Acquire must come first.
-func (c *Claim) Write(ctx context.Context, levels Levels, dates []calendar.Day) error {
+// Failures gives the error of each date that could not be written. Such a date keeps its former rows.
+type Failures map[calendar.Day]error
+
+// Write sends the dates that have changed since Written, and then moves the sink's checkpoint. The checkpoint passes
+// the dates that fail, so record must store those for a retry. Acquire must come first.
+func (c *Claim) Write(ctx context.Context, levels Levels, dates []calendar.Day, record func(Failures) error) error {
 	if c.written == 0 {
 		// Any rows of other dates, or without a date, did not come from this rollup.
 		for _, level := range levels.Tables {
@@ -50,7 +59,11 @@ func (c *Claim) Write(ctx context.Context, levels Levels, dates []calendar.Day) 
 	if len(dates) == 0 {
 		return nil
 	}
-	if _, err := c.Repair(ctx, levels, dates); err != nil {
+	failures, err := c.Rewrite(ctx, levels, dates)
+	if err != nil {
+		return err
+	}
+	if err := record(failures); err != nil {
 		return err
 	}
 	at := levels.Snapshot.Position
@@ -78,47 +91,80 @@ func (s *Sink) Dates(ctx context.Context, levels []*tables.Declared) (dates []ca
 
 // Compare counts, by date, the rows in which the sink differs from the levels. It writes nothing.
 func (s *Sink) Compare(ctx context.Context, levels Levels, dates []calendar.Day) (map[calendar.Day]int64, error) {
-	return s.reconcile(ctx, levels, dates, nil)
+	differences, _, err := s.reconcile(ctx, levels, dates, nil)
+	return differences, err
 }
 
 // Repair is Compare, but it also makes each date equal to the levels, in one transaction.
 func (c *Claim) Repair(ctx context.Context, levels Levels, dates []calendar.Day) (map[calendar.Day]int64, error) {
-	return c.sink.reconcile(ctx, levels, dates, c)
+	differences, failures, err := c.sink.reconcile(ctx, levels, dates, c)
+	for _, day := range slices.Sorted(maps.Keys(failures)) {
+		err = errors.Join(err, fmt.Errorf("%s: %w", day, failures[day]))
+	}
+	return differences, err
+}
+
+// Rewrite makes each date equal to the levels, in one transaction. A date that fails does not stop the others.
+func (c *Claim) Rewrite(ctx context.Context, levels Levels, dates []calendar.Day) (Failures, error) {
+	_, failures, err := c.sink.reconcile(ctx, levels, dates, c)
+	return failures, err
 }
 
 // reconcile counts the rows that differ on each date. Given a claim, it also corrects them.
 func (s *Sink) reconcile(
 	ctx context.Context, levels Levels, dates []calendar.Day, c *Claim,
-) (map[calendar.Day]int64, error) {
+) (map[calendar.Day]int64, Failures, error) {
 	db, err := levels.Warehouse.Engine()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	differences := map[calendar.Day]int64{}
+	failures := Failures{}
+	lockTimeouts := 0
 	for batch := range slices.Chunk(dates, datesPerRead) {
 		wanted := make([]rowsByDate, len(levels.Tables))
 		for i, level := range levels.Tables {
 			if wanted[i], err = levelRows(ctx, db, levels.Snapshot, level, batch); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 		for _, day := range batch {
 			differing, err := s.reconcileDate(ctx, levels.Tables, wanted, day, c)
-			if err != nil {
-				return nil, err
+			if hasCode(err, lockWaitTimeout) {
+				lockTimeouts++
 			}
-			if differing > 0 {
+			if err != nil && (c == nil || lockTimeouts == maxLockTimeouts || s.failsEveryDate(ctx, err)) {
+				return nil, nil, err
+			}
+			if err != nil {
+				failures[day] = err
+			} else if differing > 0 {
 				differences[day] = differing
 			}
 		}
 	}
-	return differences, nil
+	return differences, failures, nil
+}
+
+// failsEveryDate reports whether the cause of one date's error lies in the server, the account or a table.
+func (s *Sink) failsEveryDate(ctx context.Context, err error) bool {
+	return IsDenied(err) || errors.Is(err, errReplaced) ||
+		hasCode(err, noSuchTable, noSuchColumn, tableFull, serverReadOnly, transactionReadOnly, engineReadOnly) ||
+		s.Ping(ctx) != nil
 }
 
 func (s *Sink) reconcileDate(
 	ctx context.Context, levels []*tables.Declared, wanted []rowsByDate, day calendar.Day, c *Claim,
 ) (differing int64, err error) {
 	writes := c != nil
+	if writes {
+		// An ALTER would commit the transaction, so it comes first.
+		for i, level := range levels {
+			if err := c.widenText(ctx, level, wanted[i][day]); err != nil {
+				return 0, err
+			}
+		}
+	}
 	tx, err := s.begin(ctx)
 	if err != nil {
 		return 0, err
@@ -181,7 +227,7 @@ func deleteGroups(ctx context.Context, tx *sql.Tx, level *tables.Declared, day c
 		conditions = append(conditions, column+" <=> ?")
 	}
 	orGroup := " OR (" + strings.Join(conditions, " AND ") + ")"
-	for batch := range slices.Chunk(rows, rowsPerStatement) {
+	for _, batch := range statementBatches(rows) {
 		args := []any{day.String()}
 		for _, r := range batch {
 			args = append(args, r[1:1+level.By].values()...)
@@ -197,7 +243,7 @@ func deleteGroups(ctx context.Context, tx *sql.Tx, level *tables.Declared, day c
 
 func insertRows(ctx context.Context, tx *sql.Tx, level *tables.Declared, rows []row) error {
 	tuple := "(" + repeatList("?", len(level.Columns)) + ")"
-	for batch := range slices.Chunk(rows, rowsPerStatement) {
+	for _, batch := range statementBatches(rows) {
 		var args []any
 		for _, r := range batch {
 			args = append(args, r.values()...)
@@ -209,6 +255,21 @@ func insertRows(ctx context.Context, tx *sql.Tx, level *tables.Declared, rows []
 		}
 	}
 	return nil
+}
+
+// statementBatches splits rows into those of one statement each.
+func statementBatches(rows []row) (batches [][]row) {
+	start, size := 0, 0
+	for i, r := range rows {
+		for _, value := range r {
+			size += len(value.String)
+		}
+		if end := i + 1; end == len(rows) || end-start == rowsPerStatement || size >= bytesPerStatement {
+			batches = append(batches, rows[start:end])
+			start, size = end, 0
+		}
+	}
+	return batches
 }
 
 // repeatList returns an item several times, with commas between.
