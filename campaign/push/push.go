@@ -21,6 +21,7 @@ import (
 	"healthctl/campaign/sources"
 	"healthctl/campaign/targeting"
 	"healthctl/internal/calendar"
+	"healthctl/internal/schedule"
 	"healthctl/internal/store"
 	"healthctl/reports"
 	"healthctl/reports/build"
@@ -134,7 +135,8 @@ func (r *Run) weeks() []calendar.Week {
 }
 
 func (r *Run) dueAt(week calendar.Week, zone *time.Location) calendar.Micros {
-	return (week.Add(1).Monday().Start() + r.Settings.At).InstantIn(zone)
+	clock := week.Add(1).Monday().Start() + r.Settings.At
+	return calendar.At(schedule.FirstAt(clock.Time(), zone))
 }
 
 // dueZones returns the names of the zones in which a week is to be pushed now. "" stands for users without one.

@@ -3,36 +3,13 @@ package schedule
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/robfig/cron/v3"
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/recent"
 )
-
-// Times is when something recurs. Next works in the zone of the time that it is given.
-type Times = cron.Schedule
-
-// Parse reads a cron line of five fields, or one such as @hourly or "@every 10m".
-func Parse(line string) (Times, error) {
-	if strings.Contains(line, "TZ=") {
-		return nil, errors.New("a cron line names no zone; it is read in --timezone")
-	}
-	times, err := cron.ParseStandard(line)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a cron line such as \"0 9 * * 1\": %w", line, err)
-	}
-	if times.Next(time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return nil, fmt.Errorf("the cron line %q never comes round", line)
-	}
-	return times, nil
-}
 
 // Latest returns the last of the times that lie after since and not after now; ok is false if there is none.
 func Latest(times Times, since, now time.Time) (latest time.Time, ok bool) {
