@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"healthctl/etl/segment"
 	"healthctl/internal/access"
 )
 
@@ -40,13 +39,8 @@ func (s *Server) routes() []route {
 		routes = append(routes, route{http.MethodGet, "/v1/slots/{slot}", access.Read, s.slot})
 	}
 	if s.Uploads != nil {
-		routes = append(routes,
-			route{http.MethodPost, "/v1/ingest/{table}", access.Ingest, s.ingest},
-			// These may have their token in their body.
-			route{http.MethodPost, "/v1/track", "", s.segment(segment.Track)},
-			route{http.MethodPost, "/v1/identify", "", s.segment(segment.Identify)},
-			route{http.MethodPost, "/v1/batch", "", s.segment("")},
-		)
+		routes = append(routes, route{http.MethodPost, "/v1/ingest/{table}", access.Ingest, s.ingest})
+		routes = append(routes, s.segmentRoutes()...)
 	}
 	return routes
 }

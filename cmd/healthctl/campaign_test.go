@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/segmentio/analytics-go/v3"
 
@@ -97,12 +96,11 @@ func TestEventsFromSegmentsClientAndFromKafka(t *testing.T) {
 	defer f.start()()
 	segment, err := analytics.NewWithConfig(token, analytics.Config{Endpoint: s.url, Callback: results})
 	must(t, err)
-	at := time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)
+	// The library stamps its calls by the real clock, which is not the server's.
 	order := analytics.Track{
 		UserId:     "007",
 		Event:      "Order Completed",
 		MessageId:  "m1",
-		Timestamp:  at,
 		Properties: analytics.Properties{"name": "Shoes", "unitPrice": 59.5, "ssoid": "x", "deleted": true},
 	}
 	for _, message := range []analytics.Message{analytics.Identify{UserId: "007",

@@ -85,6 +85,12 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 		"/v1/identify":       event,
 		"/v1/batch":          `{"batch": [` + event + `]}`,
 	}
+	for _, name := range []string{"page", "screen", "group", "alias"} {
+		bodies["/v1/"+name] = event
+	}
+	for _, name := range []string{"import", "b"} {
+		bodies["/v1/"+name] = bodies["/v1/batch"]
+	}
 	fill := strings.NewReplacer("{ssoid}", user, "{weekCode}", "latest", "{table}", "users", "/r/{link}", f.link(user),
 		"{slot}", "a?ssoid=a")
 	for path, item := range spec.Paths.Map() {
