@@ -48,7 +48,6 @@ func (s *Sources) connect(name string) (connection, error) {
 		return connection{log: db, db: db, publisher: publisher}, nil
 	}
 	decoder := load.NewDecoder(messages.Format(source.Format), s.tablesOf(name))
-	decoder.StringDecimals = source.Decimals == "string"
 	topic, err := kafka.Open(source.URL, decoder, historyOf(source), s.readerID(name))
 	if err != nil {
 		if db != nil {

@@ -1,9 +1,12 @@
 package cdc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/load/declared"
@@ -19,6 +22,29 @@ type truncation struct {
 	Partition int32        `json:"partition"`
 	Offset    int64        `json:"offset"`
 	Order     change.Order `json:"order"`
+	// Database is as in a change.Shape. A TRUNCATE may come before the row that shows the table's own database.
+	Database string `json:"database,omitempty"`
+}
+
+// inDatabase returns t, or nil if that is of a table with the same name in another database. t may be nil.
+func (t *truncation) inDatabase(database string) *truncation {
+	if t == nil || t.Database != "" && database != "" && t.Database != database {
+		return nil
+	}
+	return t
+}
+
+// includes reports whether another TRUNCATE is this one, or is known to come before it. t may be nil.
+func (t *truncation) includes(other *change.Origin) bool {
+	switch {
+	case t == nil:
+		return false
+	case other.Partition == t.Partition:
+		return other.Line <= t.Offset
+	default:
+		isCopy := other.Order == t.Order && t.Order != change.Order{}
+		return isCopy || other.Order.Compare(t.Order) < 0
+	}
 }
 
 var errUnordered = change.Refuse(errors.New("it was emptied by TRUNCATE, and a message in another partition " +
@@ -42,7 +68,8 @@ func (t *truncation) hasRemoved(message *change.Origin) (bool, error) {
 
 // applyMessage stores a row of a message, unless a TRUNCATE has removed it.
 func (f *follower) applyMessage(table string, row change.Row) error {
-	if removed, err := f.state.Tables[table].Truncated.hasRemoved(row.Origin); err != nil || removed {
+	latest := f.state.Tables[table].Truncated.inDatabase(row.Shape.Database)
+	if removed, err := latest.hasRemoved(row.Origin); err != nil || removed {
 		return change.Blame(table, err)
 	}
 	return f.batch.ApplyTo(table, row)
@@ -54,18 +81,19 @@ func (f *follower) applyStatement(table string, request change.ResyncRequest) (n
 	if err != nil {
 		return false, err
 	}
-	if !request.Truncates || f.topic.Partitions() == 1 || w.IsOfOtherDatabase(request.Database) {
+	state, message := f.state.Tables[table], request.Origin
+	hasAllEarlierRows := f.topic.Partitions() == 1 && state.Copy == nil
+	if !request.Truncates || hasAllEarlierRows || w.IsOfOtherDatabase(request.Database) {
 		return false, f.batch.ResyncTable(table, request)
 	}
-	state, message := f.state.Tables[table], request.Origin
-	latest := state.Truncated
-	if latest != nil && latest.Partition == message.Partition && latest.Offset >= message.Line {
+	if state.Truncated.inDatabase(request.Database).includes(message) {
 		return false, nil
 	}
-	if latest != nil && latest.Partition != message.Partition && message.Order.Compare(latest.Order) < 0 {
-		return false, nil
+	state.Truncated = &truncation{
+		Partition: message.Partition, Offset: message.Line, Order: message.Order, Database: request.Database,
 	}
-	state.Truncated = &truncation{Partition: message.Partition, Offset: message.Line, Order: message.Order}
+	// If the table is stopped, the rows that stopped it may no longer matter.
+	delete(f.retryAt, table)
 	return true, nil
 }
 
@@ -99,18 +127,14 @@ func (f *follower) copyFromTopic(ctx context.Context, t declaredTable) error {
 	f.logger.Info(fmt.Sprintf("copying %s from the topic's earlier messages", t.Name))
 	state := f.state.Tables[t.Name]
 	w, err := f.writer(t.Name)
-	for first := true; first && err == nil || errors.Is(err, errLaterTruncate); first = false {
-		err = f.replay(ctx, w, state.Truncated)
-	}
 	if err != nil {
 		return err
 	}
-	if latest := state.Truncated; latest != nil {
-		err = f.topic.CheckHas(ctx, latest.Partition, latest.Offset)
-	} else {
-		err = f.topic.CheckComplete(ctx)
-	}
+	r, err := f.replayUntilSettled(ctx, w)
 	if err != nil {
+		return err
+	}
+	if err := r.checkNothingLost(ctx, state.Truncated.inDatabase(w.Database)); err != nil {
 		return err
 	}
 	*state = tableState{Identity: state.Identity, Truncated: state.Truncated}
@@ -120,31 +144,89 @@ func (f *follower) copyFromTopic(ctx context.Context, t declaredTable) error {
 	return f.commit()
 }
 
-func (f *follower) replay(ctx context.Context, w *declared.Writer, after *truncation) error {
-	if after != nil {
-		if err := w.Truncate(ctx); err != nil {
-			return err
+// replayUntilSettled replays the messages, and starts again whenever it meets a later TRUNCATE.
+func (f *follower) replayUntilSettled(ctx context.Context, w *declared.Writer) (*replayer, error) {
+	state := f.state.Tables[w.Name]
+	tried := map[truncation]bool{}
+	for {
+		if latest := state.Truncated.inDatabase(w.Database); latest != nil {
+			// Two TRUNCATEs without an order would take each other's place for ever.
+			if tried[*latest] {
+				return nil, errUnordered
+			}
+			tried[*latest] = true
+			if err := w.Truncate(ctx); err != nil {
+				return nil, err
+			}
+		}
+		r := &replayer{f: f, table: f.table(w.Name), writer: w, reachesBack: map[int32]bool{}}
+		if err := f.topic.Replay(ctx, *f.state.Position, r); !errors.Is(err, errLaterTruncate) {
+			return r, cmp.Or(err, r.unordered)
 		}
 	}
-	return f.topic.Replay(ctx, *f.state.Position, replayer{f, f.table(w.Name)})
 }
 
 // replayer applies the earlier messages about one table.
 type replayer struct {
-	f     *follower
-	table declaredTable
+	f      *follower
+	table  declaredTable
+	writer *declared.Writer
+	// reachesBack marks the partitions that still have a row from before the TRUNCATE.
+	reachesBack map[int32]bool
+	// unordered is kept until the end, because a later TRUNCATE may remove the rows in question.
+	unordered error
 }
 
-func (r replayer) Apply(row change.Row) error {
+// checkNothingLost refuses a copy for which retention may have removed messages. latest may be nil.
+func (r *replayer) checkNothingLost(ctx context.Context, latest *truncation) error {
+	if latest == nil {
+		return r.f.topic.CheckComplete(ctx)
+	}
+	oldest, err := r.f.topic.Oldest(ctx)
+	if err != nil {
+		return err
+	}
+	// A table that was being followed has only just got its TRUNCATE, so the messages after that are recent too.
+	state := r.f.state.Tables[r.table.Name]
+	wasFollowed := !state.New && state.Stopped == ""
+	for _, partition := range slices.Sorted(maps.Keys(oldest)) {
+		complete := wasFollowed || oldest[partition] == 0 || r.reachesBack[partition]
+		if partition == latest.Partition {
+			complete = oldest[partition] <= latest.Offset
+		}
+		if !complete {
+			return change.Refuse(fmt.Errorf("partition %d has lost its first %d messages, which may have had rows "+
+				"from after the table's TRUNCATE; declare the source with `read_from`", partition, oldest[partition]))
+		}
+	}
+	return nil
+}
+
+func (r *replayer) Apply(row change.Row) error {
 	if row.Shape.Table != declared.RemoteName(r.table) {
 		return nil
 	}
-	return r.f.applyMessage(r.table.Name, row)
+	latest := r.f.state.Tables[r.table.Name].Truncated.inDatabase(row.Shape.Database)
+	switch removed, err := latest.hasRemoved(row.Origin); {
+	case err != nil:
+		r.unordered = err
+	case removed:
+		r.reachesBack[row.Origin.Partition] = true
+	default:
+		return r.f.batch.ApplyTo(r.table.Name, row)
+	}
+	return nil
 }
 
-func (r replayer) RequestResync(request change.ResyncRequest) error {
+func (r *replayer) RequestResync(request change.ResyncRequest) error {
 	if request.Table != declared.RemoteName(r.table) {
 		return nil
+	}
+	known := r.f.state.Tables[r.table.Name].Truncated
+	if request.Truncates && r.writer.Database == "" && known.inDatabase(request.Database) != known {
+		const format = "%[1]s.%[3]s and %[2]s.%[3]s were both emptied by TRUNCATE; " +
+			"say which of them it is, as with `table: %[1]s.%[3]s`"
+		return change.Refuse(fmt.Errorf(format, known.Database, request.Database, request.Table))
 	}
 	needsCopy, err := r.f.applyStatement(r.table.Name, request)
 	if needsCopy {
@@ -154,4 +236,4 @@ func (r replayer) RequestResync(request change.ResyncRequest) error {
 }
 
 // Reject does nothing: a message that cannot be understood was rejected when it was first read.
-func (replayer) Reject(change.Origin, error) error { return nil }
+func (*replayer) Reject(change.Origin, error) error { return nil }

@@ -138,14 +138,22 @@ func (a *Applier) Reject(message change.Origin, reason error) error {
 
 // NewDecoder returns a decoder of the messages about some declared tables, which must have passed declared.Check.
 func NewDecoder(f messages.Format, tables config.Named[config.Table]) *messages.Decoder {
-	d := &messages.Decoder{Format: f, Declared: map[string][]warehouse.Column{}, Times: map[string][]string{}}
+	d := &messages.Decoder{Format: f, Declared: map[string][]warehouse.Column{}}
+	d.StringDecimals = map[string]bool{}
+	d.Times = map[string]map[string]string{}
 	for _, t := range tables {
 		remote := declared.RemoteName(t)
 		typed, _ := declared.TypedColumns(t.Value)
 		d.Declared[remote] = append(d.Declared[remote], typed...)
+		if t.Value.Decimals == "string" {
+			d.StringDecimals[remote] = true
+		}
+		if d.Times[remote] == nil {
+			d.Times[remote] = map[string]string{}
+		}
 		for _, c := range t.Value.Columns {
 			if name, _, _ := strings.Cut(c.Value, "("); strings.EqualFold(name, "time") {
-				d.Times[remote] = append(d.Times[remote], c.Name)
+				d.Times[remote][c.Name] = c.Value
 			}
 		}
 	}

@@ -110,6 +110,8 @@ type Table struct {
 	// Date is empty for a lookup table.
 	Date    string        `yaml:"date"`
 	Columns Named[string] `yaml:"columns"`
+	// Decimals is as in a Source, and is the source's unless it is given.
+	Decimals string `yaml:"decimals"`
 	// Into names a built-in table that its rows also feed, and Map gives, for a column of that, its own.
 	Into string            `yaml:"into"`
 	Map  map[string]string `yaml:"map"`
@@ -181,6 +183,10 @@ func (c *Config) declare(s Settings) error {
 	}
 	var auditErr error
 	d.Audit, auditErr = parseAudit(s.Audit.Every, s.Audit.Share)
+	for i, t := range d.Tables {
+		source, _ := d.Sources.Get(t.Value.Source)
+		d.Tables[i].Value.Decimals = cmp.Or(t.Value.Decimals, source.Decimals)
+	}
 	c.Declarations = d
 	return errors.Join(
 		auditErr,
@@ -247,6 +253,9 @@ func (d Declarations) checkTable(t Table) (err error) {
 	}
 	if len(t.Map)+len(t.Set) > 0 && t.Into == "" {
 		return errors.New("map and set go with into")
+	}
+	if !slices.Contains([]string{"", "base64", "string"}, t.Decimals) {
+		return errors.New("decimals is base64 or string")
 	}
 	if t.Source != "" {
 		_, err = lookUp("source", t.Source, d.Sources)

@@ -37,7 +37,10 @@ func Parse(address string) (Address, error) {
 	if err != nil || !isKafka || len(u.Path) < 2 || hosts == "" {
 		return Address{}, errors.New("the URL must be like kafka://host:9092/topic")
 	}
-	parameters := u.Query()
+	parameters, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return Address{}, fmt.Errorf("the URL's parameters cannot be read: %w", err)
+	}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(strings.Split(hosts, ",")...),
 		kgo.ClientID("healthctl"),

@@ -108,7 +108,7 @@ func (t *Topic) listOffsets(ctx context.Context, list offsetLister) (offsets, er
 	}
 	at := offsets{}
 	listed.Each(func(o kadm.ListedOffset) { at[o.Partition] = o.Offset })
-	return at, err
+	return at, withRemedy(err)
 }
 
 // Check reports whether the topic can be read.
@@ -127,7 +127,7 @@ func (t *Topic) readID(ctx context.Context) (string, error) {
 	topics, err := t.admin.ListTopics(ctx, t.name)
 	id := topics[t.name].ID
 	if id == (kadm.TopicID{}) {
-		return "", err
+		return "", withRemedy(err)
 	}
 	return id.String(), err
 }
@@ -171,7 +171,8 @@ func (t *Topic) CheckComplete(ctx context.Context) error {
 	}
 	for _, partition := range slices.Sorted(maps.Keys(oldest)) {
 		if oldest[partition] > 0 {
-			return change.Refuse(fmt.Errorf("the topic %s is not complete: partition %d has lost its first %d messages; "+
+			return change.Refuse(fmt.Errorf("the topic %s is not complete: "+
+				"partition %d has lost its first %d messages; "+
 				"declare the source with `read_from`, or load a dump of its tables and add `after_dump: true`",
 				t.name, partition, oldest[partition]))
 		}
@@ -179,14 +180,9 @@ func (t *Topic) CheckComplete(ctx context.Context) error {
 	return nil
 }
 
-// CheckHas refuses a topic that has lost a certain message.
-func (t *Topic) CheckHas(ctx context.Context, partition int32, offset int64) error {
-	oldest, err := t.listOffsets(ctx, t.admin.ListStartOffsets)
-	if err != nil || oldest[partition] <= offset {
-		return err
-	}
-	return change.Refuse(fmt.Errorf("partition %d of %s no longer has the message at offset %d; "+
-		"declare the source with `read_from`", partition, t.name, offset))
+// Oldest returns the offset of the oldest message that each partition still has.
+func (t *Topic) Oldest(ctx context.Context) (map[int32]int64, error) {
+	return t.listOffsets(ctx, t.admin.ListStartOffsets)
 }
 
 // position returns a position whose Offset is the sum of the partitions' offsets. No partition counts beyond
@@ -203,6 +199,9 @@ func (t *Topic) position(at offsets) change.Position {
 // Start returns the topic's beginning, or its end if only new messages are wanted.
 func (t *Topic) Start(ctx context.Context) (change.Position, error) {
 	if err := t.checkID(ctx, ""); err != nil {
+		return change.Position{}, err
+	}
+	if _, err := t.End(ctx); err != nil {
 		return change.Position{}, err
 	}
 	if err := t.CheckComplete(ctx); err != nil {

@@ -124,6 +124,8 @@ func (d *Decoder) decodeCanalStatement(m map[string]gjson.Result) (Message, erro
 		return Message{}, errors.New(`it has neither "data" nor "sql"`)
 	}
 	switch kind := m["type"].Str; {
+	case alterPattern.MatchString(statement):
+		// Canal calls any statement that its parser does not know a QUERY, so the text decides.
 	case kind == "CREATE":
 		// A table that is only now created has no rows that could have changed.
 		return Message{}, nil

@@ -44,7 +44,7 @@ func (d *Decoder) decodeDebezium(message gjson.Result) (Message, error) {
 		err = errors.New(`it is no Debezium change: it has no "op"`)
 	case snapshot == "" || snapshot == "false":
 		// A snapshot begins with statements that drop and create each table, which the database never ran.
-		if statement := envelope["ddl"].Str; !strings.HasPrefix(strings.ToUpper(statement), "CREATE") {
+		if statement := envelope["ddl"].Str; !onlyCreates(statement) {
 			decoded = d.statement(statement, envelope["databaseName"].Str, source["table"].Str)
 		}
 	}
@@ -53,10 +53,17 @@ func (d *Decoder) decodeDebezium(message gjson.Result) (Message, error) {
 }
 
 func debeziumOrder(source map[string]gjson.Result) change.Order {
+	order := change.Order{Millis: source["ts_ms"].Int()}
 	file := source["file"].Str
-	number, _ := strconv.ParseInt(file[strings.LastIndex(file, ".")+1:], 10, 32)
-	serial := cmp.Or(source["lsn"].Int(), number<<32+source["pos"].Int())
-	return change.Order{Millis: source["ts_ms"].Int(), Serial: serial}
+	if lsn := source["lsn"].Int(); lsn > 0 {
+		order.Log = "wal"
+		order.Serial = lsn
+	} else if dot := strings.LastIndex(file, "."); dot >= 0 {
+		number, _ := strconv.ParseInt(file[dot+1:], 10, 32)
+		order.Log = source["server_id"].String() + "/" + file[:dot]
+		order.Serial = number<<32 + source["pos"].Int()
+	}
+	return order
 }
 
 func (d *Decoder) decodeOperation(envelope, source map[string]gjson.Result, schema gjson.Result) (Message, error) {
@@ -79,7 +86,7 @@ func (d *Decoder) decodeOperation(envelope, source map[string]gjson.Result, sche
 		return Message{}, fmt.Errorf(`its op %q is unknown, or it has no "after"`, op)
 	}
 	columns := columnsOf(after, before)
-	fields := d.fields(table.name, schema, columns)
+	fields := d.fields(table.name, source["connector"].Str, schema, columns)
 	var fault error
 	read := func(i int, v gjson.Result) change.Value {
 		value, err := fields[i].read(v)
@@ -101,7 +108,7 @@ func (d *Decoder) decodeOperation(envelope, source map[string]gjson.Result, sche
 }
 
 // fields returns how each column is encoded, and sets the columns' types accordingly.
-func (d *Decoder) fields(table string, schema gjson.Result, columns []warehouse.Column) []field {
+func (d *Decoder) fields(table, connector string, schema gjson.Result, columns []warehouse.Column) []field {
 	described := map[string]gjson.Result{}
 	for _, f := range schema.Get(`fields.#(field=="after").fields`).Array() {
 		described[f.Get("field").Str] = f
@@ -113,9 +120,9 @@ func (d *Decoder) fields(table string, schema gjson.Result, columns []warehouse.
 		if f, known := described[c.Name]; known {
 			fields[i] = fieldOf(f)
 		} else if at := slices.IndexFunc(declared, hasName); at >= 0 {
-			fields[i] = declaredField(declared[at].Type, d.StringDecimals)
-			if slices.Contains(d.Times[table], declared[at].Name) {
-				fields[i].logical = "MicroTime"
+			fields[i] = declaredField(declared[at].Type, d.StringDecimals[table])
+			if timeType, isTime := d.Times[table][declared[at].Name]; isTime {
+				fields[i].logical = logicalTime(timeType, connector)
 			}
 		}
 		columns[i].Type = fields[i].columnType

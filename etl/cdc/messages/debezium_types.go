@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +62,16 @@ var timeUnits = map[string]time.Duration{
 	"Time":      time.Millisecond,
 	"MicroTime": time.Microsecond,
 	"NanoTime":  time.Nanosecond,
+}
+
+var millisecondTime = regexp.MustCompile(`\(\s*[0-3]\s*\)`)
+
+// logicalTime returns the logical type that a connector gives, by default, to a column of a type such as time(3).
+func logicalTime(declaredType, connector string) string {
+	if connector == "postgresql" && millisecondTime.MatchString(declaredType) {
+		return "Time"
+	}
+	return "MicroTime"
 }
 
 // formatTime writes a time of day as MySQL and PostgreSQL do. MySQL's may be negative, or over 24 hours.
@@ -141,7 +152,8 @@ func decodeDecimal(encoded string, scale int) (change.Value, error) {
 	raw, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || len(raw) == 0 || scale < 0 || scale > maxScale {
 		return change.Value{}, fmt.Errorf("%.40q is no decimal in base64; "+
-			"if the connector's decimal.handling.mode is string, give the source `decimals: string`", encoded)
+			"if the connector's decimal.handling.mode is string, "+
+			"give the source or the table `decimals: string`", encoded)
 	}
 	unscaled := new(big.Int).SetBytes(raw)
 	if negative := raw[0] >= 0x80; negative {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -34,10 +35,10 @@ type Decoder struct {
 	// Messages about other tables are skipped.
 	Declared map[string][]warehouse.Column
 
-	// Times lists, by table, the columns that the settings declare as a time of day.
-	Times map[string][]string
-	// StringDecimals says that Debezium writes decimals as digits, and not in base64.
-	StringDecimals bool
+	// Times gives, by table and column, the declared types that are a time of day, such as time(3).
+	Times map[string]map[string]string
+	// StringDecimals marks the tables whose decimals Debezium writes as digits, and not in base64.
+	StringDecimals map[string]bool
 
 	shapes map[declaredTable]*change.Shape
 }
@@ -117,6 +118,16 @@ func (d *Decoder) shape(t declaredTable, columns []warehouse.Column) *change.Sha
 	return d.shapes[t]
 }
 
+var (
+	createPattern = regexp.MustCompile(`(?i)^\s*CREATE\b`)
+	// alterPattern matches the statements that may change a table's rows without logging them.
+	alterPattern = regexp.MustCompile(`(?i)^\s*(ALTER|TRUNCATE|DROP|RENAME|CREATE\s+OR\s+REPLACE)\b`)
+)
+
+func onlyCreates(statement string) bool {
+	return createPattern.MatchString(statement) && !alterPattern.MatchString(statement)
+}
+
 // statement returns what a statement of MySQL does to the declared tables.
 // subject is the table that the connector found in it, or "".
 func (d *Decoder) statement(text, currentDatabase, subject string) (message Message) {
@@ -129,7 +140,8 @@ func (d *Decoder) statement(text, currentDatabase, subject string) (message Mess
 		effect := ddl.EffectOn(text, currentDatabase, database, table)
 		request := effect.Resync
 		if len(effect.Modified) > 0 {
-			request.Reason = fmt.Sprintf("the column %s was changed, and may have other values", effect.Modified[0].Name)
+			column := effect.Modified[0].Name
+			request.Reason = fmt.Sprintf("the column %s was changed, and may have other values", column)
 		}
 		// The server may tell tables apart by the case of their names.
 		isOther := request.Truncates && subject != "" && subject != table
