@@ -184,7 +184,8 @@ func (g gauges) following(f status.Following, now time.Time) {
 		for _, t := range source.Tables {
 			table := prometheus.Labels{"source": source.Source, "table": t.Name}
 			g.flag("table_stopped", "Whether a table cannot be followed.", t.State == cdc.TableStopped, table)
-			g.set("audit_repaired_rows", "Rows of a table that the audit has repaired.", float64(t.Audit.Repaired), table)
+			g.set("audit_repaired_rows", "Rows of a table that the audit has repaired.",
+				float64(t.Audit.Repaired), table)
 			if !t.Audit.Checked.IsZero() {
 				g.set("audit_age_seconds", "Time since a table was last compared with its source.",
 					now.Sub(t.Audit.Checked).Seconds(), table)

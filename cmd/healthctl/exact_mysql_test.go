@@ -112,8 +112,8 @@ func aSharedKeyStopsItsTable(f *followed) {
 	f.expect("SELECT count(*) FROM channels", "3")
 	f.exec("DELETE FROM loans WHERE n = 2")
 	f.sync()
-	f.copiesAfter("INSERT INTO loans VALUES (3, 4); UPDATE loans SET id = 4 WHERE id = 1; DELETE FROM loans WHERE id = 2",
-		false)
+	f.copiesAfter(`INSERT INTO loans VALUES (3, 4); UPDATE loans SET id = 4 WHERE id = 1;
+		DELETE FROM loans WHERE id = 2`, false)
 
 	f.t.Log("for a moment")
 	f.copiesAfter("INSERT INTO loans VALUES (3, 5); DELETE FROM loans WHERE n = 4", true)
@@ -157,7 +157,8 @@ func textDecodesAlikeInTheCopyAndTheLog(f *followed) {
 func rareTypesAreAlikeInTheCopyAndTheLog(f *followed) {
 	const row = `INSERT INTO loans VALUES (%d, ST_GeomFromText('POINT(1 2)'), TO_VECTOR('[1, 2]'),
 		'{"b": [1.0, 1e3, 0.1], "a": "é"}', '-10:00:00.120')`
-	f.followLoans("CREATE TABLE loans (id INT PRIMARY KEY, a POINT, b VECTOR(2), c JSON, d TIME(3));" + fmt.Sprintf(row, 1))
+	f.followLoans("CREATE TABLE loans (id INT PRIMARY KEY, a POINT, b VECTOR(2), c JSON, d TIME(3));" +
+		fmt.Sprintf(row, 1))
 	f.copiesAfter(fmt.Sprintf(row, 2), false)
 	f.expect("SELECT count(*), count(DISTINCT a), count(DISTINCT b), count(DISTINCT c), count(DISTINCT d) FROM loans",
 		"2,1,1,1,1")
@@ -180,7 +181,8 @@ func aLockedTableHoldsUpNoOther(f *followed) {
 func aDroppedTableStopsAlone(f *followed) {
 	const loans = "CREATE TABLE loans (id INT PRIMARY KEY, n INT); INSERT INTO loans VALUES (%d, 1)"
 	f.exec(loans, 1)
-	f.declare(sourceAt(f.url) + strings.Replace(adsSettings, "tables:", "tables:\n  loans: {source: ads, key: [id]}", 1))
+	f.declare(sourceAt(f.url) +
+		strings.Replace(adsSettings, "tables:", "tables:\n  loans: {source: ads, key: [id]}", 1))
 	f.sync()
 	f.exec("UPDATE loans SET n = 2; DROP TABLE loans; UPDATE stats SET users = 40")
 	f.says("loans is stopped", exitFailed, "sync", "--once")
@@ -233,7 +235,8 @@ func preferredTLSIsNotRequired(f *followed) {
 
 func aCascadeIsNoticedWithTheDocumentedGrants(f *followed) {
 	f.exec(`CREATE TABLE banks (id INT PRIMARY KEY);
-		CREATE TABLE branches (id INT PRIMARY KEY, bank INT, FOREIGN KEY (bank) REFERENCES banks (id) ON DELETE CASCADE);
+		CREATE TABLE branches (id INT PRIMARY KEY, bank INT,
+			FOREIGN KEY (bank) REFERENCES banks (id) ON DELETE CASCADE);
 		CREATE TABLE loans (id INT PRIMARY KEY, n INT, FOREIGN KEY (n) REFERENCES branches (id) ON DELETE SET NULL);
 		INSERT INTO banks VALUES (1), (2); INSERT INTO branches VALUES (1, 1), (2, 2);
 		INSERT INTO loans VALUES (1, 1), (2, 2);
@@ -254,7 +257,8 @@ func mariaDBsOwnTypesAreRightOrRefused(f *followed) {
 	f.expect("FROM loans ORDER BY id", "123e4567-e89b-12d3-a456-426614174000,10.0.1.0,2001:db8:: "+
 		"f47ac10b-58cc-4372-a567-0e02b2c30000,0.0.0.0,::ffff:1.2.3.4")
 
-	f.declare(sourceAt(f.url) + "tables: {stats: {source: ads, key: [day, channel]}, channels: {source: ads, key: [channel]}}")
+	f.declare(sourceAt(f.url) +
+		"tables: {stats: {source: ads, key: [day, channel]}, channels: {source: ads, key: [channel]}}")
 	f.sync()
 	for reason, statements := range map[string][2]string{
 		"COMPRESSED":        {"ADD note TEXT COMPRESSED", "DROP note"},

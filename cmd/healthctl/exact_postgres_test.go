@@ -57,13 +57,15 @@ func tablesOfOneNameAreKeptApart(f *followed) {
 	f.sync()
 	f.exec("INSERT INTO old.channels VALUES (1, 7); UPDATE channels SET vendor = 1")
 	f.sync()
-	f.expect("SELECT sum(vendor), (SELECT sum(vendor) FROM same), (SELECT sum(vendor) FROM former) FROM channels", "3,3,7")
+	f.expect("SELECT sum(vendor), (SELECT sum(vendor) FROM same), (SELECT sum(vendor) FROM former) FROM channels",
+		"3,3,7")
 }
 
 func rowSecurityIsRefused(f *followed) {
 	f.exec(`CREATE TABLE loans (id INT PRIMARY KEY, day DATE, n INT); %s
 		CREATE ROLE tenant LOGIN REPLICATION; GRANT CREATE ON DATABASE %s TO tenant; ALTER TABLE loans OWNER TO tenant;
-		ALTER TABLE loans ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY few ON loans USING (id = 1)`,
+		ALTER TABLE loans ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+			CREATE POLICY few ON loans USING (id = 1)`,
 		twoLoans, f.remote("SELECT current_database()"))
 	f.declare(sourceAt(strings.Replace(f.url, "postgres@", "tenant@", 1)) + loansByDay)
 	f.says("row security", exitFailed, "sync", "--once")
@@ -83,7 +85,8 @@ func anIdentityOnAnotherIndexIsRefused(f *followed) {
 }
 
 func aNumberWithoutAValueKeepsItsRow(f *followed) {
-	const rows = `INSERT INTO loans VALUES (%d1, 100, 1 / 3.0, 1, '2026-12-01'), (%[1]d2, 100, 'NaN', 'Infinity', 'infinity'),
+	const rows = `INSERT INTO loans VALUES (%d1, 100, 1 / 3.0, 1, '2026-12-01'),
+		(%[1]d2, 100, 'NaN', 'Infinity', 'infinity'),
 		(%[1]d3, 100, -2 / 3.0, 1, NULL), (%[1]d4, 100, 1e30, 'NaN', NULL)`
 	f.exec("CREATE TABLE loans (id INT PRIMARY KEY, n INT, share NUMERIC, rate FLOAT, due DATE)")
 	f.declare(sourceAt(f.url) + loansSettings)
@@ -106,7 +109,8 @@ func changesOutsideTheLogAreCopied(f *followed) {
 	f.copiesAfter("ALTER TABLE loans ALTER twice DROP EXPRESSION", true)
 	f.copiesAfter("ALTER TABLE loans ALTER n TYPE INT USING n + 1", true)
 	f.copiesAfter("ALTER TABLE loans RENAME n TO m; UPDATE loans SET m = m + 1; ALTER TABLE loans RENAME m TO n", true)
-	const swap = "ALTER TABLE loans RENAME n TO t; ALTER TABLE loans RENAME more TO n; ALTER TABLE loans RENAME t TO more;"
+	const swap = "ALTER TABLE loans RENAME n TO t; ALTER TABLE loans RENAME more TO n; " +
+		"ALTER TABLE loans RENAME t TO more;"
 	f.copiesAfter(swap+"UPDATE loans SET note = 'b';"+swap, true)
 	f.expect("SELECT n, state, twice FROM loans", "9,due,14")
 }

@@ -21,11 +21,13 @@ var (
 // order, so the server refuses many of them. They change stats, whose columns a and b no rollup uses.
 
 var commonSchemaChanges = []string{
-	"ADD COLUMN a INT", "ADD COLUMN b INT", "ADD COLUMN a INT DEFAULT 7", "ADD COLUMN b VARCHAR(9) NOT NULL DEFAULT 'x'",
+	"ADD COLUMN a INT", "ADD COLUMN b INT", "ADD COLUMN a INT DEFAULT 7",
+	"ADD COLUMN b VARCHAR(9) NOT NULL DEFAULT 'x'",
 	"ADD COLUMN b INT GENERATED ALWAYS AS (users + 1) STORED",
 	"DROP COLUMN a", "DROP COLUMN b", "DROP COLUMN a, ADD COLUMN a INT",
 	"RENAME COLUMN a TO b", "RENAME COLUMN b TO a",
-	"RENAME COLUMN users TO t; ALTER TABLE stats RENAME COLUMN media TO users; ALTER TABLE stats RENAME COLUMN t TO media",
+	"RENAME COLUMN users TO t; ALTER TABLE stats RENAME COLUMN media TO users; " +
+		"ALTER TABLE stats RENAME COLUMN t TO media",
 	"ALTER COLUMN a SET DEFAULT 3", "ALTER COLUMN a DROP DEFAULT",
 	"ADD CONSTRAINT positive CHECK (users >= 0)", "DROP CONSTRAINT positive",
 	"ADD CONSTRAINT second UNIQUE (channel, day)", "DROP CONSTRAINT second",
@@ -62,7 +64,8 @@ var postgresSchemaChanges = []string{
 	"DROP CONSTRAINT stats_pkey, ADD PRIMARY KEY (channel, day)",
 	"REPLICA IDENTITY FULL; ALTER TABLE high REPLICA IDENTITY FULL", "REPLICA IDENTITY DEFAULT",
 	"DETACH PARTITION low", "ATTACH PARTITION low FOR VALUES FROM (0) TO (10)",
-	"DETACH PARTITION low; UPDATE low SET users = 2; ALTER TABLE stats ATTACH PARTITION low FOR VALUES FROM (0) TO (10)",
+	"DETACH PARTITION low; UPDATE low SET users = 2; " +
+		"ALTER TABLE stats ATTACH PARTITION low FOR VALUES FROM (0) TO (10)",
 	"DETACH PARTITION low; DROP TABLE low",
 	"OWNER TO postgres; DROP TABLE IF EXISTS low; CREATE TABLE low PARTITION OF stats FOR VALUES FROM (0) TO (10)",
 	"OWNER TO postgres; TRUNCATE low", "OWNER TO postgres; CREATE INDEX ON stats (media)",

@@ -205,7 +205,8 @@ func printFollowing(out io.Writer, s status.Following) error {
 		say(!source.Running, "           sync is not running")
 		for _, t := range source.Tables {
 			say(true, "           %s: %s", t.Name, t.State)
-			say(!t.Audit.Checked.IsZero(), "             checked against the source %s", t.Audit.Checked.Format(time.RFC3339))
+			say(!t.Audit.Checked.IsZero(), "             checked against the source %s",
+				t.Audit.Checked.Format(time.RFC3339))
 			say(t.Audit.Repaired > 0, "             the audit has repaired %s, last on %s",
 				layout.Count(t.Audit.Repaired, "row"), t.Audit.LastRepair.Format(time.RFC3339))
 		}

@@ -52,7 +52,8 @@ func printSync(out io.Writer, r app.SyncResult) error {
 		fmt.Fprintf(out, "%s: copied %s, applied %s, rejected %d.\n",
 			s.Source, layout.Count(s.Copied, "row"), layout.Count(s.Changes, "change"), s.Rejected)
 		if s.Nulled > 0 {
-			fmt.Fprintf(out, "%s: stored %s as NULL, since no type holds them.\n", s.Source, layout.Count(s.Nulled, "value"))
+			fmt.Fprintf(out, "%s: stored %s as NULL, since no type holds them.\n",
+				s.Source, layout.Count(s.Nulled, "value"))
 		}
 		if s.Repaired > 0 {
 			fmt.Fprintf(out, "%s: the audit repaired %s.\n", s.Source, layout.Count(s.Repaired, "row"))

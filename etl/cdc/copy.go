@@ -191,3 +191,29 @@ func (f *follower) releaseCopies(at change.Offset) error {
 	}
 	return nil
 }
+
+// copyProgress is how the tables' copies stand at an offset in the log.
+type copyProgress struct {
+	// due says that some table must be copied.
+	due bool
+	// ahead says that some copy is newer than the offset.
+	ahead bool
+	// reached says that the log has just caught up with some copy.
+	reached bool
+}
+
+func (f *follower) copiesAt(at change.Offset) (p copyProgress) {
+	for name, t := range f.state.Tables {
+		switch {
+		case t.Stopped != "" && f.waitsForRetry(name):
+		case t.Copy != nil:
+			p.due = true
+		case t.CatchUp == nil:
+		case at < t.CatchUp.Until:
+			p.ahead = true
+		default:
+			p.reached = true
+		}
+	}
+	return p
+}

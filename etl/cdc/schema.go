@@ -125,7 +125,8 @@ func (f *follower) compareIdentity(state *tableState, schema *change.Schema) cha
 			return change.ResyncRequest{Reason: fmt.Sprintf("the column %s is another than before", name)}
 		}
 		if old, known := state.Definitions[name]; known && !f.db.KeepsValues(old, schema.Definitions[name]) {
-			return change.ResyncRequest{Reason: fmt.Sprintf("the column %s was changed, and may have other values", name)}
+			reason := fmt.Sprintf("the column %s was changed, and may have other values", name)
+			return change.ResyncRequest{Reason: reason}
 		}
 	}
 	return change.ResyncRequest{}
@@ -157,7 +158,8 @@ func keyOf(t declaredTable, schema *change.Schema) ([]string, error) {
 	if preferred == nil {
 		preferred = schema.Unique[0]
 	}
-	return nil, change.Refuse(fmt.Errorf("tables.%s: rows may share the key %v; use %v", t.Name, declaredKey, preferred))
+	return nil, change.Refuse(
+		fmt.Errorf("tables.%s: rows may share the key %v; use %v", t.Name, declaredKey, preferred))
 }
 
 // containsAll reports whether names has each of the wanted names, in any letter case.
@@ -168,4 +170,28 @@ func containsAll(names, wanted []string) bool {
 		}
 	}
 	return true
+}
+
+// checkKeys marks for a copy each table in which the open batch shows that rows have shared a key.
+// The copy then finds out whether they still do.
+func (f *follower) checkKeys() error {
+	if f.batch == nil || f.topic != nil {
+		return nil
+	}
+	for _, w := range f.batch.Writers() {
+		if !f.unindexed[w.Name] || !f.state.Tables[w.Name].copied() {
+			continue
+		}
+		if err := w.Flush(); err != nil {
+			return err
+		}
+		apart, err := w.KeptKeysApart(f.ctx)
+		if err == nil && !apart {
+			err = f.requestCopy(w.Name, change.ResyncRequest{Reason: "rows have shared its key"})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -13,8 +13,6 @@ const (
 	maxBatchAge = time.Second
 	// positionInterval is how often the position is stored while it moves without any rows.
 	positionInterval = 2 * time.Second
-	// reviewInterval is how often the schemas are read again, since not every change of them is in a log.
-	reviewInterval = 5 * time.Second
 )
 
 // Wants reports whether any mirror of a table needs its change at an offset.
@@ -154,52 +152,6 @@ func (f *follower) Reached(p change.Position, idle bool) (change.Position, error
 	return saved, nil
 }
 
-// review reads the schemas again, and looks whether a stopped table can go on, if that is due.
-func (f *follower) review() error {
-	if f.once || time.Since(f.lastReview) < reviewInterval {
-		return nil
-	}
-	defer func() { f.lastReview = time.Now() }()
-	for _, t := range f.tables {
-		var err error
-		if f.waitsForRetry(t.Name) {
-			err = f.retryIfMended(t)
-		} else {
-			_, err = f.refreshSchema(t)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// copyProgress is how the tables' copies stand at an offset in the log.
-type copyProgress struct {
-	// due says that some table must be copied.
-	due bool
-	// ahead says that some copy is newer than the offset.
-	ahead bool
-	// reached says that the log has just caught up with some copy.
-	reached bool
-}
-
-func (f *follower) copiesAt(at change.Offset) (p copyProgress) {
-	for name, t := range f.state.Tables {
-		switch {
-		case t.Stopped != "" && f.waitsForRetry(name):
-		case t.Copy != nil:
-			p.due = true
-		case t.CatchUp == nil:
-		case at < t.CatchUp.Until:
-			p.ahead = true
-		default:
-			p.reached = true
-		}
-	}
-	return p
-}
-
 // commitAt stores all that the log has given before a position.
 func (f *follower) commitAt(p change.Position) error {
 	if err := f.rereadStale(); err != nil {
@@ -220,28 +172,4 @@ func (f *follower) commitAt(p change.Position) error {
 		return nil
 	}
 	return f.recordProgress()
-}
-
-// checkKeys marks for a copy each table in which the open batch shows that rows have shared a key.
-// The copy then finds out whether they still do.
-func (f *follower) checkKeys() error {
-	if f.batch == nil || f.topic != nil {
-		return nil
-	}
-	for _, w := range f.batch.Writers() {
-		if !f.unindexed[w.Name] || !f.state.Tables[w.Name].copied() {
-			continue
-		}
-		if err := w.Flush(); err != nil {
-			return err
-		}
-		apart, err := w.KeptKeysApart(f.ctx)
-		if err == nil && !apart {
-			err = f.requestCopy(w.Name, change.ResyncRequest{Reason: "rows have shared its key"})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

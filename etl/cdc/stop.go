@@ -14,6 +14,9 @@ import (
 // A table that cannot be followed exactly is stopped: it keeps its rows, its changes are skipped, and the
 // status says why. The other tables go on. When its cause is gone, the table is copied again.
 
+// reviewInterval is how often the schemas are read again, since not every change of them is in a log.
+const reviewInterval = 5 * time.Second
+
 // retryFactor spaces out the tries of a stopped table: the pause is so many times as long as the failed try.
 const retryFactor = 20
 
@@ -86,4 +89,24 @@ func (f *follower) stoppedTables() error {
 		return nil
 	}
 	return errors.New(strings.Join(lines, "\n"))
+}
+
+// review reads the schemas again, and looks whether a stopped table can go on, if that is due.
+func (f *follower) review() error {
+	if f.once || time.Since(f.lastReview) < reviewInterval {
+		return nil
+	}
+	defer func() { f.lastReview = time.Now() }()
+	for _, t := range f.tables {
+		var err error
+		if f.waitsForRetry(t.Name) {
+			err = f.retryIfMended(t)
+		} else {
+			_, err = f.refreshSchema(t)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -42,7 +42,9 @@ func NewPostgresOf(t testing.TB, program Program, settings ...string) *Postgres 
 // NewStandby starts a server that replays this one's log, and ends with the test.
 func (p *Postgres) NewStandby(t testing.TB) *Postgres {
 	t.Helper()
-	backup := []string{"pg_basebackup", "-d", p.URL("postgres"), "--write-recovery-conf", "--checkpoint=fast", "--no-sync"}
+	backup := []string{
+		"pg_basebackup", "-d", p.URL("postgres"), "--write-recovery-conf", "--checkpoint=fast", "--no-sync",
+	}
 	return startPostgres(t, p.program, backup, nil)
 }
 

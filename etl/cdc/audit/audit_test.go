@@ -76,10 +76,11 @@ func (m *mirror) expectAudit(hours time.Duration, want string) {
 	m.t.Helper()
 	m.Now = m.Now.Add(hours * time.Hour)
 	db := &countingDatabase{Database: m.source}
+	stats := audit.Table{Name: "stats", Remote: "stats", Database: db, Warehouse: m.Warehouse, Begin: m.begin}
 	a := audit.Auditor{
 		Audit:      config.Audit{Every: 24 * time.Hour, Share: 0.05},
 		Warehouse:  m.Warehouse,
-		Tables:     []audit.Table{{Name: "stats", Remote: "stats", Database: db, Warehouse: m.Warehouse, Begin: m.begin}},
+		Tables:     []audit.Table{stats},
 		Logger:     logging.Discard(),
 		CatchUp:    func(context.Context) error { return nil },
 		IsFollowed: func(context.Context, string) (bool, error) { return true, nil },
@@ -108,10 +109,12 @@ func (s server) test(t *testing.T) {
 			}
 		}
 		// There are 1,000 rows with the ids from -500 on, 100 to a day.
-		exec("CREATE TABLE stats (id INT, day DATE NOT NULL, x DOUBLE PRECISION, sum DECIMAL(12,2), %s, PRIMARY KEY (%s))",
+		exec("CREATE TABLE stats (id INT, day DATE NOT NULL, x DOUBLE PRECISION, sum DECIMAL(12,2), "+
+			"%s, PRIMARY KEY (%s))",
 			s.columns, strings.Join(key, ", "))
 		for day := range 10 {
-			exec("INSERT INTO stats SELECT %d + n, '2026-12-1%d', (n - 50) * 1.1e-7 * n * n * n, (n - 50) / 100.0, %s FROM %s",
+			exec("INSERT INTO stats SELECT %d + n, '2026-12-1%d', "+
+				"(n - 50) * 1.1e-7 * n * n * n, (n - 50) / 100.0, %s FROM %s",
 				day*100-500, day, s.values, s.numbersFrom0To99)
 		}
 		m := newMirror(t, url, source, key...)
@@ -162,9 +165,10 @@ func TestOnlyThePartsWhoseChecksumsDifferAreRead(t *testing.T) {
 		t.Parallel()
 		running := testserver.NewPostgres(t)
 		server{
-			columns: `a NUMERIC, b REAL, c TIMESTAMP, d TIMESTAMPTZ, e CHAR(4), f BYTEA, g BOOLEAN, h JSONB, i INT[], j TEXT`,
-			values: `n / 3.0, n / 7.0, '2026-12-01 10:00:00.5', '2026-12-01 10:00:00+08', '步', '\x00fe', n > 5, '{"a":1}',
-				'{1,2}', NULL`,
+			columns: `a NUMERIC, b REAL, c TIMESTAMP, d TIMESTAMPTZ, e CHAR(4), f BYTEA, g BOOLEAN,
+			h JSONB, i INT[], j TEXT`,
+			values: `n / 3.0, n / 7.0, '2026-12-01 10:00:00.5', '2026-12-01 10:00:00+08', '步', '\x00fe', 
+				n > 5, '{"a":1}', '{1,2}', NULL`,
 			numbersFrom0To99: "generate_series(0, 99) n",
 			connect: func(t *testing.T) (string, *sql.DB, change.Database) {
 				url, err := running.NewDatabase(t.Context())

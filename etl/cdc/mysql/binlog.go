@@ -61,7 +61,9 @@ func (s *Server) Follow(ctx context.Context, from change.Position, sink change.S
 	}
 }
 
-func (s *Server) newHandler(ctx context.Context, v variables, start checkpoint, sink change.Sink) (*eventHandler, error) {
+func (s *Server) newHandler(
+	ctx context.Context, v variables, start checkpoint, sink change.Sink,
+) (*eventHandler, error) {
 	h := newEventHandler(v.naming(), s.config.DBName, s.tables, start, sink)
 	h.columns = func(table string) ([]column, error) { return s.columns(ctx, table) }
 	h.decoder = (&charsets{ctx: ctx, server: s, byID: map[uint64]decodeFunc{}}).decoder

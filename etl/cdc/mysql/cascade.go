@@ -103,7 +103,8 @@ func (c cascade) isTriggeredBy(e *replication.RowsEvent) bool {
 
 // mayUpdateColumn reports whether an update changes a column in any row, or does not show that it does not.
 func mayUpdateColumn(e *replication.RowsEvent, column string) bool {
-	at := slices.IndexFunc(e.Table.ColumnNameString(), func(name string) bool { return strings.EqualFold(name, column) })
+	isColumn := func(name string) bool { return strings.EqualFold(name, column) }
+	at := slices.IndexFunc(e.Table.ColumnNameString(), isColumn)
 	if at < 0 || len(e.Rows) == 0 {
 		return true
 	}

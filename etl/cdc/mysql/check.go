@@ -102,7 +102,8 @@ func (s *Server) checkBinlog(ctx context.Context, v variables) error {
 	case status.only != "" && !isListed(status.only):
 		return fmt.Errorf("the binlog leaves out the database %s; add it to binlog-do-db %s", database, restart)
 	case status.only == "" && isListed(status.ignored):
-		return fmt.Errorf("the binlog leaves out the database %s; take it out of binlog-ignore-db %s", database, restart)
+		return fmt.Errorf("the binlog leaves out the database %s; take it out of binlog-ignore-db %s",
+			database, restart)
 	}
 	return nil
 }
@@ -198,7 +199,8 @@ func columnFault(columns []column) string {
 			return fmt.Sprintf("its column %s has the format of MariaDB 5.3, which cannot be read from the binlog; "+
 				"rebuild the table with ALTER TABLE … FORCE", c.Name)
 		case !slices.Contains(knownTypes, c.dataType):
-			return fmt.Sprintf("its column %s has the type %s, which is not known; change that type", c.Name, c.dataType)
+			return fmt.Sprintf("its column %s has the type %s, which is not known; change that type",
+				c.Name, c.dataType)
 		}
 	}
 	return ""

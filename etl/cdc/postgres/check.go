@@ -10,7 +10,8 @@ import (
 	"healthctl/etl/cdc/change"
 )
 
-// Check reports every setting and grant of the server that is wrong, with the statement that corrects it. It writes nothing.
+// Check reports every setting and grant of the server that is wrong, with the statement that corrects it.
+// It writes nothing.
 func (s *Server) Check(ctx context.Context) error {
 	faults, err := s.serverFaults(ctx)
 	if err != nil {

@@ -172,7 +172,8 @@ func TestBadRowsAreRejectedAndGoodOnesLoad(t *testing.T) {
 
 func TestAFileThatIsMostlyWrongLoadsNothing(t *testing.T) {
 	b := testbed.New(t)
-	b.ExpectRefusal(b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-03-01,1", "ann,x,1", "ann,y,1")),
+	b.ExpectRefusal(
+		b.Write("steps.csv", testbed.Lines("ssoid,start_at,steps", "ann,2026-03-01,1", "ann,x,1", "ann,y,1")),
 		"2 of its 3 rows are bad",
 		"line 3",
 	)

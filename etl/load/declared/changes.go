@@ -29,7 +29,8 @@ type ChangeBinding struct {
 func (w *Writer) BindChanges(shape *change.Shape) (*ChangeBinding, error) {
 	if w.IsOfOtherDatabase(shape.Database) {
 		return nil, fmt.Errorf("it is about %[1]s.%[2]s, and %[3]s has the rows of %[4]s.%[2]s; "+
-			"to skip such messages, declare it with `table: %[4]s.%[2]s`", shape.Database, shape.Table, w.Name, w.Database)
+			"to skip such messages, declare it with `table: %[4]s.%[2]s`",
+			shape.Database, shape.Table, w.Name, w.Database)
 	}
 	p, err := w.match(shape.Columns)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"healthctl/etl/cdc/change"
 	"healthctl/internal/calendar"
@@ -114,7 +113,8 @@ func (w *Writer) KeptKeysApart(ctx context.Context) (bool, error) {
 			r = r.During(warehouse.TimeOf(preview.Changed(t, warehouse.Region{}, since)))
 		}
 		keys := func(rows string) string {
-			return fmt.Sprintf("(SELECT count(*) FROM (SELECT DISTINCT %[1]s FROM (%[2]s) SEMI JOIN (%[3]s) USING (%[1]s)))",
+			return fmt.Sprintf("(SELECT count(*) FROM ("+
+				"SELECT DISTINCT %[1]s FROM (%[2]s) SEMI JOIN (%[3]s) USING (%[1]s)))",
 				engine.List(w.Key, engine.Name), rows, preview.Changes(t, r, since))
 		}
 		added, err := engine.Column[int64](ctx, e, "SELECT "+keys(preview.Rows(t, r))+" - "+keys(w.tx.Rows(t, r)))
@@ -136,12 +136,14 @@ func (w *Writer) Checksum(ctx context.Context, scope Scope) (total change.Checks
 	if err != nil {
 		return total, err
 	}
-	values := engine.List(w.Columns, func(c warehouse.Column) string { return "coalesce(" + checksumText(c) + ", chr(30))" })
+	values := engine.List(w.Columns, func(c warehouse.Column) string {
+		return "coalesce(" + checksumText(c) + ", chr(30))"
+	})
 	hash := "CAST('0x' || left(sha256(concat_ws(chr(31), " + values + ")), 15) AS BIGINT)"
 	for _, r := range regions {
 		var sum change.Checksum
-		query := fmt.Sprintf("SELECT count(*), CAST(coalesce(sum(%s) %% %s, 0) AS BIGINT) FROM (%s) WHERE %s",
-			hash, strconv.Itoa(change.ChecksumModulus), w.tx.Rows(w.Table(), r), scope.condition())
+		query := fmt.Sprintf("SELECT count(*), CAST(coalesce(sum(%s) %% %d, 0) AS BIGINT) FROM (%s) WHERE %s",
+			hash, change.ChecksumModulus, w.tx.Rows(w.Table(), r), scope.condition())
 		if err := e.Each(ctx, query, []any{&sum.Rows, &sum.Sum}, func() error { return nil }); err != nil {
 			return total, err
 		}

@@ -61,7 +61,8 @@ func (w *Writer) checkInto(old *tables.Declared) error {
 	for _, c := range old.Columns {
 		if meansOptOut(c.Name) && w.Index(c.Name) < 0 && !slices.ContainsFunc(list.names, meansOptOut) {
 			return fmt.Errorf("tables.%s: its column %s is gone, so opt-outs would be missed; "+
-				"name the column that has them now with `map: {opt_out: COLUMN}`, or declare the table under a new name",
+				"name the column that has them now with `map: {opt_out: COLUMN}`, "+
+				"or declare the table under a new name",
 				w.Name, c.Name)
 		}
 	}

@@ -60,7 +60,8 @@ func (s Scope) condition() string {
 	condition := "true"
 	add := func(operator, bound string) {
 		if c := s.Range.Column; bound != "" {
-			condition += fmt.Sprintf(" AND %s %s CAST(%s AS %s)", engine.Name(c.Name), operator, engine.Text(bound), c.Type)
+			condition += fmt.Sprintf(" AND %s %s CAST(%s AS %s)",
+				engine.Name(c.Name), operator, engine.Text(bound), c.Type)
 		}
 	}
 	if s.Range != nil {
