@@ -39,12 +39,7 @@ func theAuditRepairsUnloggedChanges(f *followed) {
 	f.agrees()
 
 	f.exec(withoutBinlog, "UPDATE channels SET vendor = 30 WHERE channel = 1")
-	command := f.command("sync", "--now", "2027-01-06T12:00:00Z")
-	must(f.t, command.Start())
-	defer func() {
-		_ = command.Process.Kill()
-		_ = command.Wait()
-	}()
+	f.startLogged("--now", "2027-01-06T12:00:00Z")
 	f.eventually(f.disagreement)
 	f.awaitWords("the audit has repaired 1 row", "rollup", "status", "--now", "2027-01-06T12:00:00Z")
 }

@@ -9,13 +9,6 @@ import (
 	"healthctl/internal/testserver"
 )
 
-// mirrors expects the rows of loans to be the database's, by some expression.
-func (f *followed) mirrors(expression string) {
-	f.t.Helper()
-	query := "SELECT concat_ws('/', id, " + expression + ") FROM loans ORDER BY id"
-	f.expect(query, f.remote(query))
-}
-
 // followLoans makes a table loans, and declares only that.
 func (f *followed) followLoans(schema string) {
 	f.t.Helper()
@@ -95,9 +88,9 @@ func mixedCaseIsFollowed(f *followed) {
 		"tables: {loans: {source: ads, table: Loans, key: [id]}}")
 	f.sync()
 	f.copiesAfter("INSERT INTO LOANS VALUES (2, 2)", false)
-	f.mirrors("n")
+	f.expect(allLoans, f.remote(allLoans))
 	f.copiesAfter("TRUNCATE "+strings.ToUpper(filepath.Base(f.url))+".LOANS", true)
-	f.mirrors("n")
+	f.expect(allLoans, f.remote(allLoans))
 }
 
 // aSharedKeyStopsItsTable works on every kind of database.
@@ -117,7 +110,7 @@ func aSharedKeyStopsItsTable(f *followed) {
 
 	f.t.Log("for a moment")
 	f.copiesAfter("INSERT INTO loans VALUES (3, 5); DELETE FROM loans WHERE n = 4", true)
-	f.mirrors("n")
+	f.expect(allLoans, f.remote(allLoans))
 
 	f.t.Log("later")
 	f.exec("INSERT INTO loans VALUES (3, 5)")
@@ -211,7 +204,7 @@ func aSourceThatIsDownStopsAlone(f *followed) {
 	f.eventually(f.disagreement)
 	f.exec("CREATE USER late IDENTIFIED BY 'hush-hush'; GRANT ALL ON *.* TO late")
 	f.awaitWords("loans: following", "rollup", "status")
-	f.mirrors("n")
+	f.expect(allLoans, f.remote(allLoans))
 }
 
 func aTableDeclaredTwiceHasTwoMirrors(f *followed) {

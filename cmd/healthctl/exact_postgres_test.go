@@ -78,7 +78,7 @@ func anIdentityOnAnotherIndexIsRefused(f *followed) {
 		INSERT INTO loans VALUES (1, 10), (2, 20), (3, 30)`)
 	const other = "ALTER TABLE loans REPLICA IDENTITY USING INDEX by_n;"
 	f.copiesAfter(other+"UPDATE loans SET id = 4 WHERE id = 1; ALTER TABLE loans REPLICA IDENTITY DEFAULT", true)
-	f.mirrors("n")
+	f.expect(allLoans, f.remote(allLoans))
 	f.exec(other + "DELETE FROM loans WHERE id = 2")
 	f.runRemedies("sync", "--once")
 	f.mirrorsLoans()

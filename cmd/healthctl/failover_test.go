@@ -59,12 +59,8 @@ func failOver(t *testing.T, program testserver.Program, settings []string, repli
 	t.Log("the primary dies while sync is running and behind")
 	address, proxy := throughProxy(t, f.url)
 	f.declare(sourceAt(address) + adsSettings)
-	sync := f.command("sync")
-	var said bytes.Buffer
-	sync.Stderr = &said
 	before := f.current()
-	must(t, sync.Start())
-	defer func() { _ = sync.Process.Kill() }()
+	stop := f.startLogged()
 	f.awaitCurrentOtherThan(before)
 	proxy.Set(testserver.StalledLink)
 	f.exec("UPDATE stats SET users = users + 1 WHERE channel = 1")
@@ -78,9 +74,7 @@ func failOver(t *testing.T, program testserver.Program, settings []string, repli
 	proxy.LeadTo(fmt.Sprint("127.0.0.1:", standby.Port))
 	proxy.Set(testserver.FastLink)
 	f.eventually(f.disagreement)
-	must(t, sync.Process.Kill())
-	_ = sync.Wait()
-	if log := said.String(); !strings.Contains(log, "has a new primary") || strings.Contains(log, "copying") {
+	if log := stop(); !strings.Contains(log, "has a new primary") || strings.Contains(log, "copying") {
 		t.Errorf("sync said:\n%s", log)
 	}
 
@@ -89,4 +83,20 @@ func failOver(t *testing.T, program testserver.Program, settings []string, repli
 	f.declare(sourceAt(f.url) + adsSettings)
 	f.says("lacks transactions that the mirror has", exitDone, "sync", "--once")
 	f.expect("SELECT count(*) FROM stats", "5")
+}
+
+// startLogged runs sync until the function that it returns kills it. That function returns the log.
+func (f *followed) startLogged(args ...string) (stop func() string) {
+	f.t.Helper()
+	sync := f.command(append([]string{"sync"}, args...)...)
+	var said bytes.Buffer
+	sync.Stderr = &said
+	must(f.t, sync.Start())
+	stop = func() string {
+		_ = sync.Process.Kill()
+		_ = sync.Wait()
+		return said.String()
+	}
+	f.t.Cleanup(func() { stop() })
+	return stop
 }
