@@ -105,7 +105,12 @@ func (s *Snapshot) stored(t *Table, files []File, r Region) string {
 	}
 	alike := map[string][]File{}
 	for _, f := range files {
-		alike[f.Columns] = append(alike[f.Columns], f)
+		layout := f.Columns
+		// A column of this name hides the engine's own, which tells apart the files that are read together.
+		if strings.Contains(strings.ToLower(f.Columns), "file_index") {
+			layout += f.Name
+		}
+		alike[layout] = append(alike[layout], f)
 	}
 	var parts []string
 	for _, layout := range slices.Sorted(maps.Keys(alike)) {
@@ -127,6 +132,9 @@ func (s *Snapshot) storedAlike(t *Table, columns []Column, files []File, r Regio
 		commits := engine.List(files, func(f File) string { return fmt.Sprint(f.Commits.Last) })
 		const commitOfFile = "list_extract(CAST(list_value(%s) AS BIGINT[]), CAST(file_index AS INT) + 1)"
 		values[CommitColumn] = fmt.Sprintf(commitOfFile, commits)
+		if len(files) == 1 {
+			values[CommitColumn] = "CAST(" + commits + " AS BIGINT)"
+		}
 	}
 	if !slices.ContainsFunc(files, func(f File) bool { return f.Deletions }) {
 		delete(values, DeletedColumn)

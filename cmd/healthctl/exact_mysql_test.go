@@ -117,6 +117,15 @@ func aSharedKeyStopsItsTable(f *followed) {
 	f.says("loans differs from its source in 1 row", exitFailed, "rollup", "verify")
 	f.says(stopped, exitFailed, "sync", "--once")
 	f.says(stopped, exitFailed, "status")
+	if strings.HasPrefix(f.url, "postgres") {
+		return
+	}
+
+	f.t.Log("outside the log")
+	f.exec("DELETE FROM loans WHERE id = 3")
+	f.sync()
+	f.exec(withoutBinlog, "INSERT INTO loans VALUES (4, 9)")
+	f.says(stopped, exitFailed, "sync", "--once", "--now", nextDay)
 }
 
 func columnsThatMayChangeValuesAreCopied(f *followed) {
@@ -158,16 +167,28 @@ func rareTypesAreAlikeInTheCopyAndTheLog(f *followed) {
 }
 
 func aLockedTableHoldsUpNoOther(f *followed) {
+	lockTableWhileOthersGoOn(f, "LOCK TABLES channels WRITE", "UNLOCK TABLES")
+}
+
+func lockTableWhileOthersGoOn(f *followed, lock, unlock string) {
 	f.sync()
-	f.exec("UPDATE stats SET users = 5")
 	locker, err := f.db.Conn(f.t.Context())
 	must(f.t, err)
 	defer locker.Close()
-	_, err = locker.ExecContext(f.t.Context(), "LOCK TABLES channels WRITE")
-	must(f.t, err)
-	f.says("applied 4 changes", exitDone, "sync", "--once")
-	_, err = locker.ExecContext(f.t.Context(), "UNLOCK TABLES")
-	must(f.t, err)
+	whileLocked := func(words string, code int) {
+		f.exec("UPDATE stats SET users = users + 1")
+		_, err = locker.ExecContext(f.t.Context(), lock)
+		must(f.t, err)
+		f.says(words, code, "sync", "--once")
+		f.expect("SELECT sum(users) FROM stats", f.remote("SELECT sum(users) FROM stats"))
+		_, err = locker.ExecContext(f.t.Context(), unlock)
+		must(f.t, err)
+	}
+	whileLocked("copied 0 rows", exitDone)
+	f.exec("TRUNCATE channels")
+	whileLocked("channels is stopped: copy channels: another session has locked the table", exitFailed)
+	f.sync()
+	f.agrees()
 }
 
 // aDroppedTableStopsAlone works on every kind of database.

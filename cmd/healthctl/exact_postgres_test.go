@@ -19,6 +19,9 @@ func TestPostgresIsExactOrStopped(t *testing.T) {
 		"changed columns":       changesOutsideTheLogAreCopied,
 		"a shared key":          aSharedKeyStopsItsTable,
 		"a dropped table":       aDroppedTableStopsAlone,
+		"names of columns":      aColumnThatCannotBeStoredStopsItsTable,
+		"a large key":           aLargeKeySurvivesAnUpdate,
+		"a locked table":        func(f *followed) { lockTableWhileOthersGoOn(f, "BEGIN; LOCK channels", "COMMIT") },
 		"a standby":             func(f *followed) { aStandbyTakesTheBulkReads(f, server) },
 		"a waiting commit":      func(f *followed) { aWaitingCommitIsNotLost(f, postgresSync) },
 	})
@@ -148,4 +151,22 @@ func aStandbyTakesTheBulkReads(f *followed, primary *testserver.Postgres) {
 
 	replica.exec("SELECT pg_promote()")
 	f.says("not a standby", exitFailed, "rollup", "--date", "2026-12-02")
+}
+
+func aColumnThatCannotBeStoredStopsItsTable(f *followed) {
+	f.sync()
+	reasons := map[string]string{`"Vendor"`: "only in letter case", "_deleted": "cannot store a column"}
+	for column, reason := range reasons {
+		f.exec("ALTER TABLE channels ADD %[1]s INT; UPDATE channels SET %[1]s = 1; UPDATE stats SET users = 2", column)
+		f.says(reason, exitFailed, "sync", "--once")
+		f.expect("SELECT sum(vendor), (SELECT sum(users) FROM stats) FROM channels", "40,10")
+		f.exec("ALTER TABLE channels DROP %s", column)
+	}
+}
+
+func aLargeKeySurvivesAnUpdate(f *followed) {
+	f.followLoans(`CREATE TABLE loans (id TEXT PRIMARY KEY, n INT);
+		INSERT INTO loans SELECT string_agg(md5(i::text), ''), 1 FROM generate_series(1, 75) i`)
+	f.copiesAfter("UPDATE loans SET n = 2", false)
+	f.expect("SELECT length(id), n FROM loans", "2400,2")
 }

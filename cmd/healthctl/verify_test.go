@@ -59,3 +59,13 @@ func TestAnOlderServeDoesNotWriteItsDefinitionBack(t *testing.T) {
 	f.awaitWords("Restart `healthctl sync` and `healthctl serve`", "rollup", "status")
 	f.expect("SELECT cost FROM ads_total", "500")
 }
+
+func TestAColumnMayHaveTheNameOfTheEnginesFileNumber(t *testing.T) {
+	t.Parallel()
+	f := declare(t, spendSettings)
+	for _, cost := range []string{"5", "7"} {
+		f.load("spend.csv", "day,channel,file_index,cost", "2026-12-29,1,99,"+cost)
+		f.recomputes("2026-12-29", "rollup")
+		f.expect("SELECT cost FROM ads_total", cost)
+	}
+}

@@ -20,7 +20,8 @@ const chunkRows = 2_000_000
 // maxCopyFailures is how often in a row a copy may fail before its table is stopped.
 const maxCopyFailures = 3
 
-// copyDue copies a table. It blames the table if that is refused, or keeps failing while the server answers.
+// copyDue copies a table. It blames the table if that is refused or locked, or keeps failing
+// while the server answers. A source's only table holds up no other, so its copy goes on from where it failed.
 func (f *follower) copyDue(ctx context.Context, t declaredTable) error {
 	began := time.Now()
 	copyTable := f.copyTable
@@ -42,7 +43,8 @@ func (f *follower) copyDue(ctx context.Context, t declaredTable) error {
 		return err
 	}
 	f.copyFailures[t.Name]++
-	if f.copyFailures[t.Name] < maxCopyFailures || len(f.tables) == 1 {
+	lasting := f.copyFailures[t.Name] >= maxCopyFailures || errors.Is(err, change.ErrLocked)
+	if !lasting || len(f.tables) == 1 {
 		return err
 	}
 	return change.TableFault{Table: t.Name, Err: err}

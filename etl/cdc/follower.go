@@ -48,6 +48,8 @@ type follower struct {
 	spent        map[string]time.Duration
 	// unindexed marks the tables whose keys no index keeps unique.
 	unindexed map[string]bool
+	// refusedByAudit brings the tables that the auditor cannot repair.
+	refusedByAudit chan string
 	// caughtUpWith is when the follower asked for the latest end that it has reached. The auditor reads it.
 	caughtUpWith atomic.Pointer[time.Time]
 
@@ -89,6 +91,7 @@ func (s *Sources) newFollower(name string, c connection, once bool) *follower {
 		backoff:      newBackoff(),
 		summary:      SourceSummary{Source: name},
 	}
+	f.refusedByAudit = make(chan string, len(f.tables))
 	f.compaction.SetLimit(1)
 	return f
 }

@@ -146,6 +146,12 @@ func (f *follower) newAuditor(db change.Database) *audit.Auditor {
 		Logger:     f.logger,
 		CatchUp:    f.catchUp,
 		IsFollowed: f.isFollowed,
+		Refuse: func(table string) {
+			select {
+			case f.refusedByAudit <- table:
+			default: // the audit will find it again
+			}
+		},
 	}
 	for _, t := range f.tables {
 		a.Tables = append(a.Tables, f.sources.auditedTable(db, t))

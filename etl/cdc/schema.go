@@ -64,12 +64,18 @@ func (f *follower) refreshSchema(t declaredTable) (*change.Schema, error) {
 		return nil, err
 	}
 	before := w.Table()
-	keyChanged := len(w.Columns) > 0 && (!slices.Equal(w.Key, key) || w.Date != t.Value.Date)
+	stored := len(w.Columns)
+	keyChanged := stored > 0 && (!slices.Equal(w.Key, key) || w.Date != t.Value.Date)
 	misfit, err := w.Define(schema, key)
 	if err != nil {
 		return nil, change.Blame(t.Name, err)
 	}
 	f.batch.ForgetShapes()
+	for _, c := range before.Columns[:stored] {
+		if w.Index(c.Name) < 0 {
+			f.logger.Info(fmt.Sprintf("%s loses its column %s, which the source no longer shows", t.Name, c.Name))
+		}
+	}
 	if keyChanged {
 		// Rows that are stored under another key cannot be compared with new ones.
 		misfit = "its key or its date is another"

@@ -18,7 +18,7 @@ import (
 const reviewInterval = 5 * time.Second
 
 // retryFactor spaces out the tries of a stopped table: the pause is so many times as long as the failed try.
-const retryFactor = 20
+const retryFactor = 10
 
 // stop stores that a table is stopped. The attempt that found the fault has ended, and is dropped.
 func (f *follower) stop(ctx context.Context, fault change.TableFault) error {
@@ -93,6 +93,13 @@ func (f *follower) stoppedTables() error {
 
 // review reads the schemas again, and looks whether a stopped table can go on, if that is due.
 func (f *follower) review() error {
+	for len(f.refusedByAudit) > 0 {
+		// The copy stops the table, if the cause is still there.
+		request := change.ResyncRequest{Reason: "the audit could not repair it"}
+		if err := f.requestCopy(<-f.refusedByAudit, request); err != nil {
+			return err
+		}
+	}
 	if f.once || time.Since(f.lastReview) < reviewInterval {
 		return nil
 	}

@@ -119,6 +119,9 @@ func (f *follower) runOnce(ctx context.Context) error {
 		defer func() { f.summary.Repaired = a.Repaired }()
 		return a.RunOverdue(ctx)
 	})
+	if len(f.refusedByAudit) > 0 {
+		err = errors.Join(err, f.run(ctx))
+	}
 	return errors.Join(f.stoppedTables(), err)
 }
 

@@ -71,6 +71,8 @@ func (c *checker) probes() []probe {
 	return slices.Concat(probes, c.databaseProbes(), c.deliveryProbes())
 }
 
+const databaseRemedy = "Do what is said here. Start the server if it does not answer, or correct its URL and password."
+
 func (c *checker) databaseProbes() (probes []probe) {
 	if c.Warehouse == nil {
 		return nil
@@ -79,16 +81,15 @@ func (c *checker) databaseProbes() (probes []probe) {
 	for _, s := range c.Sources {
 		if slices.Contains(sources.Followed(), s.Name) && c.coversSource(s.Name) {
 			ask := func(ctx context.Context, _ string) error { return sources.Check(ctx, s.Name) }
-			probes = append(probes, newProbe(problem.Source, s.Name, s.Value.URL, "Run any statement given here.", ask))
+			source := problem.Problem{Area: problem.Source, Name: s.Name, Remedy: databaseRemedy}
+			probes = append(probes, probe{source, s.Value.URL, ask})
 		}
 		sinksHere := func(r config.Entry[config.Rollup]) bool {
 			return r.Value.Sink == s.Name && (c.scope.Only == "" || c.scope.Only == r.Name)
 		}
 		if slices.ContainsFunc(c.Rollups, sinksHere) {
 			ask := func(ctx context.Context, _ string) error { return c.rollups(c.scope.Only).CheckSink(ctx, s.Name) }
-			remedy := "Do what is said here. If the server does not answer, " +
-				"start it or correct its URL and password. " +
-				"It must be a primary that can be written."
+			remedy := databaseRemedy + " It must be a primary that can be written."
 			sink := problem.Problem{Area: problem.Sink, Name: s.Name, Remedy: remedy}
 			probes = append(probes, probe{sink, s.Value.URL, ask})
 		}

@@ -24,6 +24,8 @@ type Auditor struct {
 	CatchUp func(context.Context) error
 	// IsFollowed reports whether a table has a finished copy, and gets its changes.
 	IsFollowed func(ctx context.Context, table string) (bool, error)
+	// Refuse is told of a table that cannot be repaired, because rows share its key or it is gone.
+	Refuse func(table string)
 	// PartRows is about how many rows a step compares. Zero stands for half a million.
 	PartRows int
 
@@ -114,8 +116,12 @@ func (a *Auditor) timedStep(ctx context.Context, t Table) (time.Duration, error)
 	if err != nil {
 		a.holdBack(t.Name)
 	}
-	if errors.Is(err, change.ErrChanged) || errors.Is(err, load.ErrReadAgain) {
-		return took, nil // the table is changing in a way that sync deals with
+	if change.IsRefusal(err) {
+		a.Refuse(t.Name)
+		return took, nil
+	}
+	if errors.Is(err, change.ErrChanged) || errors.Is(err, change.ErrLocked) || errors.Is(err, load.ErrReadAgain) {
+		return took, nil // the table is changing, and is still due afterwards
 	}
 	if err != nil {
 		s.Failure = config.Redact(err.Error())

@@ -2,6 +2,8 @@ package change
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"healthctl/internal/calendar"
 	"healthctl/warehouse"
@@ -24,6 +26,12 @@ type Database interface {
 	HasSharedKey(ctx context.Context, table string, key []string) (bool, error)
 	Close() error
 }
+
+// LockTimeout is how long a read of a table waits for a lock, before it fails with ErrLocked.
+const LockTimeout = 2 * time.Second
+
+// ErrLocked says that a table cannot be read for now.
+var ErrLocked = errors.New("another session has locked the table")
 
 // Schema is a table as its database describes it.
 type Schema struct {

@@ -24,7 +24,7 @@ func (s *Server) Checksum(ctx context.Context, selection change.Selection) (chan
 		hash, change.ChecksumModulus, mysqldb.Name(table), clauses)
 	var rows, sum string
 	if err := s.bulkReader().QueryRowContext(ctx, query, args...).Scan(&rows, &sum); err != nil {
-		return change.Checksum{}, err
+		return change.Checksum{}, explainLock(err)
 	}
 	return change.ParseChecksum(rows, sum)
 }
@@ -56,5 +56,5 @@ func (s *Server) HasSharedKey(ctx context.Context, table string, key []string) (
 	query := fmt.Sprintf("SELECT 1 FROM %[1]s GROUP BY %[2]s HAVING count(*) > 1 AND count(DISTINCT %[2]s) > 0 LIMIT 1",
 		mysqldb.Name(table), columns)
 	rows, err := mysqldb.Rows(s.bulkReader().QueryContext(ctx, query)) //nolint:rowserrcheck // Rows checks it
-	return len(rows) > 0, err
+	return len(rows) > 0, explainLock(err)
 }

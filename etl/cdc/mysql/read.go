@@ -73,12 +73,12 @@ func (s *Server) Read(
 	// A prepared statement gets numbers as they are stored. As text, a FLOAT would have only six digits.
 	statement, err := s.bulkReader().PrepareContext(ctx, query)
 	if err != nil {
-		return nil, err
+		return nil, explainLock(err)
 	}
 	defer statement.Close()
 	rows, err := statement.QueryContext(ctx, args...)
 	if err != nil {
-		return nil, err
+		return nil, explainLock(err)
 	}
 	defer rows.Close()
 	for rows.Next() {

@@ -14,6 +14,7 @@ import (
 	protocol "github.com/go-mysql-org/go-mysql/mysql"
 	driver "github.com/go-sql-driver/mysql"
 
+	"healthctl/etl/cdc/change"
 	"healthctl/internal/mysqldb"
 )
 
@@ -32,13 +33,13 @@ type Server struct {
 
 // Open prepares to read the named tables. readerID must be the same in every run that follows one source.
 func Open(address, replica string, tables []string, readerID string) (*Server, error) {
-	config, err := mysqldb.Parse(address)
+	config, err := parseURL(address)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{config: config, tables: slices.Compact(slices.Sorted(slices.Values(tables))), readerID: readerID}
 	if replica != "" {
-		replicaConfig, err := mysqldb.Parse(replica)
+		replicaConfig, err := parseURL(replica)
 		if err != nil {
 			return nil, fmt.Errorf("replica: %w", err)
 		}
@@ -49,6 +50,14 @@ func Open(address, replica string, tables []string, readerID string) (*Server, e
 	}
 	s.primary, err = mysqldb.Open(config)
 	return s, err
+}
+
+func parseURL(address string) (*driver.Config, error) {
+	config, err := mysqldb.Parse(address)
+	if err == nil {
+		config.Params["lock_wait_timeout"] = fmt.Sprint(change.LockTimeout.Seconds())
+	}
+	return config, err
 }
 
 // Close ends the connections.
@@ -144,6 +153,7 @@ const (
 	codeAccessDenied   = 1045
 	codeCommandDenied  = 1142
 	codeDatabaseDenied = 1044
+	codeLockTimeout    = 1205
 	codeNoSuchTable    = 1146
 	codeNoSuchDatabase = 1049
 )
@@ -152,4 +162,12 @@ const (
 func hasCode(err error, codes ...uint16) bool {
 	failure, ok := errors.AsType[*driver.MySQLError](err)
 	return ok && slices.Contains(codes, failure.Number)
+}
+
+// explainLock returns change.ErrLocked for a read that has waited too long for a lock, and any other error as it is.
+func explainLock(err error) error {
+	if hasCode(err, codeLockTimeout) {
+		return change.ErrLocked
+	}
+	return err
 }

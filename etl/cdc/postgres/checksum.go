@@ -19,7 +19,7 @@ func (s *Server) Checksum(ctx context.Context, selection change.Selection) (chan
 	query := fmt.Sprintf("SELECT count(*), coalesce(sum(%s) %% %d, 0) FROM (%s) selected",
 		hash, change.ChecksumModulus, rows)
 	var sum change.Checksum
-	err := s.bulkReader().each(ctx, query, args, func(cells [][]byte) (err error) {
+	err := s.bulk.each(ctx, query, args, func(cells [][]byte) (err error) {
 		sum, err = change.ParseChecksum(string(cells[0]), string(cells[1]))
 		return err
 	})
@@ -51,6 +51,6 @@ func checksumText(c warehouse.Column) string {
 func (s *Server) HasSharedKey(ctx context.Context, table string, key []string) (bool, error) {
 	query := fmt.Sprintf("SELECT FROM %[1]s WHERE num_nulls(%[2]s) = 0 GROUP BY %[2]s HAVING count(*) > 1 LIMIT 1",
 		quoteTable(table), engine.List(key, quote))
-	rows, err := s.bulkReader().rows(ctx, query)
+	rows, err := s.bulk.rows(ctx, query)
 	return len(rows) > 0, err
 }

@@ -66,6 +66,10 @@ func (c *connection) each(ctx context.Context, query string, args [][]byte, visi
 		}
 	}
 	_, err = result.Close()
+	const codeLockNotAvailable = "55P03"
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == codeLockNotAvailable {
+		return change.ErrLocked
+	}
 	return err
 }
 

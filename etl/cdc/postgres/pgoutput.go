@@ -204,6 +204,12 @@ func (h *messageHandler) applyRow(ctx context.Context, r *relation, row change.R
 	if r.outdated != "" {
 		return h.sink.RequestResync(change.ResyncRequest{Table: r.shape.Table, Reason: r.outdated, At: h.commit})
 	}
+	// A large key that has not changed is only in the old row.
+	for _, i := range r.key {
+		if row.After != nil && row.Before != nil && row.After[i].Kind == change.Unchanged {
+			row.After[i] = row.Before[i]
+		}
+	}
 	for i, v := range row.After {
 		if v.Kind == change.Unchanged && !row.Certain {
 			if err := h.fetchUnchanged(ctx, r, row.After, i); err != nil {

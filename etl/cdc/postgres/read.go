@@ -18,7 +18,7 @@ func (s *Server) Read(
 	columns := selection.Schema.Columns
 	query, args := selectionQuery(selection)
 	row := make([]change.Value, len(columns))
-	err = s.bulkReader().each(ctx, query, args, func(cells [][]byte) error {
+	err = s.bulk.each(ctx, query, args, func(cells [][]byte) error {
 		for i, text := range cells {
 			row[i] = valueOf(text)
 		}

@@ -38,22 +38,30 @@ const indexesQuery = `
 	WHERE indrelid = $1::oid AND indisvalid AND indpred IS NULL AND indexprs IS NULL
 	ORDER BY NOT indisprimary, indexrelid`
 
+// partitionTree begins a query with the step tree, which has what pg_partition_tree gives for the table $1.
+// That function would wait for any lock on a partition.
+const partitionTree = `
+	WITH RECURSIVE tree (relid) AS (
+		SELECT oid FROM pg_class WHERE oid = to_regclass($1) AND (relkind = 'p' OR relispartition)
+		UNION ALL
+		SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = relid)`
+
 // One row for each table or partition whose old rows the log names by an index: its name, and that index's columns.
-const loggedKeysQuery = `
+const loggedKeysQuery = partitionTree + `
 	SELECT indrelid::regclass, ` + indexColumns + `
 	FROM pg_index JOIN pg_class c ON c.oid = indrelid
-	WHERE (c.oid = $1::oid OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid))) AND relkind = 'r'
+	WHERE (c.oid = to_regclass($1) OR c.oid IN (SELECT relid FROM tree)) AND relkind = 'r'
 		AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)`
 
 // One row, if the table exists: its OID, the OIDs of all its partitions, and its storage. That is the number of each
 // file, and the transaction that attached each partition. TRUNCATE gives a table a new file, and so does any
 // ALTER TABLE that computes new values.
-const identityQuery = `
+const identityQuery = partitionTree + `
 	SELECT root::oid, concat_ws(' ', root::oid, string_agg(relid::oid::text, ' ' ORDER BY relid::oid)),
 		concat_ws(' ', pg_relation_filenode(root),
 			string_agg(concat(pg_relation_filenode(relid), '/', i.xmin), ' ' ORDER BY relid::oid))
 	FROM to_regclass($1) root
-	LEFT JOIN pg_partition_tree(root) ON true
+	LEFT JOIN tree ON true
 	LEFT JOIN pg_inherits i ON inhrelid = relid
 	WHERE root IS NOT NULL
 	GROUP BY root`
@@ -126,7 +134,7 @@ func (s *Server) describeIndexes(ctx context.Context, oid string, schema *change
 			schema.Indexed = append(schema.Indexed, columns[0])
 		}
 	}
-	logged, err := s.primary.rows(ctx, loggedKeysQuery, oid)
+	logged, err := s.primary.rows(ctx, loggedKeysQuery, quoteTable(schema.Table))
 	schema.LoggedKeys = map[string][]string{}
 	for _, row := range logged {
 		schema.LoggedKeys[row[0]] = strings.Split(row[1], "\n")

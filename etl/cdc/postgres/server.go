@@ -20,8 +20,11 @@ import (
 // Server is a database, with the standby that takes its bulk reads if it has one.
 // It is not safe for concurrent use.
 type Server struct {
-	primary, replica *connection
-	tables           []string
+	primary *connection
+	// bulk takes the reads of whole tables. It leads to the standby if hasReplica is set.
+	bulk       *connection
+	hasReplica bool
+	tables     []string
 	// name is the name of both the slot and the publication.
 	name string
 	// published is the catalog as Publish left it. following says that Follow is running, which relies on that.
@@ -44,18 +47,18 @@ func Open(address, replica string, tables []string, readerID string) (*Server, e
 	}
 	sorted := slices.Sorted(slices.Values(tables))
 	s := &Server{primary: primary, tables: slices.Compact(sorted), name: SlotName(readerID)}
-	if replica != "" {
-		s.replica, err = newConnection(replica)
+	s.hasReplica = replica != ""
+	if s.bulk, err = newConnection(cmp.Or(replica, address)); err != nil {
+		return nil, err
 	}
-	return s, err
+	s.bulk.config.RuntimeParams["lock_timeout"] = fmt.Sprint(change.LockTimeout.Milliseconds())
+	return s, nil
 }
 
 // Close ends the connections.
 func (s *Server) Close() error {
 	s.primary.close()
-	if s.replica != nil {
-		s.replica.close()
-	}
+	s.bulk.close()
 	return nil
 }
 
@@ -112,6 +115,3 @@ func (s *Server) End(ctx context.Context) (change.Offset, error) {
 	}
 	return parseOffset(row[0])
 }
-
-// bulkReader returns the server that takes the reads of whole tables.
-func (s *Server) bulkReader() *connection { return cmp.Or(s.replica, s.primary) }

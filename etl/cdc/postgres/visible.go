@@ -27,7 +27,7 @@ func (s *Server) WaitUntilVisible(ctx context.Context) (change.Offset, error) {
 	if err != nil {
 		return 0, err
 	}
-	if s.replica != nil {
+	if s.hasReplica {
 		return end, s.waitForStandby(ctx, end)
 	}
 	return end, s.waitForCommits(ctx)
@@ -35,7 +35,7 @@ func (s *Server) WaitUntilVisible(ctx context.Context) (change.Offset, error) {
 
 func (s *Server) waitForStandby(ctx context.Context, end change.Offset) error {
 	for began := time.Now(); time.Since(began) < visibleTimeout; {
-		row, err := s.replica.row(ctx, "SELECT pg_is_in_recovery(), coalesce(pg_last_wal_replay_lsn(), '0/0')")
+		row, err := s.bulk.row(ctx, "SELECT pg_is_in_recovery(), coalesce(pg_last_wal_replay_lsn(), '0/0')")
 		if err != nil {
 			return fmt.Errorf("the replica: %w", err)
 		}
@@ -75,11 +75,14 @@ func (s *Server) waitForCommits(ctx context.Context) error {
 // out those that are idle and, unless $2, those that do not wait for a standby. Only with pg_read_all_stats does
 // a role see that of other roles.
 const writersQuery = `
-	WITH root AS (SELECT to_regclass(name) AS oid FROM json_array_elements_text($1::json) name)
+	WITH RECURSIVE member (oid) AS (
+		SELECT to_regclass(name)::oid FROM json_array_elements_text($1::json) name
+		UNION
+		SELECT inhrelid FROM pg_inherits JOIN member ON inhparent = member.oid)
 	SELECT DISTINCT virtualtransaction FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
 	WHERE granted AND mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-		AND relation IN (SELECT oid FROM root UNION SELECT relid FROM root, pg_partition_tree(oid))
+		AND relation IN (SELECT oid FROM member)
 		AND (state IS NULL OR wait_event = 'SyncRep' OR state = 'active' AND $2::bool)`
 
 // waitForWriters reports whether the transactions that may be committing now have ended within a time.

@@ -32,6 +32,9 @@ func (w *Writer) BindChanges(shape *change.Shape) (*ChangeBinding, error) {
 			"to skip such messages, declare it with `table: %[4]s.%[2]s`",
 			shape.Database, shape.Table, w.Name, w.Database)
 	}
+	if err := checkDistinct(shape.Columns); err != nil {
+		return nil, err
+	}
 	p, err := w.match(shape.Columns)
 	if err != nil {
 		return nil, err

@@ -100,6 +100,30 @@ func isReserved(name string) bool {
 		name == warehouse.CommitColumn || name == warehouse.DeletedColumn
 }
 
+// ownColumns are those that the warehouse adds to a declared table.
+var ownColumns = []string{warehouse.CommitColumn, warehouse.DeletedColumn, tables.Bucket, tables.Filed, tables.Order}
+
+// checkNames reports a column of a database that cannot be stored under its name.
+func checkNames(columns []warehouse.Column) error {
+	for _, c := range columns {
+		if slices.Contains(ownColumns, strings.ToLower(c.Name)) || strings.Contains(c.Name, "\n") {
+			return fmt.Errorf("the warehouse cannot store a column called %q; rename it at the source", c.Name)
+		}
+	}
+	return checkDistinct(columns)
+}
+
+// checkDistinct reports two columns whose names differ only in letter case, which SQL here cannot tell apart.
+func checkDistinct(columns []warehouse.Column) error {
+	for i, c := range columns {
+		if first := indexOf(columns, c.Name); first < i {
+			return fmt.Errorf("the columns %q and %q differ only in letter case; rename one at the source",
+				columns[first].Name, c.Name)
+		}
+	}
+	return nil
+}
+
 func without(names []string, name string) []string {
 	return slices.DeleteFunc(names, func(other string) bool { return other == name })
 }

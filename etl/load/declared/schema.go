@@ -13,8 +13,11 @@ import (
 )
 
 // Define gives the table the columns of a database's schema, and a key.
-// If the stored rows no longer fit the table, misfit says why. It refuses columns that `into` cannot use.
+// If the stored rows no longer fit the table, misfit says why. It refuses columns that it cannot store.
 func (w *Writer) Define(schema *change.Schema, key []string) (misfit string, err error) {
+	if err := checkNames(schema.Columns); err != nil {
+		return "", change.Refuse(fmt.Errorf("tables.%s: %w", w.Name, err))
+	}
 	old := *w.Declared
 	old.Dropped = slices.Clone(old.Dropped)
 	w.Key = key
