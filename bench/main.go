@@ -54,6 +54,9 @@ func run() (err error) {
 		}
 		defer os.RemoveAll(b.dir)
 	}
+	if err := os.MkdirAll(b.dir, 0o750); err != nil {
+		return err
+	}
 	for _, path := range []*string{&b.binary, &b.dir} {
 		if *path, err = filepath.Abs(*path); err != nil {
 			return err

@@ -26,8 +26,10 @@ func TestTwoEnginesShareWhatOneMayHaveAlone(t *testing.T) {
 			}
 		}
 		expectLimit(order[0], alone)
-		expectLimit(order[1], "300.0 MiB")
-		expectLimit(order[0], "300.0 MiB")
+		_, err = order[1](w)
+		must(t, err)
+		expectLimit((*Warehouse).Engine, "200.0 MiB")
+		expectLimit((*Warehouse).WideEngine, "400.0 MiB")
 		must(t, w.Close())
 	}
 }

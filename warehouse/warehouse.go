@@ -181,26 +181,28 @@ func (w *Warehouse) ShardRows() int64 { return w.memory.ShardRows(w.engines.both
 // one thread, because several shards side by side are faster than one parallel query.
 func (w *Warehouse) Engine() (*engine.Engine, error) {
 	options := engine.Options{Memory: w.memory.Engine(), Threads: 1}
-	return w.startEngine(&w.engines.narrow, &w.engines.wide, options)
+	return w.startEngine(&w.engines.narrow, &w.engines.wide, options, w.memory.SharedEngine(), w.memory.SharedWideEngine())
 }
 
 // WideEngine returns a second engine, each of whose queries uses every core.
 func (w *Warehouse) WideEngine() (*engine.Engine, error) {
 	options := engine.Options{Memory: w.memory.WideEngine(), Threads: w.Workers()}
-	return w.startEngine(&w.engines.wide, &w.engines.narrow, options)
+	return w.startEngine(&w.engines.wide, &w.engines.narrow, options, w.memory.SharedWideEngine(), w.memory.SharedEngine())
 }
 
 // startEngine starts the wanted engine, unless it is running. If the other one is running,
-// that one first gives up memory, so that the two together stay within the budget.
-func (w *Warehouse) startEngine(wanted, other *lazyEngine, options engine.Options) (*engine.Engine, error) {
+// that one first gives up memory, so that the two together stay within their shares of the budget.
+func (w *Warehouse) startEngine(
+	wanted, other *lazyEngine, options engine.Options, share, otherShare int64,
+) (*engine.Engine, error) {
 	w.engines.mu.Lock()
 	defer w.engines.mu.Unlock()
 	if wanted.engine != nil {
 		return wanted.engine, nil
 	}
 	if other.engine != nil {
-		options.Memory = w.memory.SharedEngine()
-		if err := other.engine.LimitMemory(context.Background(), options.Memory); err != nil {
+		options.Memory = share
+		if err := other.engine.LimitMemory(context.Background(), otherShare); err != nil {
 			return nil, err
 		}
 		w.engines.both.Store(true)

@@ -12,8 +12,8 @@ import (
 	"healthctl/internal/layout"
 )
 
-// syncMemory is the default memory budget of sync: 1.5 GiB.
-const syncMemory = 1536 * humanize.MiByte
+// syncMemory is the default memory budget of sync: 1.75 GiB.
+const syncMemory = 1792 * humanize.MiByte
 
 func syncCommand() *cli.Command {
 	return &cli.Command{

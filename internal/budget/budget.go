@@ -1,7 +1,7 @@
 // Package budget divides the memory of a process between its parts.
 //
 //	Go's heap        40%   of which: event ids 1/6, report cache 1/8, a writer's two chunks 1/32 each
-//	DuckDB engines   60%   one alone takes at most this; two take half of it each
+//	DuckDB engines   60%   one alone takes at most this; of two, the multi-threaded one takes two thirds
 //
 // Two engines are outside these shares: that of an analyst's query, which has its own setting, and the
 // small one of a fixed size that reads an Apple export.
@@ -41,8 +41,11 @@ func (m Memory) Engine() int64 { return m.percent(enginesPercent) }
 // WideEngine is the limit of the multi-threaded engine, while it is the only engine of the process.
 func (m Memory) WideEngine() int64 { return m.percent(widePercent) }
 
-// SharedEngine is the limit of each engine in a process that has started both.
-func (m Memory) SharedEngine() int64 { return m.percent(enginesPercent) / 2 }
+// SharedEngine is the limit of the single-threaded engine in a process that has started both.
+func (m Memory) SharedEngine() int64 { return m.percent(enginesPercent) / 3 }
+
+// SharedWideEngine is that of the other. It gets more, because it cannot cut a rollup's join into shards.
+func (m Memory) SharedWideEngine() int64 { return 2 * m.SharedEngine() }
 
 // Workers is how many shards may be worked on at once.
 func (m Memory) Workers() int {
@@ -51,12 +54,12 @@ func (m Memory) Workers() int {
 }
 
 // ShardRows is how many narrow rows one worker takes at a time. With both engines started, each
-// worker has half as much memory.
+// worker has a third as much memory.
 func (m Memory) ShardRows(bothEngines bool) int64 {
 	const maxRows, bytesPerRow = 900_000, 800
 	rows := int64(m) / int64(m.Workers()) / bytesPerRow
 	if bothEngines {
-		rows /= 2
+		rows /= 3
 	}
 	return min(maxRows, rows)
 }

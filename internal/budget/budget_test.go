@@ -11,7 +11,7 @@ func TestTheSharesFitInTheBudget(t *testing.T) {
 		for engines, bytes := range map[string]int64{
 			"the narrow engine": m.Engine(),
 			"the wide engine":   m.WideEngine(),
-			"both engines":      2 * m.SharedEngine(),
+			"both engines":      m.SharedEngine() + m.SharedWideEngine(),
 		} {
 			if total := m.Heap() + bytes; total > int64(m) {
 				t.Errorf("the heap and %s take %d of %d bytes", engines, total, m)
@@ -26,7 +26,7 @@ func TestTheSharesFitInTheBudget(t *testing.T) {
 func TestShardsShrinkWhenBothEnginesRun(t *testing.T) {
 	// One worker, at 800 bytes a row.
 	const m budget.Memory = 400_000_000
-	if m.Workers() != 1 || m.ShardRows(false) != 500_000 || m.ShardRows(true) != 250_000 {
+	if m.Workers() != 1 || m.ShardRows(false) != 500_000 || m.ShardRows(true) != 166_666 {
 		t.Errorf("%d workers take %d or %d rows", m.Workers(), m.ShardRows(false), m.ShardRows(true))
 	}
 }
