@@ -36,6 +36,7 @@ rollups:
       n: sum(n)
       cities: count(DISTINCT city)
       tokens: count(DISTINCT token)
+      filtered: sum(n) FILTER (WHERE city = 'ZURICH')
       swiss: sum(CASE WHEN city = 'ZURICH' THEN n ELSE 0 END)
     levels:
       city: {by: [city], metrics: {named: "md5(city) || count(*)"}}
@@ -71,6 +72,7 @@ func textIsComparedAsTheServerDoes(f *followed) {
 	f.sync()
 	f.levelsEqualTheServersOwn()
 	f.expect("SELECT owner, n FROM v_owner WHERE day = '2026-12-01' ORDER BY n", "ByteDance,300 ,400")
+	f.expect("SELECT count(*) FROM v_city WHERE coalesce(filtered, 0) <> swiss", "0")
 
 	f.exec("UPDATE apps SET owner = 'Google' WHERE app = 'tiktok'")
 	f.recomputes("2026-12-01 2026-12-03", "sync", "--once")

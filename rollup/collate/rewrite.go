@@ -26,13 +26,16 @@ type Column struct {
 type Resolver func(table, column string) *Column
 
 // Rewrite makes an expression follow the collations of its columns in DISTINCT aggregates,
-// and where a column is tested for equality with literals. It leaves all else as it is.
+// and where a column, or a text function of it, is tested for equality with literals.
+// It leaves all else as it is.
 func Rewrite(expression string, resolve Resolver) string {
 	return rewrite(expression, func(list tokens) { list.resolve(resolve, nil) })
 }
 
-// ScalarsQuery lists DuckDB's functions that are not aggregates.
-const ScalarsQuery = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type = 'scalar'"
+// ScalarsQuery lists DuckDB's functions that are not aggregates. One of them has the name of an aggregate's FILTER.
+const ScalarsQuery = `SELECT function_name FROM duckdb_functions() WHERE function_type = 'scalar'
+	EXCEPT SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'
+	EXCEPT SELECT 'filter'`
 
 // RewriteAggregate is Rewrite for an expression that has one value for each group.
 // If a column is Grouped, it needs the result of ScalarsQuery.
@@ -79,84 +82,6 @@ func (list tokens) resolve(resolve Resolver, scalars []string) {
 	}
 }
 
-func (list tokens) foldComparisons() {
-	for i, t := range list {
-		t.inner.foldComparisons()
-		if t.column == nil || !t.column.Rule.Folds() {
-			continue
-		}
-		literals := list.literalsComparedWith(i)
-		if len(literals) == 0 {
-			continue
-		}
-		t.column.Used = true
-		for _, l := range literals {
-			t.column.Literals = append(t.column.Literals, l.text)
-		}
-		if t.column.Collides {
-			for _, operand := range append(literals, t) {
-				operand.text = " " + t.column.Rule.Key(operand.text)
-			}
-		}
-	}
-}
-
-// literalsComparedWith returns the literals that the column at a position is tested against.
-func (list tokens) literalsComparedWith(i int) tokens {
-	isEquality := func(at int) bool { return list.at(at).is("=", "==", "<>", "!=") }
-	switch {
-	case isEquality(i+1) && list.at(i+2).kind == literal && list.standsAlone(i, i+2):
-		return tokens{list[i+2]}
-	case isEquality(i-1) && list.at(i-2).kind == literal && list.standsAlone(i-2, i):
-		return tokens{list[i-2]}
-	case list.at(i+1).is("in") && list.standsAlone(i, i+2):
-		return list.at(i + 2).inner.onlyLiterals()
-	case list.at(i+1).is("not") && list.at(i+2).is("in") && list.standsAlone(i, i+3):
-		return list.at(i + 3).inner.onlyLiterals()
-	case list.at(i-1).is("case") && list.at(i+1).is("when"):
-		return list[i+1:].whenLiterals()
-	}
-	return nil
-}
-
-// standsAlone reports whether the tokens from first to last are not operands of something that binds tighter.
-func (list tokens) standsAlone(first, last int) bool {
-	after := list.at(last + 1)
-	return list.at(first-1).kind != operator && after.kind != operator && !after.is("collate", "[")
-}
-
-// onlyLiterals returns the members of a list, or nil unless they are all literals.
-func (list tokens) onlyLiterals() (literals tokens) {
-	for _, member := range list.split() {
-		if len(member) != 1 || member[0].kind != literal {
-			return nil
-		}
-		literals = append(literals, member[0])
-	}
-	return literals
-}
-
-// whenLiterals returns the values after each WHEN of one CASE, or nil unless they are all literals.
-func (list tokens) whenLiterals() (literals tokens) {
-	depth := 0
-	for i, t := range list {
-		switch {
-		case t.is("case"):
-			depth++
-		case t.is("end") && depth == 0:
-			return literals
-		case t.is("end"):
-			depth--
-		case t.is("when") && depth == 0:
-			if list.at(i+1).kind != literal || !list.at(i+2).is("then") {
-				return nil
-			}
-			literals = append(literals, list[i+1])
-		}
-	}
-	return nil
-}
-
 func (list tokens) foldAggregates() {
 	for i, t := range list {
 		arguments := list.at(i + 1).inner
@@ -192,7 +117,7 @@ func (list tokens) foldCounted() {
 	if isBare := len(list) == 1 && list[0].column != nil; isBare && !column.Collides {
 		return
 	}
-	list.replace(column.Rule.Key("CAST(" + list.String() + " AS VARCHAR)"))
+	list.replace(column.Rule.Key(asText(list)))
 }
 
 // replace puts SQL in the place of all the tokens.
