@@ -181,13 +181,15 @@ func (w *Warehouse) ShardRows() int64 { return w.memory.ShardRows(w.engines.both
 // one thread, because several shards side by side are faster than one parallel query.
 func (w *Warehouse) Engine() (*engine.Engine, error) {
 	options := engine.Options{Memory: w.memory.Engine(), Threads: 1}
-	return w.startEngine(&w.engines.narrow, &w.engines.wide, options, w.memory.SharedEngine(), w.memory.SharedWideEngine())
+	share, otherShare := w.memory.SharedEngine(), w.memory.SharedWideEngine()
+	return w.startEngine(&w.engines.narrow, &w.engines.wide, options, share, otherShare)
 }
 
 // WideEngine returns a second engine, each of whose queries uses every core.
 func (w *Warehouse) WideEngine() (*engine.Engine, error) {
 	options := engine.Options{Memory: w.memory.WideEngine(), Threads: w.Workers()}
-	return w.startEngine(&w.engines.wide, &w.engines.narrow, options, w.memory.SharedWideEngine(), w.memory.SharedEngine())
+	share, otherShare := w.memory.SharedWideEngine(), w.memory.SharedEngine()
+	return w.startEngine(&w.engines.wide, &w.engines.narrow, options, share, otherShare)
 }
 
 // startEngine starts the wanted engine, unless it is running. If the other one is running,

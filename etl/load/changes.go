@@ -152,13 +152,16 @@ func NewDecoder(f messages.Format, tables config.Named[config.Table]) *messages.
 			d.Times[remote] = map[string]string{}
 		}
 		for _, c := range t.Value.Columns {
-			if name, _, _ := strings.Cut(c.Value, "("); strings.EqualFold(name, "time") {
+			if name, _, _ := strings.Cut(c.Value, "("); slices.Contains(timeTypes, strings.ToLower(name)) {
 				d.Times[remote][c.Name] = c.Value
 			}
 		}
 	}
 	return d
 }
+
+// timeTypes are the declared types whose precision decides in which unit Debezium counts.
+var timeTypes = []string{"time", "timestamp", "datetime"}
 
 // replay applies a dump of change messages.
 type replay struct {

@@ -40,6 +40,8 @@ func (d *Decoder) decodeDebezium(message gjson.Result) (Message, error) {
 	switch snapshot := source["snapshot"].String(); {
 	case envelope["op"].Str != "":
 		decoded, err = d.decodeOperation(envelope, source, schema)
+	case len(envelope) == 1 && envelope["ts_ms"].Exists(), envelope["data_collections"].Exists():
+		// A heartbeat, or the beginning or the end of a transaction, changes no row.
 	case !envelope["ddl"].Exists():
 		err = errors.New(`it is no Debezium change: it has no "op"`)
 	case snapshot == "" || snapshot == "false":
@@ -121,7 +123,10 @@ func (d *Decoder) fields(table, connector string, schema gjson.Result, columns [
 			fields[i] = fieldOf(f)
 		} else if at := slices.IndexFunc(declared, hasName); at >= 0 {
 			fields[i] = declaredField(declared[at].Type, d.StringDecimals[table])
-			if timeType, isTime := d.Times[table][declared[at].Name]; isTime {
+			timeType, isTime := d.Times[table][declared[at].Name]
+			if declared[at].Type == warehouse.Timestamp {
+				fields[i].logical = logicalTimestamp(timeType)
+			} else if isTime && declared[at].Type == warehouse.Text {
 				fields[i].logical = logicalTime(timeType, connector)
 			}
 		}

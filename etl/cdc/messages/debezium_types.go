@@ -140,8 +140,6 @@ func declaredField(columnType warehouse.Type, stringDecimals bool) field {
 		f.scale = scale
 	case columnType == warehouse.Date:
 		f.logical = "Date"
-	case columnType == warehouse.Timestamp:
-		f.logical = unknownTimestamp
 	}
 	return f
 }
@@ -185,20 +183,50 @@ func (f field) read(v gjson.Result) (change.Value, error) {
 	case timeUnits[f.logical] != 0:
 		return change.Text(formatTime(time.Duration(v.Int()) * timeUnits[f.logical])), nil
 	case f.columnType == warehouse.Timestamp:
-		return change.Text(f.timestamp(v.Int()).Format(time.DateTime + ".999999")), nil
+		at, err := f.timestamp(v.Int())
+		return change.Text(at.Format(time.DateTime + ".999999")), err
 	}
 	return valueOf(v), nil
 }
 
-// timestamp reads a wall-clock time that is counted as if it were UTC.
-func (f field) timestamp(n int64) time.Time {
-	// Where the unit is unknown, a count that would be thousands of years in milliseconds is taken as microseconds.
-	const maxMillis = 1e14
+// logicalTimestamp returns the logical type of a column that is declared as timestamp(3), timestamp(6) or the like.
+func logicalTimestamp(declared string) string {
+	_, precision, given := strings.Cut(declared, "(")
 	switch {
-	case f.logical == "NanoTimestamp":
-		return time.Unix(0, n).UTC()
-	case f.logical == "MicroTimestamp" || f.logical == unknownTimestamp && max(n, -n) > maxMillis:
-		return time.UnixMicro(n).UTC()
+	case !given:
+		return unknownTimestamp
+	case precision < "4":
+		return "Timestamp"
+	default:
+		return "MicroTimestamp"
 	}
-	return time.UnixMilli(n).UTC()
+}
+
+// timestamp reads a wall-clock time that is counted as if it were UTC.
+func (f field) timestamp(n int64) (time.Time, error) {
+	switch f.logical {
+	case "NanoTimestamp":
+		return time.Unix(0, n).UTC(), nil
+	case "MicroTimestamp":
+		return time.UnixMicro(n).UTC(), nil
+	case unknownTimestamp:
+		return timestampOfUnknownUnit(n)
+	default:
+		return time.UnixMilli(n).UTC(), nil
+	}
+}
+
+// timestampOfUnknownUnit takes milliseconds if they give a usual year, or the year 9999 that stands for "never".
+// It takes microseconds if milliseconds give no year at all.
+func timestampOfUnknownUnit(n int64) (time.Time, error) {
+	inMillis := time.UnixMilli(n).UTC()
+	switch year := inMillis.Year(); {
+	case 1000 <= year && year <= 3000, year == 9999, year == 1:
+		return inMillis, nil
+	case year < 1 || year > 9999:
+		return time.UnixMicro(n).UTC(), nil
+	default:
+		return time.Time{}, fmt.Errorf("%d may count milliseconds or microseconds; "+
+			"declare the column with its precision at the source, as timestamp(3) or timestamp(6)", n)
+	}
 }

@@ -35,7 +35,7 @@ type Decoder struct {
 	// Messages about other tables are skipped.
 	Declared map[string][]warehouse.Column
 
-	// Times gives, by table and column, the declared types that are a time of day, such as time(3).
+	// Times gives, by table and column, the declared types that are a time of day or a timestamp, such as time(3).
 	Times map[string]map[string]string
 	// StringDecimals marks the tables whose decimals Debezium writes as digits, and not in base64.
 	StringDecimals map[string]bool

@@ -65,3 +65,34 @@ func TestPlainRows(t *testing.T) {
 		"stats: (1) -> ()",
 	)
 }
+
+func TestTheUnitOfATimestampIsNotGuessedWhereItIsUnclear(t *testing.T) {
+	decoder := Decoder{
+		Format:   Debezium,
+		Declared: map[string][]warehouse.Column{"stats": {{Name: "at", Type: warehouse.Timestamp}}},
+	}
+	sink := &changetest.Recorder{}
+	send := func(counts ...string) {
+		for _, count := range counts {
+			text := `{"op": "c", "source": {"table": "stats"}, "after": {"at": ` + count + `}}`
+			if err := decoder.Deliver(change.Origin{Text: text}, sink); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	// These are 9999-12-31 in milliseconds, 2001-09-09 in microseconds, and 1972-01-01 in microseconds.
+	send("253402214400000", "1000000000000000", "63072000000000")
+	decoder.Times = map[string]map[string]string{"stats": {"at": "timestamp(6)"}}
+	send("63072000000000")
+	sink.Expect(t,
+		"stats: () -> (9999-12-31 00:00:00)",
+		"stats: () -> (2001-09-09 01:46:40)",
+		"reject 0: at: 63072000000000 may count milliseconds or microseconds; "+
+			"declare the column with its precision at the source, as timestamp(3) or timestamp(6)",
+		"stats: () -> (1972-01-01 00:00:00)",
+	)
+}
+
+func TestDebeziumsHeartbeatsAndTransactionMarksSayNothing(t *testing.T) {
+	deliver(t, Debezium, `{"ts_ms": 1}`, `{"status": "BEGIN", "id": "7", "data_collections": null}`).Expect(t)
+}
