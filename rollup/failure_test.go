@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"healthctl/internal/calendar"
-	"healthctl/internal/logging"
 	"healthctl/rollup"
 	"healthctl/warehouse"
 )
@@ -91,25 +89,7 @@ func TestABackfillGoesOnAfterAFailedDateOrRollup(t *testing.T) {
 
 func TestFollowingGoesOnBesideAFailedDate(t *testing.T) {
 	s := newShop(t, casts)
-	job := s.job(casts)
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		job.Follow(ctx, logging.Discard())
-	}()
-	defer func() {
-		stop()
-		<-stopped
-	}()
-	awaitSum := func(want string) {
-		t.Helper()
-		for s.Query("SELECT sum(n) FROM casts_total") != want {
-			if time.Sleep(20 * time.Millisecond); ctx.Err() != nil {
-				t.Fatalf("the totals never summed to %s", want)
-			}
-		}
-	}
+	awaitSum := s.follow(t, casts, "SELECT sum(n) FROM casts_total")
 	s.loadABadDateAmongGoodOnes()
 	awaitSum("9")
 	s.Load("orders.csv", "id,day,shop,ssoid,amount", "6,2026-12-02,a,cy,1")

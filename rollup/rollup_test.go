@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/internal/logging"
+	"healthctl/internal/recent"
 	"healthctl/ops/erase"
 	"healthctl/rollup"
 	"healthctl/warehouse"
@@ -284,29 +286,29 @@ func TestAnInterruptedBackfillResumes(t *testing.T) {
 
 func TestFollowingRecomputesAfterAPurge(t *testing.T) {
 	s := newShop(t, sales)
-	job := s.job(sales)
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		job.Follow(ctx, logging.Discard())
-	}()
-	defer func() {
-		stop()
-		<-stopped
-	}()
-	awaitSum := func(want string) {
-		t.Helper()
-		for s.Query("SELECT sum(amount) FROM sales_total") != want {
-			select {
-			case <-ctx.Done():
-				t.Fatalf("the totals never summed to %s", want)
-			case <-time.After(20 * time.Millisecond):
-			}
-		}
-	}
+	awaitSum := s.follow(t, sales, "SELECT sum(amount) FROM sales_total")
 	s.Load("orders.csv", "id,day,shop,ssoid,amount", "5,2026-12-03,a,ann,100")
 	awaitSum("135")
 	s.purge("orders", "ssoid = 'bob'")
 	awaitSum("105")
+}
+
+// follow keeps the rollups current until the test ends. The function that it returns waits for a query's result.
+func (s *shop) follow(t *testing.T, settings, query string) (await func(want string)) {
+	job := s.job(settings)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var following sync.WaitGroup
+	following.Go(func() { job.Follow(ctx, logging.Discard()) })
+	t.Cleanup(func() {
+		stop()
+		following.Wait()
+	})
+	return func(want string) {
+		t.Helper()
+		for s.Query(query) != want {
+			if recent.Sleep(ctx, 20*time.Millisecond) != nil {
+				t.Fatalf("%s never gave %s", query, want)
+			}
+		}
+	}
 }
