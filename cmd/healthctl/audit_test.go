@@ -37,6 +37,11 @@ func theAuditRepairsUnloggedChanges(f *followed) {
 	f.recomputes("", "sync", "--once")
 	f.says("the audit repaired 3 rows of stats on 3 dates", exitDone, "sync", "--once", "--now", nextDay)
 	f.agrees()
+	token := f.token("read")
+	const metric = `healthctl_audit_repaired_rows{source="ads",table="stats"} 3`
+	if metrics := f.serve().get(200, "/metrics", token).body; !strings.Contains(metrics, metric) {
+		f.t.Errorf("the metrics lack %s:\n%s", metric, metrics)
+	}
 
 	f.exec(withoutBinlog, "UPDATE channels SET vendor = 30 WHERE channel = 1")
 	f.startLogged("--now", "2027-01-06T12:00:00Z")

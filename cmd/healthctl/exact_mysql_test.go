@@ -62,11 +62,12 @@ func TestMariaDBIsExactOrStopped(t *testing.T) {
 	t.Parallel()
 	server := testserver.NewMySQL(t, testserver.MariaDBServer, "--lower-case-table-names=1")
 	runCases(t, func(t *testing.T) *followed { return followMySQL(t, server) }, map[string]func(*followed){
-		"mixed case":       mixedCaseIsFollowed,
-		"a cascade":        aCascadeIsNoticedWithTheDocumentedGrants,
-		"its own types":    mariaDBsOwnTypesAreRightOrRefused,
-		"character sets":   textDecodesAlikeInTheCopyAndTheLog,
-		"semi-synchronous": func(f *followed) { aWaitingCommitIsNotLost(f, mariaDBSemiSync) },
+		"a renamed opt_out": aRenamedOptOutStopsItsTable,
+		"mixed case":        mixedCaseIsFollowed,
+		"a cascade":         aCascadeIsNoticedWithTheDocumentedGrants,
+		"its own types":     mariaDBsOwnTypesAreRightOrRefused,
+		"character sets":    textDecodesAlikeInTheCopyAndTheLog,
+		"semi-synchronous":  func(f *followed) { aWaitingCommitIsNotLost(f, mariaDBSemiSync) },
 	})
 }
 
@@ -189,6 +190,18 @@ func lockTableWhileOthersGoOn(f *followed, lock, unlock string) {
 	whileLocked("channels is stopped: copy channels: another session has locked the table", exitFailed)
 	f.sync()
 	f.agrees()
+}
+
+func aRenamedOptOutStopsItsTable(f *followed) {
+	const members = "tables: {members: {source: ads, key: [id], into: users, map: {ssoid: id%s}}}"
+	f.exec("CREATE TABLE members (id INT PRIMARY KEY, opt_out INT); INSERT INTO members VALUES (1, 0)")
+	f.declare(sourceAt(f.url) + fmt.Sprintf(members, ""))
+	f.sync()
+	f.exec("ALTER TABLE members RENAME COLUMN opt_out TO silent; UPDATE members SET silent = 1")
+	f.says("opt-outs would be missed", exitFailed, "sync", "--once")
+	f.declare(sourceAt(f.url) + fmt.Sprintf(members, ", opt_out: silent"))
+	f.sync()
+	f.expect("SELECT ssoid FROM users WHERE opt_out::BOOLEAN", "1")
 }
 
 // aDroppedTableStopsAlone works on every kind of database.

@@ -26,8 +26,6 @@ var commonSchemaChanges = []string{
 	"ADD COLUMN b INT GENERATED ALWAYS AS (users + 1) STORED",
 	"DROP COLUMN a", "DROP COLUMN b", "DROP COLUMN a, ADD COLUMN a INT",
 	"RENAME COLUMN a TO b", "RENAME COLUMN b TO a",
-	"RENAME COLUMN users TO t; ALTER TABLE stats RENAME COLUMN media TO users; " +
-		"ALTER TABLE stats RENAME COLUMN t TO media",
 	"ALTER COLUMN a SET DEFAULT 3", "ALTER COLUMN a DROP DEFAULT",
 	"ADD CONSTRAINT positive CHECK (users >= 0)", "DROP CONSTRAINT positive",
 	"ADD CONSTRAINT second UNIQUE (channel, day)", "DROP CONSTRAINT second",
@@ -60,6 +58,8 @@ var postgresSchemaChanges = []string{
 	"ALTER a TYPE TEXT", "ALTER a TYPE NUMERIC(9,1) USING a::NUMERIC / 3", "ALTER users TYPE BIGINT",
 	"ALTER users TYPE INT USING users + 1", "ALTER spend TYPE NUMERIC(14,2)",
 	"ALTER spend TYPE NUMERIC(12,0); ALTER TABLE stats ALTER spend TYPE NUMERIC(12,2)",
+	"RENAME COLUMN users TO t; ALTER TABLE stats RENAME COLUMN media TO users; " +
+		"ALTER TABLE stats RENAME COLUMN t TO media",
 	"ALTER a SET NOT NULL", "ALTER a DROP NOT NULL", "ALTER a SET STORAGE PLAIN", "ALTER a SET STATISTICS 5",
 	"DROP CONSTRAINT stats_pkey, ADD PRIMARY KEY (channel, day)",
 	"REPLICA IDENTITY FULL; ALTER TABLE high REPLICA IDENTITY FULL", "REPLICA IDENTITY DEFAULT",
@@ -177,17 +177,16 @@ func (f *followed) isExactOrStopped() bool {
 		f.exec("DELETE FROM stats WHERE channel IN (%s)", strings.ReplaceAll(channels, " ", ", "))
 		return false
 	}
-	columns := f.mirrored("SELECT column_name FROM (DESCRIBE stats) WHERE column_name IN ('a', 'b')")
-	list := "day, channel, media, users, spend"
-	for name := range strings.FieldsSeq(columns) {
-		list += fmt.Sprintf(", replace(concat(%s, '/'), '.0/', '/')", name)
-	}
-	rows := "SELECT concat_ws('/', " + list + ") FROM stats ORDER BY day, channel"
-	// MySQL's concat gives NULL for a NULL, and the others' leaves it out.
-	tidy := strings.NewReplacer("// ", " ", "/ ", " ", "///", "/", "//", "/")
-	got, want := f.mirrored(rows)+" ", f.remote(rows)+" "
-	if tidy.Replace(tidy.Replace(got)) != tidy.Replace(tidy.Replace(want)) {
-		f.t.Fatalf("the mirror has\n%s\nand the source\n%s\n%s", got, want, out)
+	const spare = "SELECT column_name FROM information_schema.columns WHERE table_name = 'stats' " +
+		"AND column_name IN ('a', 'b') ORDER BY 1"
+	f.expect(spare, f.remote(spare))
+	// DuckDB writes a whole floating-point number with a fraction, and MySQL does not.
+	normalize := func(rows string) string { return strings.ReplaceAll(rows+" ", ".0 ", " ") }
+	for _, columns := range append(strings.Fields(f.remote(spare)), "media, users, spend") {
+		rows := "SELECT concat_ws('/', day, channel, " + columns + ") FROM stats ORDER BY day, channel"
+		if got, want := f.mirrored(rows), f.remote(rows); normalize(got) != normalize(want) {
+			f.t.Fatalf("of %s, the mirror has\n%s\nand the source\n%s\n%s", columns, got, want, out)
+		}
 	}
 	f.agrees()
 	f.says("Everything agrees", exitDone, "rollup", "verify")
