@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,13 +169,9 @@ func (f *followed) isExactOrStopped() bool {
 	f.t.Helper()
 	out, err := f.command("sync", "--once").CombinedOutput()
 	if err != nil {
-		const shared = "SELECT DISTINCT concat(channel, '') FROM stats GROUP BY day, channel HAVING count(*) > 1"
-		channels := f.remote(shared)
-		if status := f.tableStatus("stats"); status.State != cdc.TableStopped || channels == "" {
+		if status := f.tableStatus("stats"); status.State != cdc.TableStopped || !f.mendKey(status.Reason) {
 			f.t.Fatalf("sync failed, and the status has %+v:\n%s", status, out)
 		}
-		f.says("stats is stopped", exitFailed, "status")
-		f.exec("DELETE FROM stats WHERE channel IN (%s)", strings.ReplaceAll(channels, " ", ", "))
 		return false
 	}
 	const spare = "SELECT column_name FROM information_schema.columns WHERE table_name = 'stats' " +
@@ -191,4 +188,26 @@ func (f *followed) isExactOrStopped() bool {
 	f.agrees()
 	f.says("Everything agrees", exitDone, "rollup", "verify")
 	return true
+}
+
+// mendKey removes the fault of the key for which stats is stopped. It reports false if the source has no such fault.
+func (f *followed) mendKey(reason string) bool {
+	f.t.Helper()
+	f.says("stats is stopped", exitFailed, "status")
+	if strings.Contains(reason, "rows may share the key") {
+		// Only MySQL's list drops the primary key, and has another unique index.
+		const unique = "SELECT column_name FROM information_schema.statistics " +
+			"WHERE table_name = 'stats' AND NOT non_unique"
+		columns := strings.Fields(f.remote(unique))
+		if len(columns) == 0 || slices.Contains(columns, "channel") {
+			return false
+		}
+		f.exec("ALTER TABLE stats DROP COLUMN %s", columns[0])
+		return true
+	}
+	channels := f.remote("SELECT DISTINCT concat(channel, '') FROM stats GROUP BY day, channel HAVING count(*) > 1")
+	if channels != "" {
+		f.exec("DELETE FROM stats WHERE channel IN (%s)", strings.ReplaceAll(channels, " ", ", "))
+	}
+	return channels != ""
 }
