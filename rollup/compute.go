@@ -39,7 +39,7 @@ func (e *datesError) Error() string {
 	if len(dates) > 1 {
 		cause = fmt.Sprintf("on %s: %s", dates[0], cause)
 	}
-	return fmt.Sprintf("cannot %s %s: %s", e.verb, describeDates(dates), cause)
+	return fmt.Sprintf("cannot %s %s: %s", e.verb, calendar.DescribeDays(dates), cause)
 }
 
 func onlyDatesFailed(err error) bool {

@@ -9,7 +9,6 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
-	"healthctl/internal/layout"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -267,13 +266,4 @@ func sortedDates(lists ...[]calendar.Day) []calendar.Day {
 	dates := append([]calendar.Day{}, slices.Concat(lists...)...)
 	slices.Sort(dates)
 	return slices.Compact(dates)
-}
-
-// describeDates names one date, or the number and the bounds of several.
-func describeDates(dates []calendar.Day) string {
-	if len(dates) == 1 {
-		return dates[0].String()
-	}
-	count := layout.Count(int64(len(dates)), "date")
-	return fmt.Sprintf("%s from %s to %s", count, slices.Min(dates), slices.Max(dates))
 }

@@ -251,7 +251,7 @@ func (e *erasure) deleteSummaries(ctx context.Context, g *levelGroup, dates []ca
 		}
 		e.recomputeLater = appendDates(e.recomputeLater, dates)
 		e.r.warn(fmt.Sprintf("%s loses its summaries of %s until `healthctl rollup` can compute them, because %v",
-			level.Name, describeDates(dates), cause))
+			level.Name, calendar.DescribeDays(dates), cause))
 	}
 	return nil
 }

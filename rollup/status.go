@@ -117,7 +117,7 @@ func (r *Rollups) problemsOf(ctx context.Context, d definition) (problems []prob
 		return nil, err
 	}
 	if len(emptied) > 0 {
-		add(problem.Rollup, "it keeps the summaries of emptied "+describeDates(emptied),
+		add(problem.Rollup, "it keeps the summaries of emptied "+calendar.DescribeDays(emptied),
 			"Put the rows back at the source, or drop the summaries with `healthctl rollup --date D --allow-empty`. "+
 				"If the rows were removed on purpose, "+
 				"keep the summaries with `healthctl rollup --from A --to B --archive`.")

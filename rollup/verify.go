@@ -153,7 +153,7 @@ func (r *Rollups) verifyLevels(ctx context.Context, d definition, o VerifyOption
 	}
 	into.Differences = append(into.Differences, Differences("rows", d.name, counts)...)
 	if len(changing) > 0 {
-		reason := "sync has yet to roll up " + describeDates(changing)
+		reason := "sync has yet to roll up " + calendar.DescribeDays(changing)
 		into.Uncompared = append(into.Uncompared, Uncompared{Name: d.name, Reason: reason, Expected: true})
 	}
 	if err := failed.errorOf("compute"); err != nil {

@@ -5,6 +5,7 @@ package calendar
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 	_ "time/tzdata" // reports must not depend on the machine's zone files
@@ -126,6 +127,15 @@ func ListWeeks(weeks []Week) string {
 		return fmt.Sprintf("%d weeks from %s to %s", len(weeks), weeks[0], weeks[len(weeks)-1])
 	}
 	return layout.List(weeks)
+}
+
+// DescribeDays names one date, or the number and the bounds of several.
+func DescribeDays(days []Day) string {
+	if len(days) == 1 {
+		return days[0].String()
+	}
+	count := layout.Count(int64(len(days)), "date")
+	return fmt.Sprintf("%s from %s to %s", count, slices.Min(days), slices.Max(days))
 }
 
 // Clock tells the time. Every job is given one, so that a replay can set it.

@@ -112,7 +112,8 @@ func (a *Auditor) nextPart(
 	}
 	rows := 0
 	if _, err := t.Database.Read(ctx, bounds, func(values []change.Value) error {
-		if rows++; rows == bounds.Limit {
+		rows++
+		if rows == bounds.Limit {
 			part.UpTo = values[0].String()
 		}
 		return nil
@@ -160,12 +161,8 @@ func onDates(differences map[calendar.Day]int64) string {
 	dates := slices.DeleteFunc(slices.Sorted(maps.Keys(differences)), func(d calendar.Day) bool {
 		return d == tables.Undated
 	})
-	switch len(dates) {
-	case 0:
+	if len(dates) == 0 {
 		return ""
-	case 1:
-		return " on " + dates[0].String()
-	default:
-		return fmt.Sprintf(" on %d dates from %s to %s", len(dates), dates[0], dates[len(dates)-1])
 	}
+	return " on " + calendar.DescribeDays(dates)
 }
