@@ -105,9 +105,11 @@ func (a *Auditor) timedStep(ctx context.Context, t Table) (time.Duration, error)
 	began := time.Now()
 	a.waited = 0
 	s, err := readState(ctx, a.Warehouse, t.Name)
-	if err == nil {
-		err = a.step(ctx, t, &s)
+	if err != nil {
+		a.holdBack(t.Name)
+		return time.Since(began), fmt.Errorf("audit %s: %w", t.Name, err)
 	}
+	err = a.step(ctx, t, &s)
 	took := time.Since(began) - a.waited
 	if ctx.Err() != nil {
 		return took, ctx.Err()
