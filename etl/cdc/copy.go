@@ -33,7 +33,7 @@ func (f *follower) copyDue(ctx context.Context, t declaredTable) error {
 		delete(f.copyFailures, t.Name)
 		return err
 	}
-	f.spent[t.Name] = time.Since(began)
+	f.failedCopyTime = time.Since(began)
 	if change.IsRefusal(err) {
 		return change.Blame(t.Name, err)
 	}

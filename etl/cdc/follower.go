@@ -43,9 +43,10 @@ type follower struct {
 	mustCheck bool
 	// retryAt holds the stopped tables, each with the time from which it may be tried again.
 	retryAt map[string]time.Time
-	// copyFailures counts the failed copies of each table since its last progress. spent is how long the latest took.
+	// copyFailures counts the failed copies of each table since its last progress.
 	copyFailures map[string]int
-	spent        map[string]time.Duration
+	// failedCopyTime is how long the copy that ended the latest attempt has taken, or 0.
+	failedCopyTime time.Duration
 	// unindexed marks the tables whose keys no index keeps unique.
 	unindexed map[string]bool
 	// refusedByAudit brings the tables that the auditor cannot repair.
@@ -86,7 +87,6 @@ func (s *Sources) newFollower(name string, c connection, once bool) *follower {
 		once:         once,
 		retryAt:      map[string]time.Time{},
 		copyFailures: map[string]int{},
-		spent:        map[string]time.Duration{},
 		unindexed:    map[string]bool{},
 		backoff:      newBackoff(),
 		summary:      SourceSummary{Source: name},
@@ -104,10 +104,12 @@ func (f *follower) table(name string) declaredTable {
 // attempt resumes from the stored state, and follows the log until an error. It drops all that it has not committed.
 func (f *follower) attempt(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, f.closeBatch()) }()
+	f.failedCopyTime = 0
 	if err := f.restore(ctx); err != nil {
 		return err
 	}
-	if err = f.prepare(ctx); err == nil {
+	err = f.prepare(ctx)
+	if err == nil {
 		err = f.log.Follow(ctx, *f.state.Position, f)
 	}
 	if fault, ofTable := errors.AsType[change.TableFault](err); ofTable && ctx.Err() == nil {

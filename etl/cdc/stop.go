@@ -34,8 +34,7 @@ func (f *follower) stop(ctx context.Context, fault change.TableFault) error {
 	if !state.New {
 		state.Copy.Reason = "it was stopped"
 	}
-	f.noteStopped(fault.Table, fault, f.spent[fault.Table])
-	clear(f.spent)
+	f.noteStopped(fault.Table, fault, f.failedCopyTime)
 	return f.commit()
 }
 

@@ -57,25 +57,24 @@ func (s *Server) Follow(ctx context.Context, from change.Position, sink change.S
 	return stream.run(ctx)
 }
 
-// run receives messages until something fails. Between them, it does the work that is due at intervals.
+// run receives messages until something fails. Between them, it sends its status at intervals.
 func (s *stream) run(ctx context.Context) (err error) {
 	var lastStatus time.Time
 	lastMessage := time.Now()
 	for err == nil {
-		switch {
-		case time.Since(lastStatus) > statusInterval:
+		if time.Since(lastStatus) > statusInterval {
 			if time.Since(lastMessage) > serverTimeout {
 				return errors.New("the server has stopped answering")
 			}
 			lastStatus = time.Now()
 			err = s.sendStatus(ctx)
-		default:
-			err = s.receive(ctx)
-			if errors.Is(err, errIdle) {
-				err = s.handler.reportPosition(true)
-			} else {
-				lastMessage = time.Now()
-			}
+			continue
+		}
+		err = s.receive(ctx)
+		if errors.Is(err, errIdle) {
+			err = s.handler.reportPosition(true)
+		} else {
+			lastMessage = time.Now()
 		}
 	}
 	return err

@@ -71,9 +71,9 @@ func (s *Server) waitForCommits(ctx context.Context) error {
 	return err
 }
 
-// One row for each transaction that has written to a table of the JSON array $1, or to a partition of one. It leaves
-// out those that are idle and, unless $2, those that do not wait for a standby. Only with pg_read_all_stats does
-// a role see that of other roles.
+// One row for each transaction that has written to a table of the JSON array $1, or to a partition of one, and that
+// may be committing: it waits for a standby, or it is active and $2 is true, or its state is hidden.
+// Without pg_read_all_stats, the states of other roles' transactions are hidden.
 const writersQuery = `
 	WITH RECURSIVE member (oid) AS (
 		SELECT to_regclass(name)::oid FROM json_array_elements_text($1::json) name
@@ -97,7 +97,8 @@ func (s *Server) waitForWriters(ctx context.Context, limit time.Duration) (ended
 		if awaited == nil {
 			awaited = present
 		}
-		if awaited = stillIn(present, awaited); len(awaited) == 0 {
+		awaited = stillIn(present, awaited)
+		if len(awaited) == 0 {
 			return true, nil
 		}
 		if err := recent.Sleep(ctx, visiblePause); err != nil {
