@@ -48,7 +48,7 @@ func (b *bench) behaviour(users int) (string, error) {
 					FROM range(%[3]d, %[4]d) t(n) ORDER BY ssoid) TO 'events-%02[2]d.parquet';`,
 				users, day, day*each, (day+1)*each, "['"+strings.Join(eventNames, "', '")+"']")
 		}
-		_, _, err := b.duckdb(dir, script)
+		_, err := b.duckdb(dir, script)
 		return err
 	})
 }
@@ -198,7 +198,7 @@ func (s search) fill() error {
 	}
 	bulk := s.path("bulk.ndjson")
 	defer os.Remove(bulk)
-	_, _, err = s.duckdb(files, fmt.Sprintf(`COPY (
+	_, err = s.duckdb(files, fmt.Sprintf(`COPY (
 		SELECT printf('{"index":{"_id":"%%s"}}|{"kin":"user","age":%%d,"tier":"%%s"}', ssoid, age, tier)
 		FROM 'users.parquet'
 		UNION ALL

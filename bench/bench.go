@@ -50,6 +50,13 @@ func (b *bench) close() (err error) {
 type timing struct {
 	seconds float64
 	peak    uint64 // bytes of resident memory
+	// p99 is set for a load of requests, in seconds.
+	p99 float64
+}
+
+// plus returns the timing of t and then another run.
+func (t timing) plus(next timing) timing {
+	return timing{seconds: t.seconds + next.seconds, peak: max(t.peak, next.peak)}
 }
 
 func (b *bench) path(names ...string) string {
@@ -72,7 +79,7 @@ func (b *bench) exec(dir, stdin, program string, args ...string) (string, timing
 	}
 	peak := watchMemory(command.Process.Pid)
 	err := command.Wait()
-	t := timing{time.Since(began).Seconds(), peak()}
+	t := timing{seconds: time.Since(began).Seconds(), peak: peak()}
 	if err != nil {
 		return "", t, fmt.Errorf("%s %s: %w\n%s", filepath.Base(program), strings.Join(args, " "), err, errs.String())
 	}
@@ -120,14 +127,6 @@ func (b *bench) all(data string, commands ...[]string) error {
 		}
 	}
 	return nil
-}
-
-func (b *bench) duckdb(dir, script string) (string, timing, error) {
-	program, err := testserver.DuckDB.Find(b.ctx)
-	if err != nil {
-		return "", timing{}, err
-	}
-	return b.exec(dir, script, program, "-bail", "-csv", "-noheader")
 }
 
 // median runs both sides in turn, so that a busy moment of the machine falls on both.
@@ -239,12 +238,4 @@ func (b *bench) onClone(source string, args ...string) func() (timing, error) {
 		_, t, err := b.healthctl(data, args...)
 		return t, err
 	}
-}
-
-// generated returns a folder of made-up people, whose weeks end before now.
-func (b *bench) generated(format string, users, weeks int, now string) (string, error) {
-	return b.input(fmt.Sprintf("people-%s-%d-%d-%s", format, users, weeks, now[:10]), func(dir string) error {
-		return b.all(dir, []string{"generate", "--out", dir, "--format", format, "--now", now,
-			"--users", fmt.Sprint(users), "--weeks", fmt.Sprint(weeks), "--seed", fmt.Sprint(b.seed)})
-	})
 }

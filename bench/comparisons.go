@@ -15,6 +15,8 @@ type comparison struct {
 	allowance float64
 	// maxPeak, if set, is the most memory that we may use.
 	maxPeak uint64
+	// maxP99, if set, is the most seconds that 99 in 100 of our requests may take.
+	maxP99 float64
 	// unit is set for a comparison that measures no time.
 	unit    string
 	measure func(*bench) (ours, theirs timing, err error)
@@ -36,31 +38,31 @@ var comparisons = []comparison{
 	{
 		id:      "W1",
 		work:    "compute a week / Spark, plain SQL",
-		target:  atLeast(10),
+		target:  atLeast(20),
 		measure: (*bench).computeBesideSpark,
 	},
 	{
 		id:      "W2",
 		work:    "compute a week / DuckDB, plain SQL",
-		target:  atLeast(2),
+		target:  atLeast(3),
 		measure: (*bench).computeWeek,
 	},
 	{
 		id:      "W3",
 		work:    "files to MongoDB / Spark, then bulk upserts",
-		target:  atLeast(4),
+		target:  atLeast(8),
 		measure: (*bench).endToEndBesideSpark,
 	},
 	{
 		id:      "W4",
-		work:    "publish a week / bulk upserts",
-		target:  atLeast(3),
+		work:    "publish a week / bare inserts of ready-made documents",
+		target:  atMost(1.15),
 		measure: (*bench).publishWeek,
 	},
 	{
 		id:      "W4-52",
 		work:    "the same with 52 weeks stored, a tenth of the users",
-		target:  atLeast(3),
+		target:  atMost(1.15),
 		measure: (*bench).publishOnHistory,
 	},
 	{
@@ -89,6 +91,18 @@ var comparisons = []comparison{
 		measure: (*bench).computeOnHistory,
 	},
 	{
+		id:      "W9",
+		work:    "files to figures / DuckDB, plain SQL",
+		target:  atLeast(2),
+		measure: func(b *bench) (timing, timing, error) { return b.filesToFigures("plain", b.users) },
+	},
+	{
+		id:      "W10",
+		work:    "the run after one more hour of rows / the whole week",
+		target:  atMost(0.05),
+		measure: (*bench).computeOneMoreHour,
+	},
+	{
 		id:      "W11-month",
 		work:    "compute a finished month / a whole week, a tenth of the users",
 		target:  atMost(0.5),
@@ -106,6 +120,14 @@ var comparisons = []comparison{
 		work:    "compute one more section / the whole week",
 		target:  atMost(0.15),
 		measure: (*bench).addSection,
+	},
+	{
+		id:     "W12",
+		work:   "files to figures with a heart rate a minute, a tenth of the users / DuckDB, plain SQL",
+		target: atLeast(2),
+		measure: func(b *bench) (timing, timing, error) {
+			return b.filesToFigures("every-minute", b.users/10, everyMinuteSQL)
+		},
 	},
 	{
 		id:        "Q1",
@@ -140,9 +162,16 @@ var comparisons = []comparison{
 		measure: (*bench).warmMemory,
 	},
 	{
+		id:      "P1",
+		work:    "100,000 pages, each read once, with p99 under 100 ms / as many cold reports",
+		target:  atLeast(0.8),
+		maxP99:  0.1,
+		measure: (*bench).servePages,
+	},
+	{
 		id:      "R1",
 		work:    "one changed row to fresh levels / a GROUP BY for each in MySQL",
-		target:  atLeast(20),
+		target:  atLeast(30),
 		measure: (*bench).refreshLevels,
 	},
 	{
@@ -173,25 +202,25 @@ var comparisons = []comparison{
 	{
 		id:      "C3-campaign",
 		work:    "a campaign to a webhook / bare inserts in MongoDB",
-		target:  atMost(2.5),
+		target:  atMost(2),
 		measure: func(b *bench) (timing, timing, error) { return b.deliver("campaign", "run", "all", "--yes") },
 	},
 	{
 		id:      "C3-push",
 		work:    "the weekly push, which also reads each report / the same",
-		target:  atMost(2.5),
+		target:  atMost(2),
 		measure: func(b *bench) (timing, timing, error) { return b.deliver("weekly", "push") },
 	},
 	{
 		id:      "I1-csv",
 		work:    "ingest CSV / DuckDB's bare COPY",
-		target:  atMost(2),
+		target:  atMost(1.5),
 		measure: func(b *bench) (timing, timing, error) { return b.ingest("csv") },
 	},
 	{
 		id:      "I1-parquet",
 		work:    "ingest Parquet / DuckDB's bare COPY",
-		target:  atMost(2),
+		target:  atMost(1.5),
 		measure: func(b *bench) (timing, timing, error) { return b.ingest("parquet") },
 	},
 }
@@ -206,7 +235,7 @@ func (c comparison) report(ours, theirs timing) []string {
 		met = ratio <= c.target.ratio
 	}
 	verdict := "MISSED"
-	if met && (c.maxPeak == 0 || ours.peak <= c.maxPeak) {
+	if met && (c.maxPeak == 0 || ours.peak <= c.maxPeak) && (c.maxP99 == 0 || ours.p99 <= c.maxP99) {
 		verdict = "met"
 	}
 	unit := cmp.Or(c.unit, "s")

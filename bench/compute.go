@@ -4,14 +4,12 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
 
 var (
-	//go:embed baseline/gen.sql
-	generateSQL string
 	//go:embed baseline/views.sql
 	viewsSQL string
 	//go:embed baseline/weekly.sql
@@ -19,14 +17,6 @@ var (
 )
 
 var computeOnly = []string{"weekly", "run", "--no-publish"}
-
-// plainFiles returns a folder of the baseline's data.
-func (b *bench) plainFiles(name string, users int) (string, error) {
-	return b.input(name, func(dir string) error {
-		_, _, err := b.duckdb(dir, fmt.Sprintf("SET VARIABLE users = %d;\n%s", users, generateSQL))
-		return err
-	})
-}
 
 // plainWeek returns the baseline's data, and a warehouse with it loaded.
 func (b *bench) plainWeek() (files, data string, err error) {
@@ -42,13 +32,40 @@ func (b *bench) computeWeek() (ours, theirs timing, err error) {
 	if err != nil {
 		return ours, theirs, err
 	}
-	if ours, theirs, err = b.median(b.onClone(data, computeOnly...), func() (timing, error) {
-		_, t, err := b.duckdb(files, viewsSQL+weeklySQL)
-		return t, err
-	}); err != nil {
+	if ours, theirs, err = b.median(b.onClone(data, computeOnly...), b.plainSQL(files)); err != nil {
 		return ours, theirs, err
 	}
 	return ours, theirs, b.checkAgainstPlain(files, b.path("warehouse-clone"))
+}
+
+// plainSQL returns a measurement of the baseline on a folder of files.
+func (b *bench) plainSQL(files string) func() (timing, error) {
+	return func() (timing, error) { return b.duckdb(files, viewsSQL+weeklySQL) }
+}
+
+// filesToFigures times loading a folder into a new warehouse and computing its week, beside the plain SQL.
+func (b *bench) filesToFigures(name string, users int, further ...string) (ours, theirs timing, err error) {
+	files, err := b.plainFiles(name, users, further...)
+	if err != nil {
+		return ours, theirs, err
+	}
+	data := b.path("warehouse-clone")
+	loadAndCompute := func() (timing, error) {
+		if err := os.RemoveAll(data); err != nil {
+			return timing{}, err
+		}
+		_, load, err := b.healthctl(data, "ingest", files)
+		if err != nil {
+			return load, err
+		}
+		_, run, err := b.healthctl(data, computeOnly...)
+		remark("ingest %.1f s, weekly run %.1f s", load.seconds, run.seconds)
+		return load.plus(run), err
+	}
+	if ours, theirs, err = b.median(loadAndCompute, b.plainSQL(files)); err != nil {
+		return ours, theirs, err
+	}
+	return ours, theirs, b.checkAgainstPlain(files, data)
 }
 
 // checkAgainstPlain compares every figure of the week with the plain SQL's.
@@ -57,7 +74,7 @@ func (b *bench) checkAgainstPlain(files, data string) error {
 	for _, table := range []string{"user_week", "full_week"} {
 		script += fmt.Sprintf("\nCOPY %[1]s TO '../%[1]s.parquet';", table)
 	}
-	if _, _, err := b.duckdb(files, script); err != nil {
+	if _, err := b.duckdb(files, script); err != nil {
 		return err
 	}
 	return b.checkWeek(data, "%s.parquet")
@@ -87,35 +104,12 @@ func (b *bench) checkWeek(data, pattern string) error {
 
 // computeMonday computes Monday to Saturday beforehand, and times what Sunday's rows leave to do.
 func (b *bench) computeMonday() (ours, theirs timing, err error) {
+	const sunday = "2026-12-27"
 	files, whole, err := b.plainWeek()
 	if err != nil {
 		return ours, theirs, err
 	}
-	halves, err := b.input("halves", func(dir string) error {
-		script := fmt.Sprintf("COPY (FROM '%s/users.parquet') TO 'before/users.parquet';", files)
-		timeColumns := map[string]string{
-			"steps": "start_at", "sleep": "start_at", "snore": "start_at", "workouts": "start_at",
-			"spo2": "ts", "heart_rate": "ts", "daily": "day",
-		}
-		for table, column := range timeColumns {
-			script += fmt.Sprintf(`
-				COPY (FROM '%[1]s/%[2]s.parquet' WHERE %[3]s < '2026-12-27') TO 'before/%[2]s.parquet';
-				COPY (FROM '%[1]s/%[2]s.parquet' WHERE %[3]s >= '2026-12-27') TO 'sunday/%[2]s.parquet';`,
-				files, table, column)
-		}
-		for _, part := range []string{"before", "sunday"} {
-			if err := os.Mkdir(filepath.Join(dir, part), 0o750); err != nil {
-				return err
-			}
-		}
-		_, _, err := b.duckdb(dir, script)
-		return err
-	})
-	if err != nil {
-		return ours, theirs, err
-	}
-	folded, err := b.warehouse("folded", []string{"ingest", halves + "/before"},
-		[]string{"weekly", "run", "--no-publish", "--now", saturdayNight}, []string{"ingest", halves + "/sunday"})
+	folded, err := b.computedUntil("folded", sunday, saturdayNight, noEnd)
 	if err != nil {
 		return ours, theirs, err
 	}
@@ -124,6 +118,47 @@ func (b *bench) computeMonday() (ours, theirs timing, err error) {
 		return ours, theirs, err
 	}
 	return ours, theirs, b.checkAgainstPlain(files, b.path("warehouse-clone"))
+}
+
+// computeOneMoreHour computes the week until Sunday at 14:00, and times the run after the next hour's rows.
+func (b *bench) computeOneMoreHour() (ours, theirs timing, err error) {
+	const hourBegins, hourEnds = "2026-12-27 14:00:00", "2026-12-27 15:00:00"
+	files, whole, err := b.plainWeek()
+	if err != nil {
+		return ours, theirs, err
+	}
+	hourly, err := b.computedUntil("hourly", hourBegins, "2026-12-27T14:00:00Z", hourEnds)
+	if err != nil {
+		return ours, theirs, err
+	}
+	hourlyRun := b.onClone(hourly, slices.Concat(computeOnly, []string{"--now", "2026-12-27T15:00:00Z"})...)
+	if theirs, ours, err = b.median(b.onClone(whole, computeOnly...), hourlyRun); err != nil {
+		return ours, theirs, err
+	}
+	rest, err := b.between(hourEnds, noEnd)
+	if err != nil {
+		return ours, theirs, err
+	}
+	data := b.path("warehouse-clone")
+	if err := b.all(data, []string{"ingest", rest}, computeOnly); err != nil {
+		return ours, theirs, err
+	}
+	return ours, theirs, b.checkAgainstPlain(files, data)
+}
+
+// computedUntil returns a warehouse in which the baseline's rows before one time were computed at the time now.
+// The rows from then until before loadedUntil were loaded afterwards.
+func (b *bench) computedUntil(name, before, now, loadedUntil string) (string, error) {
+	earlier, err := b.between(noStart, before)
+	if err != nil {
+		return "", err
+	}
+	later, err := b.between(before, loadedUntil)
+	if err != nil {
+		return "", err
+	}
+	return b.warehouse(name, []string{"ingest", earlier},
+		slices.Concat(computeOnly, []string{"--now", now}), []string{"ingest", later})
 }
 
 // history returns a warehouse with the given weeks computed, and the next one loaded.

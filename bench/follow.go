@@ -183,7 +183,7 @@ func (b *bench) refreshLevels() (ours, theirs timing, err error) {
 		}, func() (timing, error) { return b.groupInMySQL(a) })
 		return err
 	})
-	return timing{ours.seconds, peak}, theirs, err
+	return timing{seconds: ours.seconds, peak: peak}, theirs, err
 }
 
 // applyBinlog times one transaction that changes every row of the day.
@@ -237,7 +237,7 @@ func (b *bench) applyBinlog() (ours, theirs timing, err error) {
 		time.Sleep(10 * time.Second)
 		return err
 	})
-	return timing{ours.seconds, max(ours.peak, peak)}, theirs, err
+	return timing{seconds: ours.seconds, peak: max(ours.peak, peak)}, theirs, err
 }
 
 // decode is the baseline: go-mysql with its default settings, discarding each row.

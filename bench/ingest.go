@@ -39,12 +39,11 @@ func (b *bench) ingest(format string) (ours, theirs timing, err error) {
 		if err := makeEmptyDir(copies); err != nil {
 			return timing{}, err
 		}
-		_, t, err := b.duckdb(copies, script)
-		return t, err
+		return b.duckdb(copies, script)
 	}); err != nil {
 		return ours, theirs, err
 	}
-	out, _, err := b.duckdb(copies, "SELECT sum(num_rows) FROM parquet_file_metadata('*.parquet')")
+	out, _, err := b.duckdbRows(copies, "SELECT sum(num_rows) FROM parquet_file_metadata('*.parquet')")
 	if copied := strings.TrimSpace(out); err == nil && copied != strconv.FormatInt(loaded.Rows, 10) {
 		err = fmt.Errorf("ingest loaded %d rows, and DuckDB copied %s", loaded.Rows, copied)
 	}

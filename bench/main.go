@@ -22,7 +22,11 @@ import (
 var sizes = map[string]int{"full": 1, "quick": 10}
 
 func main() {
-	if err := run(); err != nil {
+	work := run
+	if len(os.Args) == 2 && os.Args[1] == duckDBCommand {
+		work = runScript
+	}
+	if err := work(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}

@@ -89,9 +89,10 @@ func (b *bench) addSection() (ours, theirs timing, err error) {
 		return ours, theirs, err
 	}
 	rows, err := b.input("glucose", func(dir string) error {
-		_, _, err := b.duckdb(dir, fmt.Sprintf(`COPY (
+		_, err := b.duckdb(dir, fmt.Sprintf(`COPY (
 			SELECT ssoid, TIMESTAMP '2026-12-21' + INTERVAL (6 * n) HOUR AS ts, 4 + hash(ssoid, n) %% 80 / 10 AS mmol
-			FROM '%s/users.parquet', range(28) readings(n) WHERE hash(ssoid) %% 10 = 0) TO 'glucose.parquet'`, files))
+			FROM '%s/users.parquet', range(28) readings(n) WHERE hash(ssoid) %% 10 = 0 ORDER BY ts
+			) TO 'glucose.parquet'`, files))
 		return err
 	})
 	if err != nil {

@@ -47,10 +47,10 @@ func (b *bench) withDatabase(work func(database) error) (err error) {
 	return cmp.Or(workErr, dropErr, disconnectErr)
 }
 
-// documents returns those that match, without their ids, in the order of their users.
+// documents returns those that match, in the order of their users.
 func (b *bench) documents(db database, filter bson.M) ([]bson.Raw, error) {
 	order := bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}}
-	cursor, err := db.reports().Find(b.ctx, filter, options.Find().SetProjection(bson.M{"_id": 0}).SetSort(order))
+	cursor, err := db.reports().Find(b.ctx, filter, options.Find().SetSort(order))
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +59,12 @@ func (b *bench) documents(db database, filter bson.M) ([]bson.Raw, error) {
 	return documents, err
 }
 
-// upsert is the baseline: ready-made documents, in unordered bulks on as many connections as we use.
-func (b *bench) upsert(db database, documents []bson.Raw) (timing, error) {
+// writing is a baseline's way to store ready-made documents.
+type writing func(*mongo.Collection, []bson.Raw) (timing, error)
+
+// upsert stores documents in unordered bulks, on as many connections as we use.
+func (b *bench) upsert(collection *mongo.Collection, documents []bson.Raw) (timing, error) {
 	began := time.Now()
-	if _, err := db.reports().Indexes().CreateOne(b.ctx, mongo.IndexModel{
-		Keys: bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}}, Options: options.Index().SetUnique(true),
-	}); err != nil {
-		return timing{}, err
-	}
 	group, ctx := errgroup.WithContext(b.ctx)
 	group.SetLimit(3)
 	for bulk := range slices.Chunk(documents, 2000) {
@@ -76,7 +74,7 @@ func (b *bench) upsert(db database, documents []bson.Raw) (timing, error) {
 				key := bson.D{{Key: "ssoid", Value: d.Lookup("ssoid")}, {Key: "weekCode", Value: d.Lookup("weekCode")}}
 				models[i] = mongo.NewReplaceOneModel().SetFilter(key).SetReplacement(d).SetUpsert(true)
 			}
-			_, err := db.reports().BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
+			_, err := collection.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 			return err
 		})
 	}
@@ -85,7 +83,7 @@ func (b *bench) upsert(db database, documents []bson.Raw) (timing, error) {
 }
 
 // publishBeside times publishing the last week of a computed warehouse, and
-// upserting the same documents. With history, both stores first get the earlier weeks.
+// inserting the same documents. With history, both stores first get the earlier weeks.
 func (b *bench) publishBeside(data string, history bool) (ours, theirs timing, err error) {
 	var week, earlier []bson.Raw
 	return b.median(func() (t timing, err error) {
@@ -112,16 +110,18 @@ func (b *bench) publishBeside(data string, history bool) (ours, theirs timing, e
 		return t, err
 	}, func() (t timing, err error) {
 		err = b.withDatabase(func(db database) (err error) {
-			t, err = b.upsertAfter(db, earlier, week)
+			t, err = b.storeAfter(db, earlier, week, b.insert)
 			return err
 		})
 		return t, err
 	})
 }
 
-// upsertAfter stores the earlier documents, times the upserts of a week, and checks them.
-func (b *bench) upsertAfter(db database, earlier, week []bson.Raw) (timing, error) {
-	if _, err := b.upsert(db, nil); err != nil {
+// storeAfter makes our index and stores the earlier documents. It then times the writing of a week, and checks it.
+func (b *bench) storeAfter(db database, earlier, week []bson.Raw, write writing) (timing, error) {
+	if _, err := db.reports().Indexes().CreateOne(b.ctx, mongo.IndexModel{
+		Keys: bson.D{{Key: "ssoid", Value: 1}, {Key: "weekCode", Value: 1}}, Options: options.Index().SetUnique(true),
+	}); err != nil {
 		return timing{}, err
 	}
 	for bulk := range slices.Chunk(earlier, 10_000) {
@@ -132,14 +132,14 @@ func (b *bench) upsertAfter(db database, earlier, week []bson.Raw) (timing, erro
 	if err := b.flushMongo(db); err != nil {
 		return timing{}, err
 	}
-	t, err := b.upsert(db, week)
+	t, err := write(db.reports(), week)
 	if err != nil {
 		return t, err
 	}
 	stored, err := b.documents(db, bson.M{"weekCode": lastWeek})
 	equal := func(a, b bson.Raw) bool { return bytes.Equal(a, b) }
 	if err == nil && (len(week) == 0 || !slices.EqualFunc(stored, week, equal)) {
-		err = fmt.Errorf("the upserts stored %d documents, which are not our %d", len(stored), len(week))
+		err = fmt.Errorf("the baseline stored %d documents, which are not our %d", len(stored), len(week))
 	}
 	return t, err
 }
@@ -201,8 +201,8 @@ func (b *bench) reviseLate() (ours, theirs timing, err error) {
 		return ours, theirs, err
 	}
 	late, err := b.input("late", func(dir string) error {
-		_, _, err := b.duckdb(dir, fmt.Sprintf(`
-			CREATE VIEW late AS SELECT printf('u%%08d', n) AS ssoid, 'ring' AS device,
+		_, err := b.duckdb(dir, fmt.Sprintf(`
+			CREATE VIEW late AS SELECT md5(printf('u%%08d', n)) AS ssoid, 'ring' AS device,
 				TIMESTAMP '2026-12-21' + to_days(CAST(n // 100 %% 7 AS INT)) AS midnight
 			FROM range(1, %d, 100) t(n);
 			COPY (SELECT ssoid, device, midnight + to_hours(h) AS start_at, 9500 AS steps

@@ -9,7 +9,7 @@ import (
 // analystQueries scan raw rows, find one user, join days to weeks, and rank.
 var analystQueries = []string{
 	"SELECT day, device, sum(steps) FROM steps GROUP BY ALL ORDER BY ALL",
-	"SELECT count(*), max(bpm) FROM heart_rate WHERE ssoid = 'u00000042'",
+	"SELECT count(*), max(bpm) FROM heart_rate WHERE ssoid = '" + opaqueID(42) + "'",
 	"SELECT steps_goalDays, count(*), max(asleep_min) " +
 		"FROM user_day JOIN user_week USING (ssoid) GROUP BY ALL ORDER BY ALL",
 	"SELECT ssoid, steps_total FROM user_week ORDER BY steps_total DESC, ssoid LIMIT 10",
@@ -44,7 +44,7 @@ func (b *bench) query() (ours, theirs timing, err error) {
 		_, rows, _ := strings.Cut(out, "\n")
 		return rows, t, err
 	}), same.timed(analystQueries, func(query string) (string, timing, error) {
-		return b.duckdb(files, ".nullvalue ''\n"+strings.NewReplacer(fromFiles...).Replace(query))
+		return b.duckdbRows(files, strings.NewReplacer(fromFiles...).Replace(query))
 	})); err != nil {
 		return ours, theirs, err
 	}
@@ -70,7 +70,7 @@ func (s sameResults) timed(queries []string, run func(query string) (string, tim
 			if out != s[query] {
 				return total, fmt.Errorf("%s gave\n%s\nand then\n%s", query, s[query], out)
 			}
-			total = timing{total.seconds + t.seconds, max(total.peak, t.peak)}
+			total = total.plus(t)
 		}
 		return total, nil
 	}

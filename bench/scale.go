@@ -35,7 +35,7 @@ func (b *bench) filesToMongo(files string, db database) (timing, error) {
 	fmt.Fprintf(os.Stderr, "  %d reports: ingest %.1f s in %s; weekly run %.1f s in %s %v\n",
 		summary.Written, load.seconds, humanize.IBytes(load.peak),
 		run.seconds, humanize.IBytes(run.peak), summary.Stages)
-	return timing{load.seconds + run.seconds, max(load.peak, run.peak)}, nil
+	return load.plus(run), nil
 }
 
 // tenfold times files to MongoDB for ten times the users, beside the usual number.

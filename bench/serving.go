@@ -13,10 +13,10 @@ import (
 
 	"github.com/tidwall/gjson"
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"golang.org/x/sync/errgroup"
 
-	"healthctl/fixtures"
 	"healthctl/internal/store"
 	"healthctl/internal/testserver"
 )
@@ -90,7 +90,7 @@ func (s service) pushWarm() error {
 	var reads []store.Record
 	for n := 1; n <= s.users; n++ {
 		if isReader(n) {
-			reads = append(reads, store.Record{RecordKey: store.RecordKey{Group: "2026-W51", Name: fixtures.UserID(n)}})
+			reads = append(reads, store.Record{RecordKey: store.RecordKey{Group: "2026-W51", Name: opaqueID(n)}})
 		}
 	}
 	if _, err := opened.Put(s.ctx, store.Reads, reads); err != nil {
@@ -184,15 +184,25 @@ func (s service) load(name, url, token string, seconds int, paths []string) (tim
 	if name != "" {
 		remark("%s: %.0f a second, p99 %.1f ms", name, requests/micros*1e6, p99/1000)
 	}
-	return timing{seconds: micros / requests / 10}, nil
+	return timing{seconds: micros / requests / 10, p99: p99 / 1e6}, nil
 }
+
+// scatteredUsers returns the number of every user, in no order that the store has.
+func (b *bench) scatteredUsers() []int {
+	const stride = 7919 // a prime, so that everyone is visited
+	numbers := make([]int, b.users)
+	for i := range numbers {
+		numbers[i] = i*stride%b.users + 1
+	}
+	return numbers
+}
+
+func reportPath(n int) string { return "/v1/reports/" + opaqueID(n) + "/" + lastWeek }
 
 func (b *bench) serveCached() (ours, theirs timing, err error) {
 	var warm, cold []string
-	// A stride that shares no factor with the count visits everyone, and in no order that the store has.
-	for i := range b.users {
-		n := i*7919%b.users + 1
-		path := "/v1/reports/" + fixtures.UserID(n) + "/" + lastWeek
+	for _, n := range b.scatteredUsers() {
+		path := reportPath(n)
 		if isReader(n) {
 			warm = append(warm, path)
 		} else {
@@ -234,20 +244,7 @@ func (s service) loadReports(url, token string, warm, cold []string) (ours, thei
 	}
 	cached := func() (timing, error) { return s.load("cached", url, token, 5, warm) }
 	health := func() (timing, error) { return s.load("/healthz", url, token, 5, []string{"/healthz"}) }
-	if ours, theirs, err = s.median(cached, health); err != nil {
-		return ours, theirs, err
-	}
-	return ours, theirs, s.loadPage(url)
-}
-
-func (s service) loadPage(url string) error {
-	link, _, err := s.run("report", "link", fixtures.UserID(1), "--public-url", url)
-	if err != nil {
-		return err
-	}
-	path := strings.TrimPrefix(strings.TrimSpace(link), url)
-	_, err = s.load("the fullest report's page", url, "", 3, []string{path})
-	return err
+	return s.median(cached, health)
 }
 
 const everyoneRule = `{"batchId": "all", "type": "usual", "everyone": true,
@@ -288,7 +285,7 @@ func (b *bench) deliver(command ...string) (ours, theirs timing, err error) {
 			return t, fmt.Errorf("%d messages arrived for %d users", len(messages), b.users)
 		}
 		err = b.withDatabase(func(db database) (err error) {
-			t, err = b.insert(db, messages)
+			t, err = b.insert(db.Collection("messages"), messages)
 			return err
 		})
 		return t, err
@@ -311,13 +308,13 @@ func messagesIn(bodies [][]byte) (messages []bson.Raw, err error) {
 }
 
 // insert stores ready-made documents in unordered batches. It fails on an id that comes twice.
-func (b *bench) insert(db database, documents []bson.Raw) (timing, error) {
+func (b *bench) insert(collection *mongo.Collection, documents []bson.Raw) (timing, error) {
 	began := time.Now()
 	group, ctx := errgroup.WithContext(b.ctx)
 	group.SetLimit(3)
 	for batch := range slices.Chunk(documents, 1000) {
 		group.Go(func() error {
-			_, err := db.Collection("messages").InsertMany(ctx, batch, options.InsertMany().SetOrdered(false))
+			_, err := collection.InsertMany(ctx, batch, options.InsertMany().SetOrdered(false))
 			return err
 		})
 	}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"healthctl/etl"
-	"healthctl/fixtures"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
 )
@@ -18,7 +17,7 @@ const smallCommits = 10_000
 var smallQueries = []string{
 	"SELECT count(*), sum(steps) FROM steps",
 	"SELECT day, device, sum(steps), count(DISTINCT ssoid) FROM steps GROUP BY ALL ORDER BY ALL",
-	"SELECT count(*), sum(steps) FROM steps WHERE ssoid = 'u00000042'",
+	"SELECT count(*), sum(steps) FROM steps WHERE ssoid = '" + opaqueID(42) + "'",
 }
 
 // queryAfterSmallCommits times queries on a week of steps to which many small
@@ -65,7 +64,7 @@ func (b *bench) upload(w *warehouse.Warehouse) error {
 	r := rand.New(rand.NewPCG(uint64(b.seed), 0))
 	for range smallCommits {
 		text := "ssoid,device,start_at,steps\n"
-		user := fixtures.UserID(1 + r.IntN(b.users/10))
+		user := opaqueID(1 + r.IntN(b.users/10))
 		device := "ring"
 		if r.IntN(5) == 4 {
 			device = "phone" // the stored rows have this device, so these rows correct them

@@ -127,7 +127,7 @@ func (b *bench) sparkThenUpserts(files string, week []bson.Raw) (job timing, err
 		return job, err
 	}
 	err = b.withDatabase(func(db database) error {
-		upserts, err := b.upsertAfter(db, nil, week)
+		upserts, err := b.storeAfter(db, nil, week, b.upsert)
 		fmt.Fprintf(os.Stderr, "  Spark %.1f s, upserts %.1f s\n", job.seconds, upserts.seconds)
 		job.seconds += upserts.seconds
 		return err

@@ -131,7 +131,7 @@ func (b *bench) fireEvents(source string, db database) (t timing, err error) {
 	slices.Sort(delays)
 	remark("%d messages, %d of them after the server stopped; median %.2f s, longest %.2f s",
 		len(delays), gjson.Get(left, "sent").Int(), delays[len(delays)/2], delays[len(delays)-1])
-	return timing{delays[len(delays)*99/100], peak}, nil
+	return timing{seconds: delays[len(delays)*99/100], peak: peak}, nil
 }
 
 func (b *bench) sendEvents(url, token string) error {

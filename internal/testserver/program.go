@@ -30,7 +30,6 @@ type Program struct {
 // The programs that are used.
 var (
 	Mongod = Program{Name: "mongod", Packages: []string{"mongodb"}}
-	DuckDB = Program{Name: "duckdb", Packages: []string{"duckdb-cli"}}
 	Kcat   = Program{Name: "kcat"}
 	// Chromium is Debian's, as Kcat, Curl and Wrk are.
 	Chromium = Program{Name: "chromium"}
