@@ -113,11 +113,17 @@ func compareName(f File, name string) int {
 // Writer returns a writer for t. It must be closed before the commit.
 func (tx *Tx) Writer(t *Table) *Writer {
 	files := columnar.Files{
-		New:    func() (name, path string, err error) { return tx.newFile(t) },
-		Add:    func(name string) error { return tx.add(t, name) },
-		Newest: func(newest *calendar.Micros) { tx.learn(t, Metadata{Newest: newest}) },
+		New:     func() (name, path string, err error) { return tx.newFile(t) },
+		Add:     func(name string) error { return tx.add(t, name) },
+		Newest:  func(newest *calendar.Micros) { tx.learn(t, Metadata{Newest: newest}) },
+		Scratch: func() (string, error) { return tx.Path(".rows") },
 	}
-	options := columnar.Options{ChunkBytes: int(tx.w.memory.WriterChunk()), Workers: tx.w.Workers(), Clock: tx.w.clock}
+	options := columnar.Options{
+		ChunkBytes:    int(tx.w.memory.WriterChunk()),
+		ShardKeyBytes: int(tx.w.memory.WriterShardKeys()),
+		Workers:       tx.w.Workers(),
+		Clock:         tx.w.clock,
+	}
 	return columnar.NewWriter(t, files, options)
 }
 

@@ -53,7 +53,26 @@ func FloatCell(f float64) Cell { return Cell{Kind: KindFloat, N: int64(math.Floa
 // Float returns the value of a cell of KindFloat.
 func (c *Cell) Float() float64 { return math.Float64frombits(uint64(c.N)) }
 
+// Number returns the value of a cell of KindWhole or KindFloat.
+func (c *Cell) Number() float64 {
+	switch {
+	case c.Kind == KindFloat:
+		return c.Float()
+	case c.Scale == 0:
+		return float64(c.N)
+	}
+	return float64(c.N) / math.Pow10(int(c.Scale))
+}
+
 func (c *Cell) String() string {
+	if c.Kind < KindWhole {
+		return c.Text
+	}
+	return c.format()
+}
+
+// format returns the text of a value that the cell holds as a number. It is apart so that String can be inlined.
+func (c *Cell) format() string {
 	switch c.Kind {
 	case KindWhole:
 		if c.Scale > 0 {

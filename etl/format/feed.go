@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -16,6 +15,8 @@ type Block struct {
 	Records []Record
 	cells   []Cell
 	bytes   int
+	// batch, unless it is nil, stands in for the records.
+	batch *Batch
 }
 
 // SheetSoFar returns a copy of the block's sheet with the block's header. The reader may still be
@@ -88,6 +89,11 @@ func Stream(
 	read func(context.Context, *Feed) error,
 	consume func(context.Context, *Block) error,
 ) error {
+	return Consumer{Records: consume}.Stream(ctx, pool, read)
+}
+
+// Stream is the function Stream, for a consumer that may take rows by column too.
+func (c Consumer) Stream(ctx context.Context, pool BlockPool, read func(context.Context, *Feed) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	feed := &Feed{ctx: ctx, full: make(chan *Block, blocksAhead), free: pool}
 	var readErr error
@@ -99,7 +105,7 @@ func Stream(
 	})
 	group.Go(func() error {
 		for b := range feed.full {
-			if err := consume(ctx, b); err != nil {
+			if err := c.consume(ctx, b); err != nil {
 				return err
 			}
 			feed.recycle(b)
@@ -172,16 +178,11 @@ func (f *Feed) recycle(b *Block) {
 	}
 }
 
-// addBatch returns a block of n new records, every cell of which the reader must set.
-func (f *Feed) addBatch(s *Sheet, n int) ([]Record, error) {
+// addBatch adds some rows that are held by column.
+func (f *Feed) addBatch(s *Sheet, batch *Batch) error {
 	if err := f.Begin(s); err != nil {
-		return nil, err
+		return err
 	}
-	b, width := f.filling, len(s.Header)
-	b.cells = b.cells[:n*width]
-	b.Records = slices.Grow(b.Records, n)[:n]
-	for i := range b.Records {
-		b.Records[i] = Record{Cells: b.cells[i*width : (i+1)*width]}
-	}
-	return b.Records, nil
+	f.filling.batch = batch
+	return f.flush()
 }

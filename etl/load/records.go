@@ -8,9 +8,11 @@ import (
 
 	"healthctl/etl/cdc/change"
 	"healthctl/etl/format"
+	"healthctl/etl/load/builtin"
 	"healthctl/etl/load/declared"
 	"healthctl/etl/load/staging"
 	"healthctl/etl/parse"
+	"healthctl/internal/intern"
 )
 
 // binding stores the records of one sheet. It is a builtin.Binding or a declared.SheetBinding.
@@ -45,7 +47,25 @@ func (l *Load) Read(ctx context.Context, read func(context.Context, *format.Feed
 	if l.input.Format != "" {
 		return format.Stream(ctx, l.loader.blocks, readNewLines, l.replayBlock)
 	}
-	return format.Stream(ctx, l.loader.blocks, readNewLines, l.storeBlock)
+	return format.Consumer{Records: l.storeBlock, Columns: l.storeColumns}.Stream(ctx, l.loader.blocks, readNewLines)
+}
+
+// storeColumns stores the ordinary rows of a batch from a position on, and returns their number.
+func (l *Load) storeColumns(ctx context.Context, b *format.Block, batch *format.Batch, from int) (int, error) {
+	if b.Sheet.Personal {
+		return 0, nil
+	}
+	sheet, err := l.bind(ctx, b)
+	if err != nil {
+		return 0, err
+	}
+	bound, isBuiltin := sheet.binding.(*builtin.Binding)
+	if !isBuiltin {
+		return 0, nil
+	}
+	stored, err := bound.StoreOrdinary(ctx, batch, from)
+	l.Result.Rows += int64(stored)
+	return stored, staging.FatalCause(err)
 }
 
 func (l *Load) storeBlock(ctx context.Context, b *format.Block) error {
@@ -56,9 +76,14 @@ func (l *Load) storeBlock(ctx context.Context, b *format.Block) error {
 	if err != nil {
 		return err
 	}
-	for i := range b.Records {
-		if err := l.storeRecord(ctx, sheet, b, &b.Records[i]); err != nil {
-			return err
+	for records := range slices.Chunk(b.Records, intern.BatchTexts) {
+		if bound, isBuiltin := sheet.binding.(*builtin.Binding); isBuiltin {
+			bound.Expect(records)
+		}
+		for i := range records {
+			if err := l.storeRecord(ctx, sheet, b, &records[i]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -23,10 +23,8 @@ type Numbers struct {
 func (n *Numbers) Read(c *format.Cell, whole bool, line int64) (float64, bool) {
 	var f float64
 	switch c.Kind {
-	case format.KindWhole:
-		return float64(c.N) / math.Pow10(int(c.Scale)), true
-	case format.KindFloat:
-		f = c.Float()
+	case format.KindWhole, format.KindFloat:
+		f = c.Number()
 	case format.KindNumber, format.KindString:
 		var err error
 		if f, err = strconv.ParseFloat(c.Text, 64); err != nil {

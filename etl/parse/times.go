@@ -2,7 +2,6 @@ package parse
 
 import (
 	"cmp"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -56,10 +55,8 @@ func (t *Times) Read(c *format.Cell, line int64) (Time, bool) {
 		return Time{Clock: calendar.Micros(c.N), Form: Universal}, true
 	case format.KindDate:
 		return Time{Clock: calendar.Day(c.N).Start()}, true
-	case format.KindWhole:
-		return fromNumber(float64(c.N) / math.Pow10(int(c.Scale)))
-	case format.KindFloat:
-		return fromNumber(c.Float())
+	case format.KindWhole, format.KindFloat:
+		return fromNumber(c.Number())
 	}
 	if w, ok := t.Parse(c.Text, line); ok {
 		return w, true

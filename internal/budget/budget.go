@@ -1,6 +1,6 @@
 // Package budget divides the memory of a process between its parts.
 //
-//	Go's heap        40%   of which: event ids 1/6, report cache 1/8, a writer's two chunks 1/32 each
+//	Go's heap        40%   of which: event or user ids 1/6, report cache 1/8, a writer's two chunks 1/32 each
 //	DuckDB engines   60%   one alone takes at most this; of two, the multi-threaded one takes two thirds
 //
 // Two kinds of engine are outside these shares: that of an analyst's query, which has its own setting, and
@@ -34,6 +34,10 @@ func (m Memory) WriterChunk() int64 {
 	const maxBytes = 48 << 20
 	return min(maxBytes, int64(m)/32)
 }
+
+// WriterShardKeys is the part of the heap for the ids of the users in one large file. That is about 70 bytes for
+// each. Files are loaded by a process that holds no event ids, so this takes their place.
+func (m Memory) WriterShardKeys() int64 { return m.EventIDs() }
 
 // Engine is the limit of the single-threaded engine, while it is the only engine of the process.
 func (m Memory) Engine() int64 { return m.percent(enginesPercent) }

@@ -18,29 +18,75 @@ import (
 // maxFileRows keeps a file's footer quick to read, and a file quick to rewrite.
 const maxFileRows = 4_000_000
 
-// encoder writes one Parquet file from the rows of one or more chunks.
+// encoder writes rows to a Parquet file, and begins another whenever they cannot go on in it.
 type encoder struct {
 	files Files
-	table *schema.Table
-	name  string
-	used  []int // the chunk's columns that the file has
+	// stored has the names of the columns that the file has. A later file has them too.
+	stored map[string]bool
 
-	out       *os.File
+	name      string
+	out       *os.File // nil while no file is open
 	buffer    *bufio.Writer
 	parquet   *file.Writer
-	err       error
 	rows      int
 	lastOwner string
 }
 
-// newEncoder begins a file with the columns of some rows. If that fails, write and finish return the error.
-func newEncoder(files Files, like rowRange) *encoder {
-	e := &encoder{files: files, table: like.table, used: like.used}
-	e.err = e.begin(like)
-	return e
+// write adds sorted rows, in row groups of even size. After an error, the caller must call abandon.
+func (e *encoder) write(c *chunk, rows []int32) error {
+	if !e.continues(c, rows[0]) {
+		if err := e.finish(); err != nil {
+			return err
+		}
+		if err := e.begin(c, rows); err != nil {
+			return err
+		}
+	}
+	e.rows += len(rows)
+	e.lastOwner = c.ownerOf(rows[len(rows)-1])
+	columns := e.columnsIn(c)
+	groups := ceilDiv(len(rows), engine.RowGroupRows)
+	for group := range slices.Chunk(rows, ceilDiv(len(rows), groups)) {
+		if err := writeRowGroup(e.parquet, c, columns, group); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (e *encoder) begin(like rowRange) error {
+// continues reports whether rows can go on in the open file, which needs them
+// to have later shard keys than it has: a file holds a key only once.
+func (e *encoder) continues(c *chunk, first int32) bool {
+	if e.out == nil || e.rows >= maxFileRows {
+		return false
+	}
+	for i, filled := range c.filled {
+		if filled && !e.stored[c.columns[i].Name] {
+			return false
+		}
+	}
+	return len(c.table.Key) == 0 || c.ownerOf(first) > e.lastOwner
+}
+
+// columnsIn returns the positions that the file's columns have in a chunk.
+func (e *encoder) columnsIn(c *chunk) (positions []int) {
+	for i, column := range c.columns {
+		if e.stored[column.Name] {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
+func (e *encoder) begin(like *chunk, rows []int32) error {
+	if e.stored == nil {
+		e.stored = map[string]bool{}
+	}
+	for i, filled := range like.filled {
+		if filled {
+			e.stored[like.columns[i].Name] = true
+		}
+	}
 	name, path, err := e.files.New()
 	if err != nil {
 		return err
@@ -49,21 +95,23 @@ func (e *encoder) begin(like rowRange) error {
 	if err != nil {
 		return err
 	}
-	e.name = name
+	e.name, e.rows = name, 0
 	e.buffer = bufio.NewWriterSize(e.out, 64<<10)
 	properties := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Snappy), parquet.WithBatchSize(engine.RowGroupRows),
 	}
 	var fields pqschema.FieldList
-	for _, i := range e.used {
+	for _, i := range e.columnsIn(like) {
 		c := like.columns[i]
 		fields = append(fields, parquetField(c))
 		// Readers skip row groups by shard key and time. Other ranges would cost more than they save.
-		withStats := c.Name == e.table.ShardKey || c.Type == schema.Date || c.NotNull && c.Type != schema.Text
-		properties = append(properties, parquet.WithDictionaryFor(c.Name, c.Type == schema.Text),
-			parquet.WithStatsFor(c.Name, withStats))
+		withStats := i == like.shardKey || c.Type == schema.Date || c.NotNull && c.Type != schema.Text
 		// The numbers of system columns come in long runs, which Snappy passes over faster still.
-		if c.Type == schema.Instant || c.Type == schema.Int && !c.NotNull {
+		isDelta := c.Type == schema.Instant || c.Type == schema.Int && !c.NotNull
+		isDictionary := c.Type == schema.Text || (isDelta || c.Type == schema.Float) && repeatsValues(like, i, rows)
+		properties = append(properties, parquet.WithDictionaryFor(c.Name, isDictionary),
+			parquet.WithStatsFor(c.Name, withStats))
+		if isDelta && !isDictionary {
 			properties = append(properties, parquet.WithEncodingFor(c.Name, parquet.Encodings.DeltaBinaryPacked),
 				parquet.WithCompressionFor(c.Name, compress.Codecs.Uncompressed))
 		}
@@ -72,6 +120,22 @@ func (e *encoder) begin(like rowRange) error {
 	options := file.WithWriterProps(parquet.NewWriterProperties(properties...))
 	e.parquet, err = file.NewParquetWriterWithError(e.buffer, root, options)
 	return err
+}
+
+// repeatsValues reports whether a dictionary would store a column of some rows in much less room, as it does
+// whole hours and heart rates. Few rows are not worth the test.
+func repeatsValues(c *chunk, column int, rows []int32) bool {
+	const leastRepeats = 6
+	if len(rows) < DayFileRows {
+		return false
+	}
+	sample := make([]Value, min(len(rows), engine.RowGroupRows))
+	for i := range sample {
+		sample[i] = c.cell(rows[i], column)
+	}
+	var distinct distinctValues
+	distinct.number(nil, sample)
+	return len(distinct.values)*leastRepeats <= len(sample)
 }
 
 func parquetField(c schema.Column) pqschema.Node {
@@ -99,36 +163,27 @@ func parquetField(c schema.Column) pqschema.Node {
 	return pqschema.MustPrimitive(pqschema.NewPrimitiveNodeLogical(c.Name, repetition, logical, physical, -1, -1))
 }
 
-// continues reports whether the rows can go on in this file, which needs them
-// to have later shard keys than it has: a file holds a key only once.
-func (e *encoder) continues(rows rowRange) bool {
-	ordered := len(e.table.Key) == 0 || rows.ownerOf(rows.from) > e.lastOwner
-	return ordered && e.rows < maxFileRows && slices.Equal(e.used, rows.used)
-}
-
-// write adds the rows to the file, in row groups of even size.
-func (e *encoder) write(rows rowRange) error {
-	n := rows.to - rows.from
-	e.rows += n
-	e.lastOwner = rows.ownerOf(rows.to - 1)
-	groups := (n + engine.RowGroupRows - 1) / engine.RowGroupRows
-	for g := 0; g < groups && e.err == nil; g++ {
-		group := rowRange{rows.chunk, rows.used, rows.from + n*g/groups, rows.from + n*(g+1)/groups}
-		e.err = group.writeTo(e.parquet)
-	}
-	return e.err
-}
-
-// finish closes the file and hands it over.
+// finish closes the open file, if there is one, and hands it over.
 func (e *encoder) finish() error {
-	if e.err == nil {
-		e.err = e.parquet.Close()
+	if e.out == nil {
+		return nil
 	}
-	if e.err == nil {
-		e.err = e.buffer.Flush()
+	err := e.parquet.Close()
+	if err == nil {
+		err = e.buffer.Flush()
 	}
-	if err := errors.Join(e.err, e.out.Close()); err != nil {
+	if err := errors.Join(err, e.abandon()); err != nil {
 		return err
 	}
 	return e.files.Add(e.name)
+}
+
+// abandon closes the open file as it is.
+func (e *encoder) abandon() error {
+	out := e.out
+	e.out = nil
+	if out == nil {
+		return nil
+	}
+	return out.Close()
 }

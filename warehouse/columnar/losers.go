@@ -41,12 +41,12 @@ func HoldsAmount(c schema.Column) bool {
 // fold merges the rows of one key, in their order of arrival, into the last, and counts those that lose a value.
 func (c *chunk) fold(rows []int32) (winner int32) {
 	winner = rows[len(rows)-1]
-	if c.effects[winner] == deletes {
+	if c.cell(winner, c.effect) == deletes {
 		return winner
 	}
 	for _, earlier := range slices.Backward(rows[:len(rows)-1]) {
 		c.inherit(earlier, winner)
-		if c.effects[earlier] == deletes {
+		if c.cell(earlier, c.effect) == deletes {
 			break
 		}
 		if lost, toSmaller := c.compare(earlier, winner); lost {
@@ -61,10 +61,14 @@ func (c *chunk) inherit(earlier, later int32) {
 	if !c.table.PartialUpdate {
 		return
 	}
-	c.effects[later] = min(c.effects[earlier], replaces)
-	for _, column := range c.cells {
-		if column[later] == Null {
-			column[later] = column[earlier]
+	from, to := c.row(earlier), c.row(later)
+	to[c.effect] = updates
+	if from[c.effect] != updates {
+		to[c.effect] = replaces
+	}
+	for i, v := range to[:c.effect] {
+		if v == Null {
+			to[i] = from[i]
 		}
 	}
 }
@@ -72,7 +76,7 @@ func (c *chunk) inherit(earlier, later int32) {
 // compare reports whether a row has a value that the winner has not, and whether the winner's is smaller.
 func (c *chunk) compare(loser, winner int32) (lost, toSmaller bool) {
 	for i, column := range c.columns {
-		was, is := c.cells[i][loser], c.cells[i][winner]
+		was, is := c.cell(loser, i), c.cell(winner, i)
 		if was == is || !was.Present() || !HoldsValue(c.table, column) {
 			continue
 		}
@@ -89,23 +93,16 @@ func (c *chunk) compare(loser, winner int32) (lost, toSmaller bool) {
 }
 
 func (c *chunk) loser(row int32, toSmaller bool) Losers {
-	l := Losers{Rows: 1, ShardKey: c.ownerOf(int(row))}
+	l := Losers{Rows: 1, ShardKey: strings.Clone(c.ownerOf(row))}
 	if toSmaller {
 		l.ToSmaller = 1
 	}
-	t := c.table
-	column := t.Index(t.Time)
-	if column < 0 {
+	if c.time < 0 {
 		return l
 	}
-	l.Time = calendar.Micros(c.cells[column][row])
-	if c.columns[column].Type == schema.Date {
-		l.Time *= calendar.FullDay
-	} else if len(t.Offsets) > 0 {
-		l.Time += calendar.Micros(c.cells[t.Index(t.Offsets[0])][row]) * calendar.Minute
+	l.Time = calendar.Micros(c.cell(row, c.time)) * c.timeUnit()
+	if t := c.table; !c.timeIsDate && len(t.Offsets) > 0 {
+		l.Time += calendar.Micros(c.cell(row, t.Index(t.Offsets[0]))) * calendar.Minute
 	}
 	return l
 }
-
-// Losers returns the rows that lost to a row of the same chunk. Call it after Close.
-func (w *Writer) Losers() Losers { return w.losers }

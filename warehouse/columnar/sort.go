@@ -2,189 +2,194 @@ package columnar
 
 import (
 	"cmp"
+	"math"
+	"math/bits"
 	"slices"
-	"strings"
 
 	"healthctl/internal/calendar"
-	"healthctl/warehouse/schema"
 )
 
-// dayRows is the rows of one day, as positions in a chunk, by shard key and then by key.
+// dayRows is the rows of one day, as positions in a chunk, in the order of their shard keys.
 type dayRows struct {
 	day  calendar.Day
 	rows []int32
 }
 
-// sortRows sorts the rows by day and key, and keeps one for each key.
-func (c *chunk) sortRows() []dayRows {
-	rows := make([]int32, len(c.effects))
-	for i := range rows {
-		rows[i] = int32(i)
+// sorter holds the memory for sorting a chunk, which is used again for the next.
+type sorter struct {
+	// times and ranks have, by row, its time and the rank of its shard key.
+	times []Value
+	ranks []int32
+	items []item
+	spare []item
+	rows  []int32
+}
+
+// item is a row, and the number to sort it by.
+type item struct{ key, row int32 }
+
+func resized[T any](list []T, n int) []T { return slices.Grow(list[:0], n)[:n] }
+
+// sortRows sorts the rows by day, and then by shard key. Rows that are equal in both stay in their order of arrival.
+func (c *chunk) sortRows(ranks []int32) []dayRows {
+	s, n := &c.sorter, c.len()
+	s.times, s.ranks, s.items = resized(s.times, n), resized(s.ranks, n), resized(s.items, n)
+	for i := range int32(n) {
+		row := c.row(i)
+		s.times[i], s.ranks[i] = 0, 0
+		if c.time >= 0 {
+			s.times[i] = row[c.time]
+		}
+		if c.shardKey >= 0 {
+			s.ranks[i] = ranks[row[c.shardKey]]
+		}
+		s.items[i] = item{s.ranks[i], i}
 	}
-	if column := c.table.Index(c.table.ShardKey); column >= 0 {
-		ranks := rank(c.texts[column].texts)
-		// Input that is in order already numbers its shard keys in order.
-		if shardKeys := c.cells[column]; !slices.IsSorted(ranks) || !slices.IsSorted(shardKeys) {
-			rows, _ = countingSort(rows, len(ranks), func(row int32) int { return ranks[shardKeys[row]] })
+	s.sortItems()
+	first, last := c.dayOf(slices.Min(s.times)), c.dayOf(slices.Max(s.times))
+	for i, it := range s.items {
+		s.items[i].key = int32(first)
+		if first != last {
+			s.items[i].key = int32(c.dayOf(s.times[it.row]))
 		}
 	}
-	days := c.byDay(rows)
+	s.sortItems()
+	return s.days()
+}
+
+func (c *chunk) dayOf(time Value) calendar.Day {
+	if c.timeIsDate {
+		return calendar.Day(time)
+	}
+	return calendar.Micros(time).Day()
+}
+
+// days cuts items that are sorted by day.
+func (s *sorter) days() (days []dayRows) {
+	s.rows = resized(s.rows, len(s.items))
+	start := 0
+	for i, it := range s.items {
+		s.rows[i] = it.row
+		if end := i + 1; end == len(s.items) || s.items[end].key != it.key {
+			days = append(days, dayRows{calendar.Day(it.key), s.rows[start:end:end]})
+			start = end
+		}
+	}
+	return days
+}
+
+// sortItems is a radix sort, which keeps the order of equal keys.
+func (s *sorter) sortItems() {
+	least, most := int32(math.MaxInt32), int32(math.MinInt32)
+	sorted := true
+	for _, it := range s.items {
+		sorted = sorted && it.key >= most
+		least, most = min(least, it.key), max(most, it.key)
+	}
+	if sorted {
+		return
+	}
+	const digitBits = 12
+	s.spare = resized(s.spare, len(s.items))
+	for shift := 0; shift < bits.Len32(uint32(most-least)); shift += digitBits {
+		digit := func(it item) uint32 { return uint32(it.key-least) >> shift % (1 << digitBits) }
+		var next [1 << digitBits]int32
+		for _, it := range s.items {
+			next[digit(it)]++
+		}
+		var start int32
+		for d, count := range next {
+			next[d] = start
+			start += count
+		}
+		for _, it := range s.items {
+			d := digit(it)
+			s.spare[next[d]] = it
+			next[d]++
+		}
+		s.items, s.spare = s.spare, s.items
+	}
+}
+
+// keepWinners leaves one row for each key in the days that sortRows gave.
+func (c *chunk) keepWinners(days []dayRows) {
 	if len(c.table.Key) > 0 {
 		for i := range days {
 			days[i].rows = c.dedupe(days[i].rows)
 		}
 	}
-	return days
+	if c.table.PartialUpdate {
+		c.setClearedColumn(days)
+	}
 }
 
-// rank returns each text's place in sorted order.
-func rank(texts []string) []int {
-	order := make([]int, len(texts))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(a, b int) int { return strings.Compare(texts[a], texts[b]) })
-	ranks := make([]int, len(texts))
-	for place, i := range order {
-		ranks[i] = place
-	}
-	return ranks
-}
-
-// countingSort orders rows by a key below n, keeping the order of equal ones,
-// and also returns where the rows of each key end.
-func countingSort(rows []int32, n int, key func(int32) int) (sorted []int32, ends []int) {
-	ends = make([]int, n+1)
-	for _, row := range rows {
-		ends[key(row)+1]++
-	}
-	for k := range n {
-		ends[k+1] += ends[k]
-	}
-	sorted = make([]int32, len(rows))
-	for _, row := range rows {
-		k := key(row)
-		sorted[ends[k]] = row
-		ends[k]++
-	}
-	return sorted, ends[:n]
-}
-
-func (c *chunk) byDay(rows []int32) []dayRows {
-	column := c.table.Index(c.table.Time)
-	if column < 0 {
-		return []dayRows{{rows: rows}}
-	}
-	times := c.cells[column]
-	dayOf := func(v Value) calendar.Day { return calendar.Micros(v).Day() }
-	if c.columns[column].Type == schema.Date {
-		dayOf = func(v Value) calendar.Day { return calendar.Day(v) }
-	}
-	first := dayOf(slices.Min(times))
-	last := dayOf(slices.Max(times))
-	rows, ends := countingSort(rows, int(last-first)+1, func(row int32) int { return int(dayOf(times[row]) - first) })
-	var days []dayRows
-	start := 0
-	for i, end := range ends {
-		if end > start {
-			days = append(days, dayRows{first + calendar.Day(i), rows[start:end:end]})
-		}
-		start = end
-	}
-	return days
-}
-
-// dedupe sorts each shard key's rows by key, and folds the rows of a key into the last to arrive.
+// dedupe sorts each shard key's rows by time and key, and folds the rows of a key into the last to arrive.
 func (c *chunk) dedupe(rows []int32) []int32 {
-	t := c.table
-	var key [][]Value
-	others := slices.DeleteFunc(slices.Clone(t.Key), func(name string) bool { return name == t.Time })
-	for _, name := range append([]string{t.Time}, others...) {
-		if name != "" && name != t.ShardKey {
-			key = append(key, c.cells[t.Index(name)])
-		}
-	}
-	compare := func(a, b int32) int {
-		for _, column := range key {
-			if column[a] != column[b] {
-				return cmp.Compare(column[a], column[b])
-			}
-		}
-		return 0
-	}
-	var shardKeys []Value
-	if t.ShardKey != "" {
-		shardKeys = c.cells[t.Index(t.ShardKey)]
-	}
+	times, ranks := c.sorter.times, c.sorter.ranks
+	byTime := func(a, b int32) int { return cmp.Compare(times[a], times[b]) }
+	byRest := c.compareRestOfKey()
 	kept := rows[:0]
 	for len(rows) > 0 {
-		own := rows[:sameShardKey(rows, shardKeys)]
-		rows = rows[len(own):]
-		if ascends(own, key) {
+		n, ascending, tied := 1, true, false
+		for ; n < len(rows) && ranks[rows[n]] == ranks[rows[0]]; n++ {
+			before, time := times[rows[n-1]], times[rows[n]]
+			ascending = ascending && before <= time
+			tied = tied || before == time
+		}
+		own := rows[:n]
+		rows = rows[n:]
+		if !ascending {
+			slices.SortFunc(own, func(a, b int32) int { return cmp.Or(byTime(a, b), int(a-b)) })
+		} else if !tied {
 			kept = append(kept, own...)
 			continue
 		}
-		slices.SortFunc(own, func(a, b int32) int { return cmp.Or(compare(a, b), int(a-b)) })
-		for first := 0; first < len(own); {
-			next := first + 1
-			for next < len(own) && compare(own[first], own[next]) == 0 {
-				next++
-			}
-			kept = append(kept, c.fold(own[first:next]))
-			first = next
+		for len(own) > 0 {
+			n := leading(own, byTime)
+			kept = c.appendWinners(kept, own[:n], byRest)
+			own = own[n:]
 		}
 	}
 	return kept
 }
 
-// ascends reports whether the first column of the key alone puts the rows in strict order.
-func ascends(rows []int32, key [][]Value) bool {
-	for i := 1; i < len(rows); i++ {
-		if len(key) == 0 || key[0][rows[i-1]] >= key[0][rows[i]] {
-			return false
-		}
+// appendWinners appends one row for each key, of rows that have one shard key and one time.
+func (c *chunk) appendWinners(kept, rows []int32, byRest func(a, b int32) int) []int32 {
+	if len(rows) == 1 {
+		return append(kept, rows[0])
 	}
-	return true
+	slices.SortFunc(rows, func(a, b int32) int { return cmp.Or(byRest(a, b), int(a-b)) })
+	for len(rows) > 0 {
+		n := leading(rows, byRest)
+		kept = append(kept, c.fold(rows[:n]))
+		rows = rows[n:]
+	}
+	return kept
 }
 
-// sameShardKey counts the leading rows that have the first one's shard key.
-func sameShardKey(rows []int32, shardKeys []Value) int {
-	if shardKeys == nil {
-		return len(rows)
-	}
+// leading counts the first rows that are equal.
+func leading(rows []int32, compare func(a, b int32) int) int {
 	n := 1
-	for n < len(rows) && shardKeys[rows[n]] == shardKeys[rows[0]] {
+	for n < len(rows) && compare(rows[0], rows[n]) == 0 {
 		n++
 	}
 	return n
 }
 
-// reorder puts the given rows in order and drops the rest, and returns the
-// columns that hold anything. Each column is read once from start to end,
-// which causes far fewer cache misses than picking one day's rows out of it.
-func (c *chunk) reorder(days []dayRows) (used []int) {
-	var kept int32
-	space := c.space
-	// Dropped rows land on the last place, which they leave free.
-	places := slices.Repeat([]int32{int32(len(c.effects) - 1)}, len(c.effects))
-	for _, d := range days {
-		for _, row := range d.rows {
-			places[row] = kept
-			kept++
+// compareRestOfKey returns a comparison of rows by the columns of the key other than the shard key and the time.
+func (c *chunk) compareRestOfKey() func(a, b int32) int {
+	var columns []int
+	for _, name := range c.table.Key {
+		if i := c.table.Index(name); i != c.shardKey && i != c.time {
+			columns = append(columns, i)
 		}
 	}
-	for i, cells := range c.cells {
-		if !c.needsColumn(i) {
-			continue
+	return func(a, b int32) int {
+		for _, i := range columns {
+			if x, y := c.cell(a, i), c.cell(b, i); x != y {
+				return cmp.Compare(x, y)
+			}
 		}
-		space = slices.Grow(space[:0], len(cells))[:len(cells)]
-		for row, v := range cells {
-			space[places[row]] = v
-		}
-		c.cells[i] = space[:kept]
-		space = cells
-		used = append(used, i)
+		return 0
 	}
-	c.space = space
-	return used
 }

@@ -32,6 +32,11 @@ type Binding struct {
 	block  *format.Block
 	record *format.Record
 	user   user
+	// upcoming is the memory for Expect.
+	upcoming []string
+	// tile and tileZones are the memory for StoreOrdinary.
+	tile      tile
+	tileZones []*staging.Zone
 
 	// What the current record has given so far.
 	row        []warehouse.Value
@@ -157,11 +162,21 @@ func (f *field) number(n float64) (warehouse.Value, error) {
 	switch {
 	case n < 0 && f.bounds.First >= 0:
 		return 0, fmt.Errorf("%s is negative (%v)", f.name, n)
-	case n < f.bounds.First || n > f.bounds.Last:
+	case !f.allows(n):
 		return 0, fmt.Errorf("%s is %.10g, outside %.10g to %.10g", f.name, n, f.bounds.First, f.bounds.Last)
-	case f.role == amount:
-		return warehouse.FloatValue(n), nil
+	}
+	return f.stored(n), nil
+}
+
+// allows reports whether a number, in the table's unit, is finite and within the field's bounds.
+func (f *field) allows(n float64) bool {
+	return n >= f.bounds.First && n <= f.bounds.Last && math.Abs(n) <= math.MaxFloat64
+}
+
+func (f *field) stored(n float64) warehouse.Value {
+	if f.role == amount {
+		return warehouse.FloatValue(n)
 	}
 	// Some devices estimate steps, and write them with a fraction.
-	return warehouse.Value(math.Round(n)), nil
+	return warehouse.Value(math.Round(n))
 }

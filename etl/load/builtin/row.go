@@ -14,18 +14,6 @@ import (
 	"healthctl/warehouse/tables"
 )
 
-// user is what is known of the current record's user. It is kept because a user's rows mostly come together.
-type user struct {
-	id string
-	// fault is what is wrong with the id.
-	fault error
-	// erased says that rows up to erasedUntil must be dropped.
-	erased      bool
-	erasedUntil calendar.Micros
-	zone        *staging.Zone
-	zoneKnown   bool
-}
-
 // UserID returns the id of a record's user, as the record has it.
 func (b *Binding) UserID(r *format.Record) string { return b.id.cell(r).String() }
 
@@ -33,7 +21,9 @@ func (b *Binding) UserID(r *format.Record) string { return b.id.cell(r).String()
 func (b *Binding) Store(ctx context.Context, block *format.Block, r *format.Record) error {
 	b.block = block
 	b.record = r
-	b.setUser(b.UserID(r))
+	if err := b.beginRow(b.UserID(r)); err != nil {
+		return staging.FatalStorageError(err)
+	}
 	fault := b.user.fault
 	if r.Fault != "" {
 		fault = errors.New(r.Fault)
@@ -55,13 +45,6 @@ func (b *Binding) Store(ctx context.Context, block *format.Block, r *format.Reco
 	return fault
 }
 
-func (b *Binding) setUser(id string) {
-	if id != b.user.id || id == "" {
-		b.user = user{id: id, fault: staging.CheckID(id)}
-		b.user.erasedUntil, b.user.erased = b.tx.Erasures.Until(id)
-	}
-}
-
 // isOfErasedUser reports whether a bad record must be dropped, so that the table rejects keeps nothing of its user.
 func (b *Binding) isOfErasedUser(r *format.Record, fault error) bool {
 	if r.Fault == "" && b.user.fault != nil && b.tx.Erasures.Mentioned(r.String(b.sheet.Separator)) {
@@ -79,9 +62,6 @@ func (b *Binding) writeRow(ctx context.Context, r *format.Record) (err error) {
 	}
 	if b.user.erased && b.table.Time == "" {
 		return staging.ErrErased
-	}
-	if b.row, err = b.rows.Row(b.user.id); err != nil {
-		return staging.FatalStorageError(err)
 	}
 	b.hasEnd = false
 	b.repeated = false

@@ -181,12 +181,9 @@ func (b *Binding) resolve(
 		return asWritten, nil
 	}
 	if !b.user.zoneKnown {
-		zone, err := b.tx.Zones.OfUser(ctx, b.user.id, b.blockUsers)
-		if err != nil {
+		if err := b.findZone(ctx, b.rows.Owner(), b.blockUsers); err != nil {
 			return staging.Moment{}, staging.FatalStorageError(err)
 		}
-		b.user.zone = zone
-		b.user.zoneKnown = true
 	}
 	switch zone := b.user.zone; {
 	case zone == nil && t.Form == parse.Universal && b.table != tables.Events && !b.sheet.Exported:
@@ -198,16 +195,4 @@ func (b *Binding) resolve(
 	default:
 		return zone.At(asWritten.Instant), nil
 	}
-}
-
-// blockUsers lists the users of the current block.
-func (b *Binding) blockUsers() []string {
-	ids := []string{b.user.id}
-	for i := range b.block.Records {
-		id := b.UserID(&b.block.Records[i])
-		if id != ids[len(ids)-1] && staging.CheckID(id) == nil {
-			ids = append(ids, id)
-		}
-	}
-	return ids
 }

@@ -35,6 +35,9 @@ func MomentAt(clock calendar.Micros, offset int32) Moment {
 // Clock returns the time that the local clock showed.
 func (m Moment) Clock() calendar.Micros { return m.Instant + calendar.Micros(m.Offset)*calendar.Minute }
 
+// MaxOffset is more than any clock has differed from UTC.
+const MaxOffset = 26 * calendar.Hour
+
 // Zone converts between instants and the clock of one time zone. It is not safe for concurrent use.
 type Zone struct {
 	location *time.Location
@@ -49,17 +52,28 @@ func (z *Zone) Name() string { return z.location.String() }
 // OffsetAt returns the zone's offset at an instant, in minutes.
 func (z *Zone) OffsetAt(instant calendar.Micros) int32 {
 	if instant < z.from || instant >= z.until {
-		t := instant.Time().In(z.location)
-		_, seconds := t.Zone()
-		from, until := t.ZoneBounds()
-		z.offset = int32(seconds / 60)
-		z.from = calendar.At(from)
-		z.until = calendar.At(until)
-		if until.IsZero() {
-			z.until = math.MaxInt64
-		}
+		z.lookUp(instant)
 	}
 	return z.offset
+}
+
+func (z *Zone) lookUp(instant calendar.Micros) {
+	t := instant.Time().In(z.location)
+	_, seconds := t.Zone()
+	from, until := t.ZoneBounds()
+	z.offset = int32(seconds / 60)
+	z.from = calendar.At(from)
+	z.until = calendar.At(until)
+	if until.IsZero() {
+		z.until = math.MaxInt64
+	}
+}
+
+// SteadyOffset returns the zone's offset around a time, and reports whether it stays the same for some length after.
+// The time may be an instant or on the zone's clock.
+func (z *Zone) SteadyOffset(time, length calendar.Micros) (offset int32, steady bool) {
+	offset = z.OffsetAt(time - MaxOffset)
+	return offset, time < z.until-length-MaxOffset
 }
 
 // At returns an instant with the zone's offset.
@@ -70,9 +84,8 @@ func (z *Zone) At(instant calendar.Micros) Moment {
 // Resolve finds the moment at which the zone's clock showed a time. If the clock showed
 // that time twice, it takes the first, unless the first lies before notBefore.
 func (z *Zone) Resolve(clock, notBefore calendar.Micros) Moment {
-	const maxOffset = 26 * calendar.Hour
-	before := z.OffsetAt(clock - maxOffset)
-	after := z.OffsetAt(clock + maxOffset)
+	before := z.OffsetAt(clock - MaxOffset)
+	after := z.OffsetAt(clock + MaxOffset)
 	early := MomentAt(clock, before)
 	late := MomentAt(clock, after)
 	if before == after {

@@ -11,6 +11,7 @@ import (
 
 	"healthctl/internal/calendar"
 	"healthctl/internal/engine"
+	"healthctl/internal/intern"
 	"healthctl/sql"
 	"healthctl/warehouse"
 	"healthctl/warehouse/tables"
@@ -30,8 +31,10 @@ type Zones struct {
 	// fallback is the zone of users who have none. It is nil if none was chosen.
 	fallback *Zone
 	byName   map[string]*Zone
-	byUser   map[string]*Zone
-	lookups  int
+	// byUser tags each user with the position of their zone in used, whose first entry is nil.
+	byUser  intern.Table
+	used    []*Zone
+	lookups int
 	// complete says that byUser holds every user who has a zone.
 	complete bool
 	// refreshed is the commit that Refresh saw last.
@@ -40,7 +43,7 @@ type Zones struct {
 
 // NewZones returns an empty cache. fallback, which may be nil, is the zone of users who have none.
 func NewZones(w *warehouse.Warehouse, fallback *time.Location) *Zones {
-	z := &Zones{warehouse: w, byName: map[string]*Zone{}, byUser: map[string]*Zone{}}
+	z := &Zones{warehouse: w, byName: map[string]*Zone{}, used: []*Zone{nil}}
 	if fallback != nil {
 		z.fallback = &Zone{location: fallback}
 	}
@@ -57,7 +60,7 @@ func (z *Zones) FallbackName() string {
 
 // Clear empties the cache, after the users have changed.
 func (z *Zones) Clear() {
-	z.byUser = map[string]*Zone{}
+	z.byUser = intern.Table{}
 	z.lookups = 0
 	z.complete = false
 }
@@ -133,8 +136,8 @@ func loadZone(name string) (*time.Location, error) {
 // OfUser returns a user's zone, or else the fallback, or else nil.
 // upcoming lists the users who will be asked for next, so that one query serves them all.
 func (z *Zones) OfUser(ctx context.Context, id string, upcoming func() []string) (*Zone, error) {
-	zone, known := z.byUser[id]
-	if !known && !z.complete {
+	user := z.byUser.Find(id)
+	if user == nil && !z.complete {
 		var ids []string
 		z.lookups++
 		if z.lookups <= maxPartialLookups {
@@ -143,12 +146,12 @@ func (z *Zones) OfUser(ctx context.Context, id string, upcoming func() []string)
 		if err := z.fetch(ctx, ids); err != nil {
 			return nil, fmt.Errorf("read the users' zones: %w", err)
 		}
-		zone = z.byUser[id]
+		user = z.byUser.Find(id)
 	}
-	if zone == nil {
+	if user == nil || user.Tag() == 0 {
 		return z.fallback, nil
 	}
-	return zone, nil
+	return z.used[user.Tag()], nil
 }
 
 // fetch reads the zones of the given users, or of all users if ids is nil.
@@ -168,14 +171,18 @@ func (z *Zones) fetch(ctx context.Context, ids []string) (err error) {
 	}
 	z.complete = ids == nil
 	for _, id := range ids {
-		z.byUser[strings.Clone(id)] = nil
+		z.byUser.Add(id).SetTag(0)
 	}
 	inputs := []sql.Step{{Name: "users", Query: selectUsers(s, ids), Reread: true}}
 	var name, users string
 	return e.Each(ctx, sql.With(inputs, sql.Text("load/users_by_zone")), []any{&name, &users}, func() error {
 		zone, err := z.Named(name)
+		if !slices.Contains(z.used, zone) {
+			z.used = append(z.used, zone)
+		}
+		position := uint32(slices.Index(z.used, zone))
 		for id := range strings.SplitSeq(users, "\n") {
-			z.byUser[id] = zone
+			z.byUser.Add(id).SetTag(position)
 		}
 		return err
 	})
