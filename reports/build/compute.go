@@ -223,7 +223,7 @@ func (r computation) shards(
 		if p.extent == changedUsers {
 			size *= 4
 		}
-		size = min(size, max(smallWork/2, rows/int64(queries)))
+		size = min(size, max(smallWork/2, evenShare(rows, size, int64(queries))))
 		if st.output.ShardKey == "" {
 			size = math.MaxInt64
 		}
@@ -242,6 +242,13 @@ func (r computation) shards(
 		}
 	}
 	return shards, nil
+}
+
+// evenShare returns a size of shard, up to most, with which all workers have as many shards and so end together.
+// A cut falls after the size is reached, so it is a little less than the exact share.
+func evenShare(rows, most, workers int64) int64 {
+	rounds := rows/(most*workers) + 1
+	return rows / (rounds * workers) * 9 / 10
 }
 
 func (r computation) runPasses(

@@ -22,8 +22,8 @@ WITH session AS (
 ), stages AS (
   SELECT s.track, s.began, bool_or(in_bed) AS has_bed_row, bool_or(awake) AS has_awake_row,
          bool_or(deep OR light OR rem) AS staged,
-         min(CASE WHEN NOT (in_bed OR awake) THEN zoned(c.began, start_offset) END) AS fell_asleep,
-         max(CASE WHEN NOT (in_bed OR awake) THEN zoned(c.ended, end_offset) END) AS woke,
+         min(CASE WHEN NOT (in_bed OR awake) THEN zoned(c.began, start_offset, s.began) END) AS fell_asleep,
+         max(CASE WHEN NOT (in_bed OR awake) THEN zoned(c.ended, end_offset, s.began) END) AS woke,
          sum(length * CAST(awake AS DOUBLE)) AS awake, sum(length * CAST(deep AS DOUBLE)) AS deep,
          sum(length * CAST(light AS DOUBLE)) AS light, sum(length * CAST(rem AS DOUBLE)) AS rem
   FROM counted c
@@ -32,8 +32,8 @@ WITH session AS (
   GROUP BY s.track, s.began
 )
 SELECT ssoid, track, began, ended, has_bed_row,
-       greatest(sleep_day_of(zoned_clock(fell_asleep), zoned_clock(woke)), midpoint_rule.since) AS day,
-       zoned_clock(fell_asleep) AS bedtime, zoned_clock(woke) AS wake_time,
+       greatest(sleep_day_of(zoned_clock(fell_asleep, began), zoned_clock(woke, began)), midpoint_rule.since) AS day,
+       zoned_clock(fell_asleep, began) AS bedtime, zoned_clock(woke, began) AS wake_time,
        asleep_or_awake - awake AS asleep,
        CASE WHEN has_bed_row OR has_awake_row THEN covered END AS in_bed,
        CASE WHEN staged THEN deep END AS deep,
@@ -42,4 +42,4 @@ SELECT ssoid, track, began, ended, has_bed_row,
 FROM stages JOIN session USING (track, began) JOIN sleep_track USING (track) CROSS JOIN midpoint_rule
 -- The days before midpoint_rule.since had expired in format 1, and hold the sessions that ended before 18:00 on them.
 -- Those must not count again, and every other session must count on a day that is still computed.
-WHERE asleep_or_awake > awake AND morning_of(zoned_clock(woke)) >= midpoint_rule.since
+WHERE asleep_or_awake > awake AND morning_of(zoned_clock(woke, began)) >= midpoint_rule.since

@@ -61,15 +61,20 @@ CREATE OR REPLACE MACRO untied_max_by(x, y) AS max_by(x, CASE WHEN x IS NOT NULL
 -- The time that a row covers and the rows before it do not.
 CREATE OR REPLACE MACRO added(began, ended, latest_end) AS greatest(0, ended - greatest(began, latest_end));
 
--- Structs compare field by field, so min and max can choose a row by the first fields and keep the others.
+-- The macros below pack two numbers into one integer, so that min and max choose a row by the first and keep the second.
+-- A struct would do that too, but takes several times as long.
 
--- The local clock of a struct from zoned(instant, offset_minutes). Those structs compare by their instants.
-CREATE OR REPLACE MACRO zoned_clock(zoned_time) AS (zoned_time).instant + minutes((zoned_time).offset_minutes);
+-- A time within days of an origin, with the offset of its local clock. Zoned times compare by their instants.
+CREATE OR REPLACE MACRO zoned(instant, offset_minutes, origin) AS (instant - origin) * 4096 + offset_minutes + 2048;
+CREATE OR REPLACE MACRO zoned_clock(zoned_time, origin) AS
+  origin + quotient(zoned_time, 4096) + minutes(zoned_time % 4096 - 2048);
 
--- An amount and the day on which it was reached; NULL for an amount of zero.
+-- A whole amount and the day on which it was reached; NULL for an amount of zero.
 -- The larger amount is the greater achievement, and of equal amounts the earlier day is.
 CREATE OR REPLACE MACRO achievement(n, d) AS
-  CASE WHEN n <> 0 THEN achievement_struct(CAST(n AS BIGINT), -days_since_1970(d), d) END;
+  CASE WHEN n <> 0 THEN CAST(n AS BIGINT) * 100000 + 99999 - days_since_1970(d) END;
+CREATE OR REPLACE MACRO amount_of(achieved) AS quotient(achieved, 100000);
+CREATE OR REPLACE MACRO day_of(achieved) AS date_of(99999 - achieved % 100000);
 
 -- Clock times are averaged as points on a circle. A mean near the centre has no direction.
 CREATE OR REPLACE MACRO angle(clock) AS (clock % hours(24)) / 864e8 * 2 * pi();

@@ -30,26 +30,26 @@ WITH candidate AS (
   FROM candidate GROUP BY ssoid, period_start
 ), best AS (
   SELECT ssoid, period_start,
-         max(day_steps) OVER so_far AS best_day_steps, max(day_steps.amount) OVER earlier AS old_day_steps,
-         max(week_steps) OVER so_far AS best_week_steps, max(week_steps.amount) OVER earlier AS old_week_steps,
-         max(workout) OVER so_far AS best_workout, max(workout.amount) OVER earlier AS old_workout,
-         max(run) OVER so_far AS best_run, max(run.amount) OVER earlier AS old_run
+         max(day_steps) OVER so_far AS best_day_steps, max(amount_of(day_steps)) OVER earlier AS old_day_steps,
+         max(week_steps) OVER so_far AS best_week_steps, max(amount_of(week_steps)) OVER earlier AS old_week_steps,
+         max(workout) OVER so_far AS best_workout, max(amount_of(workout)) OVER earlier AS old_workout,
+         max(run) OVER so_far AS best_run, max(amount_of(run)) OVER earlier AS old_run
   FROM of_period
   WINDOW so_far AS (PARTITION BY ssoid ORDER BY period_start ROWS UNBOUNDED PRECEDING),
          earlier AS (PARTITION BY ssoid ORDER BY period_start ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 )
 -- A user's first value is not a new best.
 SELECT ssoid, period_start,
-       best_day_steps.amount AS bests_daySteps_value,
-       best_day_steps.day AS bests_daySteps_day,
-       best_day_steps.amount > coalesce(old_day_steps, best_day_steps.amount) AS bests_daySteps_new,
-       best_week_steps.amount AS bests_weekSteps_value,
-       best_week_steps.day AS bests_weekSteps_day,
-       best_week_steps.amount > coalesce(old_week_steps, best_week_steps.amount) AS bests_weekSteps_new,
-       best_workout.amount AS bests_workoutMin_value,
-       best_workout.day AS bests_workoutMin_day,
-       best_workout.amount > coalesce(old_workout, best_workout.amount) AS bests_workoutMin_new,
-       best_run.amount AS bests_runDistanceM_value,
-       best_run.day AS bests_runDistanceM_day,
-       best_run.amount > coalesce(old_run, best_run.amount) AS bests_runDistanceM_new
+       amount_of(best_day_steps) AS bests_daySteps_value,
+       day_of(best_day_steps) AS bests_daySteps_day,
+       amount_of(best_day_steps) > coalesce(old_day_steps, amount_of(best_day_steps)) AS bests_daySteps_new,
+       amount_of(best_week_steps) AS bests_weekSteps_value,
+       day_of(best_week_steps) AS bests_weekSteps_day,
+       amount_of(best_week_steps) > coalesce(old_week_steps, amount_of(best_week_steps)) AS bests_weekSteps_new,
+       amount_of(best_workout) AS bests_workoutMin_value,
+       day_of(best_workout) AS bests_workoutMin_day,
+       amount_of(best_workout) > coalesce(old_workout, amount_of(best_workout)) AS bests_workoutMin_new,
+       amount_of(best_run) AS bests_runDistanceM_value,
+       day_of(best_run) AS bests_runDistanceM_day,
+       amount_of(best_run) > coalesce(old_run, amount_of(best_run)) AS bests_runDistanceM_new
 FROM best

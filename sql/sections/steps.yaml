@@ -5,7 +5,7 @@ figures:
   dailyMean: {sql: avg(steps), unit: steps, meaning: steps on a day with steps}
   change: {meaning: change of that mean since the period before}
   max: {sql: max(steps), unit: steps, meaning: most steps on a day}
-  maxDay: {sql: "(max(achievement(steps, day))).day", type: date, meaning: the first day with that many}
+  maxDay: {sql: "day_of(max(achievement(steps, day)))", type: date, meaning: the first day with that many}
   goal: {unit: steps, meaning: the step goal when the period was first published}
   goalDays: {meaning: days that reached it}
   distanceM: {sql: sum(distance_m), unit: m, meaning: "distance, metres"}

@@ -124,6 +124,16 @@ func (w *Writer) Owner() intern.Entry { return w.texts[w.gathering.shardKey].las
 
 func (w *Writer) size() int { return 8*len(w.gathering.cells) + w.newTextBytes }
 
+// limit returns the size at which the chunk ends. One that will spill is kept small enough for the processor's cache,
+// unless there are so many shard keys that its runs would have only a few rows for each range of them.
+func (w *Writer) limit() int {
+	const cacheBytes, bytesPerShardKey = 6 << 20, 24
+	if !w.spills {
+		return w.options.ChunkBytes
+	}
+	return min(w.options.ChunkBytes, max(cacheBytes, bytesPerShardKey*w.texts[w.gathering.shardKey].Len()))
+}
+
 // longRunRows is the number of rows in order from which input counts as ordered.
 const longRunRows = 8 * DayFileRows
 
@@ -132,7 +142,7 @@ const longRunRows = 8 * DayFileRows
 // keeps files from overlapping.
 func (w *Writer) endsBefore(shardKey string) bool {
 	size := w.size()
-	limit := w.options.ChunkBytes
+	limit := w.limit()
 	switch {
 	case w.spills || w.gathering.shardKey < 0:
 		return size >= limit
@@ -198,7 +208,7 @@ func (w *Writer) Append(deleted bool) {
 // It returns fewer where the chunk may have to end. The next row must then be begun by Row.
 func (w *Writer) Owners(shardKeys []string) []intern.Entry {
 	c := w.gathering
-	room := (w.options.ChunkBytes - w.size()) / (8 * len(c.columns))
+	room := (w.limit() - w.size()) / (8 * len(c.columns))
 	shardKeys = shardKeys[:max(0, min(room, len(shardKeys)))]
 	if !w.spills && w.ordered+len(shardKeys) >= longRunRows {
 		shardKeys = inOrder(w.lastOwner, shardKeys)
