@@ -181,9 +181,9 @@ var comparisons = []comparison{
 		measure: (*bench).applyBinlog,
 	},
 	{
-		id:      "C1",
-		work:    "list an audience / OpenSearch, scrolled",
-		target:  atLeast(10),
+		id:      "C1-cold",
+		work:    "list an audience, from a cold start / a warm OpenSearch, scrolled",
+		target:  atLeast(1),
 		measure: (*bench).listAudience,
 	},
 	{

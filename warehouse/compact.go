@@ -192,7 +192,7 @@ func (s *Snapshot) merged(t *Table, chosen, others []File, r Region, pinned Comm
 	}
 	latest := s.latest(t, chosen, r)
 	query := fmt.Sprintf("SELECT * FROM (%s) WHERE NOT %s OR %s > %d", latest, DeletedColumn, CommitColumn, passed)
-	order := filter([]string{t.ShardKey, t.Time}, func(name string) bool { return name != "" })
+	order := filter([]string{t.ClusterBy, t.ShardKey, t.Time}, func(name string) bool { return name != "" })
 	if len(order) > 0 {
 		query += " ORDER BY " + engine.List(order, engine.Name)
 	}

@@ -127,6 +127,9 @@ func (tx *Tx) Writer(t *Table) *Writer {
 	return columnar.NewWriter(t, files, options)
 }
 
+// clusteredGroupRows is small enough that most row groups of a clustered table hold one value.
+const clusteredGroupRows = 10_240
+
 // Insert adds the result of a query to t. It must have at most one row for a
 // key, and t's column names and types; DeletedColumn is optional.
 func (tx *Tx) Insert(ctx context.Context, t *Table, query string) error {
@@ -138,7 +141,11 @@ func (tx *Tx) Insert(ctx context.Context, t *Table, query string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := e.WriteParquet(ctx, query, path); err != nil {
+	groupRows := engine.RowGroupRows
+	if t.ClusterBy != "" {
+		groupRows = clusteredGroupRows
+	}
+	if _, err := e.WriteParquetInGroups(ctx, query, path, groupRows); err != nil {
 		return err
 	}
 	return tx.add(t, name)

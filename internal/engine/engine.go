@@ -130,8 +130,13 @@ func Column[T any](ctx context.Context, e *Engine, query string, args ...any) ([
 
 // WriteParquet writes the result of a query to a file, and returns how many rows it has.
 func (e *Engine) WriteParquet(ctx context.Context, query, path string) (int64, error) {
+	return e.WriteParquetInGroups(ctx, query, path, RowGroupRows)
+}
+
+// WriteParquetInGroups is WriteParquet with another size of row group.
+func (e *Engine) WriteParquetInGroups(ctx context.Context, query, path string, groupRows int) (int64, error) {
 	const statement = "COPY (%s\n) TO %s (FORMAT parquet, ROW_GROUP_SIZE %d, WRITE_BLOOM_FILTER false)"
-	result, err := e.db.ExecContext(ctx, fmt.Sprintf(statement, query, Text(path), RowGroupRows))
+	result, err := e.db.ExecContext(ctx, fmt.Sprintf(statement, query, Text(path), groupRows))
 	if err != nil {
 		return 0, explain(ctx, err)
 	}

@@ -53,6 +53,8 @@ type compilation struct {
 	joins []string
 	// The aggregates that share a pass over the events: by user, and by firing.
 	counted, anchored pass
+	// hasCandidates says that candidatesStep stands in for the users.
+	hasCandidates bool
 	// tests has the SQL of each condition on users, and seen that of the value which it tests.
 	tests, seen map[*Condition]string
 	// holders has, for a condition, a join in which every user who meets it has a row.
@@ -82,8 +84,43 @@ func (c Compiler) Audience(r *Rule, fields ...Field) (*Query, error) {
 	if first == "" {
 		first = q.read(Population)
 	}
+	if first == engine.Name(string(Users)) && len(q.counted.figures) > 0 {
+		where = q.narrowToCandidates(r.Conditions)
+	}
 	return q.finish(columns, first, where)
 }
+
+// candidatesStep has the users whose own attributes meet a rule.
+const candidatesStep = "candidates"
+
+// narrowToCandidates tests the users' own attributes first, so that the events of no other users are counted.
+// It returns the SQL of the conditions that remain.
+func (q *compilation) narrowToCandidates(conditions []*Condition) string {
+	compiled := func(c *Condition) string { return q.tests[c] }
+	var onAttributes, others []*Condition
+	for _, c := range conditions {
+		if c.testsOnlyAttributes() {
+			onAttributes = append(onAttributes, c)
+		} else {
+			others = append(others, c)
+		}
+	}
+	if len(onAttributes) > 0 {
+		query := "SELECT * FROM " + q.read(Users) + " WHERE " + q.all(onAttributes, compiled)
+		q.Steps = append(q.Steps, candidatesStep+" AS MATERIALIZED (\n"+query+"\n)")
+		q.hasCandidates = true
+	}
+	return q.all(others, compiled)
+}
+
+func (c *Condition) testsOnlyAttributes() bool {
+	if c.Kind == Event || c.Kind == Related || isWeekField(c.Field) {
+		return false
+	}
+	return !slices.ContainsFunc(c.Conditions, func(part *Condition) bool { return !part.testsOnlyAttributes() })
+}
+
+func isWeekField(field string) bool { return strings.HasPrefix(field, string(Week)+".") }
 
 // Firings returns a query with a row for each row of Fired: its number, a text with 1 or 0
 // for each rule, and then the fields. None of those events is older than oldest.
@@ -119,14 +156,18 @@ func (q *compilation) finish(columns []string, first, where string) (*Query, err
 	if q.fault != nil {
 		return nil, q.fault
 	}
-	from := first
+	from, events := first, "events"
+	if q.hasCandidates {
+		from = candidatesStep + " AS " + first
+		events += " SEMI JOIN " + candidatesStep + " USING (ssoid)"
+	}
 	for _, join := range q.joins {
 		if join != first {
 			from += "\nLEFT JOIN " + join + " USING (ssoid)"
 		}
 	}
 	if len(q.counted.figures) > 0 {
-		q.step(countedStep, "SELECT ssoid, "+q.counted.format("events")+" GROUP BY ssoid")
+		q.step(countedStep, "SELECT ssoid, "+q.counted.format(events)+" GROUP BY ssoid")
 	}
 	if len(q.anchored.figures) > 0 {
 		figures := q.anchored.format("fired JOIN events USING (ssoid)")
@@ -233,7 +274,7 @@ func (q *compilation) onUser(c *Condition) (test string) {
 		test = q.onRelated(c)
 	default:
 		r := Users
-		if strings.HasPrefix(c.Field, string(Week)+".") {
+		if isWeekField(c.Field) {
 			r = Week
 		}
 		o := q.operand(r, "", c.Field, c.Path+".field")

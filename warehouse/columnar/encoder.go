@@ -32,21 +32,21 @@ type encoder struct {
 	lastOwner string
 }
 
-// write adds sorted rows, in row groups of even size. After an error, the caller must call abandon.
+// write adds sorted rows. After an error, the caller must call abandon.
 func (e *encoder) write(c *chunk, rows []int32) error {
+	groups := rowGroupsOf(c, rows)
 	if !e.continues(c, rows[0]) {
 		if err := e.finish(); err != nil {
 			return err
 		}
-		if err := e.begin(c, rows); err != nil {
+		if err := e.begin(c, sampleOf(rows, groups)); err != nil {
 			return err
 		}
 	}
 	e.rows += len(rows)
 	e.lastOwner = c.ownerOf(rows[len(rows)-1])
 	columns := e.columnsIn(c)
-	groups := ceilDiv(len(rows), engine.RowGroupRows)
-	for group := range slices.Chunk(rows, ceilDiv(len(rows), groups)) {
+	for _, group := range groups {
 		if err := writeRowGroup(e.parquet, c, columns, group); err != nil {
 			return err
 		}
@@ -78,7 +78,15 @@ func (e *encoder) columnsIn(c *chunk) (positions []int) {
 	return positions
 }
 
-func (e *encoder) begin(like *chunk, rows []int32) error {
+// sampleOf returns the rows by which to choose encodings. It returns none if the rows are too few for that to matter.
+func sampleOf(rows []int32, groups [][]int32) []int32 {
+	if len(rows) < DayFileRows {
+		return nil
+	}
+	return slices.MaxFunc(groups, func(a, b []int32) int { return len(a) - len(b) })
+}
+
+func (e *encoder) begin(like *chunk, sample []int32) error {
 	if e.stored == nil {
 		e.stored = map[string]bool{}
 	}
@@ -102,19 +110,8 @@ func (e *encoder) begin(like *chunk, rows []int32) error {
 	}
 	var fields pqschema.FieldList
 	for _, i := range e.columnsIn(like) {
-		c := like.columns[i]
-		fields = append(fields, parquetField(c))
-		// Readers skip row groups by shard key and time. Other ranges would cost more than they save.
-		withStats := i == like.shardKey || c.Type == schema.Date || c.NotNull && c.Type != schema.Text
-		// The numbers of system columns come in long runs, which Snappy passes over faster still.
-		isDelta := c.Type == schema.Instant || c.Type == schema.Int && !c.NotNull
-		isDictionary := c.Type == schema.Text || (isDelta || c.Type == schema.Float) && repeatsValues(like, i, rows)
-		properties = append(properties, parquet.WithDictionaryFor(c.Name, isDictionary),
-			parquet.WithStatsFor(c.Name, withStats))
-		if isDelta && !isDictionary {
-			properties = append(properties, parquet.WithEncodingFor(c.Name, parquet.Encodings.DeltaBinaryPacked),
-				parquet.WithCompressionFor(c.Name, compress.Codecs.Uncompressed))
-		}
+		fields = append(fields, parquetField(like.columns[i]))
+		properties = append(properties, columnProperties(like, i, sample)...)
 	}
 	root := pqschema.MustGroup(pqschema.NewGroupNode("schema", parquet.Repetitions.Required, fields, -1))
 	options := file.WithWriterProps(parquet.NewWriterProperties(properties...))
@@ -122,20 +119,42 @@ func (e *encoder) begin(like *chunk, rows []int32) error {
 	return err
 }
 
-// repeatsValues reports whether a dictionary would store a column of some rows in much less room, as it does
-// whole hours and heart rates. Few rows are not worth the test.
-func repeatsValues(c *chunk, column int, rows []int32) bool {
-	const leastRepeats = 6
-	if len(rows) < DayFileRows {
-		return false
+// columnProperties chooses how a column is stored.
+func columnProperties(c *chunk, i int, sample []int32) []parquet.WriterProperty {
+	column := c.columns[i]
+	// Readers skip row groups by these columns. Other ranges would cost more than they save.
+	withStats := i == c.shardKey || column.Name == c.table.ClusterBy ||
+		column.Type == schema.Date || column.NotNull && column.Type != schema.Text
+	// The numbers of system columns are left out. They come in long runs, which Snappy passes over faster still.
+	isWhole := column.Type == schema.Instant || column.Type == schema.Int && !column.NotNull
+	// A dictionary is slower to read for texts that seldom repeat, and larger for such numbers.
+	const textRepeats, numberRepeats = 2, 6
+	var isDictionary bool
+	switch {
+	case column.Type == schema.Text:
+		isDictionary = sample == nil || meanRepeats(c, i, sample) >= textRepeats
+	case isWhole || column.Type == schema.Float:
+		isDictionary = sample != nil && meanRepeats(c, i, sample) >= numberRepeats
 	}
-	sample := make([]Value, min(len(rows), engine.RowGroupRows))
-	for i := range sample {
-		sample[i] = c.cell(rows[i], column)
+	properties := []parquet.WriterProperty{
+		parquet.WithDictionaryFor(column.Name, isDictionary), parquet.WithStatsFor(column.Name, withStats),
+	}
+	if isWhole && !isDictionary {
+		properties = append(properties, parquet.WithEncodingFor(column.Name, parquet.Encodings.DeltaBinaryPacked),
+			parquet.WithCompressionFor(column.Name, compress.Codecs.Uncompressed))
+	}
+	return properties
+}
+
+// meanRepeats returns how many of some rows have each distinct value of a column, on average.
+func meanRepeats(c *chunk, column int, rows []int32) int {
+	values := make([]Value, len(rows))
+	for i, row := range rows {
+		values[i] = c.cell(row, column)
 	}
 	var distinct distinctValues
-	distinct.number(nil, sample)
-	return len(distinct.values)*leastRepeats <= len(sample)
+	distinct.number(nil, values)
+	return len(values) / len(distinct.values)
 }
 
 func parquetField(c schema.Column) pqschema.Node {

@@ -109,6 +109,7 @@ func countRows(runs []run) (rows int) {
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // cut returns ranges of shard keys, in order, that each have about a row group of the runs' rows.
+// In a table that is clustered, a range makes several row groups.
 func (m merger) cut(runs []run) []keyRange {
 	var samples []int32
 	for _, r := range runs {
@@ -117,8 +118,12 @@ func (m merger) cut(runs []run) []keyRange {
 		}
 	}
 	slices.Sort(samples)
-	// The samples only estimate the rows, so this aims a little lower.
-	count := ceilDiv(len(samples)*sampleRows, min(m.maxRows/2+1, engine.RowGroupRows*9/10))
+	// The samples only estimate the rows, so this aims lower than the limits.
+	rangeRows := m.maxRows/2 + 1
+	if m.table.ClusterBy == "" {
+		rangeRows = min(rangeRows, engine.RowGroupRows*9/10)
+	}
+	count := ceilDiv(len(samples)*sampleRows, rangeRows)
 	var ranges []keyRange
 	rest := allKeys
 	for i := 1; i < count; i++ {

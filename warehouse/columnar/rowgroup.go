@@ -1,7 +1,6 @@
 package columnar
 
 import (
-	"errors"
 	"fmt"
 	"sync"
 	"unsafe"
@@ -10,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"healthctl/warehouse/schema"
@@ -78,10 +78,12 @@ func (b *groupBuffers) writeColumn(column file.ColumnChunkWriter, c *chunk, i in
 	}
 	switch w := column.(type) {
 	case *file.ByteArrayColumnChunkWriter:
-		if len(values) > 0 {
-			return errors.New("the Parquet writer takes no dictionary")
+		texts := make([]parquet.ByteArray, len(values))
+		for row, v := range values {
+			text := c.texts[i].Text(int(v))
+			texts[row] = unsafe.Slice(unsafe.StringData(text), len(text))
 		}
-		_, err = w.WriteBatch(nil, levels, nil)
+		_, err = w.WriteBatch(texts, levels, nil)
 	case *file.Int64ColumnChunkWriter:
 		_, err = w.WriteBatch(reinterpret[int64](values), levels, nil)
 	case *file.Float64ColumnChunkWriter:

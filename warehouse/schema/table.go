@@ -61,6 +61,9 @@ type Table struct {
 	ShardKey string
 	// Time names the date or instant column by whose day rows are filed, if any.
 	Time string
+	// ClusterBy names a text column with few values, of which most queries want only some, if there is one.
+	// A large file keeps the rows of each value together, so that a query skips the others.
+	ClusterBy string
 	// Offsets names columns of minutes between UTC and a local clock. Their
 	// range is kept, to tell which local days a span of time can touch.
 	Offsets []string

@@ -123,6 +123,11 @@ func NewDayTotals(name, meaning string, values []column) *warehouse.Table {
 	}
 }
 
+func clusteredBy(column string, t *warehouse.Table) *warehouse.Table {
+	t.ClusterBy = column
+	return t
+}
+
 func withAttributes(t *warehouse.Table) *warehouse.Table {
 	t.Open = true
 	return t
@@ -163,18 +168,15 @@ var (
 		number("in_bed_min", "time in bed, minutes"),
 		number("resting_bpm", "resting heart rate, beats a minute"),
 	})
-	Events = withAttributes(timed(
+	Events = withAttributes(clusteredBy("name", timed(
 		"events",
 		"what users did",
 		notNull(text("id", "the sender's id for the event")),
-		instant(
-			"ts",
-			"when it happened",
-		),
+		instant("ts", "when it happened"),
 		text("name", "what happened"),
 		notNull(integer(Arrival, "")),
 		notNull(integer(Live, "")),
-	))
+	)))
 
 	// Raw lists them in the order in which one ingest loads them: users first, for their zones.
 	Raw = []*warehouse.Table{Users, Steps, Sleep, HeartRate, Workouts, Daily, Events}
