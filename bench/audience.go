@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -104,12 +105,64 @@ func (b *bench) audienceOf(users int, ids *[]string) (func() (timing, error), er
 	}, nil
 }
 
-func (b *bench) listAudience() (ours, theirs timing, err error) {
-	var ourIDs, theirIDs []string
-	list, err := b.audienceOf(b.customers(), &ourIDs)
+// listAudienceCold times the command, which starts the program.
+func (b *bench) listAudienceCold() (ours, theirs timing, err error) {
+	var ids []string
+	list, err := b.audienceOf(b.customers(), &ids)
 	if err != nil {
 		return ours, theirs, err
 	}
+	return b.besideSearch(list, &ids)
+}
+
+// listAudienceServed times a request to a server that has answered it before, as OpenSearch has.
+func (b *bench) listAudienceServed() (ours, theirs timing, err error) {
+	source, err := b.customerWarehouse(b.customers())
+	if err != nil {
+		return ours, theirs, err
+	}
+	data, err := b.clone(source)
+	if err != nil {
+		return ours, theirs, err
+	}
+	token, err := b.token(data)
+	if err != nil {
+		return ours, theirs, err
+	}
+	running, err := b.serve(data)
+	if err != nil {
+		return ours, theirs, err
+	}
+	var ids []string
+	list := func() (timing, error) {
+		began := time.Now()
+		answer, err := b.request(http.MethodPost, running.url+"/v1/audience", token, audienceRule)
+		ids = ids[:0]
+		for _, id := range answer.Get("users").Array() {
+			ids = append(ids, id.Str)
+		}
+		return timing{seconds: time.Since(began).Seconds()}, err
+	}
+	if err = warmUp(list); err == nil {
+		ours, theirs, err = b.besideSearch(list, &ids)
+	}
+	var stopErr error
+	ours.peak, stopErr = running.stop()
+	return ours, theirs, cmp.Or(err, stopErr)
+}
+
+func warmUp(work func() (timing, error)) error {
+	for range 5 {
+		if _, err := work(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// besideSearch times list, which sets ourIDs, beside OpenSearch.
+func (b *bench) besideSearch(list func() (timing, error), ourIDs *[]string) (ours, theirs timing, err error) {
+	var theirIDs []string
 	fill := func(dir string) error { return b.withSearch(dir, search.fill) }
 	index, err := b.input(fmt.Sprint("opensearch-", b.customers()), fill)
 	if err != nil {
@@ -126,19 +179,17 @@ func (b *bench) listAudience() (ours, theirs timing, err error) {
 			return timing{seconds: time.Since(began).Seconds()}, err
 		}
 		// Its compiler and its join's ordinals warm up first.
-		for range 5 {
-			if _, err := scroll(); err != nil {
-				return err
-			}
+		if err := warmUp(scroll); err != nil {
+			return err
 		}
 		ours, theirs, err = b.median(list, scroll)
 		return err
 	})
 	slices.Sort(theirIDs)
-	if err == nil && (len(ourIDs) == 0 || !slices.Equal(ourIDs, theirIDs)) {
-		err = fmt.Errorf("we list %d users, and OpenSearch %d others", len(ourIDs), len(theirIDs))
+	if err == nil && (len(*ourIDs) == 0 || !slices.Equal(*ourIDs, theirIDs)) {
+		err = fmt.Errorf("we list %d users, and OpenSearch %d others", len(*ourIDs), len(theirIDs))
 	}
-	remark("the audience is %d of %d users", len(ourIDs), b.customers())
+	remark("the audience is %d of %d users", len(*ourIDs), b.customers())
 	return ours, theirs, err
 }
 
@@ -173,11 +224,19 @@ func (b *bench) withSearch(data string, work func(search) error) error {
 }
 
 func (s search) ask(method, path, body string) (gjson.Result, error) {
-	request, err := http.NewRequestWithContext(s.ctx, method, s.url+path, strings.NewReader(body))
+	return s.request(method, s.url+path, "", body)
+}
+
+// request sends JSON, with a token unless that is empty, and returns the answer.
+func (b *bench) request(method, url, token, body string) (gjson.Result, error) {
+	request, err := http.NewRequestWithContext(b.ctx, method, url, strings.NewReader(body))
 	if err != nil {
 		return gjson.Result{}, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return gjson.Result{}, err
@@ -185,7 +244,7 @@ func (s search) ask(method, path, body string) (gjson.Result, error) {
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err == nil && (response.StatusCode != http.StatusOK || bytes.Contains(answer, []byte(`"errors":true`))) {
-		err = fmt.Errorf("OpenSearch answered %s with %.500s", path, answer)
+		err = fmt.Errorf("%s answered with %.500s", url, answer)
 	}
 	return gjson.ParseBytes(answer), err
 }

@@ -181,10 +181,16 @@ var comparisons = []comparison{
 		measure: (*bench).applyBinlog,
 	},
 	{
+		id:      "C1-served",
+		work:    "list an audience from a running serve / a warm OpenSearch, scrolled",
+		target:  atLeast(5),
+		measure: (*bench).listAudienceServed,
+	},
+	{
 		id:      "C1-cold",
-		work:    "list an audience, from a cold start / a warm OpenSearch, scrolled",
+		work:    "the same from a cold start of the program / the same",
 		target:  atLeast(1),
-		measure: (*bench).listAudience,
+		measure: (*bench).listAudienceCold,
 	},
 	{
 		id:      "C1-10",

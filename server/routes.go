@@ -38,6 +38,7 @@ func (s *Server) routes() []route {
 	}
 	if s.Campaigns != nil {
 		routes = append(routes, route{http.MethodGet, "/v1/slots/{slot}", access.Read, s.slot})
+		routes = append(routes, route{http.MethodPost, "/v1/audience", access.Admin, s.audience})
 	}
 	if s.Uploads != nil {
 		routes = append(routes, route{http.MethodPost, "/v1/ingest/{table}", access.Ingest, s.ingest})

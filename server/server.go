@@ -61,8 +61,10 @@ type Server struct {
 	// apiDocument is made when it is first asked for.
 	apiDocument func() ([]byte, error)
 	// bodies bounds the memory of the requests that are being read or loaded.
-	bodies   *semaphore.Weighted
-	draining atomic.Bool
+	bodies *semaphore.Weighted
+	// audiences lets one audience be worked out at a time.
+	audiences *semaphore.Weighted
+	draining  atomic.Bool
 	// lastLogged is the second, in Unix time, in which a failed request was last logged.
 	lastLogged atomic.Int64
 }
@@ -70,10 +72,11 @@ type Server struct {
 // New returns a server that has not begun to listen.
 func New(o Options) *Server {
 	s := &Server{
-		Options: o,
-		mux:     http.NewServeMux(),
-		reads:   &reports.Reads{Store: o.Store, Clock: o.Clock},
-		bodies:  semaphore.NewWeighted(4 * maxUploadBytes),
+		Options:   o,
+		mux:       http.NewServeMux(),
+		reads:     &reports.Reads{Store: o.Store, Clock: o.Clock},
+		bodies:    semaphore.NewWeighted(4 * maxUploadBytes),
+		audiences: semaphore.NewWeighted(1),
 	}
 	s.erasures = newErasures()
 	s.metrics = newMetrics(s)

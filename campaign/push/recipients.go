@@ -46,10 +46,7 @@ func (r *Run) queueUsers(ctx context.Context, period calendar.Period, zones []st
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	if err := w.flush(ctx); err != nil {
+	if err := w.finish(ctx, err); err != nil {
 		return err
 	}
 	if err := r.forgetOld(ctx, period); err != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"healthctl/campaign/delivery"
 	"healthctl/campaign/delivery/provider"
 	"healthctl/campaign/enqueue"
@@ -27,6 +29,8 @@ type writer struct {
 	checkOutbox bool
 	// held is history.ErrHeld once the outbox's fence has kept a delivery back.
 	held error
+	// posting queues one batch while the next is rendered.
+	posting errgroup.Group
 }
 
 func (r *Run) newWriter(ctx context.Context, period calendar.Period) (*writer, error) {
@@ -103,8 +107,23 @@ func (w *writer) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = w.Enqueuer.Post(ctx, deliveries)
-	return err
+	if err := w.posting.Wait(); err != nil {
+		return err
+	}
+	w.posting.Go(func() error {
+		_, err := w.Enqueuer.Post(ctx, deliveries)
+		return err
+	})
+	return nil
+}
+
+// finish queues the last recipients, unless an earlier step has failed. In any case it waits for all that was begun.
+func (w *writer) finish(ctx context.Context, err error) error {
+	if err == nil {
+		err = w.flush(ctx)
+	}
+	postErr := w.posting.Wait()
+	return cmp.Or(err, postErr)
 }
 
 // unsent leaves out the deliveries that the outbox has already, and those that its fence holds back.
