@@ -120,15 +120,23 @@ func (b *bench) computeMonday() (ours, theirs timing, err error) {
 	return ours, theirs, b.checkAgainstPlain(files, b.path("warehouse-clone"))
 }
 
-// computeOneMoreHour computes the week until Sunday at 14:00, and times the run after the next hour's rows.
+// computeOneMoreHour times Sunday's run at 15:00, in a warehouse that was also loaded and computed at 13:00 and 14:00.
 func (b *bench) computeOneMoreHour() (ours, theirs timing, err error) {
-	const hourBegins, hourEnds = "2026-12-27 14:00:00", "2026-12-27 15:00:00"
+	const hourBefore, hourBegins, hourEnds = "2026-12-27 13:00:00", "2026-12-27 14:00:00", "2026-12-27 15:00:00"
 	files, whole, err := b.plainWeek()
 	if err != nil {
 		return ours, theirs, err
 	}
-	hourly, err := b.computedUntil("hourly", hourBegins, "2026-12-27T14:00:00Z", hourEnds)
+	hourly, err := b.computedUntil("hourly", hourBefore, "2026-12-27T13:00:00Z", hourBegins)
 	if err != nil {
+		return ours, theirs, err
+	}
+	lastHour, err := b.between(hourBegins, hourEnds)
+	if err != nil {
+		return ours, theirs, err
+	}
+	runBefore := slices.Concat(computeOnly, []string{"--now", "2026-12-27T14:00:00Z"})
+	if err := b.all(hourly, runBefore, []string{"ingest", lastHour}); err != nil {
 		return ours, theirs, err
 	}
 	hourlyRun := b.onClone(hourly, slices.Concat(computeOnly, []string{"--now", "2026-12-27T15:00:00Z"})...)

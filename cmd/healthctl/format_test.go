@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"flag"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,9 +104,36 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	}
 }
 
-func checkSample(t *testing.T, archive string) {
-	dir := t.TempDir()
+func unpack(t *testing.T, archive string) (dir string) {
+	dir = t.TempDir()
 	must(t, exec.CommandContext(t.Context(), "tar", "-xzf", archive, "--no-same-owner", "-C", dir).Run())
+	return dir
+}
+
+func TestAnUpgradeSurvivesKills(t *testing.T) {
+	t.Parallel()
+	ofFormat1 := func() *followed {
+		f := declare(t, sampleSettings)
+		f.data = filepath.Join(unpack(t, "testdata/format-1.tar.gz"), "embedded")
+		return f
+	}
+	undisturbed := ofFormat1()
+	undisturbed.line("weekly", "run")
+	want := undisturbed.line("report", "export")
+	for seed := range uint64(2) {
+		f := ofFormat1()
+		r := rand.New(rand.NewPCG(seed, 0))
+		f.killUntilDone(r, "--config", f.settings, "init")
+		f.killUntilDone(r, "--config", f.settings, "weekly", "run")
+		f.line("doctor")
+		if got := f.line("report", "export"); got != want {
+			t.Errorf("after kills the reports are\n%s\nand not\n%s", got, want)
+		}
+	}
+}
+
+func checkSample(t *testing.T, archive string) {
+	dir := unpack(t, archive)
 	for _, kind := range []string{"embedded", "mongodb"} {
 		t.Run(kind, func(t *testing.T) {
 			read := func(name string) string {

@@ -81,6 +81,7 @@ func TestTheAPIIsAsItsDescriptionSays(t *testing.T) {
 	const user, event = "u00000001", `{"type": "track", "userId": "a", "event": "b"}`
 	bodies := map[string]string{
 		"/v1/ingest/{table}": "ssoid\na",
+		"/v1/audience":       `{"everyone": true}`,
 		"/v1/track":          event,
 		"/v1/identify":       event,
 		"/v1/batch":          `{"batch": [` + event + `]}`,
