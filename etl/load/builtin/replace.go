@@ -25,7 +25,10 @@ func (w *Writer) deleteReplaced(ctx context.Context) error {
 	}
 	// A replaced row is one of candidates, and lies at most maxDistance from the new row.
 	candidates, maxDistance := preview, EventWindow
+	shardRows := w.tx.Warehouse.ShardRows()
 	if t != tables.Events {
+		// Measurements have no id, and so take less memory.
+		shardRows *= 2
 		offsets := preview.Offsets(t)
 		maxDistance = offsets.Last - offsets.First
 		if !w.hasOffsets {
@@ -37,7 +40,7 @@ func (w *Writer) deleteReplaced(ctx context.Context) error {
 	if maxDistance == 0 || len(candidates.Part(t, span).Files) == 0 {
 		return nil
 	}
-	shards, err := preview.Shards(4*w.tx.Warehouse.ShardRows(), preview.Part(t, span))
+	shards, err := preview.Shards(shardRows, preview.Part(t, span))
 	if err != nil {
 		return err
 	}
