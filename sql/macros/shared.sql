@@ -61,8 +61,8 @@ CREATE OR REPLACE MACRO untied_max_by(x, y) AS max_by(x, CASE WHEN x IS NOT NULL
 -- The time that a row covers and the rows before it do not.
 CREATE OR REPLACE MACRO added(began, ended, latest_end) AS greatest(0, ended - greatest(began, latest_end));
 
--- The macros below pack two numbers into one integer, so that min and max choose a row by the first and keep the second.
--- A struct would do that too, but takes several times as long.
+-- The macros below pack two numbers into one integer, so that min and max choose a row by the first
+-- and keep the second. A struct would do that too, but takes several times as long.
 
 -- A time within days of an origin, with the offset of its local clock. Zoned times compare by their instants.
 CREATE OR REPLACE MACRO zoned(instant, offset_minutes, origin) AS (instant - origin) * 4096 + offset_minutes + 2048;

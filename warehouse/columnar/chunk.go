@@ -40,15 +40,26 @@ func newLayout(t *schema.Table) layout {
 		effect:   len(t.Columns),
 	}
 	l.timeIsDate = l.time >= 0 && t.Columns[l.time].Type == schema.Date
-	l.emptyRow = slices.Repeat([]Value{Null}, len(l.columns))
+	l.emptyRow = emptyRow(l.columns)
 	return l
+}
+
+// emptyRow has Null in each column, but zero in one that cannot be NULL.
+func emptyRow(columns []schema.Column) []Value {
+	row := make([]Value, len(columns))
+	for i, column := range columns {
+		if !column.NotNull || column.Type == schema.Text {
+			row[i] = Null
+		}
+	}
+	return row
 }
 
 // withAttribute returns the layout with another column before the system's.
 func (l layout) withAttribute(c schema.Column) layout {
 	l.columns = slices.Insert(slices.Clone(l.columns), l.effect, c)
 	l.effect++
-	l.emptyRow = slices.Repeat([]Value{Null}, len(l.columns))
+	l.emptyRow = emptyRow(l.columns)
 	return l
 }
 
@@ -81,7 +92,7 @@ func (c *chunk) row(i int32) []Value {
 	return c.cells[int(i)*width:][:width]
 }
 
-// nextRow returns the room just past the last row, with every cell Null. The chunk is expected to grow to maxBytes.
+// nextRow returns the room just past the last row, with every cell empty. The chunk is expected to grow to maxBytes.
 func (c *chunk) nextRow(maxBytes int) []Value {
 	used, width := len(c.cells), len(c.columns)
 	if used+width > cap(c.cells) {

@@ -172,6 +172,7 @@ func (s *sample) set(name string, column arrow.Array, row int) {
 func TestInAnyOrderAndAnyMemoryTheLastRowOfEachKeyWins(t *testing.T) {
 	byUser := func(a, b sample) int { return cmp.Compare(a.user, b.user) }
 	byTime := func(a, b sample) int { return cmp.Compare(a.at, b.at) }
+	byTimeAndUser := func(a, b sample) int { return cmp.Or(byTime(a, b), byUser(a, b)) }
 	const ample = 1 << 30
 	for seed, c := range []struct {
 		name                      string
@@ -182,7 +183,7 @@ func TestInAnyOrderAndAnyMemoryTheLastRowOfEachKeyWins(t *testing.T) {
 		{"one chunk", byTime, ample, ample, false, false},
 		{"by user", byUser, 1 << 20, ample, false, false},
 		{"by time", byTime, 1 << 20, ample, true, false},
-		{"by time and user", func(a, b sample) int { return cmp.Or(byTime(a, b), byUser(a, b)) }, 40 << 10, ample, true, false},
+		{"by time and user", byTimeAndUser, 40 << 10, ample, true, false},
 		{"in no order", func(_, _ sample) int { return 0 }, 1 << 20, ample, true, false},
 		{"with more users than fit", func(_, _ sample) int { return 0 }, 256 << 10, 10 << 10, true, true},
 	} {
@@ -206,7 +207,8 @@ func TestInAnyOrderAndAnyMemoryTheLastRowOfEachKeyWins(t *testing.T) {
 				t.Errorf("the files have %d rows for %d keys", stored, len(got))
 			}
 			if entries, _ := os.ReadDir(out.dir); len(entries) != len(out.added) || c.spills != (out.scratch != nil) {
-				t.Errorf("%d files are left of %d, with %d scratch files", len(entries), len(out.added), len(out.scratch))
+				t.Errorf("%d files are left of %d, with %d scratch files",
+					len(entries), len(out.added), len(out.scratch))
 			}
 		})
 	}

@@ -63,7 +63,8 @@ type Writer struct {
 
 	// spills says that chunks go to the scratch file, and so share the dictionaries.
 	spills bool
-	// Until then, lastOwner is the shard key of the last row, and ordered counts the rows since the keys went backwards.
+	// Until then, lastOwner is the shard key of the last row,
+	// and ordered counts the rows since the keys went backwards.
 	lastOwner string
 	ordered   int
 }
@@ -102,7 +103,7 @@ func (w *Writer) AddAttribute(name string) int {
 // Expect makes Row quicker, if its next calls have these shard keys in this order. It takes at most intern.BatchTexts.
 func (w *Writer) Expect(shardKeys []string) { w.texts[w.gathering.shardKey].expect(shardKeys) }
 
-// Row begins a row of the given shard key, with every other cell Null. It is
+// Row begins a row of the given shard key, with every other cell empty. It is
 // stored by Append, and forgotten by the next call of Row.
 func (w *Writer) Row(shardKey string) ([]Value, error) {
 	if w.endsBefore(shardKey) {
@@ -121,60 +122,6 @@ func (w *Writer) Row(shardKey string) ([]Value, error) {
 // Owner returns the entry of the present row's shard key. The caller may note in its tag what it knows
 // of that key. The writer may forget a tag at any call of Row.
 func (w *Writer) Owner() intern.Entry { return w.texts[w.gathering.shardKey].last }
-
-func (w *Writer) size() int { return 8*len(w.gathering.cells) + w.newTextBytes }
-
-// limit returns the size at which the chunk ends. One that will spill is kept small enough for the processor's cache,
-// unless there are so many shard keys that its runs would have only a few rows for each range of them.
-func (w *Writer) limit() int {
-	const cacheBytes, bytesPerShardKey = 6 << 20, 24
-	if !w.spills {
-		return w.options.ChunkBytes
-	}
-	return min(w.options.ChunkBytes, max(cacheBytes, bytesPerShardKey*w.texts[w.gathering.shardKey].Len()))
-}
-
-// longRunRows is the number of rows in order from which input counts as ordered.
-const longRunRows = 8 * DayFileRows
-
-// endsBefore reports whether the present chunk should end before a row of the
-// shard key. Ending it between two shard keys, and where ordered input starts over,
-// keeps files from overlapping.
-func (w *Writer) endsBefore(shardKey string) bool {
-	size := w.size()
-	limit := w.limit()
-	switch {
-	case w.spills || w.gathering.shardKey < 0:
-		return size >= limit
-	case shardKey == w.lastOwner:
-		return size >= limit*5/4
-	case w.ordered >= longRunRows && shardKey < w.lastOwner:
-		return true
-	}
-	return size >= limit
-}
-
-// holdsWholeOwners reports whether later chunks are unlikely to have rows for the days and shard keys of this one.
-// Rows in order of time may be in the order of their shard keys for an hour, but not for most of a day.
-func (w *Writer) holdsWholeOwners() bool {
-	c := w.gathering
-	if c.shardKey < 0 || c.len() == 0 {
-		return true
-	}
-	if w.ordered < c.len() {
-		return false
-	}
-	if c.time < 0 || c.timeIsDate {
-		return true
-	}
-	for row := range int32(c.len()) {
-		distance := calendar.Micros(c.cell(row, c.time) - c.cell(0, c.time))
-		if max(distance, -distance) > calendar.FullDay/2 {
-			return true
-		}
-	}
-	return false
-}
 
 // Text returns the cell for a text in a column of the present row.
 func (w *Writer) Text(column int, text string) Value {
@@ -204,72 +151,6 @@ func (w *Writer) Append(deleted bool) {
 	}
 }
 
-// Owners begins several rows, to be stored by AppendColumns, and returns the entry of each one's shard key.
-// It returns fewer where the chunk may have to end. The next row must then be begun by Row.
-func (w *Writer) Owners(shardKeys []string) []intern.Entry {
-	c := w.gathering
-	room := (w.limit() - w.size()) / (8 * len(c.columns))
-	shardKeys = shardKeys[:max(0, min(room, len(shardKeys)))]
-	if !w.spills && w.ordered+len(shardKeys) >= longRunRows {
-		shardKeys = inOrder(w.lastOwner, shardKeys)
-	}
-	d := &w.texts[c.shardKey]
-	w.owners = w.owners[:0]
-	for some := range slices.Chunk(shardKeys, intern.BatchTexts) {
-		w.owners = d.FindAll(w.owners, some)
-	}
-	for i, owner := range w.owners {
-		if owner == nil {
-			w.Text(c.shardKey, shardKeys[i])
-			w.owners[i] = d.last
-		}
-	}
-	return w.owners
-}
-
-// inOrder returns the first texts, as far as they do not go backwards from an earlier one.
-func inOrder(earlier string, texts []string) []string {
-	for i, text := range texts {
-		if text < earlier {
-			return texts[:i]
-		}
-		earlier = text
-	}
-	return texts
-}
-
-// AppendColumns stores the first n of the rows that Owners began. columns has a list of cells
-// for each column, or nil for one that is Null throughout.
-func (w *Writer) AppendColumns(columns [][]Value, n int) {
-	c := w.gathering
-	width := len(c.columns)
-	first := len(c.cells)
-	for range n {
-		row := c.nextRow(w.options.ChunkBytes)
-		row[c.effect] = updates
-		c.cells = c.cells[:len(c.cells)+width]
-	}
-	for column, cells := range columns {
-		target := c.cells[first:]
-		for row, v := range cells[:min(n, len(cells))] {
-			target[row*width+column] = v
-		}
-	}
-	if !w.spills {
-		for _, owner := range w.owners[:n] {
-			w.noteOrder(owner.Text())
-		}
-	}
-}
-
-func (w *Writer) noteOrder(shardKey string) {
-	if shardKey < w.lastOwner {
-		w.ordered = 0
-	}
-	w.lastOwner = shardKey
-	w.ordered++
-}
-
 // flush hands the chunk to the background, and begins another. Once a chunk has spilled, the later ones do too.
 func (w *Writer) flush(isLast bool) error {
 	if err := w.flushing.Wait(); err != nil {
@@ -297,16 +178,6 @@ func (w *Writer) flush(isLast bool) error {
 		w.flushing.Go(func() error { return w.output.spillRows(full, options) })
 	}
 	return nil
-}
-
-// textsAreFull reports whether the spilled rows must be written now, so that their texts can be forgotten.
-func (w *Writer) textsAreFull() bool {
-	shardKeys := &w.texts[w.gathering.shardKey]
-	others := -shardKeys.Bytes()
-	for i := range w.texts {
-		others += w.texts[i].Bytes()
-	}
-	return shardKeys.Bytes()+w.output.bytes() >= w.options.ShardKeyBytes || others >= 2*w.options.ChunkBytes
 }
 
 // Close writes the rows that are still in memory or in the scratch file. The writer can be used again afterwards.

@@ -13,8 +13,8 @@ import (
 )
 
 // Nearly all measurements are ordinary: every value is in range, and no change of the clocks is near.
-// This file stores such rows a column at a time, which is three times as fast. It rejects nothing. It stops at the
-// first row that is not ordinary, and leaves that row to Store. The result is the same as if Store had had them all.
+// This file stores such rows a column at a time, which is about twice as fast. It rejects nothing. It stops at
+// the first row that is not ordinary, and leaves that row to Store. The result is as if Store had had them all.
 
 // tileRows is how many rows are converted at once. Their columns fit in the processor's nearest cache.
 const tileRows = 256

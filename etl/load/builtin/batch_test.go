@@ -64,7 +64,8 @@ func TestRowsGiveTheSameByColumnAsOneAtATime(t *testing.T) {
 			}
 			got, want := load(byColumn, columns), load(byRow, columns+", false AS deleted")
 			if got != want {
-				t.Errorf("%s with %s differs by column: %.200s\nand one at a time: %.200s", table.Name, timeType, got, want)
+				t.Errorf("%s with %s differs by column: %.200s\nand one at a time: %.200s",
+					table.Name, timeType, got, want)
 			}
 		}
 	}
