@@ -80,16 +80,16 @@ func bedWithZones(t *testing.T) *testbed.Bed {
 		lines = append(lines, fmt.Sprintf("u%d,%s", n, zones[n%len(zones)]))
 	}
 	b.Load("users.csv", lines...)
-	b.Must(b.Warehouse.BeginErasure(t.Context(), map[string]calendar.Micros{"erased": calendar.At(b.Warehouse.Now())}))
+	b.Must(b.BeginErasure(t.Context(), map[string]calendar.Micros{"erased": calendar.At(b.Warehouse.Now())}))
 	return b
 }
 
 // storedRows returns a table's rows with their hidden columns.
 func storedRows(t *testing.T, b *testbed.Bed, table *warehouse.Table) string {
-	s, err := b.Warehouse.Snapshot(t.Context(), table)
+	s, err := b.Snapshot(t.Context(), table)
 	b.Must(err)
 	defer s.Close()
-	e, err := b.Warehouse.Engine()
+	e, err := b.Engine()
 	b.Must(err)
 	query := "SELECT CAST(stored AS VARCHAR) FROM (" + s.Rows(table, warehouse.Region{}) + ") stored ORDER BY 1"
 	rows, err := engine.Column[string](t.Context(), e, query)
