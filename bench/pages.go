@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"healthctl/internal/access"
+	"healthctl/internal/calendar"
 	"healthctl/internal/store"
 )
 
@@ -29,7 +30,7 @@ func (b *bench) servePages() (ours, theirs timing, err error) {
 	return ours, theirs, err
 }
 
-// pagePaths returns the path of each user's link.
+// pagePaths returns the path of each user's link, as the weekly push makes it.
 func (s service) pagePaths() (paths []string, err error) {
 	opened, err := store.Open(s.ctx, s.db.url, "")
 	if err != nil {
@@ -40,10 +41,14 @@ func (s service) pagePaths() (paths []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	week, err := calendar.ParsePeriod(lastWeek)
+	if err != nil {
+		return nil, err
+	}
 	now, _ := time.Parse(time.RFC3339, monday)
 	links := access.Links{Key: key, Life: time.Hour}
 	for _, n := range s.scatteredUsers() {
-		paths = append(paths, links.URL(access.Link{SSOID: opaqueID(n)}, now))
+		paths = append(paths, links.URL(access.Link{SSOID: opaqueID(n), Period: &week}, now))
 	}
 	return paths, nil
 }
