@@ -48,7 +48,7 @@ func (c Consumer) consume(ctx context.Context, b *Block) error {
 	}
 	b.batch = nil
 	mostRecords := max(1, blockCells/len(b.Header))
-	records := 1
+	records := mostRecords
 	for from := 0; from < batch.Rows; {
 		var taken int
 		if c.Columns != nil && batch.readable {
@@ -58,7 +58,8 @@ func (c Consumer) consume(ctx context.Context, b *Block) error {
 			}
 		}
 		from += taken
-		// While offers gain little, they are made less and less often.
+		// After a long run of rows that Columns took, only the row that stopped it goes to Records.
+		// After each short run, twice as many do.
 		const worthwhileRows = 16
 		records = min(2*records, mostRecords)
 		if taken >= worthwhileRows {
