@@ -39,7 +39,7 @@ func (l *Load) OwnersZone(ctx context.Context) (string, error) {
 	if owner == "" {
 		return l.tx.Zones.FallbackName(), nil
 	}
-	zone, err := l.tx.Zones.OfUser(ctx, owner, func() []string { return []string{owner} })
+	zone, err := l.tx.Zones.OfUser(ctx, owner)
 	if err != nil || zone == nil {
 		return l.tx.Zones.FallbackName(), format.AsStorageError(err)
 	}

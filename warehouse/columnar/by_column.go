@@ -6,9 +6,9 @@ import (
 	"healthctl/internal/intern"
 )
 
-// Owners begins several rows, to be stored by AppendColumns, and returns the entry of each one's shard key.
+// BeginRows begins several rows, to be stored by AppendColumns, and returns the entry of each one's shard key.
 // It returns fewer where the chunk may have to end. The next row must then be begun by Row.
-func (w *Writer) Owners(shardKeys []string) []intern.Entry {
+func (w *Writer) BeginRows(shardKeys []string) []intern.Entry {
 	c := w.gathering
 	room := (w.limit() - w.size()) / (8 * len(c.columns))
 	shardKeys = shardKeys[:max(0, min(room, len(shardKeys)))]
@@ -40,7 +40,7 @@ func inOrder(earlier string, texts []string) []string {
 	return texts
 }
 
-// AppendColumns stores the first n of the rows that Owners began. columns has a list of cells
+// AppendColumns stores the first n of the rows that BeginRows began. columns has a list of cells
 // for each column, or nil for one that is empty throughout.
 func (w *Writer) AppendColumns(columns [][]Value, n int) {
 	c := w.gathering
@@ -50,8 +50,8 @@ func (w *Writer) AppendColumns(columns [][]Value, n int) {
 		c.nextRow(w.options.ChunkBytes)
 		c.cells = c.cells[:len(c.cells)+width]
 	}
+	target := c.cells[first:]
 	for column, cells := range columns {
-		target := c.cells[first:]
 		for row, v := range cells[:min(n, len(cells))] {
 			target[row*width+column] = v
 		}

@@ -58,7 +58,7 @@ type Writer struct {
 	newTextBytes int
 	// row is the present row, which lies just past the end of the chunk's cells.
 	row []Value
-	// owners is what Owners returned last.
+	// owners is what BeginRows returned last.
 	owners []intern.Entry
 
 	// spills says that chunks go to the scratch file, and so share the dictionaries.
@@ -119,9 +119,9 @@ func (w *Writer) Row(shardKey string) ([]Value, error) {
 	return w.row[:c.effect], nil
 }
 
-// Owner returns the entry of the present row's shard key. The caller may note in its tag what it knows
+// ShardKeyEntry returns the entry of the present row's shard key. The caller may note in its tag what it knows
 // of that key. The writer may forget a tag at any call of Row.
-func (w *Writer) Owner() intern.Entry { return w.texts[w.gathering.shardKey].last }
+func (w *Writer) ShardKeyEntry() intern.Entry { return w.texts[w.gathering.shardKey].last }
 
 // Text returns the cell for a text in a column of the present row.
 func (w *Writer) Text(column int, text string) Value {
@@ -147,7 +147,7 @@ func (w *Writer) Append(deleted bool) {
 	}
 	c.cells = c.cells[:len(c.cells)+len(w.row)]
 	if !w.spills && c.shardKey >= 0 {
-		w.noteOrder(w.Owner().Text())
+		w.noteOrder(w.ShardKeyEntry().Text())
 	}
 }
 

@@ -194,7 +194,7 @@ func (b *Binding) convertUsers(ctx context.Context) ([]*staging.Zone, error) {
 		c := t.cell(&b.id, row)
 		t.ids = append(t.ids, c.String())
 	}
-	owners := b.rows.Owners(t.ids)
+	owners := b.rows.BeginRows(t.ids)
 	t.rows = len(owners)
 	cells := t.column(b.table.Index(b.table.ShardKey))
 	b.tileZones = b.tileZones[:0]
@@ -212,7 +212,7 @@ func (b *Binding) convertUsers(ctx context.Context) ([]*staging.Zone, error) {
 			}
 			tag = owner.Tag()
 		}
-		b.tileZones = append(b.tileZones, b.zones[tag-acceptedInZone])
+		b.tileZones = append(b.tileZones, b.tx.Zones.Numbered(tag-acceptedInZone))
 	}
 	return b.tileZones, nil
 }

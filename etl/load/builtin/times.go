@@ -181,7 +181,7 @@ func (b *Binding) resolve(
 		return asWritten, nil
 	}
 	if !b.user.zoneKnown {
-		if err := b.findZone(ctx, b.rows.Owner(), b.blockUsers); err != nil {
+		if err := b.findZone(ctx, b.rows.ShardKeyEntry(), b.blockUsers); err != nil {
 			return staging.Moment{}, staging.FatalStorageError(err)
 		}
 	}

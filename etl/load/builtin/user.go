@@ -26,7 +26,7 @@ type user struct {
 const (
 	unchecked uint32 = iota
 	accepted
-	// acceptedInZone is the tag for the first of Writer.zones. The later ones follow it.
+	// acceptedInZone is added to the number of the user's zone, once that is known.
 	acceptedInZone
 )
 
@@ -45,7 +45,7 @@ func (b *Binding) beginRow(id string) (err error) {
 	if b.row, err = b.rows.Row(id); err != nil {
 		return err
 	}
-	b.setUser(id, b.rows.Owner())
+	b.setUser(id, b.rows.ShardKeyEntry())
 	return nil
 }
 
@@ -53,7 +53,7 @@ func (b *Binding) beginRow(id string) (err error) {
 func (b *Binding) setUser(id string, owner intern.Entry) {
 	switch tag := owner.Tag(); {
 	case tag >= acceptedInZone:
-		b.user = user{id: id, zone: b.zones[tag-acceptedInZone], zoneKnown: true}
+		b.user = user{id: id, zone: b.tx.Zones.Numbered(tag - acceptedInZone), zoneKnown: true}
 	case tag == accepted:
 		b.user = user{id: id}
 	case id != b.user.id || id == "":
@@ -71,18 +71,13 @@ func (b *Binding) tagUser(owner intern.Entry, tag uint32) {
 
 // findZone sets the zone of b.user. upcoming lists the users who will be asked for next.
 func (b *Binding) findZone(ctx context.Context, owner intern.Entry, upcoming func() []string) error {
-	zone, err := b.tx.Zones.OfUser(ctx, b.user.id, upcoming)
+	number, err := b.tx.Zones.NumberOfUser(ctx, b.user.id, upcoming)
 	if err != nil {
 		return err
 	}
-	b.user.zone = zone
+	b.user.zone = b.tx.Zones.Numbered(number)
 	b.user.zoneKnown = true
-	position := slices.Index(b.zones, zone)
-	if position < 0 {
-		position = len(b.zones)
-		b.zones = append(b.zones, zone)
-	}
-	b.tagUser(owner, acceptedInZone+uint32(position))
+	b.tagUser(owner, acceptedInZone+number)
 	return nil
 }
 

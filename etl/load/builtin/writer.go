@@ -44,9 +44,6 @@ type Writer struct {
 	// maxLength is how long a row may last, and clockChange how much a change of the clocks may add to that.
 	maxLength, clockChange calendar.Micros
 
-	// zones has the zones of the users so far, in no order.
-	zones []*staging.Zone
-
 	attributes []*attributeColumn
 	// mayReplace says that some row may replace a stored row that has another key.
 	mayReplace bool

@@ -31,7 +31,7 @@ type Zones struct {
 	// fallback is the zone of users who have none. It is nil if none was chosen.
 	fallback *Zone
 	byName   map[string]*Zone
-	// byUser tags each user with the position of their zone in used, whose first entry is nil.
+	// byUser tags each user with the number of their zone, which is its position in used. The first is the fallback.
 	byUser  intern.Table
 	used    []*Zone
 	lookups int
@@ -43,10 +43,11 @@ type Zones struct {
 
 // NewZones returns an empty cache. fallback, which may be nil, is the zone of users who have none.
 func NewZones(w *warehouse.Warehouse, fallback *time.Location) *Zones {
-	z := &Zones{warehouse: w, byName: map[string]*Zone{}, used: []*Zone{nil}}
+	z := &Zones{warehouse: w, byName: map[string]*Zone{}}
 	if fallback != nil {
 		z.fallback = &Zone{location: fallback}
 	}
+	z.used = []*Zone{z.fallback}
 	return z
 }
 
@@ -134,8 +135,20 @@ func loadZone(name string) (*time.Location, error) {
 }
 
 // OfUser returns a user's zone, or else the fallback, or else nil.
+func (z *Zones) OfUser(ctx context.Context, id string) (*Zone, error) {
+	number, err := z.NumberOfUser(ctx, id, func() []string { return []string{id} })
+	if err != nil {
+		return nil, err
+	}
+	return z.Numbered(number), nil
+}
+
+// Numbered returns the zone with a number from NumberOfUser. It is nil for a user without one, if there is no fallback.
+func (z *Zones) Numbered(number uint32) *Zone { return z.used[number] }
+
+// NumberOfUser returns the number of a user's zone, or else that of the fallback. A number never changes its zone.
 // upcoming lists the users who will be asked for next, so that one query serves them all.
-func (z *Zones) OfUser(ctx context.Context, id string, upcoming func() []string) (*Zone, error) {
+func (z *Zones) NumberOfUser(ctx context.Context, id string, upcoming func() []string) (uint32, error) {
 	user := z.byUser.Find(id)
 	if user == nil && !z.complete {
 		var ids []string
@@ -144,14 +157,14 @@ func (z *Zones) OfUser(ctx context.Context, id string, upcoming func() []string)
 			ids = upcoming()
 		}
 		if err := z.fetch(ctx, ids); err != nil {
-			return nil, fmt.Errorf("read the users' zones: %w", err)
+			return 0, fmt.Errorf("read the users' zones: %w", err)
 		}
 		user = z.byUser.Find(id)
 	}
-	if user == nil || user.Tag() == 0 {
-		return z.fallback, nil
+	if user == nil {
+		return 0, nil
 	}
-	return z.used[user.Tag()], nil
+	return user.Tag(), nil
 }
 
 // fetch reads the zones of the given users, or of all users if ids is nil.
@@ -177,14 +190,18 @@ func (z *Zones) fetch(ctx context.Context, ids []string) (err error) {
 	var name, users string
 	return e.Each(ctx, sql.With(inputs, sql.Text("load/users_by_zone")), []any{&name, &users}, func() error {
 		zone, err := z.Named(name)
-		if !slices.Contains(z.used, zone) {
+		if err != nil {
+			return err
+		}
+		number := slices.Index(z.used, zone)
+		if number < 0 {
+			number = len(z.used)
 			z.used = append(z.used, zone)
 		}
-		position := uint32(slices.Index(z.used, zone))
 		for id := range strings.SplitSeq(users, "\n") {
-			z.byUser.Add(id).SetTag(position)
+			z.byUser.Add(id).SetTag(uint32(number))
 		}
-		return err
+		return nil
 	})
 }
 
