@@ -92,7 +92,7 @@ func Stream(
 	return Consumer{Records: consume}.Stream(ctx, pool, read)
 }
 
-// Stream is the function Stream, for a consumer that may take rows by column too.
+// Stream runs read, and at the same time passes what it reads to the consumer, in order.
 func (c Consumer) Stream(ctx context.Context, pool BlockPool, read func(context.Context, *Feed) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	feed := &Feed{ctx: ctx, full: make(chan *Block, blocksAhead), free: pool}

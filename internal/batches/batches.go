@@ -84,9 +84,10 @@ func (f *File) Each(ctx context.Context, rows int, visit func(arrow.RecordBatch)
 	if f.Rows == 0 {
 		return nil
 	}
+	rowBytes := max(1, f.widestRow())
 	properties := pqarrow.ArrowReadProperties{
-		BatchSize:          max(1, min(int64(rows), batchBytes/max(1, f.widestRow()))),
-		PreAllocBinaryData: f.widestRow() <= batchBytes,
+		BatchSize:          max(1, min(int64(rows), batchBytes/rowBytes)),
+		PreAllocBinaryData: rowBytes <= batchBytes,
 	}
 	for i, column := range f.parquet.MetaData().Schema.Columns() {
 		isText := column.PhysicalType() == parquet.Types.ByteArray && len(column.ColumnPath()) == 1

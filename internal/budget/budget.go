@@ -36,7 +36,7 @@ func (m Memory) WriterChunk() int64 {
 }
 
 // WriterShardKeys is the part of the heap for the ids of the users in one large file. That is about 70 bytes for
-// each. Files are loaded by a process that holds no event ids, so this takes their place.
+// each. It is the same part as EventIDs, since a command that loads files holds no event ids.
 func (m Memory) WriterShardKeys() int64 { return m.EventIDs() }
 
 // Engine is the limit of the single-threaded engine, while it is the only engine of the process.

@@ -144,7 +144,7 @@ func (t *Table) grow() {
 // BatchTexts is the most texts that FindAll takes.
 const BatchTexts = 64
 
-// FindAll appends to entries that of each text, or nil. It first reads all slots, and then all entries.
+// FindAll appends the entry of each text, or nil for an unknown one. It first reads all slots, and then all entries.
 // No step of those loops depends on the one before, so the processor does not wait for memory between them.
 func (t *Table) FindAll(entries []Entry, texts []string) []Entry {
 	if len(t.starts) == 0 {

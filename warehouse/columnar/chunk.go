@@ -63,7 +63,7 @@ func (l layout) withAttribute(c schema.Column) layout {
 	return l
 }
 
-// timeUnit returns what one stands for in the time column.
+// timeUnit returns the unit in which the time column counts.
 func (l layout) timeUnit() calendar.Micros {
 	if l.timeIsDate {
 		return calendar.FullDay

@@ -22,7 +22,7 @@ type spill struct {
 	packings []*packing
 	// filled says which columns any chunk has filled.
 	filled []bool
-	// bytes is the memory that days takes.
+	// bytes estimates the memory of days and packings.
 	bytes  int
 	buffer []byte
 }
