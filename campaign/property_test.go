@@ -216,6 +216,42 @@ func TestRandomRulesAgreeWithANaiveEvaluator(t *testing.T) {
 	}
 }
 
+// counting returns a condition on the events of a name, in a window that is the same for all users.
+func (d dice) counting(name string) condition {
+	for {
+		c := d.condition(0, false)
+		if c.Name == "event" && (c.Window == nil || c.Window.Type == "fixed" || c.Window.Type == "sliding") {
+			c.EventName = name
+			return c
+		}
+	}
+}
+
+// Such a rule has its conditions tested one after another, each on the users who have passed so far.
+func TestRulesOnSeveralEventsAgreeWithANaiveEvaluator(t *testing.T) {
+	d, r, people := populated(t, 20, "UTC")
+	telling := 0
+	for range 150 {
+		conditions := []condition{r.counting("a"), r.counting("b"), r.condition(1, false)}[:pick(r, 2, 3)]
+		var matching, texts []string
+		for _, p := range people {
+			if (naive{now: d.Now}).holds(condition{Name: "and", Conditions: conditions}, p, p.attributes) {
+				matching = append(matching, p.id)
+			}
+		}
+		for _, c := range conditions {
+			texts = append(texts, c.String())
+		}
+		d.matches(where(texts...), strings.Join(matching, " "))
+		if len(matching) > 0 && len(matching) < len(people) {
+			telling++
+		}
+	}
+	if telling < 50 {
+		t.Errorf("only %d rules told any users apart", telling)
+	}
+}
+
 func TestRandomTriggersAgreeWithANaiveEvaluator(t *testing.T) {
 	for seed, zone := range zones {
 		d, r, people := populated(t, uint64(10+seed), zone)

@@ -78,14 +78,17 @@ func (f figure) of(value, over string) string {
 }
 
 // zeroWhenEmpty reports whether the aggregate of no rows is 0, and not missing.
-func (f figure) zeroWhenEmpty() bool {
-	return f.c.Function == Count || f.c.Function == Sum || f.c.Function == Distinct
+func (c *Condition) zeroWhenEmpty() bool {
+	return c.Function == Count || c.Function == Sum || c.Function == Distinct
 }
+
+// holdsWithoutRows reports whether the aggregate of no rows lies in the condition's range.
+func (c *Condition) holdsWithoutRows() bool { return c.zeroWhenEmpty() && c.Range.holdsZero() }
 
 // inRange returns the SQL that is true when the aggregate in a column lies in the
 // condition's range, and whether that can be so without any row.
 func (q *compilation) inRange(f figure, column string) (test string, whenEmpty bool) {
-	whenEmpty = f.zeroWhenEmpty() && f.c.Range.holdsZero()
+	whenEmpty = f.c.holdsWithoutRows()
 	if whenEmpty {
 		column = "coalesce(" + column + ", 0)"
 	}
@@ -95,7 +98,7 @@ func (q *compilation) inRange(f figure, column string) (test string, whenEmpty b
 // userInRange is inRange for a figure that each user has once. It also notes the figure for an explanation.
 func (q *compilation) userInRange(f figure, column string) (test string, whenEmpty bool) {
 	switch {
-	case f.zeroWhenEmpty():
+	case f.c.zeroWhenEmpty():
 		q.seen[f.c] = "coalesce(" + column + ", 0)"
 	case f.sqlType == timeType:
 		q.seen[f.c] = "make_timestamp(" + column + ")"
@@ -163,27 +166,40 @@ func (q *compilation) ended(c *Condition, t string) string {
 	return fmt.Sprintf(" AND %s <= %d", q.Shifted(t, c.Window.Length, 1), q.Now)
 }
 
-func (q *compilation) onEvents(c *Condition) string {
-	f := q.figure(c, Events, c.Source)
-	w := c.Window
-	var first calendar.Micros
-	last := q.Now
+func (w Window) isAtAnEvent() bool { return w.Type == Any || w.Type == Before || w.Type == After }
+
+// bounds returns the first and the last time of a window that is not placed at an event.
+func (q *compilation) bounds(w Window) (first, last calendar.Micros) {
 	switch w.Type {
 	case Fixed:
-		first = w.Start
-		last = min(last, w.End-1)
+		return w.Start, min(q.Now, w.End-1)
 	case Sliding:
-		first = w.Length.Before(q.Now, q.Zone) + 1
-	case Any, Before, After:
+		return w.Length.Before(q.Now, q.Zone) + 1, q.Now
+	}
+	return 0, q.Now
+}
+
+func (q *compilation) onEvents(c *Condition) string {
+	f := q.figure(c, Events, c.Source)
+	if w := c.Window; w.isAtAnEvent() {
 		if w.Anchor != "" && w.Anchor == q.trigger {
 			return q.aroundFiring(f)
 		}
 		return q.aroundEachEvent(f)
 	}
+	first, last := q.bounds(c.Window)
 	name := q.eventName(c.Source, first)
-	value := fmt.Sprintf("CASE WHEN events.name = %s AND %s BETWEEN %d AND %d AND %s THEN %s END",
-		name, eventTime, first, last, q.onRows(Events, c.Source, c.Conditions), f.value)
-	test, whenEmpty := q.userInRange(f, q.counted.add(q.join(countedStep), f.of(value, ""), name))
+	filter := fmt.Sprintf("events.name = %s AND %s BETWEEN %d AND %d AND %s",
+		name, eventTime, first, last, q.onRows(Events, c.Source, c.Conditions))
+	if r := q.required; r != nil && r.condition == c {
+		r.filter = filter
+		r.aggregate = f.of(f.value, "")
+		r.test, _ = q.userInRange(f, requiredStep+".figure")
+		q.holders[c] = q.join(requiredStep)
+		return r.test
+	}
+	aggregate := f.of("CASE WHEN "+filter+" THEN "+f.value+" END", "")
+	test, whenEmpty := q.userInRange(f, q.counted.add(q.join(countedStep), aggregate, name))
 	if !whenEmpty {
 		q.holders[c] = countedStep
 	}

@@ -55,6 +55,8 @@ type compilation struct {
 	counted, anchored pass
 	// hasCandidates says that candidatesStep stands in for the users.
 	hasCandidates bool
+	// required, unless it is nil, is tested before the other conditions on events.
+	required *requiredEvents
 	// tests has the SQL of each condition on users, and seen that of the value which it tests.
 	tests, seen map[*Condition]string
 	// holders has, for a condition, a join in which every user who meets it has a row.
@@ -77,6 +79,7 @@ func (c Compiler) begin() *compilation {
 // Audience returns a query with a row for each matching user: the ssoid, and then the fields.
 func (c Compiler) Audience(r *Rule, fields ...Field) (*Query, error) {
 	q := c.begin()
+	q.required = q.chooseRequired(r)
 	where := q.all(r.Conditions, q.onUser)
 	columns := append([]string{"ssoid"}, q.fields(fields)...)
 	// Most rules can only match users who have a row in some table, and then the whole population is not needed.
@@ -88,36 +91,6 @@ func (c Compiler) Audience(r *Rule, fields ...Field) (*Query, error) {
 		where = q.narrowToCandidates(r.Conditions)
 	}
 	return q.finish(columns, first, where)
-}
-
-// candidatesStep has the users whose own attributes meet a rule.
-const candidatesStep = "candidates"
-
-// narrowToCandidates tests the users' own attributes first, so that the events of no other users are counted.
-// It returns the SQL of the conditions that remain.
-func (q *compilation) narrowToCandidates(conditions []*Condition) string {
-	compiled := func(c *Condition) string { return q.tests[c] }
-	var onAttributes, others []*Condition
-	for _, c := range conditions {
-		if c.testsOnlyAttributes() {
-			onAttributes = append(onAttributes, c)
-		} else {
-			others = append(others, c)
-		}
-	}
-	if len(onAttributes) > 0 {
-		query := "SELECT * FROM " + q.read(Users) + " WHERE " + q.all(onAttributes, compiled)
-		q.Steps = append(q.Steps, candidatesStep+" AS MATERIALIZED (\n"+query+"\n)")
-		q.hasCandidates = true
-	}
-	return q.all(others, compiled)
-}
-
-func (c *Condition) testsOnlyAttributes() bool {
-	if c.Kind == Event || c.Kind == Related || isWeekField(c.Field) {
-		return false
-	}
-	return !slices.ContainsFunc(c.Conditions, func(part *Condition) bool { return !part.testsOnlyAttributes() })
 }
 
 func isWeekField(field string) bool { return strings.HasPrefix(field, string(Week)+".") }
@@ -160,6 +133,10 @@ func (q *compilation) finish(columns []string, first, where string) (*Query, err
 	if q.hasCandidates {
 		from = candidatesStep + " AS " + first
 		events += " SEMI JOIN " + candidatesStep + " USING (ssoid)"
+	}
+	if q.required != nil {
+		q.Steps = append(q.Steps, q.required.step(events))
+		events = "events SEMI JOIN " + requiredStep + " USING (ssoid)"
 	}
 	for _, join := range q.joins {
 		if join != first {
