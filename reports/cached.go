@@ -47,7 +47,9 @@ func NewCachedReader(s store.Store, b backend.Cache, book *RuleBook, memory int6
 		},
 		ExpiryCalculator: otter.ExpiryWriting[store.Key, *Entry](readLife),
 	})
-	return &Reader{store: s, rules: book, caches: &caches{shared: cache.New(s, b, recordLayout), ready: ready}}
+	r := NewReader(s, book)
+	r.caches = &caches{shared: cache.New(s, b, recordLayout), ready: ready}
+	return r
 }
 
 // Refresh reads the store's state, with the newest population of each kind. It fails if the store does not answer.
@@ -119,7 +121,7 @@ func (r *Reader) cachedRecord(
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
 		r.Misses.Add(1)
-		found, err := r.fetchRecord(ctx, g, key, earlier)
+		found, err := r.fetchRecord(ctx, g, lookup{key, earlier})
 		if err != nil {
 			return nil, err
 		}
@@ -144,19 +146,13 @@ func (r *Reader) Warm(ctx context.Context, keys []store.Key) error {
 	if err != nil {
 		return err
 	}
-	byKind := map[calendar.PeriodKind][]store.Key{}
-	for _, key := range keys {
-		byKind[key.Period.Kind()] = append(byKind[key.Period.Kind()], key)
+	records, err := r.fetchRecords(ctx, g, keys, true)
+	if err != nil {
+		return err
 	}
-	values := make(map[store.Key][]byte, len(keys))
-	for _, keys := range byKind {
-		records, err := r.fetchRecords(ctx, g, keys, true)
-		if err != nil {
-			return err
-		}
-		for key, found := range records {
-			values[key] = found.encoded
-		}
+	values := make(map[store.Key][]byte, len(records))
+	for key, found := range records {
+		values[key] = found.encoded
 	}
 	return r.caches.shared.Put(ctx, g, values, warmLife)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"healthctl/internal/calendar"
+	"healthctl/internal/coalesce"
 	"healthctl/internal/store"
 	"healthctl/reports/cache"
 	"healthctl/rules"
@@ -40,14 +41,17 @@ type Reader struct {
 	// Hits and Misses count the reports that came from a cache, and those that were not in it.
 	Hits, Misses, CacheErrors atomic.Int64
 
-	store store.Store
-	rules *RuleBook
+	store   store.Store
+	lookups *coalesce.Loader[lookup, stored]
+	rules   *RuleBook
 	// caches is nil in a reader that asks the store every time.
 	caches *caches
 }
 
 // NewReader returns a reader without a cache. It writes nothing to the store.
-func NewReader(s store.Store, book *RuleBook) *Reader { return &Reader{store: s, rules: book} }
+func NewReader(s store.Store, book *RuleBook) *Reader {
+	return &Reader{store: s, lookups: newLookups(s), rules: book}
+}
 
 // Rules returns the rules that are in force.
 func (r *Reader) Rules() rules.WeekRules { return *r.rules.Current() }
@@ -246,7 +250,7 @@ func (r *Reader) entry(ctx context.Context, g cache.Generation, key store.Key, e
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.fetchRecord(ctx, g, key, earlier)
+	found, err := r.fetchRecord(ctx, g, lookup{key, earlier})
 	if err != nil {
 		return nil, err
 	}

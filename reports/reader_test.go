@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 
 	"healthctl/fixtures/testbed"
@@ -49,6 +51,47 @@ func TestAReaderAnswersAlikeWithAndWithoutACache(t *testing.T) {
 	if hits := cached.Hits.Load(); hits != 2 {
 		t.Errorf("the second round had %d hits, want 2", hits)
 	}
+}
+
+func TestRequestsAtOneMomentEachGetTheirOwnReport(t *testing.T) {
+	const users = 100
+	b := testbed.New(t)
+	b.Declare("periods: [week, month]")
+	lines := []string{"ssoid,day,steps"}
+	for n := 1; n <= users; n++ {
+		lines = append(lines, fmt.Sprintf("u%d,2026-12-28,%d", n, n))
+		if n%2 == 0 {
+			lines = append(lines, fmt.Sprintf("u%d,2026-12-14,1000", n))
+		}
+	}
+	b.Load("daily.csv", lines...)
+	b.Run()
+	put(b, t, "2026-W53", "damaged", `{"steps": "none"}`)
+	reader := b.Reader()
+	var running sync.WaitGroup
+	expect := func(request reports.Request, want string) {
+		running.Go(func() {
+			entry, err := reader.Get(t.Context(), request)
+			got := fmt.Sprint(err)
+			if err == nil {
+				report, around := entry.Open()
+				got = fmt.Sprint(report.Steps.Total, around.Earlier)
+			}
+			if !strings.HasPrefix(got, want) {
+				t.Errorf("%+v gave %s, want %s", request, got, want)
+			}
+		})
+	}
+	for n := 2; n <= users; n += 2 {
+		odd, even := fmt.Sprint("u", n-1), fmt.Sprint("u", n)
+		expect(reports.Request{SSOID: odd, Earlier: true}, fmt.Sprint(n-1, " []"))
+		expect(reports.Request{SSOID: even, Earlier: true}, fmt.Sprint(n, " [2026-W51]"))
+		expect(reports.Request{SSOID: even}, fmt.Sprint(n, " []"))
+		expect(reports.Request{SSOID: even, Kind: calendar.Month, Earlier: true}, fmt.Sprint(1000+n, " []"))
+		expect(reports.Request{SSOID: "nobody"}, "no report")
+		expect(reports.Request{SSOID: "damaged"}, "a stored document is damaged")
+	}
+	running.Wait()
 }
 
 func TestBrokenRulesLeaveTheGoodOnesInForce(t *testing.T) {

@@ -2,7 +2,6 @@ package reports
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"healthctl/internal/calendar"
-	"healthctl/internal/store"
 	"healthctl/reports/cache"
 )
 
@@ -88,54 +86,4 @@ func layoutOf(t reflect.Type) (layout string) {
 		}
 	}
 	return layout + t.Kind().String()
-}
-
-// fetchRecord reads one document from the store.
-func (r *Reader) fetchRecord(
-	ctx context.Context, g cache.Generation, key store.Key, earlier bool,
-) (encodedRecord, error) {
-	records, err := r.fetchRecords(ctx, g, []store.Key{key}, earlier)
-	if err == nil && len(records) == 0 {
-		err = errNoData(key)
-	}
-	return records[key], err
-}
-
-// fetchRecords reads documents of one kind of period from the store, and leaves out those that do not exist.
-func (r *Reader) fetchRecords(
-	ctx context.Context, g cache.Generation, keys []store.Key, earlier bool,
-) (map[store.Key]encodedRecord, error) {
-	bodies, err := r.store.Fetch(ctx, store.UserReports, keys)
-	if err != nil {
-		return nil, err
-	}
-	var histories map[string][]calendar.Period
-	if earlier && len(bodies) > 0 {
-		ssoids := make([]string, len(keys))
-		for i, key := range keys {
-			ssoids[i] = key.SSOID
-		}
-		histories, err = r.store.Histories(ctx, keys[0].Period.Kind(), ssoids)
-		if err != nil {
-			return nil, err
-		}
-	}
-	shape := r.rules.shape()
-	records := make(map[store.Key]encodedRecord, len(bodies))
-	for key, body := range bodies {
-		found := &record{Shape: shape.hash, Read: g.Head}
-		if earlier {
-			found.setNeighbours(key.Period, publishedOnly(g, histories[key.SSOID]))
-		}
-		found.Document, err = shape.readDocument(body)
-		if err != nil {
-			return nil, err
-		}
-		encoded, err := found.encode()
-		if err != nil {
-			return nil, err
-		}
-		records[key] = encodedRecord{found, encoded}
-	}
-	return records, nil
 }
