@@ -154,3 +154,7 @@ func (a *App) Close() error {
 	a.opened = nil
 	return first
 }
+
+// collectGarbageSeldom is for sending and serving, which keep little and allocate much.
+// At the usual pace, Go would collect their garbage all the time. The limit of the heap still holds.
+func collectGarbageSeldom() { debug.SetGCPercent(300) }

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"runtime/debug"
 	"strings"
 
 	"healthctl/campaign"
@@ -43,8 +42,7 @@ func (a *App) Campaigns(ctx context.Context) (*campaign.Campaigns, error) {
 func (a *App) openCampaigns(
 	ctx context.Context, book *reports.RuleBook, reportCache *reports.Reader,
 ) (*campaign.Campaigns, error) {
-	// Sending keeps little and allocates much, so at the usual pace Go would collect garbage all the time.
-	debug.SetGCPercent(300)
+	collectGarbageSeldom()
 	o := campaign.Options{Rules: book, Cache: reportCache, Logger: a.Logger}
 	var err error
 	if o.Warehouse, err = a.OpenWarehouse(ctx); err != nil {

@@ -21,6 +21,7 @@ import (
 
 // ServeReports answers for reports and their pages until ctx ends. Beside MongoDB it needs no warehouse.
 func (a *App) ServeReports(ctx context.Context, listener net.Listener) error {
+	collectGarbageSeldom()
 	o, err := a.serverOptions(ctx)
 	if err != nil {
 		return err

@@ -262,3 +262,10 @@ func TestAPageInAThirdLanguage(t *testing.T) {
 	)
 	expectAll(t, page(t, r, inLanguage(t, written(t, "he.yaml", ""))), `<html lang="he" dir="rtl">`, "Your year")
 }
+
+func TestTheTextsInChartsAreEscaped(t *testing.T) {
+	html := page(t, walker(), inLanguage(t, written(t, "fr.yaml", `weekday: {1: '<b a="1">&'}`)))
+	const escaped = "&lt;b a=&#34;1&#34;&gt;&amp;"
+	expectAll(t, html, `y="155">`+escaped, `y="12">`+escaped)
+	expectNone(t, html, "<b a=")
+}
