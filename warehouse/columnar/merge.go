@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"math"
@@ -40,9 +41,12 @@ func (m merger) run() (Losers, error) {
 	for range m.workers {
 		idle <- &mergeWorker{merger: m, reader: runReader{file: m.spill.file, ranks: m.ranks}}
 	}
-	var group errgroup.Group
+	group, failed := errgroup.WithContext(context.Background())
 	for i, task := range tasks {
 		worker := <-idle
+		if failed.Err() != nil {
+			break
+		}
 		group.Go(func() (err error) {
 			out := &encoder{files: m.files}
 			losers[i], err = worker.write(task, out)

@@ -13,6 +13,9 @@ import (
 // sampleRows is how many rows of a run lie between two of its samples.
 const sampleRows = 128
 
+// About how much memory a packing takes for each column, and a run without its samples.
+const packedColumnBytes, runBytes = 40, 64
+
 // spill is a scratch file of sorted runs. It holds the numbers of texts, and never the texts.
 type spill struct {
 	file *os.File
@@ -55,7 +58,7 @@ func (s *spill) add(c *chunk, days []dayRows, v variation) error {
 	p := newPacking(v)
 	s.packings = append(s.packings, p)
 	s.filled = union(s.filled, c.filled)
-	s.bytes += 40 * len(p.first)
+	s.bytes += packedColumnBytes * len(p.first)
 	for _, d := range days {
 		r := run{packing: p, offset: s.size, rows: len(d.rows)}
 		for i := 0; i < len(d.rows); i += sampleRows {
@@ -65,7 +68,7 @@ func (s *spill) add(c *chunk, days []dayRows, v variation) error {
 			return err
 		}
 		s.days[d.day] = append(s.days[d.day], r)
-		s.bytes += 64 + 4*cap(r.samples)
+		s.bytes += runBytes + 4*cap(r.samples)
 	}
 	return nil
 }
