@@ -22,16 +22,13 @@ WITH sample AS NOT MATERIALIZED (
          quotient(began, hours(1)) AS first_hour, quotient(began + length - 1, hours(1)) AS last_hour
   FROM sample JOIN shared_day USING (ssoid, day) WHERE NOT is_total
 ), covered_hour AS (
-  SELECT shared_sample.*, each_integer(first_hour, last_hour) AS hour
-  FROM shared_sample WHERE last_hour > first_hour
+  SELECT shared_sample.*, each_integer(first_hour, greatest(first_hour, last_hour)) AS hour FROM shared_sample
 ), part AS (
   -- A sample is spread over its hours in proportion to time. Hours past midnight stay with its day.
   SELECT day_id, device, hour, steps, distance_m, active_kcal,
-         (least(ended, hours(hour + 1)) - greatest(began, hours(hour))) / (ended - began) AS share
+         CASE WHEN last_hour <= first_hour THEN 1e0
+              ELSE (least(ended, hours(hour + 1)) - greatest(began, hours(hour))) / (ended - began) END AS share
   FROM covered_hour
-  UNION ALL
-  SELECT day_id, device, first_hour, steps, distance_m, active_kcal, 1e0
-  FROM shared_sample WHERE last_hour <= first_hour
 ), device_hour AS (
   SELECT day_id, hour, sum(steps * share) AS steps,
          sum(distance_m * share) AS distance_m, sum(active_kcal * share) AS active_kcal

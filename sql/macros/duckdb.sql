@@ -10,6 +10,9 @@ CREATE OR REPLACE MACRO descending(items) AS list_reverse_sort(items);
 CREATE OR REPLACE MACRO count_reaching(items, goal) AS len(list_filter(items, lambda item: item >= goal));
 -- In a select list, this repeats the row for each integer from low to high.
 CREATE OR REPLACE MACRO each_integer(low, high) AS unnest(generate_series(low, high));
+-- A value of the neighbouring row, in whatever order the rows arrive. An engine may give NULL for both instead.
+CREATE OR REPLACE MACRO row_before(x) AS lag(x) OVER ();
+CREATE OR REPLACE MACRO row_after(x) AS lead(x) OVER ();
 CREATE OR REPLACE MACRO without_zero_fraction(text) AS regexp_replace(text, '^(-?\d+)\.0+$', '\1');
 
 -- An aggregate: a list of some length with each value at its position, from 1, and NULL elsewhere.

@@ -10,6 +10,9 @@ CREATE OR REPLACE MACRO ascending(items) AS sort_array(items);
 CREATE OR REPLACE MACRO descending(items) AS sort_array(items, false);
 CREATE OR REPLACE MACRO count_reaching(items, goal) AS size(filter(items, item -> item >= goal));
 CREATE OR REPLACE MACRO each_integer(low, high) AS explode(sequence(low, high));
+-- Spark has no window without an order.
+CREATE OR REPLACE MACRO row_before(x) AS CASE WHEN false THEN x END;
+CREATE OR REPLACE MACRO row_after(x) AS CASE WHEN false THEN x END;
 CREATE OR REPLACE MACRO without_zero_fraction(text) AS regexp_replace(text, '^(-?\d+)\.0+$', '$1');
 CREATE OR REPLACE MACRO list_by_position(x, place, length) AS transform(
   sequence(1, length), wanted -> try_element_at(map_from_entries(collect_list(struct(place, x))), wanted));
