@@ -80,7 +80,7 @@ func (r computation) computeDays(ctx context.Context) error {
 			return err
 		}
 		stale.keep(warehouse.Days{First: first, Last: allDays.Last})
-		more, err := r.shards(st, r.tx.Snapshot, since, r.passes(st, r.tx.Snapshot, stale)...)
+		more, err := r.shards(st, r.tx.Snapshot, since, r.dayPasses(st, r.tx.Snapshot, stale)...)
 		if err != nil {
 			return err
 		}
@@ -97,13 +97,20 @@ func (r computation) computeDays(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Days that are not over get files of their own, which later runs replace without touching the rest.
+	return r.runPasses(ctx, "merging days", dayStage, view, r.dayPasses(dayStage, view, stale)...)
+}
+
+// dayPasses gives the days that are not over files of their own, which later runs replace without touching the rest.
+// It does not cut a stage whose days depend on their neighbours, since both parts would read those.
+func (r computation) dayPasses(st stage, view *warehouse.Snapshot, stale staleDays) []pass {
+	if st.contextDays() > 0 {
+		return r.passes(st, view, stale)
+	}
 	today := calendar.DayOf(r.now)
-	open := maps.Clone(stale)
-	stale.keep(warehouse.Days{Last: today - 1})
+	finished, open := maps.Clone(stale), maps.Clone(stale)
+	finished.keep(warehouse.Days{Last: today - 1})
 	open.keep(warehouse.Days{First: today, Last: allDays.Last})
-	passes := slices.Concat(r.passes(dayStage, view, stale), r.passes(dayStage, view, open))
-	return r.runPasses(ctx, "merging days", dayStage, view, passes...)
+	return slices.Concat(r.passes(st, view, finished), r.passes(st, view, open))
 }
 
 // began is the commit at which the run began. In a preview, all later commits are the run's own.
