@@ -72,13 +72,12 @@ func run() (err error) {
 
 // compare measures the comparisons in a list such as "W2,I1", or all without one, and prints their table.
 func (b *bench) compare(only string) error {
-	wanted := strings.Split(only, ",")
+	chosen, err := choose(only)
+	if err != nil {
+		return err
+	}
 	table := [][]string{{"", "ours / baseline", "ours", "baseline", "ratio", "target", "our peak"}}
-	for _, c := range comparisons {
-		family, _, _ := strings.Cut(c.id, "-")
-		if only != "" && !slices.Contains(wanted, c.id) && !slices.Contains(wanted, family) {
-			continue
-		}
+	for _, c := range chosen {
 		ours, theirs, err := c.measure(b)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.id, err)
@@ -89,4 +88,28 @@ func (b *bench) compare(only string) error {
 	fmt.Printf("%s users, %s channels, median of %d\n",
 		layout.Number(int64(b.users)), layout.Number(int64(b.channels)), b.runs)
 	return (&layout.Columns{Right: []bool{2: true, 3: true, 4: true, 6: true}}).Print(os.Stdout, table...)
+}
+
+// choose returns the comparisons of a list, in its order.
+// A name that is no id, such as C3, stands for all ids that begin with it.
+func choose(list string) ([]comparison, error) {
+	if list == "" {
+		return comparisons, nil
+	}
+	var chosen []comparison
+	for name := range strings.SplitSeq(list, ",") {
+		found := comparisonsWith(func(id string) bool { return id == name })
+		if len(found) == 0 {
+			found = comparisonsWith(func(id string) bool { return strings.HasPrefix(id, name+"-") })
+		}
+		if len(found) == 0 {
+			return nil, fmt.Errorf("-rows: there is no row %q", name)
+		}
+		chosen = append(chosen, found...)
+	}
+	return chosen, nil
+}
+
+func comparisonsWith(matches func(id string) bool) []comparison {
+	return slices.DeleteFunc(slices.Clone(comparisons), func(c comparison) bool { return !matches(c.id) })
 }
