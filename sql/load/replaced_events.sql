@@ -7,4 +7,4 @@ SEMI JOIN new
     AND new._variant = 0 AND old._variant = 0
     AND old.ts <> new.ts
     AND abs(epoch_us(old.ts) - epoch_us(new.ts)) <= epoch_us(INTERVAL 7 DAYS)
-    AND (old._commit, old._arrival) < (new._commit, new._arrival)
+    AND (NOT old._is_new OR old._arrival < new._arrival)

@@ -20,7 +20,7 @@ const (
 	Variant = "_variant"
 	// Floating marks a measurement whose time came without an offset.
 	Floating = "_floating"
-	// Arrival orders the events of one file.
+	// Arrival orders the events of one load.
 	Arrival = "_arrival"
 	// Live is 0 for an event that must fire no trigger. For any other event, the smaller
 	// of Live and the row's commit is the commit in which the event first arrived.

@@ -50,12 +50,7 @@ func (w *Writer) deleteReplaced(ctx context.Context) error {
 		if len(preview.Changed(t, shard, since)) == 0 || len(candidates.Files(t, shard.During(span))) == 0 {
 			continue
 		}
-		replaceable := candidates.Changes(t, shard.During(span), 0)
-		if t != tables.Events {
-			// Two new rows with one local time and no offset are the two instants of an hour that the clock repeats.
-			replaceable = fmt.Sprintf("SELECT * FROM (%s) WHERE NOT (%s AND _commit > %d)",
-				replaceable, tables.Floating, since)
-		}
+		replaceable := withIsNew(candidates.Changes(t, shard.During(span), 0), since)
 		query := replacedRowsQuery(t, preview.Changes(t, shard, since), replaceable)
 		group.Go(func() error { return w.tx.Insert(ctx, t, query) })
 	}
@@ -80,6 +75,12 @@ func replacedRowsQuery(t *warehouse.Table, arrived, candidates string) string {
 	return sql.With(steps, fmt.Sprintf(
 		"SELECT %s FROM replaced ANTI JOIN new ON (%s) = (%s) AND new._commit > replaced._commit",
 		deletionColumns(t), qualified("replaced", t.Key), qualified("new", t.Key)))
+}
+
+// withIsNew adds a column that is true of the load's own rows. Their commit numbers do not give their order:
+// each file has its own number, and the files of different days are written in any order.
+func withIsNew(rows string, since warehouse.Commit) string {
+	return fmt.Sprintf("SELECT *, %s > %d AS _is_new FROM (%s)", warehouse.CommitColumn, since, rows)
 }
 
 // withStartAndClock adds two columns that have the same names for every table of measurements.
