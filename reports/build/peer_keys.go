@@ -18,6 +18,10 @@ import (
 func typedUsers(attributes []warehouse.Attribute, rows string) string {
 	columns := []string{warehouse.Names(tables.Users.Columns)}
 	for _, a := range attributes {
+		if a.Name == "period_start" {
+			// In a key, that name is the first day of the period.
+			continue
+		}
 		const typed = "TRY_CAST(%[1]s AS %[2]s) AS %[1]s"
 		columns = append(columns, fmt.Sprintf(typed, engine.Name(a.Name), cmp.Or(a.Type, warehouse.Text)))
 	}

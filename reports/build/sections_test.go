@@ -259,3 +259,12 @@ func TestOneBadValueCostsOnlyItsUserAGroup(t *testing.T) {
 		t.Errorf("arithmetic on words gave %v", err)
 	}
 }
+
+func TestPeriodStartInAKeyIsNotAUsersAttributeOfThatName(t *testing.T) {
+	b := testbed.New(t)
+	b.Declare(bySexAndAge)
+	b.Load("users.csv", "ssoid,sex,birth_year,period_start", "ann,f,1987,2001-02-03")
+	b.Load("daily.csv", "ssoid,day,steps", "ann,2026-12-21,1")
+	b.Run()
+	b.Expect("SELECT peerGroup FROM user_week", "sex=f|age=30")
+}

@@ -6,7 +6,7 @@ WITH new AS (
 ),
 
 first_arrival AS (
-    SELECT new.ssoid, new.id, new.ts, min(least(old._live, old._commit)) AS first_commit
+    SELECT new.ssoid, new.id, new.ts, min(least(old._live, old._commit)) AS _first_commit
     FROM stored AS old
     JOIN new USING (ssoid, id)
     WHERE NOT old._deleted
@@ -14,6 +14,6 @@ first_arrival AS (
     GROUP BY ALL
 )
 
-SELECT new.* EXCLUDE (_commit) REPLACE (first_commit AS _live)
+SELECT new.* EXCLUDE (_commit) REPLACE (_first_commit AS _live)
 FROM new
 JOIN first_arrival USING (ssoid, id, ts)

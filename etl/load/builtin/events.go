@@ -3,7 +3,6 @@ package builtin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"healthctl/etl/format"
@@ -149,8 +148,7 @@ func (w *Writer) mayRepeat(ctx context.Context, near warehouse.Region, arrived s
 			return recent.mayRepeat(ctx, e, arrived)
 		}
 	}
-	versions := fmt.Sprintf("SELECT *, %s > %d AS is_new FROM (%s)",
-		warehouse.CommitColumn, w.tx.Position.Commit, w.tx.Preview().Versions(tables.Events, near))
+	versions := withIsNew(w.tx.Preview().Versions(tables.Events, near), w.tx.Position.Commit)
 	inputs := []sql.Step{
 		{Name: "arrived", Query: arrived, Reread: true},
 		{Name: "versions", Query: versions, Reread: true},

@@ -138,7 +138,7 @@ func (w *Writer) daysWithOnly(
 	}
 	hasNewer := map[calendar.Day]bool{}
 	for _, r := range regions {
-		versions := fmt.Sprintf("SELECT *, NOT (%s) AS is_newer FROM (%s)", condition, s.Changes(w.Table(), r, 0))
+		versions := fmt.Sprintf("SELECT *, NOT (%s) AS __is_newer FROM (%s)", condition, s.Changes(w.Table(), r, 0))
 		query := sql.With([]sql.Step{{Name: "versions", Query: versions, Reread: true}}, sql.Text("load/filed_days"))
 		var day calendar.Day
 		var newer bool
