@@ -85,6 +85,13 @@ var comparisons = []comparison{
 		measure: (*bench).tenfold,
 	},
 	{
+		id:      "W7-10M",
+		work:    "the same for 100/3 times the users, loaded a day at a time",
+		target:  atMost(11. / 10 * 100 / 3),
+		maxPeak: 4 << 30,
+		measure: (*bench).tenMillion,
+	},
+	{
 		id:      "W8",
 		work:    "compute on 52 weeks / on 1, a tenth of the users",
 		target:  atMost(1.3),

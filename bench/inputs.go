@@ -101,18 +101,23 @@ func (b *bench) between(from, before string) (string, error) {
 	}
 	var script string
 	for _, path := range paths {
-		name := filepath.Base(path)
-		condition := fmt.Sprint(from == noStart)
-		if column, timed := timeColumns[strings.TrimSuffix(name, ".parquet")]; timed {
-			condition = fmt.Sprintf("%[1]s >= TIMESTAMP '%[2]s' AND %[1]s < TIMESTAMP '%[3]s'", column, from, before)
-		}
-		script += fmt.Sprintf("COPY (FROM '%s' WHERE %s) TO '%s';\n", path, condition, name)
+		condition := arrivesBetween(path, from, before)
+		script += fmt.Sprintf("COPY (FROM '%s' WHERE %s) TO '%s';\n", path, condition, filepath.Base(path))
 	}
 	name := strings.NewReplacer(":", "", " ", "T").Replace("plain-" + from + "-" + before)
 	return b.input(name, func(dir string) error {
 		_, err := b.duckdb(dir, script)
 		return err
 	})
+}
+
+// arrivesBetween returns the condition for those rows of a Parquet file that arrive from one time until before another.
+func arrivesBetween(path, from, before string) string {
+	column, timed := timeColumns[strings.TrimSuffix(filepath.Base(path), ".parquet")]
+	if !timed {
+		return fmt.Sprint(from == noStart)
+	}
+	return fmt.Sprintf("%[1]s >= TIMESTAMP '%[2]s' AND %[1]s < TIMESTAMP '%[3]s'", column, from, before)
 }
 
 // The bounds of between that leave nothing out.

@@ -11,8 +11,19 @@ import (
 	"healthctl/reports/build"
 )
 
-// filesToMongo times loading files into a new warehouse and publishing their week, and prints each stage's time.
-func (b *bench) filesToMongo(files string, db database) (timing, error) {
+// loader times the loading of a week into the warehouse in data.
+type loader func(data string) (timing, error)
+
+// ingesting loads a folder with one command.
+func (b *bench) ingesting(files string) loader {
+	return func(data string) (timing, error) {
+		_, t, err := b.healthctl(data, "ingest", files)
+		return t, err
+	}
+}
+
+// filesToMongo times loading a week into a new warehouse and publishing it, and prints each stage's time.
+func (b *bench) filesToMongo(loadWeek loader, db database) (timing, error) {
 	data := b.path("warehouse-clone")
 	if err := os.RemoveAll(data); err != nil {
 		return timing{}, err
@@ -20,7 +31,7 @@ func (b *bench) filesToMongo(files string, db database) (timing, error) {
 	if err := b.flushMongo(db); err != nil {
 		return timing{}, err
 	}
-	_, load, err := b.healthctl(data, "ingest", files)
+	load, err := loadWeek(data)
 	if err != nil {
 		return load, err
 	}
@@ -46,16 +57,21 @@ func (b *bench) tenfold() (ours, theirs timing, err error) {
 			if err != nil {
 				return t, err
 			}
-			err = b.withDatabase(func(db database) (err error) {
-				if t, err = b.filesToMongo(files, db); err != nil {
-					return err
-				}
-				return b.checkAllPublished(db)
-			})
-			return t, err
+			return b.toNewDatabase(b.ingesting(files))
 		}
 	}
 	return b.median(week(10*b.users), week(b.users))
+}
+
+// toNewDatabase times files to an empty MongoDB, and checks that all reports arrive.
+func (b *bench) toNewDatabase(loadWeek loader) (t timing, err error) {
+	err = b.withDatabase(func(db database) (err error) {
+		if t, err = b.filesToMongo(loadWeek, db); err != nil {
+			return err
+		}
+		return b.checkAllPublished(db)
+	})
+	return t, err
 }
 
 // checkAllPublished fails unless there is a report for each user who has a day in the last week.

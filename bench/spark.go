@@ -107,7 +107,7 @@ func (b *bench) endToEndBesideSpark() (ours, theirs timing, err error) {
 	var week []bson.Raw
 	if ours, theirs, err = b.median(func() (t timing, err error) {
 		err = b.withDatabase(func(db database) (err error) {
-			if t, err = b.filesToMongo(files, db); err == nil {
+			if t, err = b.filesToMongo(b.ingesting(files), db); err == nil {
 				week, err = b.documents(db, bson.M{"weekCode": lastWeek})
 			}
 			return err
