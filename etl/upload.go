@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,6 +36,9 @@ const (
 	uploadCost      = 16 << 10
 	// UploadRejects is how many of an upload's bad rows its result lists.
 	UploadRejects = 1000
+	// A commit is delayed, by at most maxCommitDelay, if at least commitSiblings uploads wait for it.
+	commitSiblings = 16
+	maxCommitDelay = 40 * time.Millisecond
 )
 
 // ErrOverloaded says that too much is waiting to be committed.
@@ -63,6 +67,8 @@ type Uploads struct {
 	loader     *load.Loader
 	text       *bufio.Reader
 	compaction errgroup.Group
+	// lastCommit is how long the last commit took.
+	lastCommit time.Duration
 }
 
 type pendingUpload struct {
@@ -106,9 +112,24 @@ func (u *Uploads) Load(ctx context.Context, upload Upload) (FileResult, error) {
 // Close waits for the compaction after the last commit.
 func (u *Uploads) Close() error { return u.compaction.Wait() }
 
+// delayIfBusy lets more uploads join a commit. Without it, a steady stream of small uploads keeps one core
+// busy with the fixed cost of commits. Senders that wait for each answer lose little, since those
+// of the last commit come back in time for this one.
+func (u *Uploads) delayIfBusy() {
+	u.queue.Lock()
+	isBusy := len(u.waiting) >= commitSiblings
+	u.queue.Unlock()
+	if isBusy {
+		time.Sleep(min(u.lastCommit, maxCommitDelay))
+	}
+}
+
 func (u *Uploads) commitWaiting(ctx context.Context) {
 	u.committing.Lock()
 	defer u.committing.Unlock()
+	u.delayIfBusy()
+	began := time.Now()
+	defer func() { u.lastCommit = time.Since(began) }()
 	u.queue.Lock()
 	group := u.waiting
 	u.waiting = nil

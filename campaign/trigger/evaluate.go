@@ -33,7 +33,7 @@ type dueEvents struct {
 func newDueEvents(timers []timer) dueEvents {
 	d := dueEvents{numbers: map[userEvent]int{}}
 	for _, t := range timers {
-		event := userEvent{t.SSOID, t.Firing}
+		event := t.event()
 		if d.numbers[event] > 0 {
 			continue
 		}
@@ -104,7 +104,7 @@ func evaluate(
 	}
 	matching := map[string][]message.Recipient{}
 	for _, t := range timers {
-		number := events.numbers[userEvent{t.SSOID, t.Firing}]
+		number := events.numbers[t.event()]
 		if verdicts[number] == "" || verdicts[number][positions[t.campaign]] != '1' {
 			continue
 		}

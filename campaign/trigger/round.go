@@ -144,7 +144,7 @@ func (r *round) isCancelled(t timer) bool { return r.states.Campaigns[t.campaign
 // fireWaiting tests the timers in memory that are due.
 func (r *round) fireWaiting(ctx context.Context) error {
 	due := slices.DeleteFunc(slices.Clone(r.waiting), func(t timer) bool { return !r.isDue(t) })
-	for timers := range slices.Chunk(due, maxDue) {
+	for _, timers := range chunkByEvent(due, maxDue) {
 		if err := r.fire(ctx, timers); err != nil {
 			return err
 		}

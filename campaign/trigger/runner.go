@@ -24,7 +24,7 @@ const (
 	saveInterval = 2 * time.Second
 	// idleInterval is how often due timers are looked for while the warehouse does not change.
 	idleInterval = 200 * time.Millisecond
-	// maxDue is how many timers are tested at a time.
+	// maxDue is how many events, or stored timers, are tested at a time.
 	maxDue = 20_000
 )
 

@@ -30,8 +30,29 @@ type timer struct {
 	campaign string
 }
 
+func (t timer) event() userEvent { return userEvent{t.SSOID, t.Firing} }
+
 func sortByDue(timers []timer) {
 	slices.SortStableFunc(timers, func(a, b timer) int { return cmp.Compare(a.Due, b.Due) })
+}
+
+// chunkByEvent cuts timers into parts of at most some events. A test costs the same
+// however many campaigns an event has set off, and the timers of one event are made together.
+func chunkByEvent(timers []timer, maxEvents int) (chunks [][]timer) {
+	for len(timers) > 0 {
+		end, events := 1, 1
+		for ; end < len(timers); end++ {
+			if timers[end].event() != timers[end-1].event() {
+				events++
+			}
+			if events > maxEvents {
+				break
+			}
+		}
+		chunks = append(chunks, timers[:end])
+		timers = timers[end:]
+	}
+	return chunks
 }
 
 // packTimers fills a batch with timers, which are in the order of their times.

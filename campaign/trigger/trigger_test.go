@@ -43,3 +43,21 @@ func TestTheWorkingCopyIsUsedOnlyIfItHasEverything(t *testing.T) {
 		}
 	}
 }
+
+func TestAChunkCountsEventsAndKeepsTheTimersOfEachTogether(t *testing.T) {
+	var timers []timer
+	for _, user := range []string{"ann", "ann", "ann", "bob", "bob", "cy", "di", "di", "ed"} {
+		timers = append(timers, timer{SSOID: user})
+	}
+	chunks := chunkByEvent(timers, 2)
+	var sizes []int
+	for _, chunk := range chunks {
+		sizes = append(sizes, len(chunk))
+	}
+	if !slices.Equal(sizes, []int{5, 3, 1}) || !slices.Equal(slices.Concat(chunks...), timers) {
+		t.Errorf("got %v", chunks)
+	}
+	if none := chunkByEvent(nil, 2); len(none) > 0 {
+		t.Errorf("no timers gave %v", none)
+	}
+}

@@ -116,7 +116,7 @@ func (w *Writer) dedupeEvents(ctx context.Context) error {
 	arrived := preview.Changes(t, warehouse.Region{}, since)
 	// A small load seldom repeats an event, and reading only the ids is enough to show that.
 	if warehouse.CountRows(staged) <= w.tx.Warehouse.ShardRows()/4 {
-		if may, err := w.mayRepeat(ctx, near, arrived); err != nil || !may {
+		if may, err := w.mayRepeat(ctx, near, arrived, staged); err != nil || !may {
 			return err
 		}
 	}
@@ -134,7 +134,9 @@ func (w *Writer) dedupeEvents(ctx context.Context) error {
 }
 
 // mayRepeat reports whether the arrived events may share an id with each other, or with a stored event near them.
-func (w *Writer) mayRepeat(ctx context.Context, near warehouse.Region, arrived string) (bool, error) {
+func (w *Writer) mayRepeat(
+	ctx context.Context, near warehouse.Region, arrived string, staged []warehouse.File,
+) (bool, error) {
 	e, err := w.tx.Warehouse.Engine()
 	if err != nil {
 		return false, err
@@ -145,7 +147,7 @@ func (w *Writer) mayRepeat(ctx context.Context, near warehouse.Region, arrived s
 			return false, err
 		}
 		if covered {
-			return recent.mayRepeat(ctx, e, arrived)
+			return recent.note(ctx, e, arrived, staged)
 		}
 	}
 	versions := withIsNew(w.tx.Preview().Versions(tables.Events, near), w.tx.Position.Commit)

@@ -18,6 +18,8 @@ type RecentIDs struct {
 	days map[calendar.Day]*hashSet
 	// upTo is the commit up to which the days are complete.
 	upTo warehouse.Commit
+	// noted names the files of the last load, whose hashes were added before its commit.
+	noted []string
 }
 
 // cover brings the hashes of some days up to a snapshot, and reports whether it did. It declines days that
@@ -72,14 +74,10 @@ func readDay(ctx context.Context, e *engine.Engine, s *warehouse.Snapshot, day c
 // catchUp adds the events that any process has committed since the last call.
 func (r *RecentIDs) catchUp(ctx context.Context, e *engine.Engine, s *warehouse.Snapshot) error {
 	changed := s.Changed(tables.Events, warehouse.Region{}, r.upTo)
-	if len(changed) > 0 && len(r.days) > 0 {
+	isUnread := func(f warehouse.File) bool { return !slices.Contains(r.noted, f.Name) }
+	if slices.ContainsFunc(changed, isUnread) && len(r.days) > 0 {
 		events := s.Changes(tables.Events, warehouse.Region{}, r.upTo)
-		err := eachIDHash(ctx, e, events, func(hash uint64, day calendar.Day) {
-			if set := r.days[day]; set != nil {
-				set.add(hash)
-			}
-		})
-		if err != nil {
+		if err := eachIDHash(ctx, e, events, r.add); err != nil {
 			return err
 		}
 	}
@@ -89,17 +87,31 @@ func (r *RecentIDs) catchUp(ctx context.Context, e *engine.Engine, s *warehouse.
 	return nil
 }
 
-// mayRepeat reports whether some events may share an id with each other, or with an event of the covered days.
-func (r *RecentIDs) mayRepeat(ctx context.Context, e *engine.Engine, events string) (may bool, err error) {
-	seen := map[uint64]bool{}
-	err = eachIDHash(ctx, e, events, func(hash uint64, _ calendar.Day) {
-		may = may || seen[hash]
-		seen[hash] = true
+func (r *RecentIDs) add(hash uint64, day calendar.Day) {
+	if set := r.days[day]; set != nil {
+		set.add(hash)
+	}
+}
+
+// note adds the events of a load's files, whose days must be covered. It reports whether they may share an id
+// with each other, or with an earlier event. If the load never commits, its hashes only cost a later one a scan.
+func (r *RecentIDs) note(
+	ctx context.Context, e *engine.Engine, events string, files []warehouse.File,
+) (mayRepeat bool, err error) {
+	err = eachIDHash(ctx, e, events, func(hash uint64, day calendar.Day) {
 		for _, set := range r.days {
-			may = may || set.has(hash)
+			mayRepeat = mayRepeat || set.has(hash)
 		}
+		r.add(hash, day)
 	})
-	return may, err
+	if err != nil {
+		return false, err
+	}
+	r.noted = nil
+	for _, f := range files {
+		r.noted = append(r.noted, f.Name)
+	}
+	return mayRepeat, nil
 }
 
 // eachIDHash visits those results of a query for events that have an id.
