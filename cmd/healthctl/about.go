@@ -18,7 +18,7 @@ import (
 )
 
 // version is that of the changelog's first entry.
-const version = "0.2.0-dev"
+const version = "0.2.0"
 
 func versionCommand() *cli.Command {
 	return &cli.Command{
