@@ -177,6 +177,9 @@ func (w *Warehouse) Workers() int { return w.memory.Workers() }
 // ShardRows is how many narrow rows one worker takes at a time.
 func (w *Warehouse) ShardRows() int64 { return w.memory.ShardRows(w.engines.both.Load()) }
 
+// FittingRows is how many narrow rows fit in one worker's memory.
+func (w *Warehouse) FittingRows() int64 { return w.memory.FittingRows(w.engines.both.Load()) }
+
 // Engine returns the process's engine, started on first use. Each of its queries runs on
 // one thread, because several shards side by side are faster than one parallel query.
 func (w *Warehouse) Engine() (*engine.Engine, error) {

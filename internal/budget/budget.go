@@ -57,15 +57,21 @@ func (m Memory) Workers() int {
 	return max(1, min(runtime.GOMAXPROCS(0), int(m/workerBytes)))
 }
 
-// ShardRows is how many narrow rows one worker takes at a time. With both engines started, each
-// worker has a third as much memory.
+// ShardRows is how many narrow rows one worker takes at a time. More would be no faster.
 func (m Memory) ShardRows(bothEngines bool) int64 {
-	const maxRows, bytesPerRow = 900_000, 800
+	const maxRows = 900_000
+	return min(maxRows, m.FittingRows(bothEngines))
+}
+
+// FittingRows is how many narrow rows fit in one worker's memory. With both engines started, each
+// worker has a third as much.
+func (m Memory) FittingRows(bothEngines bool) int64 {
+	const bytesPerRow = 800
 	rows := int64(m) / int64(m.Workers()) / bytesPerRow
 	if bothEngines {
 		rows /= 3
 	}
-	return min(maxRows, rows)
+	return rows
 }
 
 func (m Memory) percent(n int64) int64 { return int64(m) * n / 100 }

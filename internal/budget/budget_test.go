@@ -30,3 +30,10 @@ func TestShardsShrinkWhenBothEnginesRun(t *testing.T) {
 		t.Errorf("%d workers take %d or %d rows", m.Workers(), m.ShardRows(false), m.ShardRows(true))
 	}
 }
+
+func TestShardsStopGrowingWhileMoreRowsStillFit(t *testing.T) {
+	const m budget.Memory = 1 << 40
+	if m.ShardRows(false) != 900_000 || m.FittingRows(false) <= 900_000 {
+		t.Errorf("a worker takes %d rows, and %d fit", m.ShardRows(false), m.FittingRows(false))
+	}
+}

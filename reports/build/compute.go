@@ -195,11 +195,18 @@ func (r computation) computeSummaries(ctx context.Context, stages periodStages) 
 
 // shardRows is how many source rows one query of a stage should read.
 func (r computation) shardRows(st stage) int64 {
-	rows, _ := r.engine.capacity()
-	if st.cumulative {
-		return rows / 4
+	// A row of user_day needs the memory of this many narrow rows.
+	const dayWidth = 4
+	c := r.engine.capacity()
+	switch {
+	case !st.cumulative:
+		return c.rows
+	case st.kind == calendar.Week:
+		return c.rows / dayWidth
+	default:
+		// A shard of a month or a year has few users, and decodes a whole row group of each week for them.
+		return min(c.rows, c.fittingRows/dayWidth)
 	}
-	return rows
 }
 
 func sourceParts(st stage, view *warehouse.Snapshot, days warehouse.Days) (parts []warehouse.Part, rows int64) {
@@ -222,7 +229,7 @@ func (r computation) passes(st stage, view *warehouse.Snapshot, stale staleDays)
 func (r computation) shards(
 	st stage, view *warehouse.Snapshot, since warehouse.Commit, passes ...pass,
 ) ([]shard, error) {
-	_, queries := r.engine.capacity()
+	queries := r.engine.capacity().queries
 	var shards []shard
 	for _, p := range passes {
 		parts, rows := sourceParts(st, view, p.days)
@@ -269,11 +276,10 @@ func (r computation) runPasses(
 }
 
 func (r computation) runShards(ctx context.Context, label string, shards []shard) error {
-	_, queries := r.engine.capacity()
 	bar := r.Progress.Start(label, int64(len(shards)))
 	defer bar.Finish()
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(queries)
+	group.SetLimit(r.engine.capacity().queries)
 	for _, sh := range shards {
 		group.Go(func() error {
 			defer bar.Add(1)

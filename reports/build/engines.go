@@ -12,11 +12,18 @@ import (
 	"healthctl/warehouse"
 )
 
+// capacity is how much work an engine takes on.
+type capacity struct {
+	// One query usually takes rows narrow rows, and has the memory for fittingRows.
+	rows, fittingRows int64
+	// queries is how many run at once.
+	queries int
+}
+
 // stageEngine runs the stages' queries for one transaction. Planning and
 // publishing stay in this process whichever it is.
 type stageEngine interface {
-	// capacity is how many narrow rows one query takes on, and how many queries run at once.
-	capacity() (rows int64, queries int)
+	capacity() capacity
 	// insert adds the result of a query to t.
 	insert(ctx context.Context, t *warehouse.Table, query string) error
 	// hold keeps the result of a query while use reads it as a table.
@@ -55,7 +62,10 @@ type inProcess struct {
 	tx        *warehouse.Tx
 }
 
-func (e inProcess) capacity() (int64, int) { return e.warehouse.ShardRows(), e.warehouse.Workers() }
+func (e inProcess) capacity() capacity {
+	w := e.warehouse
+	return capacity{rows: w.ShardRows(), fittingRows: w.FittingRows(), queries: w.Workers()}
+}
 
 func (e inProcess) insert(ctx context.Context, t *warehouse.Table, query string) error {
 	return e.tx.Insert(ctx, t, query)
@@ -81,7 +91,10 @@ type onSpark struct {
 
 // Spark spreads each query over the cluster itself. But a step that numbers a shard's users runs as one task,
 // so shards still have a limit, and several run at once to keep the cluster busy.
-func (onSpark) capacity() (int64, int) { return 50_000_000, 4 }
+func (onSpark) capacity() capacity {
+	const rows = 50_000_000
+	return capacity{rows: rows, fittingRows: rows, queries: 4}
+}
 
 func (onSpark) copiesSteps() bool { return true }
 
