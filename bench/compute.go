@@ -54,7 +54,7 @@ func (b *bench) filesToFigures(name string, users int, further ...string) (ours,
 		if err := os.RemoveAll(data); err != nil {
 			return timing{}, err
 		}
-		_, load, err := b.healthctl(data, "ingest", files)
+		load, err := b.ingesting(files)(data)
 		if err != nil {
 			return load, err
 		}

@@ -39,7 +39,7 @@ func (b *bench) loadByDay(data, originals string, copies int) (total timing, err
 		for _, path := range paths {
 			script += copiesSQL(path, arrivesBetween(path, from, dayBounds[i+1]), copies)
 		}
-		t, err := b.loadMade(data, b.path("day-"+from), script)
+		t, err := b.ingestOutput(data, b.path("day-"+from), script)
 		if err != nil {
 			return total, err
 		}
@@ -56,8 +56,8 @@ func copiesSQL(path, condition string, copies int) string {
 		copies, path, condition, filepath.Base(path))
 }
 
-// loadMade times the loading of the files that a script writes into a folder, and removes them.
-func (b *bench) loadMade(data, dir, script string) (t timing, err error) {
+// ingestOutput times the loading of the files that a script writes into a folder, and removes them.
+func (b *bench) ingestOutput(data, dir, script string) (t timing, err error) {
 	if err := makeEmptyDir(dir); err != nil {
 		return t, err
 	}

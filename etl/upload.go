@@ -67,8 +67,8 @@ type Uploads struct {
 	loader     *load.Loader
 	text       *bufio.Reader
 	compaction errgroup.Group
-	// lastCommit is how long the last commit took.
-	lastCommit time.Duration
+	// lastCommitDuration limits the delay of the next commit.
+	lastCommitDuration time.Duration
 }
 
 type pendingUpload struct {
@@ -120,7 +120,7 @@ func (u *Uploads) delayIfBusy() {
 	isBusy := len(u.waiting) >= commitSiblings
 	u.queue.Unlock()
 	if isBusy {
-		time.Sleep(min(u.lastCommit, maxCommitDelay))
+		time.Sleep(min(u.lastCommitDuration, maxCommitDelay))
 	}
 }
 
@@ -129,7 +129,7 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 	defer u.committing.Unlock()
 	u.delayIfBusy()
 	began := time.Now()
-	defer func() { u.lastCommit = time.Since(began) }()
+	defer func() { u.lastCommitDuration = time.Since(began) }()
 	u.queue.Lock()
 	group := u.waiting
 	u.waiting = nil

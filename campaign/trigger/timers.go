@@ -36,8 +36,8 @@ func sortByDue(timers []timer) {
 	slices.SortStableFunc(timers, func(a, b timer) int { return cmp.Compare(a.Due, b.Due) })
 }
 
-// chunkByEvent cuts timers into parts of at most some events. A test costs the same
-// however many campaigns an event has set off, and the timers of one event are made together.
+// chunkByEvent cuts timers into chunks of at most maxEvents events. The query has one row for an event,
+// however many campaigns it has set off. The timers of one event must be next to each other.
 func chunkByEvent(timers []timer, maxEvents int) (chunks [][]timer) {
 	for len(timers) > 0 {
 		end, events := 1, 1

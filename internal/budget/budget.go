@@ -57,7 +57,7 @@ func (m Memory) Workers() int {
 	return max(1, min(runtime.GOMAXPROCS(0), int(m/workerBytes)))
 }
 
-// ShardRows is how many narrow rows one worker takes at a time. More would be no faster.
+// ShardRows is how many narrow rows one worker takes at a time. It stops growing before the memory is full.
 func (m Memory) ShardRows(bothEngines bool) int64 {
 	const maxRows = 900_000
 	return min(maxRows, m.FittingRows(bothEngines))

@@ -147,7 +147,7 @@ func (w *Writer) mayRepeat(
 			return false, err
 		}
 		if covered {
-			return recent.note(ctx, e, arrived, staged)
+			return recent.testAndAdd(ctx, e, arrived, staged)
 		}
 	}
 	versions := withIsNew(w.tx.Preview().Versions(tables.Events, near), w.tx.Position.Commit)

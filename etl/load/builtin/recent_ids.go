@@ -18,8 +18,8 @@ type RecentIDs struct {
 	days map[calendar.Day]*hashSet
 	// upTo is the commit up to which the days are complete.
 	upTo warehouse.Commit
-	// noted names the files of the last load, whose hashes were added before its commit.
-	noted []string
+	// addedFiles names the files of the last load, whose hashes were added before its commit.
+	addedFiles []string
 }
 
 // cover brings the hashes of some days up to a snapshot, and reports whether it did. It declines days that
@@ -74,7 +74,7 @@ func readDay(ctx context.Context, e *engine.Engine, s *warehouse.Snapshot, day c
 // catchUp adds the events that any process has committed since the last call.
 func (r *RecentIDs) catchUp(ctx context.Context, e *engine.Engine, s *warehouse.Snapshot) error {
 	changed := s.Changed(tables.Events, warehouse.Region{}, r.upTo)
-	isUnread := func(f warehouse.File) bool { return !slices.Contains(r.noted, f.Name) }
+	isUnread := func(f warehouse.File) bool { return !slices.Contains(r.addedFiles, f.Name) }
 	if slices.ContainsFunc(changed, isUnread) && len(r.days) > 0 {
 		events := s.Changes(tables.Events, warehouse.Region{}, r.upTo)
 		if err := eachIDHash(ctx, e, events, r.add); err != nil {
@@ -93,9 +93,10 @@ func (r *RecentIDs) add(hash uint64, day calendar.Day) {
 	}
 }
 
-// note adds the events of a load's files, whose days must be covered. It reports whether they may share an id
-// with each other, or with an earlier event. If the load never commits, its hashes only cost a later one a scan.
-func (r *RecentIDs) note(
+// testAndAdd adds the events of a load's files, whose days must be covered. It reports whether
+// they may share an id with each other, or with an earlier event. If the load never commits, its hashes stay.
+// That is safe: a false match only makes a later load scan the stored events.
+func (r *RecentIDs) testAndAdd(
 	ctx context.Context, e *engine.Engine, events string, files []warehouse.File,
 ) (mayRepeat bool, err error) {
 	err = eachIDHash(ctx, e, events, func(hash uint64, day calendar.Day) {
@@ -107,9 +108,9 @@ func (r *RecentIDs) note(
 	if err != nil {
 		return false, err
 	}
-	r.noted = nil
+	r.addedFiles = nil
 	for _, f := range files {
-		r.noted = append(r.noted, f.Name)
+		r.addedFiles = append(r.addedFiles, f.Name)
 	}
 	return mayRepeat, nil
 }
