@@ -26,11 +26,16 @@ const (
 	minAppended = 1_000_000
 )
 
+// copiedTables names the copy's tables in the engine.
+var copiedTables = map[audience.Relation]string{audience.Users: "copied_users", audience.Events: "copied_events"}
+
 // workingCopy holds, in the engine's memory, just the users' fields and the events that the triggers read.
 // It can be thrown away at any time. A change is appended as a newer version of its row, and a query
 // picks the latest version among the few rows that it reads.
 type workingCopy struct {
 	needs audience.Needs
+	// schema is that of the commit below.
+	schema audience.Schema
 	// commit is the one that the copy is up to date with. It is 0 if the copy must be built.
 	commit warehouse.Commit
 	// erasures is compared in place of the tables' purges: the copy keeps old versions of rows,
@@ -61,8 +66,8 @@ func (w *workingCopy) rows(needs audience.Needs) map[audience.Relation]string {
 	const latest = `SELECT * FROM (SELECT * FROM %s WHERE _user IN (SELECT hash(ssoid) FROM due)
 		QUALIFY row_number() OVER (PARTITION BY %s ORDER BY _commit DESC) = 1) WHERE NOT _deleted`
 	return map[audience.Relation]string{
-		audience.Users:  fmt.Sprintf(latest, "copied_users", "ssoid"),
-		audience.Events: fmt.Sprintf(latest, "copied_events", engine.List(tables.Events.Key, engine.Name)),
+		audience.Users:  fmt.Sprintf(latest, copiedTables[audience.Users], "ssoid"),
+		audience.Events: fmt.Sprintf(latest, copiedTables[audience.Events], engine.List(tables.Events.Key, engine.Name)),
 	}
 }
 
@@ -82,6 +87,9 @@ func (w *workingCopy) update(
 	if err != nil {
 		return err
 	}
+	if err := w.addNewColumns(ctx, s.Engine, q.Needs); err != nil {
+		return err
+	}
 	if !w.covers(q.Needs) || w.erasures != erasures || w.appended > max(w.built/2, minAppended) {
 		q.Needs.Since -= monthMargin
 		*w = workingCopy{needs: q.Needs, erasures: erasures}
@@ -96,8 +104,41 @@ func (w *workingCopy) update(
 	}
 	if err == nil {
 		w.commit = s.Position.Commit
+		w.schema = s.Schema
 	}
 	return err
+}
+
+// addNewColumns adds the needed columns that the warehouse did not have at the copy's commit.
+// No copied row has a value in those, so the copy need not be built anew.
+func (w *workingCopy) addNewColumns(ctx context.Context, e *engine.Engine, needs audience.Needs) error {
+	if w.commit == 0 {
+		return nil
+	}
+	for relation, table := range copiedTables {
+		known := w.schema.Names(relation)
+		for _, name := range copiedColumns(relation, needs) {
+			if slices.Contains(known, name) || slices.Contains(copiedColumns(relation, w.needs), name) {
+				continue
+			}
+			// A new column is an attribute, and those are stored as text.
+			err := e.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s VARCHAR", table, engine.Name(name)))
+			if err != nil {
+				w.commit = 0
+				return err
+			}
+			w.needs.Columns[relation] = append(w.needs.Columns[relation], name)
+		}
+	}
+	return nil
+}
+
+// copiedColumns lists the columns that the copy of a relation must have, besides ssoid.
+func copiedColumns(relation audience.Relation, needs audience.Needs) []string {
+	if relation == audience.Events {
+		return targeting.EventColumns(needs)
+	}
+	return needs.Columns[relation]
 }
 
 func (w *workingCopy) columns() (users, events string) {
@@ -128,11 +169,12 @@ func (w *workingCopy) appendChanges(ctx context.Context, s *targeting.Snapshot, 
 	if len(s.Changed(tables.Users, all, since)) > 0 {
 		// A change to a user carries only some columns, so the whole row is read again.
 		inserts = append(inserts, fmt.Sprintf(
-			"INSERT INTO copied_users SELECT %s, %d, false FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)",
+			`INSERT INTO copied_users BY NAME SELECT %s, %d AS _commit, false AS _deleted
+			FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)`,
 			userColumns, s.Position.Commit, s.Changes(tables.Users, all, since), s.Rows(tables.Users, all)))
 	}
 	if len(s.Changed(tables.Events, all, since)) > 0 {
-		inserts = append(inserts, fmt.Sprintf("INSERT INTO copied_events SELECT %s, _commit, _deleted FROM (%s)",
+		inserts = append(inserts, fmt.Sprintf("INSERT INTO copied_events BY NAME SELECT %s, _commit, _deleted FROM (%s)",
 			eventColumns, s.Changes(tables.Events, all, since)))
 	}
 	for _, insert := range inserts {
