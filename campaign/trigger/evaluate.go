@@ -49,11 +49,11 @@ func newDueEvents(timers []timer) dueEvents {
 // step returns the step "due", with one row for each event, and adds its parameters to q.
 func (d dueEvents) step(q *audience.Query) string {
 	n := len(q.Args)
-	q.Args = append(q.Args, d.ssoids, d.ids, d.variants, d.times)
-	return fmt.Sprintf(`due AS MATERIALIZED (SELECT unnest(range(1, %d)) AS _firing,
+	q.Args = append(q.Args, int64(len(d.ssoids)), d.ssoids, d.ids, d.variants, d.times)
+	return fmt.Sprintf(`due AS MATERIALIZED (SELECT unnest(range(1, CAST($%d AS BIGINT) + 1)) AS _firing,
 		unnest(CAST($%d AS VARCHAR[])) AS ssoid, unnest(CAST($%d AS VARCHAR[])) AS id,
 		unnest(CAST($%d AS BIGINT[])) AS _variant, unnest(CAST($%d AS BIGINT[])) AS _at)`,
-		len(d.ssoids)+1, n+1, n+2, n+3, n+4)
+		n+1, n+2, n+3, n+4, n+5)
 }
 
 func rulesOf(campaigns []registry.Campaign) []*audience.Rule {
@@ -89,11 +89,16 @@ func evaluate(
 	var number int
 	var verdict string
 	values, dest := targeting.ScanFields(fields, &number, &verdict)
-	err = s.Engine.Each(ctx, statement, dest, func() error {
+	keep := func() error {
 		verdicts[number] = verdict
 		found[number] = slices.Clone(values)
 		return nil
-	}, q.Args...)
+	}
+	if copied.covers(q.Needs) {
+		err = copied.statements.Each(ctx, s.Engine, statement, dest, keep, q.Args...)
+	} else {
+		err = s.Engine.Each(ctx, statement, dest, keep, q.Args...)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"healthctl/campaign/delivery"
+	"healthctl/campaign/targeting"
 	"healthctl/rules/audience"
+	"healthctl/warehouse/tables"
 )
 
 func TestAnEventIsReadOnceHoweverManyCampaignsItSetsOff(t *testing.T) {
@@ -25,8 +27,11 @@ func TestTheWorkingCopyIsUsedOnlyIfItHasEverything(t *testing.T) {
 		return map[audience.Relation][]string{audience.Users: names}
 	}
 	copied := &workingCopy{
-		commit: 1,
-		needs:  audience.Needs{Since: 100, EventNames: []string{"login", "loan"}, Columns: ofUsers("tier")},
+		commit:     1,
+		since:      100,
+		eventNames: []string{"login", "loan"},
+		users:      newCopiedTable(tables.Users, []string{"tier"}),
+		events:     newCopiedTable(tables.Events, targeting.EventColumns(audience.Needs{})),
 	}
 	for _, example := range []struct {
 		name  string

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -26,32 +27,35 @@ const (
 	minAppended = 1_000_000
 )
 
-// copiedTables names the copy's tables in the engine.
-var copiedTables = map[audience.Relation]string{audience.Users: "copied_users", audience.Events: "copied_events"}
-
 // workingCopy holds, in the engine's memory, just the users' fields and the events that the triggers read.
-// It can be thrown away at any time. A change is appended as a newer version of its row, and a query
-// picks the latest version among the few rows that it reads.
+// It can be thrown away at any time.
 type workingCopy struct {
-	needs audience.Needs
-	// schema is that of the commit below.
-	schema audience.Schema
+	users, events copiedTable
+	// The copy has the events with one of eventNames, from the time since on.
+	eventNames []string
+	since      calendar.Micros
+
 	// commit is the one that the copy is up to date with. It is 0 if the copy must be built.
 	commit warehouse.Commit
+	// userColumns and eventColumns are all that the warehouse had at that commit.
+	userColumns, eventColumns []warehouse.Column
 	// erasures is compared in place of the tables' purges: the copy keeps old versions of rows,
 	// and those must go even if the warehouse had none left to purge.
 	erasures warehouse.Generation
 	// built and appended count the rows of the last build, and of the changes since.
 	built, appended int64
+
+	// statements holds the rules' queries, whose text stays the same from round to round.
+	statements engine.StatementCache
 }
 
 // covers reports whether the copy has all that a query needs. A nil copy has nothing.
 func (w *workingCopy) covers(needs audience.Needs) bool {
 	return w != nil && w.commit > 0 &&
-		needs.Since >= w.needs.Since &&
-		isSubset(needs.EventNames, w.needs.EventNames) &&
-		isSubset(targeting.EventColumns(needs), targeting.EventColumns(w.needs)) &&
-		isSubset(needs.Columns[audience.Users], w.needs.Columns[audience.Users])
+		needs.Since >= w.since &&
+		isSubset(needs.EventNames, w.eventNames) &&
+		isSubset(targeting.EventColumns(needs), w.events.columns) &&
+		isSubset(needs.Columns[audience.Users], w.users.columns)
 }
 
 func isSubset(part, whole []string) bool {
@@ -63,21 +67,47 @@ func (w *workingCopy) rows(needs audience.Needs) map[audience.Relation]string {
 	if !w.covers(needs) {
 		return nil
 	}
-	const latest = `SELECT * FROM (SELECT * FROM %s WHERE _user IN (SELECT hash(ssoid) FROM due)
-		QUALIFY row_number() OVER (PARTITION BY %s ORDER BY _commit DESC) = 1) WHERE NOT _deleted`
-	return map[audience.Relation]string{
-		audience.Users:  fmt.Sprintf(latest, copiedTables[audience.Users], "ssoid"),
-		audience.Events: fmt.Sprintf(latest, copiedTables[audience.Events], engine.List(tables.Events.Key, engine.Name)),
-	}
+	return map[audience.Relation]string{audience.Users: w.users.dueRows(), audience.Events: w.events.dueRows()}
 }
 
 // update brings the copy up to a snapshot. It builds it anew when the rules need more, or someone was erased.
 func (w *workingCopy) update(
 	ctx context.Context, s *targeting.Snapshot, campaigns []registry.Campaign, erasures warehouse.Generation,
 ) error {
-	if w == nil || len(campaigns) == 0 {
+	if w == nil {
 		return nil
 	}
+	if len(campaigns) == 0 {
+		// A copy that is no longer updated would keep the rows of users who are erased later.
+		return w.drop(ctx, s.Engine)
+	}
+	needs, err := needsOf(s, campaigns)
+	if err != nil {
+		return err
+	}
+	w.users.addNewColumns(needs.Columns[audience.Users], w.userColumns)
+	w.events.addNewColumns(targeting.EventColumns(needs), w.eventColumns)
+	canAppend := w.covers(needs) && w.erasures == erasures && w.appended <= max(w.built/2, minAppended)
+	since := w.commit
+	// If this fails, the next call starts over.
+	w.commit = 0
+	if canAppend {
+		err = w.appendChanges(ctx, s, since)
+	} else {
+		err = w.build(ctx, s, needs)
+	}
+	if err != nil {
+		return err
+	}
+	w.commit = s.Position.Commit
+	w.erasures = erasures
+	w.userColumns = s.Columns(tables.Users)
+	w.eventColumns = s.Columns(tables.Events)
+	return nil
+}
+
+// needsOf returns what the campaigns read for any timer that is due now or later.
+func needsOf(s *targeting.Snapshot, campaigns []registry.Campaign) (audience.Needs, error) {
 	var maxDelay calendar.Micros
 	for _, c := range campaigns {
 		maxDelay = max(maxDelay, c.Due(s.Now, s.Zone)-s.Now)
@@ -85,104 +115,57 @@ func (w *workingCopy) update(
 	rules := rulesOf(campaigns)
 	q, err := compile(s, rules, s.Now-maxDelay-maxLateness, message.FieldsOf(rules...))
 	if err != nil {
-		return err
+		return audience.Needs{}, err
 	}
-	if err := w.addNewColumns(ctx, s.Engine, q.Needs); err != nil {
-		return err
-	}
-	if !w.covers(q.Needs) || w.erasures != erasures || w.appended > max(w.built/2, minAppended) {
-		q.Needs.Since -= monthMargin
-		*w = workingCopy{needs: q.Needs, erasures: erasures}
-	}
-	since := w.commit
-	// If this fails, the next call starts over.
-	w.commit = 0
-	if since == 0 {
-		err = w.build(ctx, s)
-	} else {
-		err = w.appendChanges(ctx, s, since)
-	}
-	if err == nil {
-		w.commit = s.Position.Commit
-		w.schema = s.Schema
-	}
-	return err
+	return q.Needs, nil
 }
 
-// addNewColumns adds the needed columns that the warehouse did not have at the copy's commit.
-// No copied row has a value in those, so the copy need not be built anew.
-func (w *workingCopy) addNewColumns(ctx context.Context, e *engine.Engine, needs audience.Needs) error {
-	if w.commit == 0 {
-		return nil
+// drop frees the copy's rows.
+func (w *workingCopy) drop(ctx context.Context, e *engine.Engine) error {
+	if err := errors.Join(w.statements.Clear(), w.users.drop(ctx, e), w.events.drop(ctx, e)); err != nil {
+		return err
 	}
-	for relation, table := range copiedTables {
-		known := w.schema.Names(relation)
-		for _, name := range copiedColumns(relation, needs) {
-			if slices.Contains(known, name) || slices.Contains(copiedColumns(relation, w.needs), name) {
-				continue
-			}
-			// A new column is an attribute, and those are stored as text.
-			err := e.Exec(ctx, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s VARCHAR", table, engine.Name(name)))
-			if err != nil {
-				w.commit = 0
-				return err
-			}
-			w.needs.Columns[relation] = append(w.needs.Columns[relation], name)
-		}
-	}
+	*w = workingCopy{}
 	return nil
 }
 
-// copiedColumns lists the columns that the copy of a relation must have, besides ssoid.
-func copiedColumns(relation audience.Relation, needs audience.Needs) []string {
-	if relation == audience.Events {
-		return targeting.EventColumns(needs)
+func (w *workingCopy) build(ctx context.Context, s *targeting.Snapshot, needs audience.Needs) error {
+	if err := w.drop(ctx, s.Engine); err != nil {
+		return err
 	}
-	return needs.Columns[relation]
-}
-
-func (w *workingCopy) columns() (users, events string) {
-	list := func(names []string) string {
-		return "hash(ssoid) AS _user, " + engine.List(append([]string{tables.SSOID}, names...), engine.Name)
-	}
-	return list(w.needs.Columns[audience.Users]), list(targeting.EventColumns(w.needs))
-}
-
-func (w *workingCopy) build(ctx context.Context, s *targeting.Snapshot) error {
-	const version = "CAST(0 AS BIGINT) AS _commit, false AS _deleted"
-	userColumns, eventColumns := w.columns()
-	region := warehouse.Region{}.During(warehouse.Span{First: max(w.needs.Since, 0), Last: s.Now + farFuture})
+	w.users = newCopiedTable(tables.Users, needs.Columns[audience.Users])
+	w.events = newCopiedTable(tables.Events, targeting.EventColumns(needs))
+	w.eventNames = needs.EventNames
+	w.since = needs.Since - monthMargin
+	const version = "0 AS _commit, false AS _deleted"
+	region := warehouse.Region{}.During(warehouse.Span{First: max(w.since, 0), Last: s.Now + farFuture})
 	w.built = warehouse.CountRows(s.Files(tables.Events, region))
-	users := fmt.Sprintf("SELECT %s, %s FROM (%s)", userColumns, version, s.Rows(tables.Users, warehouse.Region{}))
-	events := fmt.Sprintf("SELECT %s, %s FROM (%s) WHERE name IN (%s)",
-		eventColumns, version, s.Rows(tables.Events, region), engine.List(w.needs.EventNames, engine.Text))
-	return s.Engine.Exec(ctx, fmt.Sprintf(`DROP TABLE IF EXISTS copied_users;
-		DROP TABLE IF EXISTS copied_events;
-		CREATE TABLE copied_users AS %s;
-		CREATE TABLE copied_events AS %s`, users, events))
+	users := fmt.Sprintf("SELECT *, %s FROM (%s)", version, s.Rows(tables.Users, warehouse.Region{}))
+	events := fmt.Sprintf("SELECT *, %s FROM (%s) WHERE name IN (%s)",
+		version, s.Rows(tables.Events, region), engine.List(w.eventNames, engine.Text))
+	if err := w.users.create(ctx, s.Engine, users); err != nil {
+		return err
+	}
+	return w.events.create(ctx, s.Engine, events)
 }
 
 func (w *workingCopy) appendChanges(ctx context.Context, s *targeting.Snapshot, since warehouse.Commit) error {
-	userColumns, eventColumns := w.columns()
 	all := warehouse.Region{}
-	var inserts []string
 	if len(s.Changed(tables.Users, all, since)) > 0 {
 		// A change to a user carries only some columns, so the whole row is read again.
-		inserts = append(inserts, fmt.Sprintf(
-			`INSERT INTO copied_users BY NAME SELECT %s, %d AS _commit, false AS _deleted
-			FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)`,
-			userColumns, s.Position.Commit, s.Changes(tables.Users, all, since), s.Rows(tables.Users, all)))
-	}
-	if len(s.Changed(tables.Events, all, since)) > 0 {
-		inserts = append(inserts, fmt.Sprintf("INSERT INTO copied_events BY NAME SELECT %s, _commit, _deleted FROM (%s)",
-			eventColumns, s.Changes(tables.Events, all, since)))
-	}
-	for _, insert := range inserts {
-		inserted, err := engine.Column[int64](ctx, s.Engine, insert)
+		users := fmt.Sprintf(
+			"SELECT *, %d AS _commit, false AS _deleted FROM (SELECT ssoid FROM (%s)) LEFT JOIN (%s) USING (ssoid)",
+			s.Position.Commit, s.Changes(tables.Users, all, since), s.Rows(tables.Users, all))
+		count, err := w.users.insert(ctx, s.Engine, users)
 		if err != nil {
 			return err
 		}
-		w.appended += inserted[0]
+		w.appended += count
 	}
-	return nil
+	if len(s.Changed(tables.Events, all, since)) == 0 {
+		return nil
+	}
+	count, err := w.events.insert(ctx, s.Engine, s.Changes(tables.Events, all, since))
+	w.appended += count
+	return err
 }

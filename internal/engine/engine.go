@@ -105,6 +105,10 @@ func (e *Engine) Each(ctx context.Context, query string, dest []any, visit func(
 	if err != nil {
 		return explain(ctx, err)
 	}
+	return eachRow(ctx, rows, dest, visit)
+}
+
+func eachRow(ctx context.Context, rows *sql.Rows, dest []any, visit func() error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := rows.Scan(dest...); err != nil {

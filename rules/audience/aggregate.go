@@ -145,6 +145,14 @@ func (q *compilation) eventName(name string, since calendar.Micros) string {
 	return q.names[name]
 }
 
+// moment returns the parameter for a time. As a literal, it would change the query's text from one run to the next.
+func (q *compilation) moment(t calendar.Micros) string {
+	if q.moments[t] == "" {
+		q.moments[t] = q.parameter(int64(t), "BIGINT")
+	}
+	return q.moments[t]
+}
+
 // Shifted returns the SQL for a time some length later or, with sign -1, earlier.
 func (c Compiler) Shifted(t string, l calendar.Length, sign int) string {
 	if l.Months == 0 {
@@ -163,7 +171,7 @@ func (q *compilation) ended(c *Condition, t string) string {
 	if c.Window.Type != After || c.Range.Right == nil {
 		return ""
 	}
-	return fmt.Sprintf(" AND %s <= %d", q.Shifted(t, c.Window.Length, 1), q.Now)
+	return fmt.Sprintf(" AND %s <= %s", q.Shifted(t, c.Window.Length, 1), q.moment(q.Now))
 }
 
 func (w Window) isAtAnEvent() bool { return w.Type == Any || w.Type == Before || w.Type == After }
@@ -189,8 +197,8 @@ func (q *compilation) onEvents(c *Condition) string {
 	}
 	first, last := q.bounds(c.Window)
 	name := q.eventName(c.Source, first)
-	filter := fmt.Sprintf("events.name = %s AND %s BETWEEN %d AND %d AND %s",
-		name, eventTime, first, last, q.onRows(Events, c.Source, c.Conditions))
+	filter := fmt.Sprintf("events.name = %s AND %s BETWEEN %s AND %s AND %s",
+		name, eventTime, q.moment(first), q.moment(last), q.onRows(Events, c.Source, c.Conditions))
 	if r := q.required; r != nil && r.condition == c {
 		r.filter = filter
 		r.aggregate = f.of(f.value, "")
@@ -218,8 +226,8 @@ func (q *compilation) aroundFiring(f figure) string {
 		since -= w.Length.Longest()
 	}
 	name := q.eventName(c.Source, since)
-	counts := fmt.Sprintf("events.name = %s AND %s BETWEEN %s AND least(%s, %d) AND %s",
-		name, eventTime, first, last, q.Now, q.onRows(Events, c.Source, c.Conditions))
+	counts := fmt.Sprintf("events.name = %s AND %s BETWEEN %s AND least(%s, %s) AND %s",
+		name, eventTime, first, last, q.moment(q.Now), q.onRows(Events, c.Source, c.Conditions))
 	for _, shared := range q.shared(c) {
 		own := shared
 		if shared.Name != "" {
@@ -270,12 +278,13 @@ func (q *compilation) aroundEachEvent(f figure) string {
 	step := q.join(fmt.Sprint("placed", len(q.Steps)))
 	q.step(step, fmt.Sprintf(`SELECT ssoid, count(*) AS windows FROM (
   SELECT ssoid, t, anchor, %s AS chosen, %s AS figure FROM (
-    SELECT ssoid, %s AS t, %s AND %[3]s >= %[5]d AS anchor, CASE WHEN %s THEN %s END AS value%s
-    FROM events WHERE events.name IN (%s, %s) AND %[3]s <= %[11]d
+    SELECT ssoid, %s AS t, %s AND %[3]s >= %[5]s AS anchor, CASE WHEN %s THEN %s END AS value%s
+    FROM events WHERE events.name IN (%s, %s) AND %[3]s <= %[11]s
   ) WHERE anchor OR value IS NOT NULL
 ) WHERE anchor AND t = chosen AND %s GROUP BY ssoid`,
 		chosenAnchor(w.Occurrence), f.of("value", over),
-		eventTime, anchors, earliest, counts, f.value, columns, name, anchorName, q.Now, test+q.ended(c, "t")))
+		eventTime, anchors, q.moment(earliest), counts, f.value, columns,
+		name, anchorName, q.moment(q.Now), test+q.ended(c, "t")))
 	q.holders[c] = step
 	q.seen[c] = "coalesce(" + step + ".windows, 0) || ' such windows'"
 	return "(" + step + ".windows > 0)"

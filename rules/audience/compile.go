@@ -63,6 +63,8 @@ type compilation struct {
 	holders map[*Condition]string
 	// names has the parameter of each event's name.
 	names map[string]string
+	// moments has the parameter of each time.
+	moments map[calendar.Micros]string
 }
 
 func (c Compiler) begin() *compilation {
@@ -73,6 +75,7 @@ func (c Compiler) begin() *compilation {
 		seen:     map[*Condition]string{},
 		holders:  map[*Condition]string{},
 		names:    map[string]string{},
+		moments:  map[calendar.Micros]string{},
 	}
 }
 

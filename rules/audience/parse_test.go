@@ -108,7 +108,8 @@ func TestValuesAreParameters(t *testing.T) {
 	}
 	sql := strings.Join(q.Steps, "") + q.Select
 	hasValue := strings.Contains(sql, "DROP") || strings.Contains(sql, "clock") || strings.Contains(sql, "12345")
-	if hasValue || len(q.Args) != 3 {
+	// The fourth parameter is a time.
+	if hasValue || len(q.Args) != 4 {
 		t.Error(sql, q.Args)
 	}
 }
