@@ -86,19 +86,33 @@ func branchesOf(t *warehouse.Table, files []warehouse.File) (branches []warehous
 
 // placeholder returns a query with a table's columns, of whose values the engine knows only the days of each branch.
 func placeholder(snapshot *warehouse.Snapshot, t *warehouse.Table, number int, branches []warehouse.Days) string {
-	// No two columns have the same expression, or the engine would take them to be equal.
-	unknown := engine.List(viewColumns(snapshot, t), func(c Column) string {
-		return fmt.Sprintf("TRY_CAST(concat(range, %s) AS %s) AS %s", engine.Text(c.Name), c.Type, engine.Name(c.Name))
-	})
+	columns := viewColumns(snapshot, t)
 	if len(branches) == 0 {
-		return fmt.Sprintf("SELECT %s FROM range(1000)", unknown)
+		return fmt.Sprintf("SELECT %s FROM range(1000) numbers(_number)", engine.List(columns, unknownValue))
+	}
+	// Only the columns of time stand in each branch, since the engine is slow to parse a wide table many times.
+	var times, selected []string
+	for _, c := range columns {
+		if c.Name == shownTime(t) || c.Name == tables.Day {
+			times = append(times, unknownValue(c))
+			selected = append(selected, engine.Name(c.Name))
+		} else {
+			selected = append(selected, unknownValue(c))
+		}
 	}
 	selects := make([]string, len(branches))
 	for n, days := range branches {
-		const branch = "FROM (SELECT %s FROM range(1000) WHERE concat(range) <> 'healthctl_branch_%d_%d_') WHERE %s"
-		selects[n] = fmt.Sprintf(branch, unknown, number, n, within(snapshot, t, days))
+		const branch = "FROM (SELECT _number, %s FROM range(1000) numbers(_number) " +
+			"WHERE concat(_number) <> 'healthctl_branch_%d_%d_') WHERE %s"
+		selects[n] = fmt.Sprintf(branch, strings.Join(times, ", "), number, n, within(snapshot, t, days))
 	}
-	return strings.Join(selects, " UNION ALL ")
+	return fmt.Sprintf("SELECT %s FROM (%s)", strings.Join(selected, ", "), strings.Join(selects, " UNION ALL "))
+}
+
+// unknownValue returns an expression for a column, of which the engine can tell nothing but the type.
+// No two columns have the same expression, or the engine would take them to be equal.
+func unknownValue(c Column) string {
+	return fmt.Sprintf("TRY_CAST(concat(_number, %s) AS %s) AS %s", engine.Text(c.Name), c.Type, engine.Name(c.Name))
 }
 
 // within returns what is true of a table's rows on some UTC days.
