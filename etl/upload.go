@@ -112,22 +112,23 @@ func (u *Uploads) Load(ctx context.Context, upload Upload) (FileResult, error) {
 // Close waits for the compaction after the last commit.
 func (u *Uploads) Close() error { return u.compaction.Wait() }
 
-// delayIfBusy lets more uploads join a commit. Without it, a steady stream of small uploads keeps one core
-// busy with the fixed cost of commits. Senders that wait for each answer lose little, since those
-// of the last commit come back in time for this one.
-func (u *Uploads) delayIfBusy() {
-	u.queue.Lock()
-	isBusy := len(u.waiting) >= commitSiblings
-	u.queue.Unlock()
-	if isBusy {
-		time.Sleep(min(u.lastCommitDuration, maxCommitDelay))
+// commitDelay returns how long to wait for more uploads to join a commit. Without a delay, a steady stream
+// of small uploads keeps one core busy with the fixed cost of commits. Senders that wait for each
+// answer lose little, since those of the last commit come back in time for this one.
+func commitDelay(waiting int, lastCommitDuration time.Duration) time.Duration {
+	if waiting < commitSiblings {
+		return 0
 	}
+	return min(lastCommitDuration, maxCommitDelay)
 }
 
 func (u *Uploads) commitWaiting(ctx context.Context) {
 	u.committing.Lock()
 	defer u.committing.Unlock()
-	u.delayIfBusy()
+	u.queue.Lock()
+	delay := commitDelay(len(u.waiting), u.lastCommitDuration)
+	u.queue.Unlock()
+	time.Sleep(delay)
 	began := time.Now()
 	defer func() { u.lastCommitDuration = time.Since(began) }()
 	u.queue.Lock()
