@@ -2,23 +2,32 @@ package etl
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
-func TestOnlyACommitThatManyWaitForIsDelayed(t *testing.T) {
+func TestACommitWaitsOnlyForSendersThatMayStillCome(t *testing.T) {
+	const ms = time.Millisecond
 	for _, example := range []struct {
-		name             string
-		waiting          int
-		lastCommit, want time.Duration
+		name string
+		last pastCommit
+		// perMillisecond is how fast uploads arrive.
+		perMillisecond int
+		want           time.Duration
 	}{
-		{"a lone sender", 1, 10 * time.Millisecond, 0},
-		{"a few senders", 15, 10 * time.Millisecond, 0},
-		{"many senders", 16, 10 * time.Millisecond, 10 * time.Millisecond},
-		{"the first commit", 500, 0, 0},
-		{"after a long commit", 500, time.Minute, 40 * time.Millisecond},
+		{"the first commit", pastCommit{}, 1, 0},
+		{"a few senders", pastCommit{duration: 10 * ms, senders: 15}, 1, 0},
+		{"senders that are soon back", pastCommit{duration: 10 * ms, senders: 32}, 16, 2 * ms},
+		{"a steady stream", pastCommit{duration: 10 * ms, senders: 60}, 2, 10 * ms},
+		{"silence after a long commit", pastCommit{duration: time.Minute, senders: 500}, 0, 40 * ms},
 	} {
-		if got := commitDelay(example.waiting, example.lastCommit); got != example.want {
-			t.Errorf("%s: %s, want %s", example.name, got, example.want)
-		}
+		// The clock in here is a simulated one.
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			example.last.delayNext(func() int { return example.perMillisecond * int(time.Since(began)/ms) })
+			if got := time.Since(began); got != example.want {
+				t.Errorf("%s: %s, want %s", example.name, got, example.want)
+			}
+		})
 	}
 }

@@ -36,9 +36,6 @@ const (
 	uploadCost      = 16 << 10
 	// UploadRejects is how many of an upload's bad rows its result lists.
 	UploadRejects = 1000
-	// A commit is delayed, by at most maxCommitDelay, if at least commitSiblings uploads wait for it.
-	commitSiblings = 16
-	maxCommitDelay = 40 * time.Millisecond
 )
 
 // ErrOverloaded says that too much is waiting to be committed.
@@ -67,8 +64,7 @@ type Uploads struct {
 	loader     *load.Loader
 	text       *bufio.Reader
 	compaction errgroup.Group
-	// lastCommitDuration limits the delay of the next commit.
-	lastCommitDuration time.Duration
+	lastCommit pastCommit
 }
 
 type pendingUpload struct {
@@ -112,25 +108,17 @@ func (u *Uploads) Load(ctx context.Context, upload Upload) (FileResult, error) {
 // Close waits for the compaction after the last commit.
 func (u *Uploads) Close() error { return u.compaction.Wait() }
 
-// commitDelay returns how long to wait for more uploads to join a commit. Without a delay, a steady stream
-// of small uploads keeps one core busy with the fixed cost of commits. Senders that wait for each
-// answer lose little, since those of the last commit come back in time for this one.
-func commitDelay(waiting int, lastCommitDuration time.Duration) time.Duration {
-	if waiting < commitSiblings {
-		return 0
-	}
-	return min(lastCommitDuration, maxCommitDelay)
+func (u *Uploads) countWaiting() int {
+	u.queue.Lock()
+	defer u.queue.Unlock()
+	return len(u.waiting)
 }
 
 func (u *Uploads) commitWaiting(ctx context.Context) {
 	u.committing.Lock()
 	defer u.committing.Unlock()
-	u.queue.Lock()
-	delay := commitDelay(len(u.waiting), u.lastCommitDuration)
-	u.queue.Unlock()
-	time.Sleep(delay)
+	u.lastCommit.delayNext(u.countWaiting)
 	began := time.Now()
-	defer func() { u.lastCommitDuration = time.Since(began) }()
 	u.queue.Lock()
 	group := u.waiting
 	u.waiting = nil
@@ -149,6 +137,7 @@ func (u *Uploads) commitWaiting(ctx context.Context) {
 		var first []*pendingUpload
 		first, group = splitRepeats(group)
 		u.commit(ctx, slices.Clone(first))
+		u.lastCommit = pastCommit{duration: time.Since(began), senders: len(first) + u.countWaiting()}
 		for _, p := range first {
 			close(p.ended)
 		}
