@@ -69,7 +69,8 @@ func (t *copiedTable) pack(rows string) string {
 		}
 		return engine.Name(name)
 	})
-	return fmt.Sprintf("SELECT hash(ssoid) AS _user, CAST(json_array(%s) AS VARCHAR) AS _values FROM (%s)", values, rows)
+	const query = "SELECT hash(ssoid) AS _user, CAST(json_array(%s) AS VARCHAR) AS _values FROM (%s)"
+	return fmt.Sprintf(query, values, rows)
 }
 
 // dueRows returns a query for the present rows of the users in the step due.

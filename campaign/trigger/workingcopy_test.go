@@ -141,7 +141,8 @@ func TestTheWorkingCopyGivesWhatTheWarehouseGives(t *testing.T) {
 func TestAnOldColumnThatARuleBeginsToReadHasItsValues(t *testing.T) {
 	b := newCopyBed(t)
 	b.Load("users.csv", "ssoid,city", "ann,Oslo")
-	b.Load("events.csv", "ssoid,id,name,ts,amount", "ann,1,purchase,2027-01-04 08:00,5", "ann,2,login,2027-01-04 09:00,")
+	b.Load("events.csv", "ssoid,id,name,ts,amount",
+		"ann,1,purchase,2027-01-04 08:00,5", "ann,2,login,2027-01-04 09:00,")
 	b.update(b.onLogin("hi", 1))
 	c := b.onLogin("#{userInfo.city}", 1)
 	s := b.update(c)
