@@ -1,6 +1,7 @@
 package load_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"healthctl/internal/calendar"
 	"healthctl/internal/config"
 	"healthctl/warehouse"
+	"healthctl/warehouse/tables"
 )
 
 var text = format.TextCell
@@ -108,4 +110,20 @@ func TestChangesReachTheBuiltInTable(t *testing.T) {
 		return a.RequestResync(change.ResyncRequest{Table: "walks", Truncates: true})
 	})
 	b.Expect("SELECT (FROM walks SELECT count(*)), (FROM daily SELECT count(*))", "0,0")
+}
+
+func TestATruncateEmptiesItsDatesWhateverTheColumnsAreCalled(t *testing.T) {
+	b := testbed.New(t)
+	extra := warehouse.Column{Name: "is_newer", Type: warehouse.Int}
+	shape := &change.Shape{Table: "walks", Columns: append(slices.Clone(walks.Columns), extra)}
+	row := []change.Value{change.Int(1), change.Text("ann"), change.Text("2026-03-01"), change.Int(500), change.Int(1)}
+	applyToWalks(t, b, func(a *load.Applier) error { return a.Apply(change.Row{Shape: shape, After: row}) })
+	applyToWalks(t, b, func(a *load.Applier) error {
+		return a.RequestResync(change.ResyncRequest{Table: "walks", Truncates: true})
+	})
+	emptied, err := tables.Emptied(t.Context(), b.Warehouse, "walks")
+	b.Must(err)
+	if len(emptied) != 1 || emptied[0].String() != "2026-03-01" {
+		t.Errorf("the emptied dates are %v", emptied)
+	}
 }
