@@ -124,6 +124,21 @@ func TestAnErasedUserIsGoneAndStaysGone(t *testing.T) {
 	}
 }
 
+// A deletion has no name, so its file has a NULL in the column by which events are clustered.
+func TestEventsAreErasedFromAFileThatHasADeletion(t *testing.T) {
+	b := testbed.New(t)
+	b.Load("events.csv", "ssoid,id,ts,name,deleted",
+		secret+",1,2027-01-01,login,", "bob,1,2027-01-01,,true", "cy,1,2027-01-01,login,")
+	dir := filepath.Join(b.Dir(), "tables", "events")
+	files, err := os.ReadDir(dir)
+	b.Must(err)
+	b.Expect("SELECT ssoid FROM "+engine.ReadParquet(filepath.Join(dir, files[0].Name()))+" WHERE name IS NULL", "bob")
+	_, err = eraser(b).Erase(t.Context(), []string{secret})
+	b.Must(err)
+	expectNoTrace(t, b)
+	b.Expect("SELECT ssoid FROM events", "cy")
+}
+
 type unreachable struct{ store.Store }
 
 func (unreachable) Erase(_ context.Context, ssoids []string) (int64, error) {

@@ -137,6 +137,8 @@ func (b *groupBuffers) writeIndices(
 	}
 	if statistics := w.PageStatistics(); statistics != nil {
 		statistics.IncNumValues(int64(len(b.numbers)))
+		// DuckDB trusts this count. Levels are nil in a column that is never NULL.
+		statistics.IncNulls(int64(max(len(levels)-len(b.numbers), 0)))
 		if err := statistics.UpdateFromArrow(dictionary, false); err != nil {
 			return err
 		}
