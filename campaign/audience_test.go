@@ -210,3 +210,19 @@ func TestPublicAudiences(t *testing.T) {
 	expect(retail, where(married), 340)
 	expect(retail, where(not(married)), 2037)
 }
+
+// Floating point cannot tell these two ids apart, and one fraction makes their column one of such numbers.
+func TestLongIDsKeepTheirDigitsBesideAFraction(t *testing.T) {
+	d := newHarness(t, "")
+	d.Load("events.csv", "ssoid,ts,name,oid",
+		"ann,2027-01-01 10:00,loan,9007199254740993", "ann,2027-01-01 11:00,pay,9007199254740992",
+		"bob,2027-01-01 10:00,loan,9007199254740992", "bob,2027-01-01 11:00,pay,9007199254740992",
+		"cy,2027-01-01 10:00,loan,7", "cy,2027-01-01 11:00,pay,7.0",
+		"dan,2027-01-01 10:00,loan,0", "dan,2027-01-01 11:00,pay,-0.0",
+		"ed,2027-01-01 10:00,loan,1.5", "ed,2027-01-01 11:00,pay,2")
+	d.matches(where(`{"name": "event", "eventName": "pay", "range": {"left": 1},
+		"timeWindow": {"type": "after", "event": "loan", "length": "1d", "within": "all", "same": ["oid"]}}`),
+		"bob cy dan")
+	d.matches(where(`{"name": "event", "eventName": "loan", "range": {"left": 1},
+		"conditions": [{"name": "in", "field": "oid", "values": [9007199254740993, 1.50]}]}`), "ann ed")
+}

@@ -49,3 +49,14 @@ func TestAPropertyOfAnEventMayHaveANameThatAQueryUses(t *testing.T) {
 	d.expectRehearsed("ann: hi mine")
 	d.Expect("SELECT is_new, first_commit FROM events", "mine,mine")
 }
+
+func TestAPropertyCalledDayLeavesTheEventsOwnDayAlone(t *testing.T) {
+	d := newHarness(t, "")
+	d.apply(onLogin("#{event.day} #{event.property_day|none} #{event.name}", ""))
+	d.track("ann", "login", "1", 0, `, "day": "mon", "property_name": "Socks"`)
+	d.track("bob", "login", "1", 0, `, "property_name": "Hat"`)
+	d.sendsDue(0, 2)
+	d.expectRehearsed("ann: 2027-01-04 mon Socks", "bob: 2027-01-04 none Hat")
+	d.matches(where(`{"name": "event", "eventName": "login", "range": {"left": 1},
+		"conditions": [{"name": "range", "field": "day", "left": "2027-01-01"}]}`), "ann bob")
+}

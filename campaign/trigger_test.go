@@ -39,6 +39,17 @@ func TestOnlyNewLiveEventsFire(t *testing.T) {
 	d.expectRehearsed("ann: hi", "bob: hi")
 }
 
+func TestAnEventThatWasCorrectedToAnotherNameFiresNothing(t *testing.T) {
+	d := newHarness(t, "")
+	d.apply(onLogin("hi", `, "after": "1h"`))
+	d.track("ann", "login", "1", 0, "")
+	d.track("bob", "login", "1", 0, "")
+	d.sendsDue(0, 0)
+	d.track("ann", "view", "1", 0, "")
+	d.sendsDue(time.Hour, 1)
+	d.expectRehearsed("bob: hi")
+}
+
 func TestARepeatedEventIsNotTestedAgain(t *testing.T) {
 	d := newHarness(t, "")
 	d.Load("users.csv", "ssoid,tier", "ann,free")

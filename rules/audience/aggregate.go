@@ -60,9 +60,20 @@ func (q *compilation) figure(c *Condition, r Relation, event string) figure {
 // identity returns a field in the form in which equal values are the same: 7 and 7.0 are.
 func (q *compilation) identity(o operand) string {
 	if o.Class == Number && o.StoredAsText {
-		return "TRY_CAST(" + o.sql + " AS DOUBLE)"
+		return normalNumber(o.sql)
 	}
 	return o.sql
+}
+
+// maxExactFloat is the number up to which floating point has every whole number.
+const maxExactFloat = 1 << 53
+
+// normalNumber returns the SQL that spells a number, which is given as text, in one way.
+// Long ids keep the digits that floating point lacks.
+func normalNumber(text string) string {
+	const spelled = "coalesce(CASE WHEN abs(%[2]s) >= %[3]d THEN CAST(TRY_CAST(%[1]s AS HUGEINT) AS VARCHAR) END, " +
+		"CAST(%[2]s + 0.0 AS VARCHAR))"
+	return fmt.Sprintf(spelled, text, "TRY_CAST("+text+" AS DOUBLE)", maxExactFloat)
 }
 
 // of returns the aggregate of a value; over is a window, or empty.
@@ -139,6 +150,11 @@ func (q *compilation) eventName(name string, since calendar.Micros) string {
 	q.read(Events)
 	q.Needs.EventNames = include(q.Needs.EventNames, name)
 	q.Needs.Since = min(q.Needs.Since, since)
+	return q.name(name)
+}
+
+// name returns the parameter for an event's name.
+func (q *compilation) name(name string) string {
 	if q.names[name] == "" {
 		q.names[name] = q.parameter(name, "VARCHAR")
 	}

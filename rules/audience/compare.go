@@ -2,6 +2,7 @@ package audience
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +45,25 @@ func (q *compilation) test(c *Condition, o operand) string {
 	if sqlType == "BIGINT" {
 		return among(q, value, sqlType, c.Values, path, o, parseWhole)
 	}
+	if o.StoredAsText && slices.ContainsFunc(c.Values, isLongID) {
+		return q.amongLongIDs(o, c.Values)
+	}
 	return among(q, value, sqlType, c.Values, path, o, parseNumber)
+}
+
+func isLongID(v Value) bool {
+	number, _ := parseNumber(v.Text)
+	return v.Class == Number && math.Abs(number) >= maxExactFloat
+}
+
+// amongLongIDs compares every digit, also in a column that has fractions or words in other rows.
+func (q *compilation) amongLongIDs(o operand, values []Value) string {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = v.Text
+	}
+	return fmt.Sprintf("(%s IN (SELECT %s FROM unnest(%s) given(_text)))",
+		normalNumber(o.sql), normalNumber("_text"), q.parameter(texts, "VARCHAR[]"))
 }
 
 // want notes the texts that a condition looks for. It leaves out users' ids, which need not be in any one table.

@@ -106,7 +106,10 @@ func (c Compiler) Firings(rules []*Rule, oldest calendar.Micros, fields ...Field
 	verdicts := []string{"''"}
 	for _, r := range rules {
 		q.trigger = r.TriggerEvent
-		verdicts = append(verdicts, "CASE WHEN "+q.all(r.Conditions, q.onUser)+" THEN '1' ELSE '0' END")
+		// A correction may have given the event another name since it arrived.
+		isTrigger := q.read(Fired, "name") + ".name = " + q.name(r.TriggerEvent)
+		holds := q.all(r.Conditions, q.onUser)
+		verdicts = append(verdicts, "CASE WHEN "+isTrigger+" AND "+holds+" THEN '1' ELSE '0' END")
 	}
 	columns := []string{"_firing", "concat(" + strings.Join(verdicts, ", ") + ")"}
 	columns = append(columns, q.fields(fields)...)

@@ -70,7 +70,17 @@ func (s Schema) Find(r Relation, field string) (Column, bool) {
 	if r == Users && naming.Key(field) == naming.Key(naming.OptOut) {
 		stored = naming.OptOut
 	}
-	for _, name := range []string{naming.PropertyPrefix + stored, field, stored} {
+	own, found := s.first(r, field, stored)
+	// An event's day and ts keep their meaning, whatever properties other events bring.
+	if found && r == Events && own.Class.temporal() && !own.StoredAsText {
+		return own, true
+	}
+	return s.first(r, naming.PropertyPrefix+stored, field, stored)
+}
+
+// first returns the column with the first of some names that a relation has.
+func (s Schema) first(r Relation, names ...string) (Column, bool) {
+	for _, name := range names {
 		if i := slices.IndexFunc(s[r], func(c Column) bool { return c.Name == name }); i >= 0 {
 			return s[r][i], true
 		}
