@@ -8,7 +8,7 @@ const (
 	maxCommitDelay = 40 * time.Millisecond
 )
 
-// pastCommit is what the last commit of uploads tells of the load.
+// pastCommit describes the last commit of uploads, from which the delay of the next one follows.
 type pastCommit struct {
 	duration time.Duration
 	// senders counts its own uploads, and those that were waiting when it ended.

@@ -93,15 +93,11 @@ func (t *copiedTable) dueRows() string {
 }
 
 func (t *copiedTable) typeOf(name string) warehouse.Type {
-	switch i := t.source.Index(name); {
-	case i >= 0:
-		return t.source.Columns[i].Type
-	case name == warehouse.CommitColumn:
-		return warehouse.Int
-	case name == warehouse.DeletedColumn:
-		return warehouse.Bool
-	default:
-		// Attributes are stored as text.
-		return warehouse.Text
+	for _, c := range slices.Concat(t.source.Columns, t.source.SystemColumns()) {
+		if c.Name == name {
+			return c.Type
+		}
 	}
+	// Any other column is an attribute, and those are stored as text.
+	return warehouse.Text
 }

@@ -68,7 +68,7 @@ func (q *compilation) identity(o operand) string {
 // maxExactFloat is the number up to which floating point has every whole number.
 const maxExactFloat = 1 << 53
 
-// normalNumber returns the SQL that spells a number, which is given as text, in one way.
+// normalNumber returns the SQL for the canonical text of a number that is stored as text.
 // Long ids keep the digits that floating point lacks.
 func normalNumber(text string) string {
 	const spelled = "coalesce(CASE WHEN abs(%[2]s) >= %[3]d THEN CAST(TRY_CAST(%[1]s AS HUGEINT) AS VARCHAR) END, " +
@@ -145,16 +145,16 @@ func (q *compilation) onRelated(c *Condition) string {
 	return test
 }
 
-// eventName returns the parameter for an event's name, and notes from when on such events are read.
+// eventName is nameParameter for events that the query reads. It notes from when on such events are read.
 func (q *compilation) eventName(name string, since calendar.Micros) string {
 	q.read(Events)
 	q.Needs.EventNames = include(q.Needs.EventNames, name)
 	q.Needs.Since = min(q.Needs.Since, since)
-	return q.name(name)
+	return q.nameParameter(name)
 }
 
-// name returns the parameter for an event's name.
-func (q *compilation) name(name string) string {
+// nameParameter returns the parameter for an event's name.
+func (q *compilation) nameParameter(name string) string {
 	if q.names[name] == "" {
 		q.names[name] = q.parameter(name, "VARCHAR")
 	}

@@ -107,7 +107,7 @@ func (c Compiler) Firings(rules []*Rule, oldest calendar.Micros, fields ...Field
 	for _, r := range rules {
 		q.trigger = r.TriggerEvent
 		// A correction may have given the event another name since it arrived.
-		isTrigger := q.read(Fired, "name") + ".name = " + q.name(r.TriggerEvent)
+		isTrigger := q.read(Fired, "name") + ".name = " + q.nameParameter(r.TriggerEvent)
 		holds := q.all(r.Conditions, q.onUser)
 		verdicts = append(verdicts, "CASE WHEN "+isTrigger+" AND "+holds+" THEN '1' ELSE '0' END")
 	}
